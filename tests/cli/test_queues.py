@@ -96,7 +96,7 @@ def test_help_loads_nothing_heavy():
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "click" in loaded
-    assert not loaded & {"botocore", "rich", "rowq.engine", "uvicorn"}
+    assert not loaded & {"botocore", "rich", "rowq.engine", "httptools"}
     assert all(f"  {name} " in done.stdout for name in main.commands)
 
 

@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 import pytest
 
+from rowq.protocol import Request
 from rowq_cli.console.app import Console
+from rowq_cli.server.exchange import Bodies, Exchange
 
 HOST = "127.0.0.1:8000"
 OWN_PAGE = {"host": HOST, "origin": f"http://{HOST}", "x-rowq-console": "none"}
@@ -29,21 +31,13 @@ class Page:
     def request(self, method, path, body=b"", headers=None):
         """A header that is given as None is left out."""
         headers = OWN_PAGE | (headers or {})
-        scope = {"method": method, "raw_path": path.encode(), "query_string": b"", "scheme": "http"}
-        scope["headers"] = [(k.encode(), v.encode()) for k, v in headers.items() if v is not None]
-        sent = []
-
-        async def receive():
-            return {"type": "http.request", "body": body, "more_body": False}
-
-        async def send(event):
-            sent.append(event)
-
+        sent = {name: value for name, value in headers.items() if value is not None}
+        exchange = Exchange(Request(method, path, "", sent, b"", "http"), Bodies(), lambda: None)
+        exchange.unread += body
+        exchange.is_whole = len(body) == int(sent.get("content-length", len(body)))
         with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
-            runner.run(self.app(scope, receive, send))
-        start, content = sent
-        answered = {name.decode(): value.decode() for name, value in start["headers"]}
-        return Answer(start["status"], answered, content["body"])
+            response = runner.run(self.app(exchange))
+        return Answer(response.status, response.headers, response.body)
 
     def post(self, name, headers=None, /, **fields):
         return self.request("POST", f"/console/api/{name}", json.dumps(fields).encode(), headers)

@@ -70,8 +70,8 @@ def test_the_library_loads_only_when_it_is_used(module):
     program = f"""
 import sys, {module}
 from rowq import store
-assert not {{"rowq.client", "botocore", "uvicorn"}} & set(sys.modules)
+assert not {{"rowq.client", "botocore", "httptools"}} & set(sys.modules)
 from rowq import *
-assert connect and Worker and not {{"sqlite3", "uvicorn"}} & set(sys.modules)
+assert connect and Worker and not {{"sqlite3", "httptools"}} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", program], check=True)

@@ -10,7 +10,7 @@ from rowq.access import LoopbackAuthenticator
 from rowq.engine import Engine, Outgoing
 from rowq.protocol import Service
 from rowq.store.sqlite import SqliteStore
-from rowq_cli.server import connection
+from rowq_cli.server import connection, crowd
 from rowq_cli.server.app import App
 from rowq_cli.server.connection import MAX_HEAD_BYTES, MAX_HEADERS, MIN_BYTES_PER_S, PATIENCE_S
 from rowq_cli.server.http_server import HttpServer, listen
@@ -22,14 +22,14 @@ LARGE_RECEIVE = post(None, b"Action=ReceiveMessage&QueueUrl=jobs&VisibilityTimeo
 
 
 class Frozen(HttpServer):
-    async def on_tick(self, counter):
-        return self.should_exit
+    def tick(self):
+        pass
 
 
 class Site:
     def __init__(self, engine, server, port):
         self.engine, self.port, self.writers = engine, port, []
-        self.connections = server.server_state.connections
+        self.connections = server.crowd.connections
 
     async def connect(self, data=b""):
         reader, writer = await asyncio.open_connection("127.0.0.1", self.port)
@@ -69,14 +69,14 @@ async def site(clock, caplog):
     app = App(Service(engine, LoopbackAuthenticator(), account="0" * 12, region="us-east-1"))
     server = Frozen(app, on_start=started.set, on_stop=engine.stop_waiting, max_connections=MOST)
     with listen("127.0.0.1", 0) as listener:
-        serving = asyncio.create_task(server.serve([listener]))
+        serving = asyncio.create_task(server.serve(listener))
         await started.wait()
         site = Site(engine, server, listener.getsockname()[1])
         yield site
         for writer in site.writers:
             writer.transport.abort()
         await site.wait(0)
-        server.should_exit = True
+        server.stop()
         await serving
     await store.close()
     assert not caplog.get_records("call")
@@ -165,7 +165,7 @@ async def test_a_client_that_never_reads_is_dropped(site):
 
 async def test_when_too_much_is_unread_the_longest_waiting_is_dropped(site, monkeypatch):
     first = await site.ask_without_reading()
-    monkeypatch.setattr(connection, "MAX_UNREAD_BYTES", first.transport.get_write_buffer_size())
+    monkeypatch.setattr(crowd, "MAX_UNREAD_BYTES", first.transport.get_write_buffer_size())
     _, writer = await site.connect()
     for _ in range(4):
         if first in site.connections:

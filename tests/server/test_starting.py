@@ -63,9 +63,9 @@ def test_a_newer_or_unusable_data_folder_is_refused(serve, refusal, tmp_path):
 @pytest.mark.parametrize(
     ("module", "absent"),
     [
-        ("rowq", {"rowq_cli", "rowq_cdk", "aws_cdk", "click", "uvicorn", "sqlite3"}),
-        ("rowq.protocol", {"rowq_cli", "click", "uvicorn", "sqlite3", "msgspec", "botocore"}),
-        ("rowq_cli.main", {"rowq", "uvicorn", "sqlite3", "botocore", "aws_cdk"}),
+        ("rowq", {"rowq_cli", "rowq_cdk", "aws_cdk", "click", "httptools", "sqlite3"}),
+        ("rowq.protocol", {"rowq_cli", "click", "httptools", "sqlite3", "msgspec", "botocore"}),
+        ("rowq_cli.main", {"rowq", "httptools", "sqlite3", "botocore", "aws_cdk"}),
         ("rowq_cli.server.running", {"botocore", "aws_cdk"}),
     ],
 )

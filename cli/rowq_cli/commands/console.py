@@ -22,6 +22,8 @@ def console(client: "rowq.Client", port: int) -> None:
     It prints a link to open. The credentials stay in this process, and only a browser that has
     opened a link can use them.
     """
+    import asyncio
+
     from rowq_cli.console.app import HOME, Console
     from rowq_cli.console.guard import Sessions
     from rowq_cli.server.http_server import HttpServer, listen
@@ -34,8 +36,8 @@ def console(client: "rowq.Client", port: int) -> None:
         note(
             "Open this link. It works once, and then another is printed. Ctrl-C stops the console."
         )
-        app = Console(client, sessions)
-        HttpServer(app, on_start=sessions.issue_ticket, on_stop=lambda: None).run([listener])
+        server = HttpServer(Console(client, sessions), on_start=sessions.issue_ticket)
+        asyncio.run(server.serve_until_signalled(listener))
 
 
 COMMANDS = [console]

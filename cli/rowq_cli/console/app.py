@@ -1,4 +1,4 @@
-"""The console as an ASGI application: static files under /console/, calls under /console/api/."""
+"""The console as an application: static files under /console/, calls under /console/api/."""
 
 import asyncio
 import json
@@ -8,11 +8,11 @@ from pathlib import Path
 import msgspec
 
 import rowq
-from rowq.protocol import MAX_REQUEST_BYTES, Request, Response
+from rowq.protocol import Response
 from rowq_cli.console import guard
 from rowq_cli.console.calls import CALLS
 from rowq_cli.console.guard import Sessions
-from rowq_cli.server.asgi import Event, Receive, Send, read_body, respond, without_body
+from rowq_cli.server.exchange import Exchange
 
 HOME = "/console/"
 API = f"{HOME}api/"
@@ -42,16 +42,17 @@ class Console:
             if file.suffix in _TYPES
         }
 
-    async def __call__(self, scope: Event, receive: Receive, send: Send) -> None:
-        response = await self._answer(without_body(scope), receive)
+    async def __call__(self, exchange: Exchange) -> Response:
+        response = await self._answer(exchange)
         response.headers |= guard.HEADERS
-        await respond(send, response)
+        return response
 
-    async def _answer(self, request: Request, receive: Receive) -> Response:
+    async def _answer(self, exchange: Exchange) -> Response:
+        request = exchange.request
         if not guard.is_for_loopback(request.headers):
             return _refusal(403, "Forbidden", "The console answers only to localhost.")
         if request.method == "POST" and request.path.startswith(API):
-            return await self._call(request, receive)
+            return await self._call(exchange)
         if request.method == "GET" and request.path in self._files:
             kind, content = self._files[request.path]
             return Response(200, {"content-type": f"{kind}; charset=utf-8"}, content)
@@ -59,7 +60,8 @@ class Console:
             return Response(302, {"location": HOME}, b"")
         return _refusal(404, "NotFound", "The console has no such page.")
 
-    async def _call(self, request: Request, receive: Receive) -> Response:
+    async def _call(self, exchange: Exchange) -> Response:
+        request = exchange.request
         if not guard.is_from_own_page(request.headers):
             return _refusal(403, "Forbidden", "Only the console's own page may call it.")
         name, secret = request.path.removeprefix(API), request.headers[guard.SESSION_HEADER]
@@ -72,9 +74,9 @@ class Console:
                 )
         if name not in CALLS:
             return _refusal(404, "NotFound", "The console has no such call.")
-        if (body := await read_body(request, receive)) is None:
-            return _refusal(413, "InvalidRequest", f"Send at most {MAX_REQUEST_BYTES} bytes.")
-        return await asyncio.wrap_future(self._threads.submit(self._run, name, body))
+        if failure := await exchange.read_body():
+            return _refusal(failure.status, "InvalidRequest", failure.message)
+        return await asyncio.wrap_future(self._threads.submit(self._run, name, request.body))
 
     def _run(self, name: str, body: bytes) -> Response:
         try:

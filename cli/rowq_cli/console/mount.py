@@ -4,7 +4,7 @@ import asyncio
 from typing import TYPE_CHECKING
 
 from rowq.protocol import Response
-from rowq_cli.server.asgi import Event, Receive, Send, respond
+from rowq_cli.server.exchange import Exchange
 
 if TYPE_CHECKING:
     from rowq_cli.console.app import Console
@@ -23,14 +23,13 @@ class Mount:
         self._has_key = has_key
         self._console: asyncio.Future[Console] | None = None
 
-    async def __call__(self, scope: Event, receive: Receive, send: Send) -> None:
+    async def __call__(self, exchange: Exchange) -> Response:
         if self._has_key:
-            await respond(send, Response(403, {"content-type": "text/plain"}, _NEEDS_KEY))
-            return
+            return Response(403, {"content-type": "text/plain"}, _NEEDS_KEY)
         # Loading boto3 takes a while, and the queues are served meanwhile.
         self._console = self._console or asyncio.ensure_future(asyncio.to_thread(self._load))
         console = await self._console
-        await console(scope, receive, send)
+        return await console(exchange)
 
     def _load(self) -> "Console":
         import rowq

@@ -1,19 +1,26 @@
-"""One client's connection: uvicorn's, with bounds on what a client can make the server hold."""
+"""One client's connection, with bounds on what the client can make the server hold.
+
+httptools parses the requests. An ASGI server between it and the service cost a tenth of the rate.
+"""
 
 import asyncio
-from contextlib import suppress
-from dataclasses import dataclass, field
+import logging
+from contextlib import closing, suppress
 from http import HTTPStatus
-from typing import Any, cast
+from itertools import chain
+from typing import cast
 
 import httptools
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-MAX_CONNECTIONS = 4_096
+from rowq.protocol import Response
+from rowq_cli.server.crowd import Crowd
+from rowq_cli.server.exchange import PIECE_BYTES, Exchange, Stream
+from rowq_cli.server.heads import head_of, request_of
+
 MAX_HEAD_BYTES = 64 * 1024
 MAX_HEADERS = 200
-# Of answers that their clients have not read yet, over all connections.
-MAX_UNREAD_BYTES = 128 * 1024**2
+# No more is read from a client while this much of its body waits for the application.
+READ_AHEAD_BYTES = 64 * 1024
 # How long a client may keep the server waiting. It is longer than SDKs keep an idle connection,
 # so that none reuses one just as it is closed.
 PATIENCE_S = 75
@@ -27,116 +34,127 @@ _HEAD_TOO_LARGE = (
     f"A request has at most {MAX_HEADERS} headers, of {MAX_HEAD_BYTES} bytes with its URL.",
 )
 
-
-@dataclass
-class Crowd:
-    """What the connections of one server share."""
-
-    most: int = MAX_CONNECTIONS
-    # Those whose answers are backed up, the longest first.
-    unread: dict["Connection", None] = field(default_factory=dict)
+log = logging.getLogger(__name__)
 
 
-class Connection(HttpToolsProtocol):
-    def __init__(self, crowd: Crowd, **arguments: Any) -> None:
-        super().__init__(**arguments)
+class Connection(asyncio.Protocol):
+    """It takes one request at a time."""
+
+    def __init__(self, crowd: Crowd) -> None:
         self._crowd = crowd
+        self._parser = httptools.HttpRequestParser(self)
+        self._url = b""
+        self._headers: list[tuple[bytes, bytes]] = []
+        # The request that is being answered.
+        self._exchange: Exchange | None = None
         self._patience_s: float = PATIENCE_S
         # Received since the last head or piece of a body. The parser may be holding all of it.
         self._pending_bytes = 0
         self._unread_bytes = 0
         self._in_request = False
+        self._owes_continue = False
+        self._is_streaming = False
         self._is_surplus = False
+        self._is_refused = False
         # Nothing more that the client sends is looked at.
         self._is_deaf = False
+        # It closes after this answer.
+        self._is_last = False
 
-    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        super().connection_made(transport)
-        if len(self.connections) > self._crowd.most:
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        crowd, self.transport = self._crowd, cast(asyncio.Transport, transport)
+        self._loop = asyncio.get_running_loop()
+        self._next: asyncio.Future[Exchange | None] = self._loop.create_future()
+        worker = self._loop.create_task(self._work())
+        worker.add_done_callback(crowd.workers.discard)
+        crowd.workers.add(worker)
+        crowd.connections.add(self)
+        if len(crowd.connections) > crowd.most:
             self._is_surplus, self._patience_s = True, LINGER_S
-        if len(self.connections) > self._crowd.most * 9 // 8:
-            transport.abort()  # Even refusing politely takes a file descriptor.
+        if len(crowd.connections) > crowd.most * 9 // 8:
+            self.transport.abort()  # Even refusing politely takes a file descriptor.
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._crowd.unread.pop(self, None)
-        super().connection_lost(exc)
+        self._crowd.connections.discard(self)
+        self._crowd.clear(self.transport)
+        self._abandon()
+        if not self._next.done():
+            self._next.set_result(None)
+        del self._parser  # It refers back to this, which would wait for the garbage collector.
+
+    def pause_writing(self) -> None:
+        self._crowd.back_up(self.transport)
+
+    def resume_writing(self) -> None:
+        self._crowd.clear(self.transport)
+        self._renew_patience()
 
     def data_received(self, data: bytes) -> None:
         if self._is_deaf:
             return
         self._pending_bytes += len(data)
         try:
-            self.parser.feed_data(data)
+            self._parser.feed_data(data)
         except httptools.HttpParserUpgrade as upgrade:
             self._decline_upgrade(data[upgrade.args[0] :])
         except httptools.HttpParserError:
-            self._refuse(HTTPStatus.BAD_REQUEST, "The request is not valid HTTP/1.1.")
-        if self._pending_bytes > MAX_HEAD_BYTES:
+            if not self._is_deaf:
+                self._refuse(HTTPStatus.BAD_REQUEST, "The request is not valid HTTP/1.1.")
+        if self._pending_bytes > MAX_HEAD_BYTES and not self._is_deaf:
             self._refuse(*_HEAD_TOO_LARGE)
 
     def on_message_begin(self) -> None:
-        if self._is_answering:
+        if self._exchange:
             # Pipelined requests would queue without bound. HTTP has their client send them again.
-            self.cycle.keep_alive, self._is_deaf = False, True
+            self._is_last = self._is_deaf = True
             raise _StopParsing
-        super().on_message_begin()
-        self._in_request = True
+        self._url, self._headers, self._in_request = b"", [], True
         self._renew_patience()
 
+    def on_url(self, url: bytes) -> None:
+        self._url += url
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        self._headers.append((name, value))
+
     def on_headers_complete(self) -> None:
-        self._pending_bytes = 0
-        head_bytes = len(self.url) + sum([len(name) + len(value) for name, value in self.headers])
-        if head_bytes > MAX_HEAD_BYTES or len(self.headers) > MAX_HEADERS:
-            self._refuse(*_HEAD_TOO_LARGE)
-        elif self._is_surplus:
-            reason = f"The server has its {self._crowd.most} connections open. Try again."
-            self._refuse(HTTPStatus.SERVICE_UNAVAILABLE, reason)
-        elif self.parser.get_method() == b"CONNECT":
-            self._refuse(HTTPStatus.METHOD_NOT_ALLOWED, "This server is not a proxy.")
-        if self._is_deaf:
+        parser, method = self._parser, self._parser.get_method().decode()
+        if objection := self._objection(method):
+            self._refuse(*objection)
             raise _StopParsing
-        if not self.parser.should_upgrade():
-            super().on_headers_complete()
-            if self.scope["method"] == "POST" and not self.expect_100_continue:
-                self.cycle.transport = cast(asyncio.Transport, _OneWrite(self.transport))
+        self._pending_bytes = 0
+        if not parser.should_upgrade():
+            request = request_of(method, self._url, self._headers)
+            self._exchange = Exchange(request, self._crowd.bodies, self._ask_for_more)
+            self._owes_continue = request.headers.get("expect", "").lower() == "100-continue"
+            self._is_last = not (parser.should_keep_alive() and parser.get_http_version() == "1.1")
+            self._next.set_result(self._exchange)
 
     def on_body(self, body: bytes) -> None:
         self._pending_bytes = 0
-        if self._is_answering:
+        if exchange := self._exchange:
             self._earn(len(body))
-            super().on_body(body)
+            exchange.unread += body
+            exchange.notify()
+            if len(exchange.unread) > READ_AHEAD_BYTES:
+                self.transport.pause_reading()
 
     def on_message_complete(self) -> None:
-        if not self.parser.should_upgrade():
-            self._in_request = False
-            self._renew_patience()
-            super().on_message_complete()
-
-    def on_response_complete(self) -> None:
-        """uvicorn would set a timer after each answer. `tick` ends an idle connection."""
-        if not self.transport.is_closing():
-            self.flow.resume_reading()
-
-    def pause_writing(self) -> None:
-        super().pause_writing()
-        unread = self._crowd.unread
-        unread[self] = None
-        while sum(each.transport.get_write_buffer_size() for each in unread) > MAX_UNREAD_BYTES:
-            slowest = next(iter(unread))
-            del unread[slowest]
-            slowest.transport.abort()
-
-    def resume_writing(self) -> None:
-        super().resume_writing()
-        self._crowd.unread.pop(self, None)
+        if self._parser.should_upgrade():
+            return
+        self._in_request, self._is_deaf = False, self._is_last
         self._renew_patience()
+        if exchange := self._exchange:
+            exchange.is_whole = True
+            exchange.notify()
+            self.transport.resume_reading()  # Only a read shows that the client has hung up.
 
     def tick(self) -> None:
-        """For the server to call once a second."""
+        """Another second has passed."""
         unread_bytes = self.transport.get_write_buffer_size()
         self._earn(max(0, self._unread_bytes - unread_bytes))
         self._unread_bytes = unread_bytes
-        if self._is_answering and not (self._in_request or unread_bytes):
+        if self._exchange and not (self._in_request or unread_bytes):
             return  # It is the client that waits.
         self._patience_s -= 1
         if self._patience_s >= 0:
@@ -145,12 +163,74 @@ class Connection(HttpToolsProtocol):
             self._refuse(HTTPStatus.REQUEST_TIMEOUT, "The request came too slowly.")
         self.transport.abort()
 
-    @property
-    def _is_answering(self) -> bool:
-        return self.cycle is not None and not self.cycle.response_complete
+    def close_when_idle(self) -> None:
+        self._is_last = True
+        if not self._exchange:
+            self.transport.close()
+
+    async def _work(self) -> None:
+        crowd, transport = self._crowd, self.transport
+        while exchange := await self._next:
+            try:
+                # One answer at most waits for the client to read it.
+                if cleared := crowd.backed_up.get(transport):
+                    await cleared.wait()
+                answer = await crowd.app(exchange)
+                if isinstance(answer, Stream):
+                    await self._stream(exchange, answer)
+                elif not (exchange.is_abandoned or transport.is_closing()):
+                    head = head_of(answer, len(answer.body), crowd.date, is_last=self._is_last)
+                    is_bare = exchange.request.method == "HEAD"
+                    transport.write(head if is_bare else head + answer.body)
+            except Exception:
+                log.exception("A request could not be answered")
+                self._refuse(HTTPStatus.INTERNAL_SERVER_ERROR, "The server's log says what failed.")
+            finally:
+                crowd.bodies.held_bytes -= exchange.held_bytes
+                self._exchange, self._is_streaming = None, False
+            if exchange.is_abandoned or transport.is_closing():
+                return
+            if self._is_last:
+                transport.close()
+                return
+            self._next = self._loop.create_future()
+            transport.resume_reading()
+            del exchange, answer  # An idle connection holds no body.
+
+    async def _stream(self, exchange: Exchange, stream: Stream) -> None:
+        crowd, transport, self._is_streaming = self._crowd, self.transport, True
+        piece = head_of(stream, stream.size_bytes, crowd.date, is_last=self._is_last)
+        with closing(stream.file):
+            while piece and not (exchange.is_abandoned or transport.is_closing()):
+                transport.write(piece)
+                if cleared := crowd.backed_up.get(transport):
+                    await cleared.wait()
+                piece = await asyncio.to_thread(stream.file.read, PIECE_BYTES)
+
+    def _ask_for_more(self) -> None:
+        if self.transport.is_closing():
+            return
+        if self._owes_continue:
+            self._owes_continue = False
+            self.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+        self.transport.resume_reading()
+
+    def _objection(self, method: str) -> tuple[HTTPStatus, str] | None:
+        if len(self._headers) > MAX_HEADERS or (
+            self._pending_bytes > MAX_HEAD_BYTES
+            and len(self._url) + sum(map(len, chain(*self._headers))) > MAX_HEAD_BYTES
+        ):
+            return _HEAD_TOO_LARGE
+        if self._is_surplus:
+            reason = f"The server has its {self._crowd.most} connections open. Try again."
+            return HTTPStatus.SERVICE_UNAVAILABLE, reason
+        if method == "CONNECT":
+            return HTTPStatus.METHOD_NOT_ALLOWED, "This server is not a proxy."
+        return None
 
     def _earn(self, moved_bytes: int) -> None:
-        self._patience_s = min(PATIENCE_S, self._patience_s + moved_bytes / MIN_BYTES_PER_S)
+        if self._patience_s < PATIENCE_S:
+            self._patience_s = min(PATIENCE_S, self._patience_s + moved_bytes / MIN_BYTES_PER_S)
 
     def _renew_patience(self) -> None:
         if not self._is_surplus:
@@ -158,46 +238,30 @@ class Connection(HttpToolsProtocol):
 
     def _decline_upgrade(self, rest: bytes) -> None:
         """Java and curl may offer HTTP/2. The parser then skips the body, so it starts again."""
-        lines = [b"%s %s HTTP/1.1" % (self.parser.get_method(), self.url)]
-        lines += [b"%s: %s" % header for header in self.headers if header[0] != b"upgrade"]
-        self.parser = httptools.HttpRequestParser(self)
+        lines = [b"%s %s HTTP/1.1" % (self._parser.get_method(), self._url)]
+        lines += [b"%s: %s" % each for each in self._headers if each[0].lower() != b"upgrade"]
+        self._parser = httptools.HttpRequestParser(self)
         self.data_received(b"\r\n".join([*lines, b"", rest]))
 
+    def _abandon(self) -> None:
+        if self._exchange:
+            self._exchange.is_abandoned = True
+            self._exchange.notify()
+
     def _refuse(self, status: HTTPStatus, reason: str) -> None:
-        if self._is_deaf or self.transport.is_closing():
+        self._abandon()
+        if self._is_refused or self.transport.is_closing():
             return
-        self._is_deaf, self._in_request, self._patience_s = True, True, LINGER_S
-        if self._is_answering:
-            self.cycle.disconnected, self.cycle.waiting_for_100_continue = True, False
-            self.cycle.message_event.set()
-        if not (self._is_answering and self.cycle.response_started):
-            self.transport.write(
-                f"HTTP/1.1 {status.value} {status.phrase}\r\nconnection: close\r\n"
-                f"content-type: text/plain\r\ncontent-length: {len(reason)}\r\n\r\n"
-                f"{reason}".encode()
-            )
+        self._is_deaf = self._is_refused = self._in_request = True
+        self._patience_s = LINGER_S
+        if not self._is_streaming:
+            refusal = Response(status, {"content-type": "text/plain"}, reason.encode())
+            head = head_of(refusal, len(refusal.body), self._crowd.date, is_last=True)
+            self.transport.write(head + refusal.body)
         with suppress(OSError):  # The client may have gone.
             self.transport.write_eof()
-        self.flow.resume_reading()
+        self.transport.resume_reading()
 
 
 class _StopParsing(Exception):
     pass
-
-
-class _OneWrite:
-    """A transport for one answer. It keeps the head for the body, which saves a packet."""
-
-    def __init__(self, transport: asyncio.Transport) -> None:
-        self._transport = transport
-        self._head: bytes | None = None
-
-    def write(self, data: bytes) -> None:
-        if self._head is None:
-            self._head = data
-        elif not self._transport.is_closing():
-            self._transport.write(self._head + data)
-            self._head = b""
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._transport, name)

@@ -1,21 +1,21 @@
-"""uvicorn, set up for a queue."""
+"""Listening, and stopping without cutting short what is under way."""
 
+import asyncio
+import signal
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
-from types import FrameType
-from typing import cast
 
 import click
-import uvicorn
 
-from rowq_cli.server.asgi import Application
-from rowq_cli.server.connection import MAX_CONNECTIONS, Connection, Crowd
+from rowq_cli.server.connection import Connection
+from rowq_cli.server.crowd import MAX_CONNECTIONS, Crowd
+from rowq_cli.server.exchange import Application
 
 # How long a stop waits for requests that are under way.
 GRACE_S = 5
-# uvicorn's loop ticks this often.
-TICKS_PER_S = 10
+_GRACE_STEP_S = 0.01
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -29,45 +29,66 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-class HttpServer(uvicorn.Server):
+class HttpServer:
     def __init__(
         self,
         app: Application,
         *,
         on_start: Callable[[], object],
-        on_stop: Callable[[], object],
+        on_stop: Callable[[], object] = lambda: None,
         max_connections: int = MAX_CONNECTIONS,
     ) -> None:
-        config = uvicorn.Config(
-            app,
-            interface="asgi3",
-            http=cast(type[Connection], partial(Connection, Crowd(max_connections))),
-            ws="none",
-            lifespan="off",
-            proxy_headers=False,
-            server_header=False,
-            access_log=False,
-            log_config=None,
-            log_level="warning",
-            backlog=MAX_CONNECTIONS,
-            timeout_graceful_shutdown=GRACE_S,
-        )
-        super().__init__(config)
+        self.crowd = Crowd(app, max_connections)
         self._on_start = on_start
         self._on_stop = on_stop
+        self._stopping = asyncio.Event()
+        self._is_hurried = False
 
-    async def main_loop(self) -> None:
-        self._on_start()
-        await super().main_loop()
-        self._on_stop()
+    def stop(self) -> None:
+        """Call this on the server's loop. A second call cuts short the requests under way."""
+        self._is_hurried = self._stopping.is_set()
+        self._stopping.set()
 
-    async def on_tick(self, counter: int) -> bool:
-        if counter % TICKS_PER_S == 0:
-            for connection in list(self.server_state.connections):
-                cast(Connection, connection).tick()
-        return await super().on_tick(counter)
+    async def serve_until_signalled(self, listener: socket.socket) -> None:
+        with _on_signals(partial(asyncio.get_running_loop().call_soon_threadsafe, self.stop)):
+            await self.serve(listener)
 
-    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
-        """uvicorn would raise the signal again once it stops, before the store has closed."""
-        self.force_exit = self.should_exit
-        self.should_exit = True
+    async def serve(self, listener: socket.socket) -> None:
+        accepting = await asyncio.get_running_loop().create_server(
+            partial(Connection, self.crowd), sock=listener, backlog=MAX_CONNECTIONS
+        )
+        try:
+            self._on_start()
+            while not self._stopping.is_set():
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._stopping.wait(), 1)
+                self.tick()
+        finally:
+            accepting.close()
+            self._on_stop()
+            await self._finish()
+
+    def tick(self) -> None:
+        self.crowd.tick()
+
+    async def _finish(self) -> None:
+        crowd = self.crowd
+        with suppress(TimeoutError):
+            async with asyncio.timeout(GRACE_S):
+                while (crowd.connections or crowd.workers) and not self._is_hurried:
+                    for connection in list(crowd.connections):
+                        connection.close_when_idle()
+                    await asyncio.sleep(_GRACE_STEP_S)
+        for connection in list(crowd.connections):
+            connection.transport.abort()
+        for worker in crowd.workers:
+            worker.cancel()
+        await asyncio.gather(*crowd.workers, return_exceptions=True)
+
+
+@contextmanager
+def _on_signals(call: Callable[[], object]) -> Iterator[None]:
+    with ExitStack() as restoring:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            restoring.callback(signal.signal, number, signal.signal(number, lambda *_: call()))
+        yield

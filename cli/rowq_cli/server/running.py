@@ -11,7 +11,7 @@ from contextlib import suppress
 
 import click
 import msgspec
-import uvicorn
+import uvloop
 
 from rowq.access import (
     EVERYTHING,
@@ -29,7 +29,7 @@ from rowq.store import StoreError
 from rowq_cli.console.mount import Mount
 from rowq_cli.server.app import App
 from rowq_cli.server.backends import Backend, check_readable
-from rowq_cli.server.connection import MAX_CONNECTIONS
+from rowq_cli.server.crowd import MAX_CONNECTIONS
 from rowq_cli.server.greeting import endpoint_of, greeting
 from rowq_cli.server.http_server import HttpServer, listen
 from rowq_cli.server.monitoring import Monitor
@@ -54,11 +54,9 @@ def run(
             f"Other machines could reach {host!r}. Set ROWQ_ADMIN_KEY=id:secret to listen there."
         )
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    # uvloop, where it is installed.
-    loop_factory = uvicorn.Config(app="", log_config=None).get_loop_factory()
-    with listen(host, port) as listener, asyncio.Runner(loop_factory=loop_factory) as runner:
+    with listen(host, port) as listener:
         try:
-            runner.run(_serve(listener, open_backend, key, queues))
+            uvloop.run(_serve(listener, open_backend, key, queues))
         except StoreError as error:
             raise click.ClickException(str(error)) from None
 
@@ -124,7 +122,7 @@ async def _serve(
             if not backend.stream_counts:
                 await moves.resume()
             _calm_garbage_collector()
-            await server.serve([listener])
+            await server.serve_until_signalled(listener)
         finally:
             await moves.stop()
             stopping.set()

@@ -56,9 +56,9 @@ class Server:
     @contextmanager
     def running(self) -> Iterator[Self]:
         started = threading.Event()
-        http = HttpServer(self._app, on_start=started.set, on_stop=lambda: None)
+        http = HttpServer(self._app, on_start=started.set)
         thread = threading.Thread(
-            target=self._loop.run_until_complete, args=[http.serve([self._listener])], daemon=True
+            target=self._loop.run_until_complete, args=[http.serve(self._listener)], daemon=True
         )
         thread.start()
         if not started.wait(PATIENCE_S):
@@ -66,7 +66,7 @@ class Server:
         try:
             yield self
         finally:
-            http.should_exit = True
+            self._loop.call_soon_threadsafe(http.stop)
             thread.join()
             self._loop.close()
 
