@@ -35,13 +35,23 @@ class Store(SqliteStore):
         self.fetched_bytes += end - start
         return await super().get_blob(name, start=start, end=end)
 
-    async def _change(self, *statements):
-        await super()._change(*statements)
+    async def write(self, write):
+        return await self._perhaps_stalling(super().write(write))
+
+    async def transact(self, writes, *, token):
+        await self._perhaps_stalling(super().transact(writes, token=token))
+
+    async def put_blob(self, name, data, *, expires_s):
+        await self._perhaps_stalling(super().put_blob(name, data, expires_s=expires_s))
+
+    async def _perhaps_stalling(self, writing):
+        found = await writing
         if self.writes_until_stall is not None:
             self.writes_until_stall -= 1
             if self.writes_until_stall == 0:
                 self.stalled()
                 await asyncio.Event().wait()
+        return found
 
 
 @pytest.fixture

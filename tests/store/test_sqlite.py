@@ -219,6 +219,18 @@ async def test_a_full_disk_fails_the_whole_group_and_writing_resumes_with_room(s
     assert [await store.get(key(n)) for n in range(3)] == [{}, None, {}]
 
 
+async def test_what_was_rolled_back_is_not_read_from_memory(store):
+    await store.write(Put(key(0), {"n": 0}))
+    with files_limited_to(1_000_000):
+        await asyncio.gather(
+            store.write(Update(key(0), add={"n": 1})),
+            store.write(Put(key(1), {"n": 1})),
+            store.put_blob("15d/jobs/1", bytes(1_200_000), expires_s=0),
+            return_exceptions=True,
+        )
+    assert [await store.get(key(n)) for n in range(2)] == [{"n": 0}, None]
+
+
 @pytest.mark.parametrize("run", [asyncio.run, uvloop.run], ids=["asyncio", "uvloop"])
 def test_closing_settles_the_writes_under_way(folder, run):
     async def close_while_writing():

@@ -1,6 +1,7 @@
 """Conditions on one item's attributes. A missing item is one with no attributes."""
 
 from dataclasses import dataclass
+from operator import methodcaller
 
 from rowq.store.items import Item, Value
 
@@ -48,7 +49,7 @@ class AllOf:
     clauses: "list[Condition]"
 
     def holds(self, item: Item) -> bool:
-        return all(clause.holds(item) for clause in self.clauses)
+        return all(map(methodcaller("holds", item), self.clauses))
 
 
 Condition = Exists | Absent | Equals | AtMost | AllOf

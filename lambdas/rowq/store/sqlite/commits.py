@@ -1,7 +1,9 @@
 """Group commit: concurrent writes share a transaction, and one sync of the disk."""
 
 import asyncio
+import os
 import sqlite3
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from rowq.store.errors import DiskFull, StoreError
@@ -14,7 +16,10 @@ Group = list[asyncio.Future[None]]
 class Commits:
     """While one group of writes is being synced, the next gathers."""
 
-    def __init__(self, database: sqlite3.Connection, syncer: Syncer | None) -> None:
+    def __init__(
+        self, database: sqlite3.Connection, syncer: Syncer | None, on_rollback: Callable[[], None]
+    ) -> None:
+        self._on_rollback = on_rollback
         self._database = database
         self._syncer = syncer
         self._gathering: Group = []
@@ -30,19 +35,18 @@ class Commits:
         if not self._database.in_transaction:
             self._database.execute("BEGIN")
 
-    async def durable(self) -> None:
-        """Wait until all that has been written so far is on disk."""
-        idle = not (self._gathering or self._syncing)
-        if not self._syncer or (idle and self._database.total_changes == self._changes_committed):
-            self._commit()
-            return
-        loop = asyncio.get_running_loop()
-        if idle:
-            self._listen(self._syncer, loop)
-            loop.call_soon(self._start_sync, self._syncer)
-        waiter = loop.create_future()
+    def durable(self) -> Awaitable[None]:
+        """Done once all that has been written so far is on disk."""
+        if not (self._gathering or self._syncing):
+            if not self._syncer or self._database.total_changes == self._changes_committed:
+                self._commit()
+                return _at_once()
+            self._listen(self._syncer, asyncio.get_running_loop())
+            assert self._loop
+            self._loop.call_soon(self._start_sync, self._syncer)
+        waiter: asyncio.Future[None] = asyncio.Future(loop=self._loop)
         self._gathering.append(waiter)
-        await waiter
+        return waiter
 
     def abandon(self, error: sqlite3.Error) -> StoreError:
         """Fail the whole group: after an error, SQLite may have rolled back any of it."""
@@ -55,6 +59,7 @@ class Commits:
         if self._syncer:
             self._start_sync(self._syncer)
             while self._syncing:
+                os.set_blocking(self._syncer.fileno(), True)  # The event loop has changed this.
                 self._finish_sync(self._syncer)
             self._listen(self._syncer, None)
         self._refusal = "The store is closed."
@@ -62,6 +67,8 @@ class Commits:
     def _commit(self) -> None:
         try:
             self._database.commit()
+            # At once, so that reads share the transaction's locks rather than each take their own.
+            self._database.execute("BEGIN")
         except sqlite3.Error as error:
             raise self.abandon(error) from error
         self._changes_committed = self._database.total_changes
@@ -97,9 +104,14 @@ class Commits:
     def _fail_gathering(self, failure: str, kind: type[StoreError] = StoreError) -> StoreError:
         with suppress(sqlite3.Error):
             self._database.rollback()
+        self._on_rollback()
         group, self._gathering = self._gathering, []
         _answer(group, failure, kind)
         return kind(failure)
+
+
+async def _at_once() -> None:
+    pass
 
 
 def _answer(group: Group, failure: str | None, kind: type[StoreError] = StoreError) -> None:

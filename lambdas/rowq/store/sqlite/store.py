@@ -2,9 +2,9 @@
 
 import asyncio
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import msgspec
 
@@ -17,6 +17,9 @@ from rowq.store.sqlite.folder import Folder, connect
 from rowq.store.writes import Action, Check, Foreign, Write
 
 _SWEEP_STEPS = 32
+# A row is read, leased and deleted in quick succession, so the last few are kept in memory.
+_RECENT_ITEMS = 256
+_RECENT_ITEM_BYTES = 32 * 1024
 
 _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder().decode
@@ -30,11 +33,11 @@ _GET = _for_each_table("SELECT item FROM {} WHERE p = ? AND s = ?")
 _RANGE = _for_each_table(
     "SELECT s, item FROM {} WHERE p = ? AND s > ? AND s < ? ORDER BY s LIMIT ?"
 )
-_INSERT = _for_each_table("INSERT INTO {} (expires_s, item, p, s) VALUES (?, ?, ?, ?)")
-_UPDATE = _for_each_table("UPDATE {} SET expires_s = ?, item = ? WHERE p = ? AND s = ?")
+_PUT = _for_each_table("REPLACE INTO {} (p, s, expires_s, item) VALUES (?, ?, ?, ?)")
 _DELETE = _for_each_table("DELETE FROM {} WHERE p = ? AND s = ?")
 
-Statement = tuple[str, tuple[object, ...]]
+# What a write leaves behind: an item and its encoding, or None and nothing.
+Change = tuple[Key, Item | None, bytes]
 
 
 class SqliteStore:
@@ -52,43 +55,45 @@ class SqliteStore:
         self._folder = Folder(folder) if folder else None
         database = self._folder.database if self._folder else connect(":memory:")
         self._cursor = database.cursor()
-        self._commits = Commits(database, self._folder.syncer if self._folder else None)
+        self._recent: dict[tuple[Table, str, str], Item] = {}
+        syncer = self._folder.syncer if self._folder else None
+        self._commits = Commits(database, syncer, on_rollback=self._recent.clear)
         self._sweep = Sweep(database)
 
     async def get(self, key: Key) -> Item | None:
-        return self._get(key)
+        return self._recent.get(key) or self._select(key)
 
     async def range(
         self, table: Table, partition: str, *, after: str, before: str, limit: int
     ) -> Page:
-        rows = self._run(_RANGE[table], (partition, after, before, limit))
-        resume = rows[-1][0] if len(rows) == limit else None
-        return Page([(sort, _decode(item)) for sort, item in rows], resume)
+        rows, recent = self._run(_RANGE[table], (partition, after, before, limit)), self._recent.get
+        items = [(sort, recent((table, partition, sort)) or _decode(data)) for sort, data in rows]
+        return Page(items, rows[-1][0] if len(rows) == limit else None)
 
     async def write(self, write: Write) -> Item | None:
-        before = self._get(write.key)
+        before = self._recent.get(write.key) or self._select(write.key)
         if write.when and not write.when.holds(before or {}):
-            await self._change()  # what it found may not be on disk yet
-            raise ConditionFailed(before)
-        await self._change(_statement(write, before))
+            await self._fail(ConditionFailed(before))
+        await self._apply([_change(write, before)])
         return before
 
     async def transact(self, writes: Sequence[Action], *, token: str) -> None:
         # No outcome here is uncertain, so no transaction is repeated and the token is not needed.
-        statements = []
+        changes = []
         for index, write in enumerate(writes):
             if isinstance(write, Foreign):
                 raise StoreError("A transaction with the caller's own writes needs DynamoDB.")
-            before = self._get(write.key)
+            before = await self.get(write.key)
             if write.when and not write.when.holds(before or {}):
-                await self._change()
-                raise ConditionFailed(before, index)
+                await self._fail(ConditionFailed(before, index))
             if not isinstance(write, Check):
-                statements.append(_statement(write, before))
-        await self._change(*statements)
+                changes.append(_change(write, before))
+        await self._apply(changes)
 
     async def put_blob(self, name: str, data: bytes, *, expires_s: int) -> None:
-        await self._change(("REPLACE INTO blobs VALUES (?, ?, ?)", (name, expires_s, data)))
+        self._commits.begin()
+        self._run("REPLACE INTO blobs VALUES (?, ?, ?)", (name, expires_s, data))
+        await self._commits.durable()
 
     async def get_blob(self, name: str, *, start: int, end: int) -> bytes | None:
         rows = self._run(
@@ -97,13 +102,16 @@ class SqliteStore:
         return rows[0][0] if rows else None
 
     async def delete_blob(self, name: str) -> None:
-        await self._change(("DELETE FROM blobs WHERE name = ?", (name,)))
+        self._commits.begin()
+        self._run("DELETE FROM blobs WHERE name = ?", (name,))
+        await self._commits.durable()
 
     def forget(self, partitions: str, blobs: Sequence[str]) -> None:
         self._sweep.forget(partitions, blobs)
 
     async def expire(self, now_s: int) -> None:
         for _ in range(_SWEEP_STEPS):
+            self._recent.clear()
             try:
                 self._commits.begin()
                 more = self._sweep.step(now_s)
@@ -125,11 +133,11 @@ class SqliteStore:
 
     async def close(self) -> None:
         self._commits.close()
+        self._recent.clear()
         (self._folder or self._cursor.connection).close()
 
-    def _get(self, key: Key) -> Item | None:
-        table, partition, sort = key
-        rows = self._run(_GET[table], (partition, sort))
+    def _select(self, key: Key) -> Item | None:
+        rows = self._run(_GET[key.table], key[1:])
         return _decode(rows[0][0]) if rows else None
 
     def _run(self, sql: str, parameters: tuple[object, ...]) -> list[Any]:
@@ -138,17 +146,27 @@ class SqliteStore:
         except sqlite3.Error as error:
             raise self._commits.abandon(error) from error
 
-    async def _change(self, *statements: Statement) -> None:
+    def _apply(self, changes: Sequence[Change]) -> Awaitable[None]:
         self._commits.begin()
-        for sql, parameters in statements:
-            self._run(sql, parameters)
-        await self._commits.durable()
+        if len(recent := self._recent) >= _RECENT_ITEMS:
+            recent.clear()
+        for key, item, data in changes:
+            table, partition, sort = key
+            if item is None:
+                self._run(_DELETE[table], (partition, sort))
+            else:
+                self._run(_PUT[table], (partition, sort, item.get(EXPIRES), data))
+            if item is not None and len(data) <= _RECENT_ITEM_BYTES:
+                recent[key] = item
+            else:
+                recent.pop(key, None)
+        return self._commits.durable()
+
+    async def _fail(self, failure: ConditionFailed) -> NoReturn:
+        await self._apply([])  # What it found may not be on disk yet.
+        raise failure
 
 
-def _statement(write: Write, before: Item | None) -> Statement:
-    table, partition, sort = write.key
+def _change(write: Write, before: Item | None) -> Change:
     after = write.apply(before)
-    if after is None:
-        return _DELETE[table], (partition, sort)
-    sql = _INSERT[table] if before is None else _UPDATE[table]
-    return sql, (after.get(EXPIRES), _encode(after), partition, sort)
+    return write.key, after, b"" if after is None else _encode(after)

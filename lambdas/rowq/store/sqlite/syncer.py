@@ -27,7 +27,7 @@ class Syncer:
         self._asks, self._answers = self._process.stdin.fileno(), self._process.stdout.fileno()
 
     def fileno(self) -> int:
-        """Readable once `finish` would not block."""
+        """Readable once a sync has ended."""
         return self._answers
 
     def start(self) -> None:
@@ -36,8 +36,7 @@ class Syncer:
             os.write(self._asks, _ASK)
 
     def finish(self) -> str | None:
-        """Wait for that sync to end. Returns why it failed, if it did."""
-        os.set_blocking(self._answers, True)  # an event loop that watches it may have changed this
+        """Call this once that sync has ended. Returns why it failed, if it did."""
         answer = os.read(self._answers, 1024)
         return None if answer == _SYNCED else answer.decode() or "the process that syncs has ended"
 
