@@ -129,7 +129,7 @@ MUTANTS = {
 
 GUARDS = [
     name
-    for name, function in inspect.getmembers(guards, inspect.isfunction)
+    for name, function in inspect.getmembers(guards, callable)
     if function.__module__ == guards.__name__
 ]
 

@@ -27,13 +27,14 @@ class App:
         if request.path.startswith("/console") and self.console:
             return await self.console(exchange)
         # A POST to any other path is a call of the API.
-        if request.method != "POST" and self.folder and request.path.startswith(_LINKS):
-            return await payload_links.answer(self.folder, exchange)
-        if request.method in ("GET", "HEAD") and self.monitor and request.path in monitoring.PATHS:
-            return await self.monitor.answer(request)
+        if request.method != "POST":
+            if self.folder and request.path.startswith(_LINKS):
+                return await payload_links.answer(self.folder, exchange)
+            if self.monitor and (request.method, request.path) in monitoring.ROUTES:
+                return await self.monitor.answer(request)
         if failure := await exchange.read_body():
             return refuse(request, failure)
-        response = await self.service.handle(request, exchange.hung_up)
+        response = await self.service.handle(request, hung_up=exchange.hung_up)
         if self.monitor:
             self.monitor.count(response)
         return response

@@ -7,7 +7,6 @@ import asyncio
 import logging
 from contextlib import closing, suppress
 from http import HTTPStatus
-from itertools import chain
 from typing import cast
 
 import httptools
@@ -44,7 +43,8 @@ class Connection(asyncio.Protocol):
         self._crowd = crowd
         self._parser = httptools.HttpRequestParser(self)
         self._url = b""
-        self._headers: list[tuple[bytes, bytes]] = []
+        # The names and values of its headers, in turn.
+        self._fields: list[bytes] = []
         # The request that is being answered.
         self._exchange: Exchange | None = None
         self._patience_s: float = PATIENCE_S
@@ -52,7 +52,6 @@ class Connection(asyncio.Protocol):
         self._pending_bytes = 0
         self._unread_bytes = 0
         self._in_request = False
-        self._owes_continue = False
         self._is_streaming = False
         self._is_surplus = False
         self._is_refused = False
@@ -108,14 +107,14 @@ class Connection(asyncio.Protocol):
             # Pipelined requests would queue without bound. HTTP has their client send them again.
             self._is_last = self._is_deaf = True
             raise _StopParsing
-        self._url, self._headers, self._in_request = b"", [], True
+        self._url, self._fields, self._in_request = b"", [], True
         self._renew_patience()
 
     def on_url(self, url: bytes) -> None:
         self._url += url
 
     def on_header(self, name: bytes, value: bytes) -> None:
-        self._headers.append((name, value))
+        self._fields += name, value
 
     def on_headers_complete(self) -> None:
         parser, method = self._parser, self._parser.get_method().decode()
@@ -124,9 +123,8 @@ class Connection(asyncio.Protocol):
             raise _StopParsing
         self._pending_bytes = 0
         if not parser.should_upgrade():
-            request = request_of(method, self._url, self._headers)
-            self._exchange = Exchange(request, self._crowd.bodies, self._ask_for_more)
-            self._owes_continue = request.headers.get("expect", "").lower() == "100-continue"
+            request = request_of(method, self._url, self._fields)
+            self._exchange = Exchange(request, self._crowd.bodies, self.transport)
             self._is_last = not (parser.should_keep_alive() and parser.get_http_version() == "1.1")
             self._next.set_result(self._exchange)
 
@@ -207,18 +205,10 @@ class Connection(asyncio.Protocol):
                     await cleared.wait()
                 piece = await asyncio.to_thread(stream.file.read, PIECE_BYTES)
 
-    def _ask_for_more(self) -> None:
-        if self.transport.is_closing():
-            return
-        if self._owes_continue:
-            self._owes_continue = False
-            self.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
-        self.transport.resume_reading()
-
     def _objection(self, method: str) -> tuple[HTTPStatus, str] | None:
-        if len(self._headers) > MAX_HEADERS or (
+        if len(self._fields) > 2 * MAX_HEADERS or (
             self._pending_bytes > MAX_HEAD_BYTES
-            and len(self._url) + sum(map(len, chain(*self._headers))) > MAX_HEAD_BYTES
+            and len(self._url) + sum(map(len, self._fields)) > MAX_HEAD_BYTES
         ):
             return _HEAD_TOO_LARGE
         if self._is_surplus:
@@ -239,7 +229,8 @@ class Connection(asyncio.Protocol):
     def _decline_upgrade(self, rest: bytes) -> None:
         """Java and curl may offer HTTP/2. The parser then skips the body, so it starts again."""
         lines = [b"%s %s HTTP/1.1" % (self._parser.get_method(), self._url)]
-        lines += [b"%s: %s" % each for each in self._headers if each[0].lower() != b"upgrade"]
+        headers = zip(self._fields[::2], self._fields[1::2], strict=True)
+        lines += [b"%s: %s" % each for each in headers if each[0].lower() != b"upgrade"]
         self._parser = httptools.HttpRequestParser(self)
         self.data_received(b"\r\n".join([*lines, b"", rest]))
 

@@ -28,7 +28,7 @@ class Bodies:
 class Exchange:
     """One request, from the end of its head until it has been answered."""
 
-    def __init__(self, request: Request, bodies: Bodies, ask_for_more: Callable[[], None]) -> None:
+    def __init__(self, request: Request, bodies: Bodies, transport: asyncio.Transport) -> None:
         self.request = request
         self.is_whole = False
         self.is_abandoned = False
@@ -36,7 +36,8 @@ class Exchange:
         self.unread = bytearray()
         self.held_bytes = 0
         self._bodies = bodies
-        self._ask_for_more = ask_for_more
+        self._transport = transport
+        self._has_asked = False
         self._news: asyncio.Event | None = None
 
     async def read(self) -> bytes:
@@ -76,6 +77,14 @@ class Exchange:
         """For the connection to call when more has come, or nothing more will."""
         if self._news:
             self._news.set()
+
+    def _ask_for_more(self) -> None:
+        if self._transport.is_closing():
+            return
+        if not self._has_asked and self.request.headers.get("expect", "").lower() == "100-continue":
+            self._transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+        self._has_asked = True
+        self._transport.resume_reading()
 
     async def _wait(self) -> None:
         self._news = self._news or asyncio.Event()

@@ -11,7 +11,7 @@ from rowq.protocol import Request, Response, Traffic
 from rowq.protocol.actions.pages import all_names
 from rowq.store import StoreError
 
-PATHS = ("/health", "/metrics")
+ROUTES = {(method, path) for method in ("GET", "HEAD") for path in ("/health", "/metrics")}
 # Queues can expire unseen. Past this many, the counters that began first start again.
 MAX_COUNTED_QUEUES = 100_000
 

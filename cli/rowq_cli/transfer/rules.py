@@ -40,7 +40,7 @@ class Rules:
                 f"{spelled(queue.max_delay_s)}: see `rowq configure {queue.name} --max-delay`."
             )
         try:
-            (refusal,) = validation.refusals(queue, [message])
+            refusal = validation.refusals(queue, [message]).get(0)
         except QueueError as error:
             refusal = error
         return str(refusal) if refusal else None

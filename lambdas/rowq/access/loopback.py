@@ -34,8 +34,13 @@ class LoopbackAuthenticator:
                 "Without a key, this server answers only to localhost, 127.0.0.0/8 and [::1]. "
                 "Start it with ROWQ_ADMIN_KEY=id:secret to call it by another name."
             )
-        # Nothing crosses a network, so a policy that insists on TLS has what it wants.
-        return Caller(Signature.of(request).key_id, EVERYTHING, secure=True)
+        return _caller(Signature.of(request).key_id)
+
+
+@functools.lru_cache(maxsize=16)
+def _caller(key_id: str) -> Caller:
+    # Nothing crosses a network, so a policy that insists on TLS has what it wants.
+    return Caller(key_id, EVERYTHING, secure=True)
 
 
 @functools.lru_cache(maxsize=16)

@@ -23,12 +23,21 @@ class Permissions:
         self._arn_of = arn_of
 
     async def require(self, action: str, queue: str) -> None:
+        if not isinstance(rule := RULES.get(action), OnQueue):
+            self._require_on_deployment(action, rule)
+            return
+        try:
+            policy = (await self._engine.queue(queue)).attributes.get("Policy", "")
+        except QueueDoesNotExist:
+            policy = ""
+        if not self._allows(action, queue, policy):
+            in_scope = self._caller.scope.covers(queue, rule.rights)
+            why = ": its policy denies that" if in_scope else ""
+            raise self._refusal(action, f" on the queue {queue}{why}")
+
+    def _require_on_deployment(self, action: str, rule: OnDeployment | None) -> None:
         scope = self._caller.scope
-        match rule := RULES.get(action):
-            case OnQueue():
-                if not self._allows(action, queue, await self._policy_of(queue)):
-                    why = ": its policy denies that" if scope.covers(queue, rule.rights) else ""
-                    raise self._refusal(action, f" on the queue {queue}{why}")
+        match rule:
             case OnDeployment.ANY_RIGHT:
                 if not scope.pairs:
                     raise self._refusal(action, ": it has not been granted any rights")
@@ -58,12 +67,6 @@ class Permissions:
         actions = (action, rule.counts_as or action)
         effect = verdict(policy, Question(principal, actions, self._arn_of(queue), caller.secure))
         return effect is Effect.ALLOW or (in_scope and effect is not Effect.DENY)
-
-    async def _policy_of(self, queue: str) -> str:
-        try:
-            return (await self._engine.queue(queue)).attributes.get("Policy", "")
-        except QueueDoesNotExist:
-            return ""
 
     @property
     def _who(self) -> str:

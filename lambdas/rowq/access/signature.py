@@ -51,7 +51,7 @@ class Signature(NamedTuple):
                 f"The Authorization header must have the form '{ALGORITHM} Credential=<key id>/"
                 f"<date>/<region>/{SERVICE}/aws4_request, SignedHeaders=<names>, Signature=<hex>'."
             )
-        return cls(*match.groups())
+        return cls._make(match.groups())
 
     def check_claims(self, request: Request, *, now_ms: int, region: str | None) -> None:
         """Check all that needs no secret."""

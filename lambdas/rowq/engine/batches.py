@@ -1,6 +1,7 @@
 """Splitting a batch by what its entries share, and putting the results back in order."""
 
-from collections.abc import Awaitable, Callable, Hashable, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Mapping, Sequence
 from typing import TypeVar
 
 from rowq.engine.concurrency import side_by_side
@@ -12,10 +13,18 @@ R = TypeVar("R")
 
 def split(entries: Iterable[T], key: Callable[[T], Hashable]) -> list[list[int]]:
     """The indexes of the entries that share a key, in order."""
-    shares: dict[Hashable, list[int]] = {}
-    for index, entry in enumerate(entries):
-        shares.setdefault(key(entry), []).append(index)
+    shares: dict[Hashable, list[int]] = defaultdict(list)
+    for index, shared in enumerate(map(key, entries)):
+        shares[shared].append(index)
     return list(shares.values())
+
+
+def with_refusals(outcomes: Iterable[T], refusals: Mapping[int, R]) -> list[T | R]:
+    """The outcomes of the entries that went ahead, and in their places the others' refusals."""
+    results: list[T | R] = list(outcomes)
+    for place, refusal in refusals.items():
+        results.insert(place, refusal)
+    return results
 
 
 def in_tens(entries: Sequence[T]) -> list[Sequence[T]]:

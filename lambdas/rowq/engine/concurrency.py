@@ -16,7 +16,7 @@ Failure = StoreError | ConditionFailed | TryAgain
 async def side_by_side(calls: Sequence[Awaitable[T]]) -> list[T]:
     """Once all have ended, return their results or raise the first failure."""
     if len(calls) <= 1:
-        return [await call for call in calls]
+        return [await calls[0]] if calls else []
     tasks = [asyncio.ensure_future(call) for call in calls]
     await asyncio.gather(*tasks, return_exceptions=True)
     return [task.result() for task in tasks]

@@ -1,6 +1,7 @@
 """Accepting a deduplication id once in its window, in the transaction that stores the message."""
 
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 from rowq.engine import guards
@@ -14,6 +15,7 @@ from rowq.engine.stored import Letter
 from rowq.engine.transactions import Transaction
 from rowq.store import EXPIRES, Item, Key, Put, Table
 
+_DEDUPLICATION_ID = attrgetter("deduplication_id")
 _MESSAGE_ID = "i"
 _SEQUENCE = "q"
 
@@ -26,7 +28,7 @@ class Distinct(NamedTuple):
 
     @classmethod
     def of(cls, queue: Queue, letters: Sequence[Letter]) -> "Distinct":
-        if not any(letter.deduplication_id for letter in letters):
+        if not any_has_id(letters):
             return cls(list(letters), list(range(len(letters))))
         distinct, firsts = cls([], []), dict[object, int]()
         for index, letter in enumerate(letters):
@@ -36,6 +38,10 @@ class Distinct(NamedTuple):
                 distinct.letters.append(letter)
             distinct.places.append(firsts[identity])
         return distinct
+
+
+def any_has_id(letters: Sequence[Letter]) -> bool:
+    return any(map(_DEDUPLICATION_ID, letters))
 
 
 async def post(

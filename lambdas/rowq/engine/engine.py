@@ -67,7 +67,8 @@ class Engine:
         await self._parts.lifecycle.create(name, attributes, tags)
 
     async def queue(self, name: str) -> Queue:
-        return await self._parts.records.get(name)
+        records = self._parts.records
+        return records.cached(name) or await records.fresh(name)
 
     async def list_queues(self, prefix: str, *, after: str, limit: int) -> list[str]:
         return await listings.names(

@@ -1,5 +1,7 @@
 """The conditions on which the engine's writes depend, each with the race that it settles."""
 
+from functools import cache
+
 from rowq.engine.queue import REVISION, Queue
 from rowq.engine.timeline.rows import CONTENT, LEASE, UNTIL, VERSION, Row
 from rowq.store import Absent, AtMost, Condition, Equals, Exists
@@ -46,6 +48,7 @@ def lanes_are_unchanged(queue: Queue) -> Condition:
     return Equals(REVISION, queue.revision)
 
 
+@cache
 def row_is_here() -> Condition:
     """Or a delete would succeed where a row used to be, and leave it where it has moved to."""
     return Exists(VERSION)
@@ -56,11 +59,13 @@ def row_is_unchanged(row: Row) -> Condition:
     return Equals(VERSION, row.item[VERSION])
 
 
+@cache
 def slot_is_filled(slot: int) -> Condition:
     """Or a message that was received and deleted since the read would look as good as new."""
     return Exists(CONTENT[slot])
 
 
+@cache
 def slot_was_never_leased(slot: int) -> Condition:
     """Or two receivers that read the same new message would both deliver it."""
     return Absent(LEASE[slot])

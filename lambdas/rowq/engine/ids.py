@@ -5,6 +5,7 @@ In a standard queue a message id is a version 7 UUID. In hex digits: the due tim
 slot. In a FIFO queue it is a version 8 UUID: the sequence number (13), the group's digest (17).
 """
 
+import functools
 import re
 from random import Random
 
@@ -37,7 +38,7 @@ def rank_of(row_id: str) -> str:
 
 
 def message_id(row_id: str, slot: int) -> str:
-    return _dashed(f"{row_id}{slot}")
+    return f"{_dashed(row_id)}{slot}"
 
 
 def fifo_message_id(group: str, sequence: int) -> str:
@@ -60,5 +61,6 @@ def group_and_sequence(message_id: str) -> tuple[str, int]:
     return digits[-GROUP_DIGITS:], int(digits[:-GROUP_DIGITS], 16)
 
 
+@functools.lru_cache(maxsize=64)  # The messages of a row come one after another.
 def _dashed(digits: str) -> str:
     return f"{digits[:8]}-{digits[8:12]}-{digits[12:16]}-{digits[16:20]}-{digits[20:]}"

@@ -1,6 +1,6 @@
 """What a kind of queue does in its own way. The packages `standard` and `fifo` each provide it."""
 
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
@@ -83,7 +83,9 @@ class Kind(Protocol):
     async def lane_of(self, parts: Parts, queue: Queue, message_id: str) -> int:
         """The lane from which that message will be delivered."""
 
-    async def lease(self, parts: Parts, wish: Wish, plan: Plan) -> Sequence[Won | Failure | None]:
+    def lease(
+        self, parts: Parts, wish: Wish, plan: Plan
+    ) -> Awaitable[Sequence[Won | Failure | None]]:
         """What came of each attempt that was made. None is a lost race."""
 
     def handles(self, queue: Queue, row: Row, leased: Sequence[Found]) -> list[Handle]: ...

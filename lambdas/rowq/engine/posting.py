@@ -1,8 +1,10 @@
 """Accepting messages: by themselves, or in a transaction with deletes and the caller's writes."""
 
 from collections.abc import Callable, Mapping, Sequence
+from operator import attrgetter
 
 from rowq.engine import deduplication, validation
+from rowq.engine.batches import with_refusals
 from rowq.engine.concurrency import side_by_side
 from rowq.engine.deduplication import Distinct
 from rowq.engine.errors import LeaseLost, QueueError
@@ -15,21 +17,23 @@ from rowq.engine.stored import Letter
 from rowq.engine.transactions import Transaction, atomically
 from rowq.store import Action
 
+_GROUP_ID = attrgetter("group_id")
+
 
 async def send(
     parts: Parts, kind: Kind, name: str, messages: Sequence[Outgoing], sender: str
 ) -> list[Sent | QueueError]:
     queue = await parts.lifecycle.ready_for_sends(name)
     refusals = validation.refusals(queue, messages)
-    accepted = [each for each, refusal in zip(messages, refusals, strict=True) if not refusal]
-    if queue.lanes.tenants == 1 and not queue.is_fifo and any(each.group_id for each in accepted):
+    if refusals:
+        messages = [each for place, each in enumerate(messages) if place not in refusals]
+    if queue.lanes.tenants == 1 and not queue.is_fifo and any(map(_GROUP_ID, messages)):
         await parts.lifecycle.open_tenant_lanes(name)
         queue = await parts.lifecycle.ready_for_sends(name)
-    letters, places = Distinct.of(queue, [Letter.of(queue, each, sender) for each in accepted])
+    letters, places = Distinct.of(queue, [Letter.of(queue, each, sender) for each in messages])
     sent = await kind.send(parts, queue, letters)
     parts.polls.ring(name)
-    place = iter(places)
-    return [refusal or sent[next(place)] for refusal in refusals]
+    return with_refusals(map(sent.__getitem__, places), refusals)
 
 
 async def transact(
@@ -63,7 +67,7 @@ async def transact(
 
 def _checked(queue: Queue, messages: Sequence[Outgoing], sender: str) -> Distinct:
     for message in messages:
-        if refusal := validation.refusals(queue, [message])[0]:
+        if refusal := validation.refusals(queue, [message]).get(0):
             raise refusal
     return Distinct.of(queue, [Letter.of(queue, message, sender) for message in messages])
 

@@ -66,11 +66,11 @@ class Receiver:
 
     def _lanes_in_order(self, queue: Queue) -> list[int]:
         """By level, and within a level at random."""
+        if queue.lanes.open == queue.lanes.levels == 1:
+            return [0]
         lanes = queue.lanes.numbers()
-        if len(lanes) > 1:
-            self._parts.rng.shuffle(lanes)
-            lanes.sort(key=lambda lane: -(lane // MAX_LANES))
-        return lanes
+        self._parts.rng.shuffle(lanes)
+        return sorted(lanes, key=lambda lane: -(lane // MAX_LANES))
 
     def _starving_first(self, queue: Queue, scans: Sequence[Scan]) -> list[Scan]:
         starved_ms = self._parts.clock.now_ms() - queue.starvation_s * 1000
@@ -118,7 +118,9 @@ class Receiver:
         if queue.name not in self._windows:
             if len(self._windows) >= CACHED_QUEUES:
                 self._windows.clear()
-            self._windows[queue.name] = Window(self._parts.rng)
+            self._windows[queue.name] = Window(
+                self._parts.rng, shared=self._parts.store.traits.shared
+            )
         return self._windows[queue.name]
 
 

@@ -25,14 +25,11 @@ class Records:
         self._cache: dict[str, Queue] = {}
         self._refused_until_ms = 0
 
-    async def get(self, name: str) -> Queue:
-        return self._cached(name) or await self.fresh(name)
-
     async def fresh(self, name: str) -> Queue:
         return _existing(await self._read(name))
 
     async def find(self, name: str, *, fresh: bool = False) -> Queue | None:
-        queue = (not fresh and self._cached(name)) or await self._read(name)
+        queue = (not fresh and self.cached(name)) or await self._read(name)
         return queue if queue and queue.exists else None
 
     async def change(self, name: str, edit: Callable[[Queue], Queue]) -> Queue:
@@ -70,7 +67,7 @@ class Records:
         if self._store.traits.shared:
             await self._clock.sleep(CACHE_MS)
 
-    def _cached(self, name: str) -> Queue | None:
+    def cached(self, name: str) -> Queue | None:
         """The record as it was at most `CACHE_MS` ago. A queue's absence is never cached."""
         queue = self._cache.get(name)
         if queue and queue.exists and 0 <= self._clock.now_ms() - queue.read_ms < CACHE_MS:

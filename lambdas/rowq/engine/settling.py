@@ -1,8 +1,9 @@
 """What the holder of a receipt handle can do: delete the message, or change its lease."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
+from operator import attrgetter
 
-from rowq.engine.batches import by_share, split
+from rowq.engine.batches import by_share, split, with_refusals
 from rowq.engine.errors import QueueError
 from rowq.engine.handles import Handle, has_expired, not_in_flight
 from rowq.engine.kinds import Kind
@@ -10,28 +11,29 @@ from rowq.engine.leases import Revision
 from rowq.engine.parts import Parts
 from rowq.engine.queue import Queue
 
+_ROW, _GROUP = attrgetter("epoch", "sort"), attrgetter("epoch", "company")
+
 
 async def delete(
     parts: Parts, kind: Kind, queue: Queue, texts: Sequence[str]
 ) -> list[QueueError | None]:
-    results: list[QueueError | None] = [None] * len(texts)
-    handles: dict[int, Handle] = {}
+    handles, refusals = [], {}
     for index, text in enumerate(texts):
         try:
-            handles[index] = Handle.decode(queue.name, text)
+            handles.append(Handle.decode(queue.name, text))
         except QueueError as refusal:
-            results[index] = refusal
-    entries = list(handles.values())
+            refusals[index] = refusal
     # Even in a purged epoch: a receiver whose cache is stale still delivers from there.
     good = await by_share(
-        entries,
-        split(entries, lambda handle: _home(queue, handle)),
+        handles,
+        split(handles, _home(queue)),
         lambda share: kind.delete(parts, queue.in_epoch(share[0].epoch), share),
     )
-    for index, was_good in zip(handles, good, strict=True):
-        if not was_good:
-            results[index] = has_expired(texts[index])
-    return results
+    outcomes = [
+        None if was_good else has_expired(handles[index].encode(queue.name))
+        for index, was_good in enumerate(good)
+    ]
+    return with_refusals(outcomes, refusals)
 
 
 async def change_visibility(
@@ -53,7 +55,7 @@ async def change_visibility(
     entries = list(revisions.values())
     held = await by_share(
         entries,
-        split(entries, lambda entry: _home(queue, entry[0])),
+        split([handle for handle, _ in entries], _home(queue)),
         lambda share: kind.revise(parts, queue.in_epoch(share[0][0].epoch), share),
     )
     refusals |= {index: None for index, was_held in zip(revisions, held, strict=True) if was_held}
@@ -63,5 +65,5 @@ async def change_visibility(
     ]
 
 
-def _home(queue: Queue, handle: Handle) -> tuple[int, str]:
-    return handle.epoch, handle.company if queue.is_fifo else handle.sort
+def _home(queue: Queue) -> Callable[[Handle], Hashable]:
+    return _GROUP if queue.is_fifo else _ROW

@@ -86,16 +86,20 @@ class Found:
 
     def describe(self, content: Content) -> tuple[str, dict[str, str]]:
         """Its id and system attributes, going on from any that it had in an earlier queue."""
-        system = {"SenderId": self.holder.item[SENDER], "SentTimestamp": str(self.sent_ms)}
+        system = {"SenderId": self.holder.item[SENDER], "SentTimestamp": f"{self.sent_ms}"}
+        message_id, receives = self.own_id, 0
         if self.sequence:
-            system["SequenceNumber"] = str(self.sequence)
+            system["SequenceNumber"] = f"{self.sequence}"
         if self.lease:
-            system[FIRST_RECEIVED] = str(self.lease.first_received_ms)
-        system |= content.system_attributes
-        system.pop(PAYLOAD_SEAL, None)
-        receives = int(system.get(RECEIVES, 0)) + (self.lease.receives if self.lease else 0)
-        system[RECEIVES] = str(receives)
-        return system.pop(ID, self.own_id), system
+            receives = self.lease.receives
+            system[FIRST_RECEIVED] = f"{self.lease.first_received_ms}"
+        if content.system_attributes:
+            system |= content.system_attributes
+            system.pop(PAYLOAD_SEAL, None)
+            message_id = system.pop(ID, message_id)
+            receives += int(system.get(RECEIVES, 0))
+        system[RECEIVES] = f"{receives}"
+        return message_id, system
 
     def delivered(self, content: Content, handle: str) -> Delivery:
         message_id, system = self.describe(content)

@@ -87,30 +87,29 @@ def check_identifier(parameter: str, value: str | None) -> None:
         )
 
 
-def refusals(queue: Queue, messages: Sequence[Outgoing]) -> list[QueueError | None]:
-    """For each message of a batch, why it cannot be sent."""
+def refusals(queue: Queue, messages: Sequence[Outgoing]) -> dict[int, QueueError]:
+    """Why messages of a batch cannot be sent, by their places in it."""
     if queue.is_fifo:
         _check_fifo_ids(queue, messages)
     limit_bytes = queue.max_message_bytes
-    sizes = [size_bytes(message) for message in messages]
+    sizes = list(map(size_bytes, messages))
     if len(messages) > 1 and sum(sizes) > MAX_MESSAGE_BYTES:
         raise BatchRequestTooLong(
             f"Batch requests cannot be longer than {MAX_MESSAGE_BYTES} bytes. "
             f"You have sent {sum(sizes)} bytes."
         )
-    found: list[QueueError | None] = []
-    for message, size in zip(messages, sizes, strict=True):
+    found = {}
+    for place, message in enumerate(messages):
         try:
-            if size > limit_bytes:
+            if sizes[place] > limit_bytes:
                 verdict = "cannot be validated" if len(messages) > 1 else "are invalid"
                 raise InvalidParameterValue(
                     f"One or more parameters {verdict}. "
                     f"Reason: Message must be shorter than {limit_bytes} bytes."
                 )
             _check_message(queue, message)
-            found.append(None)
         except QueueError as refusal:
-            found.append(refusal)
+            found[place] = refusal
     return found
 
 
@@ -143,7 +142,8 @@ def _not_for_this_queue(parameter: str, value: object) -> InvalidParameterValue:
 
 def size_bytes(message: Outgoing) -> int:
     """The size by SQS's rule, of a message that has not been checked yet."""
-    size = _length(message.body)
+    body = message.body
+    size = len(body) if body.isascii() else _length(body)
     for name, (data_type, value) in message.attributes.items():
         size += _length(name) + _length(data_type) + _length(value)
     return size
@@ -160,24 +160,33 @@ def _check_message(queue: Queue, message: Outgoing) -> None:
         raise MissingParameter("MessageBody")
     if problem := _forbidden_character(message.body):
         raise InvalidMessageContents(f"The message body {problem}")
-    if len(message.attributes) > MAX_ATTRIBUTES:
-        raise InvalidParameterValue(
-            f"Number of message attributes [{len(message.attributes)}] exceeds the allowed "
-            f"maximum [{MAX_ATTRIBUTES}]."
-        )
-    for name, attribute in message.attributes.items():
-        if problem := _attribute_problem(name, attribute):
-            raise InvalidParameterValue(f"Message (user) attribute '{name}' {problem}")
-    _check_seconds("DelaySeconds", message.delay_s, queue.max_delay_s)
-    check_identifier("MessageGroupId", message.group_id)
-    check_identifier("MessageDeduplicationId", message.deduplication_id)
-    if queue.is_fifo and message.delay_s:
-        raise _not_for_this_queue("DelaySeconds", message.delay_s)
-    if message.deduplication_id and not queue.deduplication_s:
-        raise _not_for_this_queue("MessageDeduplicationId", message.deduplication_id)
-    _check_priority(queue, message.attributes)
+    if message.attributes:
+        _check_attributes(queue, message.attributes)
+    if message.delay_s:
+        _check_seconds("DelaySeconds", message.delay_s, queue.max_delay_s)
+        if queue.is_fifo:
+            raise _not_for_this_queue("DelaySeconds", message.delay_s)
+    if message.group_id is not None:
+        check_identifier("MessageGroupId", message.group_id)
+    if message.deduplication_id is not None:
+        check_identifier("MessageDeduplicationId", message.deduplication_id)
+        if not queue.deduplication_s:
+            raise _not_for_this_queue("MessageDeduplicationId", message.deduplication_id)
     if message.trace_header is not None:
         _check_trace_header(message.trace_header)
+
+
+def _check_attributes(queue: Queue, attributes: Mapping[str, Attribute]) -> None:
+    if len(attributes) > MAX_ATTRIBUTES:
+        raise InvalidParameterValue(
+            f"Number of message attributes [{len(attributes)}] exceeds the allowed "
+            f"maximum [{MAX_ATTRIBUTES}]."
+        )
+    for name, attribute in attributes.items():
+        if problem := _attribute_problem(name, attribute):
+            raise InvalidParameterValue(f"Message (user) attribute '{name}' {problem}")
+    if PRIORITY in attributes:
+        _check_priority(queue, attributes)
 
 
 def _check_priority(queue: Queue, attributes: Mapping[str, Attribute]) -> None:

@@ -12,19 +12,22 @@ MAX_WINDOW_ROWS = 256
 NARROWING = 0.87
 # Read beyond what the last pass needed. DynamoDB bills the first dozen small rows as one.
 SPARE_ROWS = 3
+# Where no other process writes, a second read is no round trip, and each row costs time.
+SPARE_ROWS_ALONE = 1
 
 
 class Window:
     """What this process has learnt of one queue. All of it is only a hint."""
 
-    def __init__(self, rng: Random) -> None:
+    def __init__(self, rng: Random, *, shared: bool) -> None:
+        self._spare_rows = SPARE_ROWS if shared else SPARE_ROWS_ALONE
         self._rng = rng
         self._width = 1.0  # as a multiple of the rows that one receive takes
         self._rows_taken = 1
         self._rows_passed: dict[int, int] = {}
 
     def page_rows(self, lane: int) -> int:
-        return self._rows_passed.get(lane, 0) + self._rows() + SPARE_ROWS
+        return self._rows_passed.get(lane, 0) + self._rows() + self._spare_rows
 
     def choose(self, scan: Scan, room: Room) -> Plan:
         """The oldest messages, or after lost races some at random from among the oldest."""

@@ -1,5 +1,6 @@
 """Queue URLs and ARNs."""
 
+import functools
 import re
 from typing import NamedTuple
 
@@ -17,19 +18,23 @@ class Addresses(NamedTuple):
     account: str
     region: str
 
-    @classmethod
-    def of(cls, request: Request, account: str, region: str) -> "Addresses":
+    @staticmethod
+    def of(request: Request, account: str, region: str) -> "Addresses":
         """Some clients post to a queue's URL, so it names the host that was called."""
-        host = request.headers.get("host", "")
-        if not _HOST.fullmatch(host):
-            raise InvalidAddress("The Host header must be a host name or address.")
-        return cls(f"{request.scheme}://{host}", account, region)
+        return _addresses(request.scheme, request.headers.get("host", ""), account, region)
 
     def url(self, queue: str) -> str:
         return f"{self.origin}/{self.account}/{queue}"
 
     def arn(self, queue: str) -> str:
         return f"arn:aws:sqs:{self.region}:{self.account}:{queue}"
+
+
+@functools.lru_cache(maxsize=16)
+def _addresses(scheme: str, host: str, account: str, region: str) -> Addresses:
+    if not _HOST.fullmatch(host):
+        raise InvalidAddress("The Host header must be a host name or address.")
+    return Addresses(f"{scheme}://{host}", account, region)
 
 
 def queue_at_url(url: str) -> str:

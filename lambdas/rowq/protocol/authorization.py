@@ -29,9 +29,9 @@ async def authorize(call: Call) -> None:
     """Whoever makes messages flow into another queue must be allowed to send to it."""
     require = call.permissions.require
     await require(call.action, call.queue)
-    if redrive_policy := call.input.get("Attributes", {}).get("RedrivePolicy"):
+    if "Attributes" in call.input and (policy := call.input["Attributes"].get("RedrivePolicy")):
         await require("ReceiveMessage", call.queue)
-        await require("SendMessage", _queue_in(redrive_policy, "deadLetterTargetArn"))
+        await require("SendMessage", _queue_in(policy, "deadLetterTargetArn"))
     if call.action in ("StartMessageMoveTask", "StartSelectiveMoveTask"):
         await require("ReceiveMessage", call.queue)
         if destination := call.input.get("DestinationArn"):

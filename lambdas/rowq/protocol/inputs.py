@@ -3,7 +3,7 @@
 import base64
 import functools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from rowq.engine.errors import InvalidParameterValue, MissingParameter
@@ -39,10 +39,14 @@ def _wrong(parameter: str, expected: str) -> InvalidParameterValue:
 
 def _structure(shape: Shape, parameter: str) -> _Reader:
     readers = {name: _reader(member, name) for name, member in shape.members.items()}
+    required = set(shape.required)
+    texts = {name for name, member in shape.members.items() if member.type == "string"}
 
     def read(value: Any) -> Members:
         if type(value) is not dict:
             raise _wrong(parameter, "an object")
+        if required <= value.keys() <= texts and _is_ascii_text(value.values()):
+            return value  # Most requests and entries are such, and no reader would object.
         for name in shape.required:
             if value.get(name) is None:
                 raise MissingParameter(name)
@@ -55,13 +59,20 @@ def _structure(shape: Shape, parameter: str) -> _Reader:
     return read
 
 
+def _is_ascii_text(values: Iterable[Any]) -> bool:
+    try:
+        return all(map(str.isascii, values))
+    except TypeError:
+        return False
+
+
 def _list(shape: Shape, parameter: str) -> _Reader:
     read_item = _reader(shape.members["member"], f"{parameter}.N")
 
     def read(value: Any) -> list[Any]:
         if type(value) not in (list, tuple) or len(value) > MAX_COLLECTION_SIZE:
             raise _wrong(parameter, f"a list of at most {MAX_COLLECTION_SIZE} items")
-        return [read_item(item) for item in value]
+        return list(map(read_item, value))
 
     return read
 

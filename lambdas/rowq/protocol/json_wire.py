@@ -20,6 +20,7 @@ _CONTENT_TYPE = "application/x-amz-json-1.0"
 
 # Unescaped, text outside ASCII takes a third of the room.
 to_json = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
+_from_json = json.JSONDecoder().decode
 
 EncodeJson = Callable[[Members], bytes]
 
@@ -38,9 +39,9 @@ class JsonWire:
         action = BY_TARGET.get(target)
         if action is None:
             raise InvalidAction(target.removeprefix("AmazonSQS.").removeprefix("Rowq."))
-        _check_form(self._request.body)
+        _check_form(body := self._request.body)
         try:
-            members = json.loads(self._request.body.decode() or "{}")
+            members = _from_json(body.decode() or "{}")
         except ValueError as error:
             raise SerializationException(f"The request body is not valid JSON: {error}") from None
         if type(members) is not dict:

@@ -27,7 +27,7 @@ def _writer(shape: Shape, write_blob: _Writer) -> _Writer | None:
     if shape.type == "blob":
         return write_blob
     if shape.type == "list" and (write_item := _writer(shape.members["member"], write_blob)):
-        return lambda items: [write_item(item) for item in items]
+        return lambda items: list(map(write_item, items))
     if shape.type == "map" and (write_value := _writer(shape.members["value"], write_blob)):
         return lambda entries: {key: write_value(value) for key, value in entries.items()}
     return None
@@ -41,8 +41,11 @@ def _structure(shape: Shape, write_blob: _Writer) -> _Writer:
         for name, member in shape.members.items()
         if member.type in ("list", "map") and name not in shape.required
     }
+    as_they_are = {name for name, write_member in writers.items() if not write_member}
 
     def write(members: Members) -> Members:
+        if members.keys() <= as_they_are and all(members.values()):
+            return members
         written = {}
         for name, value in members.items():
             if value or (value is not None and name not in left_out_if_empty):

@@ -3,7 +3,8 @@
 import logging
 import traceback
 from collections.abc import Callable
-from random import Random
+from itertools import count
+from uuid import uuid4
 
 from rowq.access import Authenticator, Caller, Permissions, Registry, Request
 from rowq.engine import Engine, Task
@@ -30,7 +31,8 @@ TOO_LARGE = Failure(
 _REQUEST_ID = "x-amzn-requestid"
 _TAKE_ROOM = frozenset({"SendMessage", "SendMessageBatch", "CreatePayloadUpload"})
 
-_random = Random()
+# Each is a UUID, random for the process but for a serial number: `uuid4` takes far longer.
+_request_ids = map(f"{str(uuid4())[:24]}{{:012x}}".format, count())
 log = logging.getLogger(__name__)
 
 
@@ -75,7 +77,7 @@ class Service:
         if len(request.body) > MAX_REQUEST_BYTES:
             return refuse(request, TOO_LARGE)
         wire = _wire(request, self._encode_json)
-        request_id = _request_id()
+        request_id = next(_request_ids)
         name, queue = None, ""
         try:
             caller = await self._authenticator.authenticate(request)
@@ -131,13 +133,7 @@ class Service:
 
 def refuse(request: Request, failure: Failure) -> Response:
     """A server's own refusal, in the request's protocol. The body need not have been read."""
-    return _refusal(_wire(request), failure, _request_id())
-
-
-def _request_id() -> str:
-    """A random UUID, in a fraction of the time that the module `uuid` takes."""
-    digits = _random.randbytes(15).hex()
-    return f"{digits[:8]}-{digits[8:12]}-4{digits[12:15]}-8{digits[15:18]}-{digits[18:]}"
+    return _refusal(_wire(request), failure, next(_request_ids))
 
 
 def _refusal(wire: JsonWire | QueryWire, failure: Failure, request_id: str) -> Response:

@@ -1,6 +1,6 @@
 """Leasing the slots of rows in place, side by side with the reads of their bodies."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 
 from rowq.engine import ids
 from rowq.engine.concurrency import Failure, both, outcome, side_by_side
@@ -13,22 +13,20 @@ from rowq.engine.stored import Found
 from rowq.engine.timeline.rows import OUTSIDE, Row
 
 
-async def lease(parts: Parts, wish: Wish, plan: Plan) -> Sequence[Won | Failure | None]:
-    return await side_by_side([outcome(_lease(parts, wish, row, slots)) for row, slots in plan])
+def lease(parts: Parts, wish: Wish, plan: Plan) -> Awaitable[Sequence[Won | Failure | None]]:
+    return side_by_side([outcome(_lease(parts, wish, row, slots)) for row, slots in plan])
 
 
 async def _lease(parts: Parts, wish: Wish, row: Row, slots: Sequence[int]) -> Won | None:
     terms = Terms(wish.queue, wish.visibility_s, parts.clock.now_ms(), parts.rng)
     # Slots that have always been leased together get the same lease.
-    lasts = {slot: row.lease(slot) for slot in slots}
-    grants = {
-        last: terms.grant(Lease.decode(last) if last else None)
-        for last in dict.fromkeys(lasts.values())
-    }
-    stored = {
-        last: Revision(lease.encode(), until_ms) for last, (lease, until_ms) in grants.items()
-    }
-    wanted = {slot: stored[last] for slot, last in lasts.items()}
+    grants: dict[str | None, tuple[Lease, Revision]] = {}
+    leases, wanted = {}, {}
+    for slot in slots:
+        if (last := row.lease(slot)) not in grants:
+            lease, until_ms = terms.grant(Lease.decode(last) if last else None)
+            grants[last] = lease, Revision(lease.encode(), until_ms)
+        leases[slot], wanted[slot] = grants[last]
     leasing = parts.timeline.lease(row, wanted, terms.now_ms)
     if OUTSIDE in row.item:
         after, contents = await both(leasing, outcome(parts.bodies.fetch(row, slots)))
@@ -41,8 +39,8 @@ async def _lease(parts: Parts, wish: Wish, row: Row, slots: Sequence[int]) -> Wo
         raise contents
     won, row_id, sent_ms = Won(after, []), row.identity, row.sent_ms
     for slot in mine:
-        lease, until_ms = grants[lasts[slot]]
-        found = Found(ids.message_id(row_id, slot), after, after, slot, sent_ms, until_ms, lease)
+        own_id, until_ms = ids.message_id(row_id, slot), wanted[slot].until_ms
+        found = Found(own_id, after, after, slot, sent_ms, until_ms, leases[slot])
         won.messages.append((found, contents[slot]))
     return won
 

@@ -3,7 +3,6 @@
 import zlib
 from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple
 
 from rowq.engine import deduplication, ids, standard
 from rowq.engine.attributes import SQS_MAX_DELAY_S
@@ -19,29 +18,8 @@ from rowq.engine.validation import priority_of
 from rowq.store import EXPIRES, Put
 
 
-class Heading(NamedTuple):
-    """What the messages of one row have in common."""
-
-    level: int
-    tenant: int
-    sender: str
-    delay_s: int
-    sent_ms: int
-    aged_ms: int
-
-    @classmethod
-    def of(cls, queue: Queue, letter: Letter) -> "Heading":
-        level = tenant = 0
-        if queue.priority_levels:
-            # A moved message may come from a queue with more levels.
-            level = min(priority_of(letter.content.attributes) or 0, queue.priority_levels - 1)
-        if queue.lanes.tenants > 1:
-            tenant = zlib.crc32(letter.group_id.encode()) % queue.lanes.tenants
-        return cls(level, tenant, letter.sender, letter.delay_s, letter.sent_ms, letter.aged_ms)
-
-
 async def send(parts: Parts, queue: Queue, letters: Sequence[Letter]) -> list[Sent]:
-    if any(letter.deduplication_id for letter in letters):
+    if deduplication.any_has_id(letters):
         post = partial(
             deduplication.post, kind=standard, queue=queue, letters=letters, anywhere=True
         )
@@ -60,7 +38,7 @@ async def _send_row(parts: Parts, queue: Queue, letters: Sequence[Letter]) -> li
 
     row_id = await parts.store.repeat(attempt, lambda: parts.lanes.grow(queue))
     await parts.lanes.confirm(queue, ids.lane_of(row_id))
-    return [Sent(ids.message_id(row_id, slot)) for slot in range(len(letters))]
+    return _sent(row_id, len(letters))
 
 
 async def append(
@@ -71,7 +49,7 @@ async def append(
         transaction.writes.append(put)
         transaction.tallies.append((put.key, len(share)))
         transaction.lanes.append((queue, ids.lane_of(put.key.sort)))
-        return [Sent(ids.message_id(put.key.sort, slot)) for slot in range(len(share))]
+        return _sent(put.key.sort, len(share))
 
     return await by_share(letters, _rows(queue, letters), append_row)
 
@@ -80,15 +58,30 @@ async def lane_of(parts: Parts, queue: Queue, message_id: str) -> int:
     return ids.lane_of(ids.row_and_slot(message_id)[0])
 
 
+def _sent(row_id: str, messages: int) -> list[Sent]:
+    return [Sent(ids.message_id(row_id, slot)) for slot in range(messages)]
+
+
 def _rows(queue: Queue, letters: Sequence[Letter]) -> Sequence[Sequence[int]]:
     if len(letters) == 1:
         return [[0]]
-    return [row for share in split(letters, partial(Heading.of, queue)) for row in in_tens(share)]
+    return [row for share in split(letters, partial(_heading, queue)) for row in in_tens(share)]
+
+
+def _heading(queue: Queue, letter: Letter) -> tuple[int, int, str, int, int, int]:
+    """What the messages of one row have in common."""
+    level = tenant = 0
+    if queue.priority_levels:
+        # A moved message may come from a queue with more levels.
+        level = min(priority_of(letter.content.attributes) or 0, queue.priority_levels - 1)
+    if queue.lanes.tenants > 1:
+        tenant = zlib.crc32(letter.group_id.encode()) % queue.lanes.tenants
+    return level, tenant, letter.sender, letter.delay_s, letter.sent_ms, letter.aged_ms
 
 
 async def _compose(parts: Parts, queue: Queue, letters: Sequence[Letter], *, anywhere: bool) -> Put:
     """Store the bodies that will not fit in the row, and return the put of the row."""
-    level, tenant, sender, delay_s, sent_ms, aged_ms = Heading.of(queue, letters[0])
+    level, tenant, sender, delay_s, sent_ms, aged_ms = _heading(queue, letters[0])
     lane = parts.lanes.pick(queue, level=level, tenant=tenant, anywhere=anywhere)
     now_ms = parts.clock.now_ms()
     due_ms = due_after(now_ms, delay_s)

@@ -12,7 +12,7 @@ from rowq.engine.clock import Clock
 from rowq.engine.concurrency import side_by_side
 from rowq.engine.queue import LIFETIME_S, Queue
 from rowq.engine.retries import RetryingStore
-from rowq.engine.timeline.rows import Row, due_ms_of, has_moved, prefix_of
+from rowq.engine.timeline.rows import Row, due_ms_of, filled_slots, has_moved, prefix_of
 from rowq.store import EXPIRES, Item, Key, Table, Update
 
 DAY_S = 86_400
@@ -68,7 +68,7 @@ class Counters:
 
     def tally_changes(self, changes: Iterable[Change]) -> None:
         for key, before, after in changes:
-            self.tally(key, len(Row(key, after or {}).slots) - len(Row(key, before or {}).slots))
+            self.tally(key, len(filled_slots(after or {})) - len(filled_slots(before or {})))
 
     async def flush(self) -> None:
         pending, self._pending = self._pending, Counter()

@@ -1,5 +1,7 @@
 """A row of the timeline as it is stored: up to ten messages, one in each slot."""
 
+from itertools import compress
+
 from rowq.engine.ids import ROW_ID_DIGITS, lane_of
 from rowq.engine.leases import Lease
 from rowq.engine.queue import Queue
@@ -17,6 +19,7 @@ OUTSIDE = "o"
 CONTENT = tuple(f"m{slot}" for slot in range(MAX_BATCH))
 LEASE = tuple(f"l{slot}" for slot in range(MAX_BATCH))
 UNTIL = tuple(f"e{slot}" for slot in range(MAX_BATCH))
+_SLOTS = range(MAX_BATCH)
 
 
 def lane_partition(queue: Queue, lane: int) -> str:
@@ -57,6 +60,10 @@ def companion_key(key: Key, what: str) -> Key:
     return Key(Table.MESSAGES, prefix_of(key.partition) + row_id_of(key), what)
 
 
+def filled_slots(item: Item) -> list[int]:
+    return list(compress(_SLOTS, map(item.__contains__, CONTENT)))
+
+
 class Row:
     """Its key's due time is never later than the time at which one of its slots is available."""
 
@@ -66,7 +73,7 @@ class Row:
         self.key = key
         self.item = item
         self.due_ms = due_ms_of(key)
-        self.slots = [slot for slot, name in enumerate(CONTENT) if name in item]
+        self.slots = filled_slots(item)
 
     @property
     def identity(self) -> str:
@@ -79,7 +86,8 @@ class Row:
 
     @property
     def aged_ms(self) -> int:
-        return int(self.item.get(AGED) or self.item[SENT])
+        aged_ms: int = self.item.get(AGED) or self.item[SENT]
+        return aged_ms
 
     def lease(self, slot: int) -> str | None:
         return self.item.get(LEASE[slot])
@@ -89,6 +97,8 @@ class Row:
 
     def available(self, now_ms: int) -> list[int]:
         item, due_ms = self.item, self.due_ms
+        if not item[VERSION]:  # It is as it was sent.
+            return self.slots if due_ms <= now_ms else []
         return [slot for slot in self.slots if item.get(UNTIL[slot], due_ms) <= now_ms]
 
     def available_ms(self) -> int:
@@ -97,7 +107,7 @@ class Row:
         return int(min([item.get(UNTIL[slot], due_ms) for slot in self.slots] or [due_ms]))
 
     def is_dead(self, floor_ms: int, now_ms: int) -> bool:
-        return self.aged_ms <= floor_ms or not self.slots
+        return not self.slots or self.aged_ms <= floor_ms
 
     def spent(self, available: list[int], max_receives: int) -> tuple[list[int], list[int]]:
         """The positions of those that have had their receives, and the slots still to offer."""

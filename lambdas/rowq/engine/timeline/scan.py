@@ -96,5 +96,6 @@ class Scan:
             if self._max_receives:
                 spent, available = row.spent(available, self._max_receives)
                 self.spent += [(row, spent)] if spent else []
-            self.ready += [(row, available)] if available else []
-            self.offered += len(available)
+            if available:
+                self.ready.append((row, available))
+                self.offered += len(available)

@@ -17,6 +17,7 @@ from rowq.engine.timeline.rows import (
     Row,
     companion_key,
     due_ms_of,
+    filled_slots,
     has_moved,
     moved_to,
 )
@@ -53,7 +54,7 @@ class Timeline:
     async def add(self, key: Key, item: Item) -> None:
         """One attempt. A repeat could bring back a row that has since been deleted or moved."""
         await self._store.once.write(Put(key, item))
-        self.tally(key, sum(name in item for name in CONTENT))
+        self.tally(key, len(filled_slots(item)))
 
     async def lease(self, row: Row, leases: Mapping[int, Revision], now_ms: int) -> Row | None:
         """Lease all of these slots or none, and return the row as it then is, if it still is.
@@ -151,7 +152,7 @@ class Timeline:
         before = await self._store.write(update) or {}
         row = Row(update.key, update.apply(before))
         if update.remove:
-            self.tally(row.key, len(row.slots) - len(Row(row.key, before).slots))
+            self.tally(row.key, len(row.slots) - len(filled_slots(before)))
         return row
 
     async def _read(self, key: Key) -> Row:

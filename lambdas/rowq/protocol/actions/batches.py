@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Awaitable, Callable, Sequence
+from operator import itemgetter
 from typing import TypeVar
 
 from rowq.engine.errors import QueueError
@@ -35,7 +36,7 @@ async def run_batch(
     call: Call,
     prepare: Callable[[Members], Work],
     perform: Callable[[list[Work]], Awaitable[Sequence[Outcome | QueueError]]],
-    describe: Callable[[Members, Work, Outcome], Members] = lambda *_: {},
+    describe: Callable[[Members, Work, Outcome], Members] | None = None,
 ) -> Members:
     """An entry fails alone if `prepare` raises a refusal, or `perform` returns one in its place."""
     entries: list[Members] = call.input["Entries"]
@@ -50,8 +51,10 @@ async def run_batch(
     for entry, work, outcome in zip(ready, works, await perform(works), strict=True):
         if isinstance(outcome, QueueError):
             failed.append(_failed(entry, outcome))
-        else:
+        elif describe:
             successful.append({"Id": entry["Id"], **describe(entry, work, outcome)})
+        else:
+            successful.append({"Id": entry["Id"]})
     return {"Successful": successful, "Failed": failed}
 
 
@@ -65,16 +68,14 @@ def _check_entries(action: str, entries: list[Members]) -> None:
             f"Maximum number of entries per request are {MAX_ENTRIES}. "
             f"You have sent {len(entries)}."
         )
-    seen = set()
-    for entry in entries:
-        if not _ENTRY_ID.fullmatch(entry["Id"]):
-            raise InvalidBatchEntryId(
-                "A batch entry id can only contain alphanumeric characters, hyphens and "
-                "underscores. It can be at most 80 letters long."
-            )
-        if entry["Id"] in seen:
-            raise BatchEntryIdsNotDistinct(f"Id {entry['Id']} repeated.")
-        seen.add(entry["Id"])
+    ids = list(map(itemgetter("Id"), entries))
+    if not all(map(_ENTRY_ID.fullmatch, ids)):
+        raise InvalidBatchEntryId(
+            "A batch entry id can only contain alphanumeric characters, hyphens and "
+            "underscores. It can be at most 80 letters long."
+        )
+    if len(set(ids)) < len(ids):
+        raise BatchEntryIdsNotDistinct(f"Id {max(ids, key=ids.count)} repeated.")
 
 
 def _failed(entry: Members, error: QueueError) -> Members:

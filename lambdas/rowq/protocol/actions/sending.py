@@ -3,6 +3,7 @@
 import re
 from functools import partial
 
+from rowq.engine.batches import with_refusals
 from rowq.engine.errors import (
     InvalidParameterValue,
     MissingParameter,
@@ -49,39 +50,38 @@ async def _send(call: Call, messages: list[Outgoing]) -> list[Sent | QueueError]
         size_bytes(each) for each, end in zip(ready, outcomes, strict=True) if type(end) is Sent
     ]
     call.traffic = Traffic(sent=len(sizes), sent_bytes=sum(sizes))
-    sent = iter(outcomes)
-    return [refusals.get(place) or next(sent) for place in range(len(messages))]
+    return with_refusals(outcomes, refusals)
 
 
 def outgoing(call: Call, entry: Members) -> Outgoing:
-    attributes = _attributes(entry, "MessageAttributes")
-    return Outgoing(
+    message = Outgoing(
         entry["MessageBody"],
-        attributes and {name: _trimmed(attribute) for name, attribute in attributes.items()},
-        delay_s=entry.get("DelaySeconds"),
-        trace_header=_trace_header(entry) or call.request.headers.get("x-amzn-trace-id") or None,
-        group_id=entry.get("MessageGroupId"),
-        deduplication_id=entry.get("MessageDeduplicationId"),
+        {},
+        entry.get("DelaySeconds"),
+        call.request.headers.get("x-amzn-trace-id") or None,
+        entry.get("MessageGroupId"),
+        entry.get("MessageDeduplicationId"),
     )
+    if given := entry.get("MessageAttributes"):
+        message.attributes = {name: _trimmed(each) for name, each in _attributes(given).items()}
+    if given := entry.get("MessageSystemAttributes"):
+        message.trace_header = _trace_header(_attributes(given))
+    return message
 
 
 def _receipt(entry: Members, message: Outgoing, sent: Sent) -> Members:
-    receipt: Members = {
-        "MessageId": sent.message_id,
-        "MD5OfMessageBody": md5_of_body(message.body),
-        "SequenceNumber": sent.sequence_number,
-    }
+    receipt: Members = {"MessageId": sent.message_id, "MD5OfMessageBody": md5_of_body(message.body)}
+    if sent.sequence_number:
+        receipt["SequenceNumber"] = sent.sequence_number
     # The digests are of what was sent, before any trimming: the sender checks them.
     for member in ("MessageAttributes", "MessageSystemAttributes"):
         if member in entry:
-            receipt[f"MD5Of{member}"] = md5_of_attributes(_attributes(entry, member))
+            receipt[f"MD5Of{member}"] = md5_of_attributes(_attributes(entry[member]))
     return receipt
 
 
-def _attributes(entry: Members, member: str) -> dict[str, Attribute]:
-    if member not in entry:
-        return {}
-    return {name: _attribute(name, value) for name, value in entry[member].items()}
+def _attributes(given: Members) -> dict[str, Attribute]:
+    return {name: _attribute(name, value) for name, value in given.items()}
 
 
 def _attribute(name: str, value: Members) -> Attribute:
@@ -103,9 +103,9 @@ def _trimmed(attribute: Attribute) -> Attribute:
     return Attribute(data_type, f"{sign}{whole}.{fraction}".removesuffix("."))
 
 
-def _trace_header(entry: Members) -> str | None:
+def _trace_header(system_attributes: dict[str, Attribute]) -> str | None:
     header = None
-    for name, (data_type, value) in _attributes(entry, "MessageSystemAttributes").items():
+    for name, (data_type, value) in system_attributes.items():
         if name != "AWSTraceHeader":
             raise InvalidParameterValue(f"Message system attribute name '{name}' is invalid.")
         if data_type != "String" or not value:
