@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from rowq.client import payloads
+
 
 @pytest.fixture
 def jobs(client):
@@ -67,13 +69,18 @@ def test_receive_leases_no_more_than_it_prints_and_deletes_only_if_told(run, job
     assert jobs.counts() == (0, 12, 0)
 
 
-def test_receive_does_not_delete_a_message_whose_payload_it_has_not_printed(run, jobs):
+@pytest.mark.parametrize("left_out", [None, "ExtendedPayloadSize"])
+def test_receive_does_not_delete_a_message_whose_payload_it_has_not_printed(run, jobs, left_out):
     jobs.send("small")
-    jobs.send_payload(b"large")
+    upload = payloads.upload(jobs, b"large")
+    attributes = {
+        name: each for name, each in upload["MessageAttributes"].items() if name != left_out
+    }
+    jobs.call("SendMessage", MessageBody=upload["MessageBody"], MessageAttributes=attributes)
     assert "Kept 1 message with a large payload" in run("receive jobs -n 2 --delete").stderr
     (kept,) = jobs.peek()
     with kept.open() as payload:
-        assert payload.read() == b"large"
+        assert (payload.read(), kept.payload_size) == (b"large", 5)
 
 
 def test_peek_shows_some_says_so_and_touches_nothing(run, jobs):

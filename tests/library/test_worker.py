@@ -32,6 +32,10 @@ def fail(message):
     raise ValueError(message.body)
 
 
+async def never_begun(message):
+    yield message
+
+
 def test_each_message_is_worked_on_once_and_deleted(queue):
     seen = []
     rowq.Worker(lambda message: seen.append(message.body), fill(queue, 40), concurrency=8).drain()
@@ -102,7 +106,7 @@ def test_a_fifo_queue_is_asked_for_one_message_at_a_time(client, queue, tap):
 
 
 @pytest.mark.parametrize(("options", "back_after_s"), [({}, 60), ({"retry_delay": 5}, 5)])
-@pytest.mark.parametrize("function", [fail, sys.exit, lambda message: (yield message)])
+@pytest.mark.parametrize("function", [fail, sys.exit, lambda message: (yield message), never_begun])
 def test_a_message_whose_function_failed_comes_back(
     queue, rowq_server, caplog, function, options, back_after_s
 ):

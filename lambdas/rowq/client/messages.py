@@ -14,7 +14,7 @@ from rowq.client.transport import Members
 from rowq.client.values import Value, When
 from rowq.engine.messages import Attribute, State
 from rowq.engine.validation import PRIORITY
-from rowq.store.payloads.names import SIZE_ATTRIBUTES, Pointer
+from rowq.store.payloads.names import SIZE_ATTRIBUTES, Payload, Pointer
 
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
@@ -126,7 +126,10 @@ class _Stored:
 
     @property
     def payload_size(self) -> int | None:
-        """In bytes, as its sender gave it. None unless the body is a pointer to a large payload."""
+        """In bytes. None unless the body is a pointer to a large payload."""
+        if payload := Payload.in_body(self.body):
+            return payload.size_bytes
+        # Of one that rowq does not hold, there is only its sender's word.
         sizes = (self.attributes.get(name) for name in SIZE_ATTRIBUTES)
         size = next((size for size in sizes if type(size) is int), None)
         return size if Pointer.in_body(self.body) else None

@@ -4,10 +4,11 @@ import inspect
 import logging
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from queue import Empty, SimpleQueue
+from types import AsyncGeneratorType, GeneratorType
 
 from rowq.client import values
 from rowq.client.errors import InvalidRequest, RowqError, Unavailable
@@ -157,7 +158,7 @@ class Worker:
     def _call_function(self, message: Message) -> bool:
         try:
             result = self._function(message)
-            if inspect.isawaitable(result) or inspect.isgenerator(result):
+            if isinstance(result, Awaitable | GeneratorType | AsyncGeneratorType):
                 raise TypeError(f"The function did not do its work, but returned {result!r}.")
         except BaseException:  # Even sys.exit(), which on this thread would end nothing.
             log.exception("The function failed on %s of %s", message.id, message.queue.name)
