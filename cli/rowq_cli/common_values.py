@@ -44,7 +44,8 @@ def _fields(message: rowq.Peeked) -> Iterator[tuple[str, str]]:
             yield f"(attribute {name})", value
     body: object = message.body
     with suppress(ValueError, RecursionError):
-        body = json.loads(message.body)
+        # A number stays as it was written, so that --where finds it.
+        body = json.loads(message.body, parse_float=str)
     yield from _leaves(body, ()) if isinstance(body, dict) else [("(body)", message.body)]
 
 

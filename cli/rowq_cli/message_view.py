@@ -1,6 +1,8 @@
 """A message as a person reads it, or a script."""
 
+import re
 from contextlib import suppress
+from itertools import accumulate
 
 import click
 import msgspec
@@ -12,7 +14,11 @@ from rowq_cli.transfer import records
 
 BRIEF_CHARACTERS = 400
 BRIEF_LINES = 6
+# Indenting multiplies a body's size by its depth.
+MAX_INDENTED_DEPTH = 24
 
+_STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]|\\.)*+"|[][{}]')
+_STEPS = {"[": 1, "{": 1, "]": -1, "}": -1}
 _COLOURS = {"available": "green", "delayed": "blue", "in flight": "yellow", "backing off": "red"}
 
 
@@ -55,5 +61,8 @@ def _lines(text: str, whole: bool, label: str = "") -> None:
 def _indented(body: str) -> str:
     """Only white space changes: no number is rounded, and no repeated key is dropped."""
     with suppress(msgspec.DecodeError, RecursionError):
-        return msgspec.json.format(body)
+        tokens = _STRING_OR_BRACKET.findall(msgspec.json.format(body, indent=-1))
+        depths = accumulate(_STEPS.get(token, 0) for token in tokens)
+        if max(depths, default=0) <= MAX_INDENTED_DEPTH:
+            return msgspec.json.format(body)
     return body

@@ -1,6 +1,5 @@
 """Arguments and options that several commands share."""
 
-import json
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import islice
@@ -74,45 +73,3 @@ class _Pair(click.ParamType[tuple[str, str]]):
 QUEUE, PAIR = _QueueName(), _Pair()
 
 queue_argument = click.argument("name", metavar="QUEUE", type=QUEUE)
-
-
-def filter_options(command: Command) -> Command:
-    """`pattern_of` makes one filter of the two."""
-    where = click.option(
-        "--where",
-        type=PAIR,
-        multiple=True,
-        metavar="FIELD=VALUE",
-        help="Only JSON bodies with this value, such as order.status=failed. Can be repeated.",
-    )
-    pattern = click.option(
-        "--filter", "pattern", metavar="PATTERN", help="Only what this event pattern matches."
-    )
-    return where(pattern(command))
-
-
-def pattern_of(pattern: str | None, where: Pairs) -> str | None:
-    if not where:
-        return pattern
-    if pattern is not None:
-        raise click.UsageError("Give --where or --filter, not both.")
-    body: dict[str, Any] = {}
-    for path, text in where:
-        *parents, field = path.split(".")
-        try:
-            holder = body
-            for parent in parents:
-                holder = holder.setdefault(parent, {})
-            holder.setdefault(field, []).extend(_readings(text))
-        except AttributeError:
-            raise click.UsageError(f"--where {path!r} clashes with another --where.") from None
-    return json.dumps({"body": body})
-
-
-def _readings(text: str) -> list[object]:
-    """A shell has no types, so 42 stands for the number and for the string."""
-    with suppress(ValueError, RecursionError):
-        value = json.loads(text)
-        if json.dumps(value, allow_nan=False)[0] not in "[{":
-            return [text, value]
-    return [text]

@@ -134,6 +134,21 @@ def test_where_matches_numbers_and_any_of_a_fields_values(run, dead):
     assert len(run.records("peek dead --where id=1 --where id=3 --where to.land=DE")) == 1
 
 
+@pytest.mark.parametrize("value", ["0.12345678901234567890", "1e400", "true", "null", '"NaN"'])
+def test_where_finds_exactly_the_value_that_a_summary_shows(run, jobs, value):
+    wanted = jobs.send(f'{{"n": {value}}}').id
+    (shown,) = run.json("peek jobs --summary")["fields"]["n"]
+    jobs.send('{"n": 0.12345678901234568}')
+    assert [each["id"] for each in run.records(f"peek jobs --where n={shown}")] == [wanted]
+
+
+def test_a_whole_body_is_indented_unless_it_is_nested_too_deep(run, jobs):
+    brackets = json.dumps('"' + "[" * 99)
+    assert f"\n    {brackets}\n" in run(f"peek jobs {jobs.send(f'[{brackets}]').id}").stdout
+    deep = f'["{"]" * 200}",' + "[" * 200 + "0," * 1_000 + "0" + "]" * 201
+    assert f"\n  {deep}\n" in run(f"peek jobs {jobs.send(deep).id}").stdout
+
+
 def test_an_empty_filter_does_not_redrive_everything(run, dead):
     run("redrive dead --filter ''", 1)
     assert len(order_ids(dead)) == 6

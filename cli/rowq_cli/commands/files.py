@@ -6,13 +6,12 @@ from typing import TYPE_CHECKING
 import click
 
 from rowq_cli.connection import connected
+from rowq_cli.filters import filter_options, pattern_of
 from rowq_cli.parameters import (
     Pairs,
-    filter_options,
     from_line_option,
     json_option,
     parallel_option,
-    pattern_of,
     queue_argument,
     state_option,
     yes_option,

@@ -10,14 +10,8 @@ from typing import TYPE_CHECKING
 import click
 
 from rowq_cli.connection import connected, same_service
-from rowq_cli.parameters import (
-    Pairs,
-    filter_options,
-    json_option,
-    pattern_of,
-    queue_argument,
-    state_option,
-)
+from rowq_cli.filters import filter_options, pattern_of
+from rowq_cli.parameters import Pairs, json_option, queue_argument, state_option
 from rowq_cli.terminal import Cell, counted, note, say_json, show_table
 
 if TYPE_CHECKING:

@@ -5,14 +5,8 @@ from typing import TYPE_CHECKING
 import click
 
 from rowq_cli.connection import connected, same_service
-from rowq_cli.parameters import (
-    QUEUE,
-    Pairs,
-    filter_options,
-    json_option,
-    pattern_of,
-    queue_argument,
-)
+from rowq_cli.filters import filter_options, pattern_of
+from rowq_cli.parameters import QUEUE, Pairs, json_option, queue_argument
 from rowq_cli.terminal import Exit, Failure, counted, note, progress, say, say_json, show_table
 from rowq_cli.times import from_now
 

@@ -2,7 +2,7 @@
 
 import rowq
 from rowq.engine.ids import is_message_id
-from rowq_cli.parameters import pattern_of
+from rowq_cli.filters import pattern_of
 
 
 def message_id_in(search: str) -> str | None:

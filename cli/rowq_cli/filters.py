@@ -1,0 +1,60 @@
+"""Choosing messages by --where or --filter, which both end as an event pattern."""
+
+import json
+from contextlib import suppress
+from typing import Any
+
+import click
+
+from rowq_cli.parameters import PAIR, Command, Pairs
+
+_NOT_JSON = ("NaN", "Infinity", "-Infinity")
+
+
+def filter_options(command: Command) -> Command:
+    """`pattern_of` makes one filter of the two."""
+    where = click.option(
+        "--where",
+        type=PAIR,
+        multiple=True,
+        metavar="FIELD=VALUE",
+        help="Only JSON bodies with this value, such as order.status=failed. Can be repeated.",
+    )
+    pattern = click.option(
+        "--filter", "pattern", metavar="PATTERN", help="Only what this event pattern matches."
+    )
+    return where(pattern(command))
+
+
+def pattern_of(pattern: str | None, where: Pairs) -> str | None:
+    if not where:
+        return pattern
+    if pattern is not None:
+        raise click.UsageError("Give --where or --filter, not both.")
+    body: dict[str, Any] = {}
+    for path, text in where:
+        *parents, field = path.split(".")
+        try:
+            holder = body
+            for parent in parents:
+                holder = holder.setdefault(parent, {})
+            holder.setdefault(field, []).extend(_readings(text))
+        except AttributeError:
+            raise click.UsageError(f"--where {path!r} clashes with another --where.") from None
+    return _written({"body": body})
+
+
+def _readings(text: str) -> list[str]:
+    """As JSON. A shell has no types, so 42 stands for the number and for the string."""
+    with suppress(ValueError, RecursionError):
+        if text.strip() not in _NOT_JSON and not isinstance(json.loads(text), list | dict):
+            # As it was typed, since a float would round it to another message's number.
+            return [json.dumps(text), text]
+    return [json.dumps(text)]
+
+
+def _written(node: dict[str, Any] | list[str]) -> str:
+    if isinstance(node, list):
+        return f"[{', '.join(node)}]"
+    fields = (f"{json.dumps(name)}: {_written(inner)}" for name, inner in node.items())
+    return f"{{{', '.join(fields)}}}"
