@@ -1,12 +1,12 @@
 """Queues side by side: their counts, and which of them hold dead letters."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import rowq
 from rowq.client.queue import STATS_ATTRIBUTES
-from rowq.engine.redrive_policies import RedrivePolicy
+from rowq_cli.settings import dead_letter_policy
 from rowq_cli.terminal import Cell, progress
 from rowq_cli.times import spelled
 
@@ -23,11 +23,6 @@ class Summary(NamedTuple):
     oldest_age_seconds: int
     paused: bool
     dead_letter_queue: str | None
-
-
-def dead_letter_policy(attributes: Mapping[str, str]) -> RedrivePolicy | None:
-    text = attributes.get("RedrivePolicy")
-    return RedrivePolicy.parse(text) if text else None
 
 
 def summary_of(queue: rowq.Queue) -> Summary:

@@ -2,11 +2,14 @@
 
 import json
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
 from rowq_cli.times import DURATION, spelled
+
+if TYPE_CHECKING:
+    from rowq.engine.redrive_policies import RedrivePolicy
 
 # As the value of a setting, this turns it off.
 OFF = "off"
@@ -110,13 +113,25 @@ def redrive_policy(target_arn: str, max_receives: int | None) -> dict[str, str]:
     return {"RedrivePolicy": json.dumps(policy)}
 
 
-def check(name: str, wanted: Wanted) -> None:
-    """Raises ValueError for what can be refused before any queue has been touched."""
+def dead_letter_policy(attributes: Mapping[str, str]) -> "RedrivePolicy | None":
+    from rowq.engine.redrive_policies import RedrivePolicy
+
+    text = attributes.get("RedrivePolicy")
+    return RedrivePolicy.parse(text) if text else None
+
+
+def check(name: str, wanted: Wanted, current: Mapping[str, str] | None = None) -> None:
+    """Raises ValueError for what can be refused before any queue has been touched.
+
+    Given the queue's `current` attributes (none, if it is new), the settings must also go together.
+    """
     from rowq.access import policies
     from rowq.engine import attributes, validation
     from rowq.engine.errors import QueueError
 
     fifo = name.endswith(".fifo")
+    if wanted.dead_letter_queue == "":
+        raise ValueError(f"dead-letter-queue is empty. To turn it off, write {OFF}.")
     if wanted.max_receives and not wanted.dead_letter_queue:
         raise ValueError("max-receives needs a dead-letter-queue.")
     if wanted.target and wanted.target.endswith(".fifo") != fifo:
@@ -131,9 +146,13 @@ def check(name: str, wanted: Wanted) -> None:
         subject = ""
         validation.check_tags(wanted.tags)
         policies.parse(wanted.attributes.get("Policy", ""))
+        changes: dict[str, str] = {}
         for attribute, value in wanted.attributes.items():
             subject = _SUBJECTS.get(attribute, "")
-            attributes.normalised({attribute: value}, fifo=fifo)
+            changes |= attributes.normalised({attribute: value}, fifo=fifo)
+        subject = ""
+        if current is not None:
+            attributes.changed({**attributes.defaults(fifo=fifo), **current}, changes)
     except QueueError as error:
         raise ValueError(f"{subject}{error}") from None
 

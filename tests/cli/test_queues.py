@@ -34,9 +34,33 @@ def test_create_wires_a_dead_letter_queue_and_can_be_repeated(run, client):
     assert "5s,10m,2" in run("show jobs").stdout
 
 
-def test_a_bad_setting_is_named_and_creates_nothing(run):
-    assert "retention" in run.error("create jobs --retention 30d --dead-letter-queue dead", 2)
+@pytest.mark.parametrize("command", ["create new", "configure jobs"])
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("--retention 30d", "retention"),
+        ("--retention 30s", "from 60"),
+        pytest.param(f"--set MessageRetentionPeriod={'9' * 5_000}", "from 60", id="digits"),
+        ("--delay 1h", "from 0 to 900"),
+        ("--starvation 1m", "no PriorityLevels"),
+        ("--lease 1m --dead-letter-queue ''", "is empty"),
+    ],
+)
+def test_a_bad_setting_is_named_and_creates_nothing(run, client, command, options, cause):
+    client.create_queue("jobs").send("job")
+    assert cause in run.error(f"{command} --dead-letter-queue dead {options}", 2)
+    assert [queue.name for queue in client.queues()] == ["jobs"]
+
+
+def test_a_new_queue_is_not_created_as_its_own_dead_letter_queue(run):
+    assert "another name" in run.error("create jobs --dead-letter-queue jobs", 2)
     assert run.json("queues") == []
+
+
+def test_a_setting_is_judged_beside_those_that_the_queue_has(run):
+    run("create jobs --max-delay 1d")
+    run("configure jobs --delay 1h")
+    assert "from 0 to 900" in run.error("configure jobs --max-delay off", 2)
 
 
 def test_configure_changes_only_what_is_named(run, client):

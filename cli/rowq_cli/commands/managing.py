@@ -15,7 +15,7 @@ from rowq_cli.parameters import (
     queue_argument,
     yes_option,
 )
-from rowq_cli.settings import Wanted
+from rowq_cli.settings import Wanted, dead_letter_policy
 from rowq_cli.terminal import Exit, Failure, confirm, counted, note, report
 from rowq_cli.times import spelled
 
@@ -70,7 +70,10 @@ def create(
     wanted = Wanted(
         settings.given(options) | dict(others), dict(tags), dead_letter_queue, max_receives
     )
-    attributes = _attributes(client, name, wanted)
+    if wanted.target == name:
+        raise click.UsageError("The dead-letter queue is created first, so give it another name.")
+    _check(name, wanted, {})
+    attributes = _attributes(client, wanted)
     url = client.create_queue(name, tags=wanted.tags, **attributes).url()
     report(url, as_json, name=name, url=url)
 
@@ -95,22 +98,22 @@ def configure(
     **options: str | None,
 ) -> None:
     """Change a queue's settings. The value `off` turns one off."""
-    from rowq_cli.overview import dead_letter_policy
-
     queue, changes = client.queue(name), settings.given(options) | dict(others)
     if not (changes or dead_letter_queue or max_receives or tags or untag):
         raise click.UsageError(
             f"Give a setting to change. `rowq show {name}{same_service()}` lists them."
         )
-    current = queue.attributes(_RETENTION, "RedrivePolicy")
+    current = queue.attributes()
     if (dead_letter_queue or max_receives) and (policy := dead_letter_policy(current)):
-        dead_letter_queue = dead_letter_queue or policy.target
+        dead_letter_queue = policy.target if dead_letter_queue is None else dead_letter_queue
         max_receives = max_receives or policy.max_receives
-    retention = changes.get(_RETENTION, "")
-    if retention.isdecimal() and int(retention) < int(current[_RETENTION]) and any(queue.counts()):
-        confirm(f"Drop any message of {name} that is older than {spelled(int(retention))}?", yes)
     wanted = Wanted(changes, dict(tags), dead_letter_queue, max_receives)
-    if attributes := _attributes(client, name, wanted):
+    _check(name, wanted, current)
+    retention_s = int((current | changes)[_RETENTION])
+    if retention_s < int(current[_RETENTION]) and any(queue.counts()):
+        age = spelled(retention_s, units=4)
+        confirm(f"Drop any message of {name} that is older than {age}?", yes)
+    if attributes := _attributes(client, wanted):
         queue.configure(**attributes)
     if untag:
         queue.untag(*untag)
@@ -119,14 +122,17 @@ def configure(
     report(f"Configured {name}.", as_json, name=name, attributes=attributes)
 
 
-def _attributes(client: "rowq.Client", name: str, wanted: Wanted) -> dict[str, str]:
+def _check(name: str, wanted: Wanted, current: dict[str, str]) -> None:
+    try:
+        settings.check(name, wanted, current)
+    except ValueError as problem:
+        raise Failure(str(problem), Exit.USAGE) from None
+
+
+def _attributes(client: "rowq.Client", wanted: Wanted) -> dict[str, str]:
     """With the dead-letter queue's part in them, once that queue exists."""
     import rowq
 
-    try:
-        settings.check(name, wanted)
-    except ValueError as problem:
-        raise Failure(str(problem), Exit.USAGE) from None
     if not wanted.target:
         return wanted.attributes | ({"RedrivePolicy": ""} if wanted.dead_letter_queue else {})
     target = client.queue(wanted.target)

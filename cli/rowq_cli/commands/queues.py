@@ -11,7 +11,7 @@ import click
 from rowq_cli import terminal
 from rowq_cli.connection import connected, same_service
 from rowq_cli.parameters import QUEUE, json_option, queue_argument
-from rowq_cli.settings import SETTINGS
+from rowq_cli.settings import SETTINGS, dead_letter_policy
 from rowq_cli.terminal import Cell, counted, note, say_json, show_table
 from rowq_cli.times import DURATION, spelled
 
@@ -113,7 +113,7 @@ def show(client: "rowq.Client", name: str, as_json: bool) -> None:
         "oldest": spelled(summary.oldest_age_seconds) if summary.oldest_age_seconds else "",
         "paused": f"yes, until `rowq resume {name}{same_service()}`" * summary.paused,
     }
-    if policy := overview.dead_letter_policy(attributes):
+    if policy := dead_letter_policy(attributes):
         facts |= {"dead-letter-queue": policy.target, "max-receives": str(policy.max_receives)}
     for option, setting in SETTINGS.items():
         if setting.attribute in attributes:

@@ -6,8 +6,7 @@ from collections.abc import Mapping
 import rowq
 from rowq.engine import attributes
 from rowq.engine.redrive_policies import RedriveAllowPolicy, arn_beside, name_in_arn
-from rowq_cli.overview import dead_letter_policy
-from rowq_cli.settings import redrive_policy
+from rowq_cli.settings import dead_letter_policy, redrive_policy
 from rowq_cli.terminal import Exit, Failure, note
 
 # These name the other service's principals and keys.
@@ -44,10 +43,8 @@ def copy_queues(source: rowq.Client, target: rowq.Client, names: list[str]) -> l
 
 
 def _copy(original: rowq.Queue, found: Mapping[str, str], target: rowq.Client) -> None:
-    name, skipped = (
-        original.name,
-        _NOT_COPIED | _POLICIES | (set() if original.is_fifo else _FIFO_ONLY),
-    )
+    name = original.name
+    skipped = _NOT_COPIED | _POLICIES | (set() if original.is_fifo else _FIFO_ONLY)
     wanted = {key: found[key] for key in attributes.SETTINGS.keys() - skipped if found.get(key)}
     try:
         existing = target.queue(name).attributes()

@@ -8,8 +8,7 @@ import rowq
 from rowq.engine.redrive_policies import arn_beside
 from rowq_cli import settings
 from rowq_cli.console.calls.call import Call, QueueCall
-from rowq_cli.overview import dead_letter_policy
-from rowq_cli.settings import OFF, SETTINGS
+from rowq_cli.settings import OFF, SETTINGS, dead_letter_policy
 from rowq_cli.times import spelled
 
 _TARGET, _RECEIVES = "dead-letter-queue", "max-receives"
