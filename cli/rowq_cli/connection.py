@@ -3,7 +3,8 @@
 import functools
 import os
 import shlex
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -22,6 +23,9 @@ _EXITS = {
     "Unavailable": Exit.UNAVAILABLE,
 }
 _NAMES = ("endpoint_url", "stack", "as_role", "profile", "region")
+
+profile_option = click.option("--profile", metavar="NAME", help="The AWS profile.")
+region_option = click.option("--region", metavar="NAME", help="The AWS region.")
 _OPTIONS = [
     click.option(
         "--endpoint-url",
@@ -35,8 +39,8 @@ _OPTIONS = [
         help="Call a deployed stack, with ROWQ_KEY or else with the stack's admin key.",
     ),
     click.option("--role", "as_role", is_flag=True, help="Call as your AWS identity, with no key."),
-    click.option("--profile", metavar="NAME", help="The AWS profile."),
-    click.option("--region", metavar="NAME", help="The AWS region."),
+    profile_option,
+    region_option,
 ]
 
 
@@ -51,16 +55,9 @@ def connected(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
-        import rowq
-
         options = {name: arguments.pop(name) for name in _NAMES}
-        try:
-            with connect(options) as client:
-                command(client, **arguments)
-        except rowq.RowqError as error:
-            raise as_exit(error) from None
-        except KeyboardInterrupt:
-            raise Failure("Interrupted.", Exit.INTERRUPTED) from None
+        with errors_as_exits(), connect(options) as client:
+            command(client, **arguments)
 
     decorated: Callable[..., None] = run
     for option in reversed(_OPTIONS):
@@ -88,6 +85,18 @@ def same_service() -> str:
         if option.name in _NAMES and (value := context.params[option.name]):
             words += [option.opts[0]] if value is True else [option.opts[0], value]
     return f" {shlex.join(words)}" if words else ""
+
+
+@contextmanager
+def errors_as_exits() -> Iterator[None]:
+    import rowq
+
+    try:
+        yield
+    except rowq.RowqError as error:
+        raise as_exit(error) from None
+    except (KeyboardInterrupt, click.Abort):  # The second is Ctrl-C at a question.
+        raise Failure("Interrupted.", Exit.INTERRUPTED) from None
 
 
 def cause_of(error: "rowq.RowqError") -> "rowq.RowqError":

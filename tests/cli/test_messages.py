@@ -57,6 +57,12 @@ def test_a_files_lines_are_sent_as_written_or_not_at_all(run, jobs):
     assert [message.body for message in jobs.peek()] == ['{"total":  1.50}', "[2]"]
 
 
+@pytest.mark.parametrize("option", ["--from-line 2", "--parallel 2"])
+def test_lines_are_not_sent_as_one_body_with_an_option_that_is_for_a_file(run, jobs, option):
+    assert "--file" in run.error(f"send jobs {option}", 2, stdin="1\n2\n")
+    assert jobs.counts() == (0, 0, 0)
+
+
 def test_receive_leases_no_more_than_it_prints_and_deletes_only_if_told(run, jobs):
     jobs.send_many(map(str, range(15)))
     assert len(run.records("receive jobs -n 12")) == 12
@@ -163,10 +169,17 @@ def test_redrive_by_id_says_if_one_is_not_there(run, dead, client):
 
 def test_a_redrive_can_be_left_running_and_stopped(run, dead, rowq_server):
     assert run.json("redrive dead --rate 1 --no-wait")["status"] == "running"
-    run("redrive dead --stop --no-wait")
+    assert "is stopping" in run("redrive dead --stop --no-wait").stdout
     rowq_server.advance(10)
     assert [task["status"] for task in run.json("redrive dead --status")] == ["cancelled"]
     run("redrive dead --stop", 3)
+
+
+def test_the_list_of_redrives_does_not_deny_that_one_was_a_dry_run(run, dead):
+    counted = run.json("redrive dead --dry-run")
+    assert (counted["dry_run"], counted["selected"]) == (True, 6)
+    (listed,) = run.json("redrive dead --status")
+    assert listed.items() <= counted.items()
 
 
 def test_a_redrive_that_cannot_work_says_what_to_do(run, dead):

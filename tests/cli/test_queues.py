@@ -103,6 +103,17 @@ def test_nothing_is_destroyed_without_a_yes(line, run, client, rowq_server, requ
     assert [message for queue in client.queues() for message in queue.peek()] == []
 
 
+def test_ctrl_c_has_its_own_status_at_a_question_and_in_a_rotation(run, at_a_terminal, monkeypatch):
+    def interrupt(*_, **__):
+        raise KeyboardInterrupt
+
+    run("create jobs")
+    monkeypatch.setattr("click.termui._readline_prompt", interrupt)
+    monkeypatch.setattr("rowq.client.rotation.AdminKeyRotation", interrupt)
+    for line in ("purge jobs", "keys rotate-admin --stack rowq"):
+        assert "Interrupted" in run.error(line, 130)
+
+
 def test_a_missing_queue_has_its_own_status(run):
     assert "nope does not exist" in run.error("show nope", 3)
 

@@ -43,7 +43,7 @@ def test_counts_tell_the_three_states_apart_and_a_purge_clears_them(queue):
 
 
 def test_a_refusal_carries_its_code_and_survives_pickling(client, queue):
-    with pytest.raises(rowq.Refused, match="Configure that queue instead") as raised:
+    with pytest.raises(rowq.Refused, match=r"DelaySeconds\. Configure that queue") as raised:
         client.create_queue("jobs", DelaySeconds=5)
     copy = pickle.loads(pickle.dumps(raised.value))
     assert (type(copy), copy.code, copy.uncertain) == (rowq.Refused, "QueueNameExists", False)

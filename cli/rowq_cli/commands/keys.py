@@ -11,7 +11,7 @@ from rowq_cli.commands.grants import (
     require_some,
     rights_options,
 )
-from rowq_cli.connection import as_exit, connected
+from rowq_cli.connection import connected, errors_as_exits, profile_option, region_option
 from rowq_cli.parameters import json_option, yes_option
 from rowq_cli.terminal import confirm, note, report, say_json, show_table
 
@@ -73,17 +73,16 @@ def revoke(client: "rowq.Client", key_id: str, yes: bool, as_json: bool) -> None
 @keys.command()
 @click.option("--stack", metavar="NAME", envvar="ROWQ_STACK", required=True, help="The stack.")
 @click.option("--finish", is_flag=True, help="Retire the old key, once nothing uses it.")
-@click.option("--profile", metavar="NAME", help="The AWS profile.")
-@click.option("--region", metavar="NAME", help="The AWS region.")
+@profile_option
+@region_option
 @json_option
 def rotate_admin(
     stack: str, finish: bool, profile: str | None, region: str | None, as_json: bool
 ) -> None:
     """Give a stack a new admin key. The old one works too, until --finish."""
-    from rowq.client import RowqError
     from rowq.client.rotation import SETTLE_S, AdminKeyRotation
 
-    try:
+    with errors_as_exits():
         rotation = AdminKeyRotation(stack, profile=profile, region=region)
         if finish:
             old = rotation.finish()
@@ -97,8 +96,6 @@ def rotate_admin(
                 as_json,
                 id=new,
             )
-    except RowqError as error:
-        raise as_exit(error) from None
 
 
 COMMANDS = [keys]

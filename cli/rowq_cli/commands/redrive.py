@@ -66,7 +66,7 @@ def redrive(
     if not no_wait:
         task = _followed(task, None if chosen else task.to_move)
     if as_json:
-        say_json(_facts(task))
+        say_json(_facts(task) | {"selected": task.selected, "dry_run": task.dry_run})
     else:
         say(_in_words(task))
     if task.failure:
@@ -105,7 +105,8 @@ def _in_words(task: "rowq.MoveTask") -> str:
     name = task.source.name
     if not task.done:
         status = f"rowq redrive {name} --status{same_service()}"
-        return f"The redrive is under way. `{status}` shows how far it is."
+        doing = "stopping" if task.status == "CANCELLING" else "under way"
+        return f"The redrive is {doing}. `{status}` shows how far it is."
     where_to = f"to {task.destination}" if task.destination else "back"
     did = "Would move" if task.dry_run else "Moved"
     held = sum(task.source.counts())
@@ -113,7 +114,8 @@ def _in_words(task: "rowq.MoveTask") -> str:
 
 
 def _facts(task: "rowq.MoveTask") -> dict[str, object]:
-    names = ["destination", "moved", "selected", "to_move", "dry_run", "per_second", "failure"]
+    """Those that a list of tasks has too. It does not say which was a dry run."""
+    names = ["destination", "moved", "to_move", "per_second", "failure"]
     return {
         "status": task.status.lower(),
         "started_at": task.started_at.isoformat(),

@@ -67,6 +67,8 @@ def send(
         raise click.UsageError("Give only one of BODY, --file and --payload.")
     if delay is not None and at:
         raise click.UsageError("Give --delay or --at, not both.")
+    if not file and (from_line > 1 or parallel > 1):
+        raise click.UsageError("--from-line and --parallel go with --file.")
     if file and deduplication_id is not None:
         raise click.UsageError("With one --deduplication-id, only the first line would arrive.")
     if queue.is_fifo and group is None:

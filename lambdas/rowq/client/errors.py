@@ -128,4 +128,6 @@ def from_service(code: str, text: str, queue: str | None = None) -> RowqError:
         kind, text = LeaseLost, "The message is gone, or its lease ran out before this call."
     elif kind is QueueNotFound and queue:
         text = f"The queue {queue} does not exist."
-    return kind(f"{text} {advice}".strip() or code, code)
+    if text and advice:
+        text = text.removesuffix(".") + ". "
+    return kind(text + advice or code, code)
