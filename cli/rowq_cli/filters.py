@@ -2,13 +2,12 @@
 
 import json
 from contextlib import suppress
+from decimal import Decimal, InvalidOperation
 from typing import Any
 
 import click
 
 from rowq_cli.parameters import PAIR, Command, Pairs
-
-_NOT_JSON = ("NaN", "Infinity", "-Infinity")
 
 
 def filter_options(command: Command) -> Command:
@@ -46,8 +45,8 @@ def pattern_of(pattern: str | None, where: Pairs) -> str | None:
 
 def _readings(text: str) -> list[str]:
     """As JSON. A shell has no types, so 42 stands for the number and for the string."""
-    with suppress(ValueError, RecursionError):
-        if text.strip() not in _NOT_JSON and not isinstance(json.loads(text), list | dict):
+    with suppress(ValueError, RecursionError, InvalidOperation):
+        if isinstance(json.loads(text, parse_float=Decimal), str | int | Decimal | None):
             # As it was typed, since a float would round it to another message's number.
             return [json.dumps(text), text]
     return [json.dumps(text)]

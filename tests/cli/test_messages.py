@@ -140,7 +140,9 @@ def test_where_matches_numbers_and_any_of_a_fields_values(run, dead):
     assert len(run.records("peek dead --where id=1 --where id=3 --where to.land=DE")) == 1
 
 
-@pytest.mark.parametrize("value", ["0.12345678901234567890", "1e400", "true", "null", '"NaN"'])
+@pytest.mark.parametrize(
+    "value", ["0.12345678901234567890", "1e400", "true", "null", '"NaN"', f'"1e{"9" * 30}"']
+)
 def test_where_finds_exactly_the_value_that_a_summary_shows(run, jobs, value):
     wanted = jobs.send(f'{{"n": {value}}}').id
     (shown,) = run.json("peek jobs --summary")["fields"]["n"]

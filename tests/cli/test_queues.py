@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import click
 import pytest
@@ -104,12 +105,11 @@ def test_nothing_is_destroyed_without_a_yes(line, run, client, rowq_server, requ
 
 
 def test_ctrl_c_has_its_own_status_at_a_question_and_in_a_rotation(run, at_a_terminal, monkeypatch):
-    def interrupt(*_, **__):
-        raise KeyboardInterrupt
-
     run("create jobs")
-    monkeypatch.setattr("click.termui._readline_prompt", interrupt)
-    monkeypatch.setattr("rowq.client.rotation.AdminKeyRotation", interrupt)
+    monkeypatch.setattr("click.confirm", Mock(side_effect=click.Abort))
+    monkeypatch.setattr(
+        "rowq.client.rotation.AdminKeyRotation", Mock(side_effect=KeyboardInterrupt)
+    )
     for line in ("purge jobs", "keys rotate-admin --stack rowq"):
         assert "Interrupted" in run.error(line, 130)
 
