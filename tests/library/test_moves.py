@@ -31,6 +31,11 @@ def test_chosen_dead_letters_go_to_a_chosen_queue(client, dead):
     assert sorted(each.json()["n"] for each in other.peek()) == [0, 3]
 
 
+def test_a_destination_that_does_not_exist_is_a_missing_queue(dead):
+    with pytest.raises(rowq.QueueNotFound, match="The queue typo does not exist"):
+        dead.redrive(to="typo")
+
+
 def test_a_dry_run_counts_and_moves_nothing(dead):
     task = dead.redrive(filter={"body": {"n": [1, 2]}}, dry_run=True).wait()
     assert (task.dry_run, task.selected, task.moved, dead.counts().available) == (True, 2, 0, 5)

@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING
 
 from rowq.client import values
-from rowq.client.errors import InvalidRequest
+from rowq.client.errors import InvalidRequest, from_service
 from rowq.client.transport import Members
 from rowq.client.values import Duration
 from rowq.engine.moves.tasks import MAX_LISTED, Status
@@ -94,7 +94,13 @@ def start(source: "Queue", destination: str | None, order: Members) -> MoveTask:
     arn = _arn(source)
     if destination is not None:
         order = order | {"DestinationArn": arn_beside(arn, destination)}
-    started = source.client.call("StartSelectiveMoveTask", SourceArn=arn, **order)
+    try:
+        started = source.client.call("StartSelectiveMoveTask", SourceArn=arn, **order)
+    except InvalidRequest as error:
+        # SQS has another code for a missing queue that is named by its ARN.
+        if error.code == "ResourceNotFound" and "DestinationArn" in str(error):
+            raise from_service("QueueDoesNotExist", "", destination) from None
+        raise
     return _read(source, started["TaskHandle"])
 
 
