@@ -13,6 +13,8 @@ from rowq_cli.transfer.lines import BadFile, Line
 VERSION = 1
 HEADER, TRAILER = "rowq_export", "rowq_export_end"
 
+_AS_BODIES = "To send each line as a message's body, use `rowq send --file`."
+
 
 class _Typed(msgspec.Struct, forbid_unknown_fields=True):
     type: str
@@ -87,7 +89,7 @@ def messages(lines: Iterable[Line]) -> Iterator[tuple[int, rowq.Outgoing]]:
         else:
             try:
                 message = msgspec.convert(found, Record).outgoing()
-            except ValueError as error:
+            except (msgspec.ValidationError, ValueError) as error:
                 advice = "" if "body" in found or begun_at else _AS_BODIES
                 raise BadFile(line.number, f"{error}. {advice}") from None
             yield line.number, message
@@ -100,9 +102,6 @@ def bodies(lines: Iterable[Line]) -> Iterator[tuple[int, str]]:
         if isinstance(found := line.json(), dict) and HEADER in found:
             raise BadFile(line.number, "This is an export. Use `rowq import`.")
         yield line.number, line.text
-
-
-_AS_BODIES = "To send each line as a message's body, use `rowq send --file`."
 
 
 def _check_version(number: int, version: object) -> None:

@@ -21,9 +21,10 @@ class Rules:
     def objection(self, members: Members) -> str | None:
         """To a message as SendMessage takes it."""
         queue, given = self.queue, members.get
+        typed = given("MessageAttributes", {})
         message = engine.Outgoing(
             members["MessageBody"],
-            {name: _typed(each) for name, each in given("MessageAttributes", {}).items()},
+            {name: values.attribute_of(each) for name, each in typed.items()},
             delay_s=given("DelaySeconds"),
             group_id=given("MessageGroupId"),
             deduplication_id=given("MessageDeduplicationId"),
@@ -44,8 +45,3 @@ class Rules:
         except QueueError as error:
             refusal = error
         return str(refusal) if refusal else None
-
-
-def _typed(members: Members) -> rowq.Attribute:
-    # An empty value is for the checks to refuse.
-    return values.attribute_of({"BinaryValue": b"", **members})

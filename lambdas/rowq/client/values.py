@@ -97,7 +97,8 @@ def _typed(name: str, value: Value | Attribute) -> Attribute:
 
 
 def attribute_of(members: Members) -> Attribute:
-    return Attribute(members["DataType"], members.get("StringValue") or members["BinaryValue"])
+    value = members.get("BinaryValue") or members.get("StringValue", "")
+    return Attribute(members["DataType"], value)
 
 
 def plain(attribute: Attribute) -> Value:
