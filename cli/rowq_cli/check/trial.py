@@ -11,6 +11,7 @@ from typing import NamedTuple, cast
 import rowq
 from rowq.client.http import HttpTransport
 from rowq.client.values import Setting
+from rowq.engine.validation import MAX_BATCH
 
 PREFIX = "rowq-check-"
 # Longer than any check leaves its queue unused.
@@ -120,15 +121,15 @@ def expect(found: object, wanted: object, what: str) -> None:
         raise Wrong(f"{what}: {str(found)[:200]}, not {str(wanted)[:200]}.")
 
 
-def take(queue: rowq.Queue, *, lease_s: int = EXPIRY_S) -> rowq.Message:
-    for message in queue.receive(wait=WAIT_S, lease=lease_s):
+def take(queue: rowq.Queue) -> rowq.Message:
+    for message in queue.receive(wait=WAIT_S, lease=EXPIRY_S):
         return message
     raise Wrong(f"A message that was sent did not arrive within {WAIT_S} s.")
 
 
 def bodies(queue: rowq.Queue) -> list[str]:
     """Of all that can be received now."""
-    return [message.body for message in queue.receive(10, wait=0, lease=EXPIRY_S)]
+    return [message.body for message in queue.receive(MAX_BATCH, wait=0, lease=EXPIRY_S)]
 
 
 def eventually(read: Callable[[], object], wanted: object, what: str) -> None:

@@ -56,7 +56,7 @@ def consume(
     """
     from rowq.engine.errors import InvalidParameterValue
     from rowq.pump.settings import Settings
-    from rowq_cli import consuming
+    from rowq_cli.consuming import running
 
     settings = Settings(
         batch_size=batch_size,
@@ -71,7 +71,7 @@ def consume(
         settings.check(fifo=queue.is_fifo)
     except InvalidParameterValue as refusal:
         raise click.UsageError(str(refusal)) from None
-    consuming.run(queue, handler, settings)
+    running.run(queue, handler, settings)
 
 
 COMMANDS = [consume]

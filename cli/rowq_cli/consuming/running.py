@@ -12,10 +12,10 @@ from rowq.client.signals import on_signal
 from rowq.engine.clock import SystemClock
 from rowq.pump.batches import CALLS_AT_ONCE
 from rowq.pump.interfaces import NotRun
-from rowq.pump.library_source import LibrarySource
 from rowq.pump.pump import Pump
 from rowq.pump.settings import Settings
-from rowq_cli.local_function import LocalFunction
+from rowq_cli.consuming.library_source import LibrarySource
+from rowq_cli.consuming.local_function import LocalFunction
 
 
 def run(queue: Queue, handler: str, settings: Settings) -> None:
