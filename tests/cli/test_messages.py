@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from rowq.client import payloads
+
 
 @pytest.fixture
 def jobs(client):
@@ -55,6 +57,12 @@ def test_a_files_lines_are_sent_as_written_or_not_at_all(run, jobs):
     assert [message.body for message in jobs.peek()] == ['{"total":  1.50}', "[2]"]
 
 
+@pytest.mark.parametrize("option", ["--from-line 2", "--parallel 2"])
+def test_lines_are_not_sent_as_one_body_with_an_option_that_is_for_a_file(run, jobs, option):
+    assert "--file" in run.error(f"send jobs {option}", 2, stdin="1\n2\n")
+    assert jobs.counts() == (0, 0, 0)
+
+
 def test_receive_leases_no_more_than_it_prints_and_deletes_only_if_told(run, jobs):
     jobs.send_many(map(str, range(15)))
     assert len(run.records("receive jobs -n 12")) == 12
@@ -67,13 +75,18 @@ def test_receive_leases_no_more_than_it_prints_and_deletes_only_if_told(run, job
     assert jobs.counts() == (0, 12, 0)
 
 
-def test_receive_does_not_delete_a_message_whose_payload_it_has_not_printed(run, jobs):
+@pytest.mark.parametrize("left_out", [None, "ExtendedPayloadSize"])
+def test_receive_does_not_delete_a_message_whose_payload_it_has_not_printed(run, jobs, left_out):
     jobs.send("small")
-    jobs.send_payload(b"large")
+    upload = payloads.upload(jobs, b"large")
+    attributes = {
+        name: each for name, each in upload["MessageAttributes"].items() if name != left_out
+    }
+    jobs.call("SendMessage", MessageBody=upload["MessageBody"], MessageAttributes=attributes)
     assert "Kept 1 message with a large payload" in run("receive jobs -n 2 --delete").stderr
     (kept,) = jobs.peek()
     with kept.open() as payload:
-        assert payload.read() == b"large"
+        assert (payload.read(), kept.payload_size) == (b"large", 5)
 
 
 def test_peek_shows_some_says_so_and_touches_nothing(run, jobs):
@@ -127,6 +140,23 @@ def test_where_matches_numbers_and_any_of_a_fields_values(run, dead):
     assert len(run.records("peek dead --where id=1 --where id=3 --where to.land=DE")) == 1
 
 
+@pytest.mark.parametrize(
+    "value", ["0.12345678901234567890", "1e400", "true", "null", '"NaN"', f'"1e{"9" * 30}"']
+)
+def test_where_finds_exactly_the_value_that_a_summary_shows(run, jobs, value):
+    wanted = jobs.send(f'{{"n": {value}}}').id
+    (shown,) = run.json("peek jobs --summary")["fields"]["n"]
+    jobs.send('{"n": 0.12345678901234568}')
+    assert [each["id"] for each in run.records(f"peek jobs --where n={shown}")] == [wanted]
+
+
+def test_a_whole_body_is_indented_unless_it_is_nested_too_deep(run, jobs):
+    brackets = json.dumps('"' + "[" * 99)
+    assert f"\n    {brackets}\n" in run(f"peek jobs {jobs.send(f'[{brackets}]').id}").stdout
+    deep = f'["{"]" * 200}",' + "[" * 200 + "0," * 1_000 + "0" + "]" * 201
+    assert f"\n  {deep}\n" in run(f"peek jobs {jobs.send(deep).id}").stdout
+
+
 def test_an_empty_filter_does_not_redrive_everything(run, dead):
     run("redrive dead --filter ''", 1)
     assert len(order_ids(dead)) == 6
@@ -141,10 +171,17 @@ def test_redrive_by_id_says_if_one_is_not_there(run, dead, client):
 
 def test_a_redrive_can_be_left_running_and_stopped(run, dead, rowq_server):
     assert run.json("redrive dead --rate 1 --no-wait")["status"] == "running"
-    run("redrive dead --stop --no-wait")
+    assert "is stopping" in run("redrive dead --stop --no-wait").stdout
     rowq_server.advance(10)
     assert [task["status"] for task in run.json("redrive dead --status")] == ["cancelled"]
     run("redrive dead --stop", 3)
+
+
+def test_the_list_of_redrives_does_not_deny_that_one_was_a_dry_run(run, dead):
+    counted = run.json("redrive dead --dry-run")
+    assert (counted["dry_run"], counted["selected"]) == (True, 6)
+    (listed,) = run.json("redrive dead --status")
+    assert listed.items() <= counted.items()
 
 
 def test_a_redrive_that_cannot_work_says_what_to_do(run, dead):

@@ -5,14 +5,9 @@ from typing import TYPE_CHECKING
 import click
 
 from rowq_cli.connection import connected, same_service
-from rowq_cli.parameters import (
-    QUEUE,
-    Pairs,
-    filter_options,
-    json_option,
-    pattern_of,
-    queue_argument,
-)
+from rowq_cli.filters import filter_options, pattern_of
+from rowq_cli.parameters import QUEUE, Pairs, json_option, queue_argument
+from rowq_cli.settings import dead_letter_policy
 from rowq_cli.terminal import Exit, Failure, counted, note, progress, say, say_json, show_table
 from rowq_cli.times import from_now
 
@@ -71,7 +66,7 @@ def redrive(
     if not no_wait:
         task = _followed(task, None if chosen else task.to_move)
     if as_json:
-        say_json(_facts(task))
+        say_json(_facts(task) | {"selected": task.selected, "dry_run": task.dry_run})
     else:
         say(_in_words(task))
     if task.failure:
@@ -83,8 +78,6 @@ def redrive(
 
 
 def _require_dead_letter_queue(queue: "rowq.Queue") -> None:
-    from rowq_cli.overview import dead_letter_policy
-
     if next(queue.sources(), None) is None:
         policy = dead_letter_policy(queue.attributes("RedrivePolicy"))
         advice = f"Its dead letters are in {policy.target}." if policy else "See `rowq queues`."
@@ -112,7 +105,8 @@ def _in_words(task: "rowq.MoveTask") -> str:
     name = task.source.name
     if not task.done:
         status = f"rowq redrive {name} --status{same_service()}"
-        return f"The redrive is under way. `{status}` shows how far it is."
+        doing = "stopping" if task.status == "CANCELLING" else "under way"
+        return f"The redrive is {doing}. `{status}` shows how far it is."
     where_to = f"to {task.destination}" if task.destination else "back"
     did = "Would move" if task.dry_run else "Moved"
     held = sum(task.source.counts())
@@ -120,7 +114,8 @@ def _in_words(task: "rowq.MoveTask") -> str:
 
 
 def _facts(task: "rowq.MoveTask") -> dict[str, object]:
-    names = ["destination", "moved", "selected", "to_move", "dry_run", "per_second", "failure"]
+    """Those that a list of tasks has too. It does not say which was a dry run."""
+    names = ["destination", "moved", "to_move", "per_second", "failure"]
     return {
         "status": task.status.lower(),
         "started_at": task.started_at.isoformat(),
