@@ -1,10 +1,9 @@
 """The API function: its cold start, and its own processor time for a request.
 
-Lambda's code folder is read-only and the asset holds no bytecode, so each cold start compiles what
-it imports from there. boto3 and the standard library are taken to come compiled, as they do here.
+The asset holds bytecode only if it was made by the runtime's version of Python, so it is measured
+both ways. boto3 and the standard library are taken to come compiled, as they do here.
 """
 
-import compileall
 import json
 import os
 import runpy
@@ -56,17 +55,18 @@ def run() -> Iterator[Figure]:
 
 def _cold_starts() -> Iterator[Figure]:
     # By its path, because its package would start the CDK.
-    asset = runpy.run_path(str(_ASSET))["folder"]()
+    asset = runpy.run_path(str(_ASSET))
     with tempfile.TemporaryDirectory() as folder:
-        compiled = shutil.copytree(asset, Path(folder, "compiled"))
-        compileall.compile_dir(compiled, quiet=1)
-        starts = [(_BARE, asset), (_OURS, asset), (_OURS, compiled)]
+        source = Path(folder, "source")
+        shutil.copytree(asset["folder"](), source, ignore=shutil.ignore_patterns("__pycache__"))
+        asset["add_bytecode"](compiled := shutil.copytree(source, Path(folder, "compiled")))
+        starts = [(_BARE, source), (_OURS, compiled), (_OURS, source)]
         rounds = [[_cold_ms(*start) for start in starts] for _ in range(COLD_STARTS)]
     yield Figure("cold start: a bare DynamoDB client, ms", median(each[0] for each in rounds))
-    for place, name, budget in [(1, "as deployed", COLD_BUDGET), (2, "if it had bytecode", None)]:
+    for place, name in [(1, "with bytecode"), (2, "from source")]:
         ratio = median(each[place] / each[0] for each in rounds)
         note = f"{median(each[place] for each in rounds):.0f} ms"
-        yield Figure(f"cold start: the function {name}, ratio", ratio, at_most=budget, note=note)
+        yield Figure(f"cold start: the function {name}, ratio", ratio, COLD_BUDGET, note=note)
 
 
 def _cold_ms(statement: str, asset: Path) -> float:

@@ -2,8 +2,6 @@
 
 import json
 import os
-import runpy
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import redirect_stdout
 from functools import cache
@@ -34,6 +32,7 @@ from rowq.protocol.actions import BY_NAME
 from rowq.protocol.model import Members
 from rowq.protocol.query_shapes import tree_from
 from tests.handlers import events
+from tests.handlers.stand_in import api_handler
 
 _ALL = {"AttributeNames": ["All"]}
 _TEN = {"MaxNumberOfMessages": 10, "MessageAttributeNames": ["All"], **_ALL}
@@ -215,17 +214,9 @@ def _handler(site: Site) -> Any:
     answer = AWSResponse("", 200, {}, None), {"SecretString": json.dumps(events.KEY)}
     session.events.register("before-call", lambda **_: answer)
     loop = SimpleNamespace(run_until_complete=site.wait)
-    sys.modules["rowq.handlers.runtime"] = SimpleNamespace(
-        engine=site.engine, loop=loop, session=session
-    )
     environment = events.API_ENVIRONMENT | {"ROWQ_BUCKET": "none", "ROWQ_ACCOUNT": site.account}
-    with (
-        mock.patch.dict(os.environ, environment),
-        mock.patch("rowq.store.payloads.s3.S3Payloads", return_value=site.payloads),
-    ):
-        handler = runpy.run_module("rowq.handlers.api")["handler"]
-    del sys.modules["rowq.handlers.runtime"]
-    return handler
+    with mock.patch("rowq.handlers.endpoints.S3Payloads", return_value=site.payloads):
+        return api_handler(site.engine, loop, session, environment)
 
 
 def _require_success(status: int, body: bytes) -> None:

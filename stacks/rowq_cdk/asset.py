@@ -2,37 +2,52 @@
 
 import atexit
 import shutil
+import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
-# All pure Python, so the machine that deploys need not be like Lambda. The runtime brings boto3,
-# and with it jmespath, which is Powertools' only other requirement.
-MODULES = ("rowq", "aws_lambda_powertools", "typing_extensions")
+# That of the functions' runtime.
+PYTHON = (3, 14)
 
 
 @cache
-def folder() -> Path:
-    """Assemble the asset, once in a process. Its hash depends only on the modules' source."""
+def folder(*others: str) -> Path:
+    """Assemble `rowq` and these modules, which must be pure Python. The runtime brings boto3."""
     root = Path(tempfile.mkdtemp(prefix="rowq-asset-"))
     atexit.register(shutil.rmtree, root)
-    for module in MODULES:
+    for module in ("rowq", *others):
         for source, name in _files(module):
             target = root / name
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(source, target)
-            # The archive keeps modes, and Lambda reads it as another user, whatever our umask.
-            target.chmod(0o644)
+    # Only the runtime's own version of Python can make its bytecode.
+    if sys.version_info[:2] == PYTHON:
+        add_bytecode(root)
+    # The archive keeps modes, and Lambda reads it as another user, whatever our umask.
+    for path in root.rglob("*"):
+        path.chmod(0o755 if path.is_dir() else 0o644)
     return root
+
+
+def add_bytecode(root: Path) -> None:
+    """Lambda's code folder is read-only, so without this every cold start compiles what it imports.
+
+    The bytecode depends only on the source: not on file times, on this folder's name, or, being
+    made in a new process, on what has run before.
+    """
+    options = ["-q", "--invalidation-mode", "checked-hash", "-s", str(root), "-p", "/var/task"]
+    subprocess.run([sys.executable, "-I", "-m", "compileall", *options, str(root)], check=True)
 
 
 def _files(module: str) -> Iterator[tuple[Path, Path]]:
     """Yield each file of an installed module, with its path inside the asset."""
     spec = find_spec(module)
     if spec is None or spec.origin is None:
-        raise ModuleNotFoundError(f"Deploying needs {module}: install rowq with its `cdk` extra.")
+        raise ModuleNotFoundError(f"The functions need {module}, which is not installed.")
     origin = Path(spec.origin)
     if spec.submodule_search_locations is None:
         yield origin, Path(origin.name)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from aws_cdk import aws_cloudwatch as cloudwatch
 
-from rowq.handlers.telemetry import NAMESPACE
+from rowq.handlers.metrics import NAMESPACE
 from rowq_cdk.signals import MINUTE, Signals
 
 QUEUES_A_GRAPH = 10

@@ -52,7 +52,7 @@ class Handler(Construct):
             description=description,
             code=lambda_.Code.from_asset(str(asset.folder())),
             handler=f"rowq.handlers.{module}.handler",
-            runtime=lambda_.Runtime.PYTHON_3_14,
+            runtime=getattr(lambda_.Runtime, "PYTHON_{}_{}".format(*asset.PYTHON)),
             architecture=lambda_.Architecture.ARM_64,
             # Memory buys processor time, and a long poll pays for it while it waits.
             memory_size=512,

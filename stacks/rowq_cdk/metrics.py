@@ -5,7 +5,7 @@ from typing import Any
 from aws_cdk import aws_cloudwatch as cloudwatch
 from constructs import Construct
 
-from rowq.handlers.telemetry import NAMESPACE
+from rowq.handlers.metrics import NAMESPACE
 from rowq_cdk.base_service import BaseService
 
 

@@ -8,7 +8,7 @@ from aws_cdk import aws_lambda as lambda_
 from aws_cdk import aws_logs as logs
 from constructs import Construct
 
-from rowq.handlers.telemetry import NAMESPACE
+from rowq.handlers.metrics import NAMESPACE
 from rowq_cdk.api import Api
 from rowq_cdk.storage import Storage
 

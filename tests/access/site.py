@@ -2,10 +2,7 @@
 
 import json
 import os
-import runpy
-import sys
 from base64 import b64decode
-from types import SimpleNamespace
 from typing import NamedTuple
 from unittest import mock
 
@@ -16,6 +13,7 @@ from rowq.protocol import Service
 from rowq.protocol.actions import BY_NAME
 from rowq_cli.server.running import authenticator_for
 from tests.handlers.events import ACCOUNT, IAM_API_ID, KEY, Context, http_event
+from tests.handlers.stand_in import api_handler
 
 
 def queue_arn(name):
@@ -63,7 +61,6 @@ class Site:
         self.store = Counting(store)
         self.engine = engine = Engine(self.store, clock=clock)
         self.run = loop.run_until_complete
-        runtime = SimpleNamespace(engine=engine, loop=loop, session=session)
         self._environment = environment = {
             "ROWQ_DEPLOYMENT": "staging",
             "ROWQ_ACCOUNT": ACCOUNT,
@@ -74,13 +71,7 @@ class Site:
             "ROWQ_IAM_API_ID": IAM_API_ID,
             **environment,
         }
-        name = "rowq.handlers.runtime"
-        sys.modules[name] = runtime
-        try:
-            with mock.patch.dict(os.environ, environment):
-                self._handler = runpy.run_module("rowq.handlers.api")["handler"]
-        finally:
-            del sys.modules[name]
+        self._handler = api_handler(engine, loop, session, environment)
         registry = Registry(engine, fixed_root(secret.root))
         self._servers = {
             endpoint: Service(

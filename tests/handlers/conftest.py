@@ -1,6 +1,8 @@
+import gc
 import importlib
 import io
 import json
+import logging
 import runpy
 import sys
 from contextlib import ExitStack, closing
@@ -10,7 +12,6 @@ import pytest
 from botocore.awsrequest import AWSResponse
 from botocore.exceptions import EndpointConnectionError
 
-from rowq.handlers.telemetry import logger
 from rowq.store.resources import Resources, create_resources
 from tests.handlers.events import ADMIN_KEY_SECRET, API_ENVIRONMENT, KEY, KEY_ROOT_SECRET
 from tests.rig import moto
@@ -62,11 +63,21 @@ def resources(session):
     return resources
 
 
-@pytest.fixture(autouse=True)
-def logs(monkeypatch):
-    stream = io.StringIO()
-    monkeypatch.setattr(logger.registered_handler, "stream", stream)
-    return stream
+class AsLambdaDoes(logging.Formatter):
+    """A line of JSON, with the record's extra fields."""
+
+    def format(self, record):
+        return json.dumps({**vars(record), "message": super().format(record)}, default=str)
+
+
+@pytest.fixture
+def logs(caplog):
+    caplog.set_level(logging.INFO, "rowq")
+    handler = logging.StreamHandler(io.StringIO())
+    handler.setFormatter(AsLambdaDoes())
+    logging.getLogger("rowq").addHandler(handler)
+    yield handler.stream
+    logging.getLogger("rowq").removeHandler(handler)
 
 
 @pytest.fixture
@@ -94,6 +105,7 @@ def load(session, resources, secret, monkeypatch):
             return runpy.run_module(f"rowq.handlers.{module}")["handler"]
 
         yield load
+    gc.unfreeze()
 
 
 @pytest.fixture

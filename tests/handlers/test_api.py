@@ -1,6 +1,7 @@
 import json
 import logging
 from base64 import b64decode
+from threading import get_ident
 from xml.etree import ElementTree
 
 import pytest
@@ -141,8 +142,7 @@ def test_an_answer_comes_before_lambda_ends_the_invocation(call, invoke):
     assert (answer["statusCode"], xml_text(answer, "Code")) == (503, "ServiceUnavailable")
 
 
-def test_no_log_level_shows_a_body_a_handle_or_a_secret(load, logs, caplog, capsys, monkeypatch):
-    monkeypatch.setenv("POWERTOOLS_LOGGER_LOG_EVENT", "true")
+def test_no_log_level_shows_a_body_a_handle_or_a_secret(load, logs, caplog, capsys):
     caplog.set_level(logging.DEBUG)
     caplog.set_level(logging.DEBUG, "rowq")
     handler = load("api")
@@ -180,3 +180,21 @@ def test_a_message_carries_its_senders_trace_and_not_the_gateways(call, invoke, 
     invoke(event)
     [message] = call("ReceiveMessage", AttributeNames=["All"])["Messages"]
     assert message["Attributes"].get("AWSTraceHeader") == kept
+
+
+def test_a_call_blocks_the_loop_only_when_alone_and_far_from_the_deadline(load, session):
+    threads = []
+    session.events.register("before-call.dynamodb", lambda **_: threads.append(get_ident()))
+    handler = load("api")
+
+    def threads_used(action, remaining_ms=29_000, **members):
+        threads.clear()
+        answer = handler(json_event(action, {"QueueUrl": URL, **members}), Context(remaining_ms))
+        assert answer["statusCode"] == 200
+        return ["loop" if each == get_ident() else "other" for each in threads]
+
+    threads_used("CreateQueue", QueueName="jobs")
+    assert set(threads_used("SendMessage", MessageBody="x" * 2_000)) == {"loop"}
+    # The lease and the read of the body go side by side.
+    assert threads_used("ReceiveMessage")[-3:] == ["loop", "other", "other"]
+    assert set(threads_used("SendMessage", 5_000, MessageBody="late")) == {"other"}

@@ -6,9 +6,11 @@ import re
 from random import Random
 
 import pytest
+from aws_lambda_powertools.metrics import EphemeralMetrics
 
 from rowq.engine import Outgoing
 from rowq.handlers import traffic
+from rowq.handlers.metrics import Metric, publish
 from rowq.protocol import Traffic
 from rowq.pump.aws_lambda import Invoker
 from rowq.pump.consumers import Consumer, Consumers
@@ -101,7 +103,7 @@ def test_a_pump_reports_what_it_received_and_deleted_but_not_its_looks(
     run(engine.send("jobs", 3 * [Outgoing("job")], sender_id="test"))
     consumer = Consumer(
         queue_arn=f"arn:aws:sqs:us-east-1:{ACCOUNT}:jobs",
-        function_arn=Context.invoked_function_arn,
+        function_arn=f"arn:aws:lambda:us-east-1:{ACCOUNT}:function:consumer",
         settings=Settings(reports_failures=True),
     )
     run(Consumers(engine, rng).put(consumer))
@@ -143,7 +145,7 @@ def test_the_gauges_wait_for_the_other_chores_but_not_for_ever(load, pumps_hang,
         ended.append("gauges")
         counted.set()
 
-    tick.__wrapped__.__globals__.update(
+    tick.__globals__.update(
         CHORES={"pumps": pumps},
         HEAVY_CHORES={"gauges": gauges},
         HEAD_START_S=0 if pumps_hang else 9,
@@ -216,3 +218,18 @@ def test_the_stack_watches_exactly_what_the_functions_publish(
 
     methods = [method for name, method in vars(QueueMetrics).items() if name.startswith("metric_")]
     assert {method(Names()) for method in methods} == {m[1] for m in published if len(m) == 4}
+
+
+def test_a_line_of_metrics_is_what_awss_own_library_would_write(capsys, monkeypatch):
+    monkeypatch.setenv("ROWQ_DEPLOYMENT", "staging")
+    publish([Metric("Sent", [2]), Metric("Size", [1.5, 1.5], "Bytes")], queue="jobs")
+    ours = json.loads(capsys.readouterr().out)
+
+    library = EphemeralMetrics(namespace="rowq")
+    library.add_dimension("Deployment", "staging")
+    library.add_dimension("QueueName", "jobs")
+    for sample in [("Sent", "Count", 2), ("Size", "Bytes", 1.5), ("Size", "Bytes", 1.5)]:
+        library.add_metric(*sample)
+    theirs = library.serialize_metric_set()
+    assert ours["_aws"].pop("Timestamp") == pytest.approx(theirs["_aws"].pop("Timestamp"), abs=1e6)
+    assert ours == theirs

@@ -1,13 +1,16 @@
+import os
+import shutil
 import subprocess
 import sys
 from importlib import metadata
-from importlib.util import find_spec
+from importlib.util import cache_from_source, find_spec
 from pathlib import Path
 
 import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from rowq_cdk.asset import add_bytecode
 from tests.rig.cdk import PROJECT
 
 # What Lambda's Python runtime has beside the standard library: boto3 and its requirements.
@@ -41,8 +44,8 @@ def python_with_only(folders, *arguments, environment=None):
     return result.stdout
 
 
-def sources(folder):
-    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*.py")}
+def contents(folder, pattern="*.py"):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob(pattern)}
 
 
 def test_each_handler_loads_with_only_what_lambda_provides(asset, resources, tmp_path):
@@ -65,13 +68,37 @@ def test_each_handler_loads_with_only_what_lambda_provides(asset, resources, tmp
 
 
 def test_the_asset_from_a_wheel_has_the_source_of_the_checkout(asset):
-    assert sources(asset / "rowq") == sources(PROJECT / "lambdas/rowq")
+    assert contents(asset / "rowq") == contents(PROJECT / "lambdas/rowq")
 
 
 def test_the_asset_holds_nothing_that_depends_on_the_machine(asset):
     files = [path for path in asset.rglob("*") if path.is_file()]
-    assert not {path.suffix for path in files} & {".pyc", ".so", ".pyd"}
+    assert not {path.suffix for path in files} & {".so", ".pyd"}
     assert {path.stat().st_mode & 0o777 for path in files} == {0o644}
+
+
+def test_the_asset_holds_bytecode_only_of_the_runtimes_python(asset, resources):
+    [runtime] = {
+        each["Properties"]["Runtime"] for each in resources("AWS::Lambda::Function").values()
+    }
+    is_ours = runtime == "python{}.{}".format(*sys.version_info)
+    compiled = {cache_from_source(path) for path in asset.rglob("*.py") if is_ours}
+    assert set(map(str, asset.rglob("*.pyc"))) == compiled
+
+
+def test_bytecode_depends_only_on_the_source_and_is_used_whatever_the_files_times(asset, tmp_path):
+    folders = tmp_path / "one", tmp_path / "another"
+    for folder in folders:
+        ignore = shutil.ignore_patterns("__pycache__")
+        shutil.copytree(asset, folder, ignore=ignore, copy_function=shutil.copyfile)
+        add_bytecode(folder)
+    first, second = (contents(folder, "*.pyc") for folder in folders)
+    assert first == second
+    for path in folders[0].rglob("*.py"):
+        os.utime(path, (0, 0))
+    watch = "sys.addaudithook(lambda event, about: event == 'compile' and print(about[1]))"
+    compiled = python_with_only(folders[:1], "-c", f"import sys; {watch}; import rowq.engine")
+    assert str(folders[0]) not in compiled
 
 
 def test_the_wheel_holds_the_three_packages(installed):
@@ -82,7 +109,7 @@ def test_the_wheel_holds_the_three_packages(installed):
 def test_the_command_runs_with_only_what_the_wheel_requires(installed, tmp_path):
     [wheel] = metadata.distributions(path=[str(installed)])
     required = requirements(wheel)
-    assert not required & {"aws-cdk-lib", "constructs", "jsii", "aws-lambda-powertools"}
+    assert not required & {"aws-cdk-lib", "constructs", "jsii"}
 
     providers = metadata.packages_distributions()
     modules = [

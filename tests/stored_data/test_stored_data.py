@@ -113,7 +113,7 @@ async def check_callers_and_consumers(engine, told, root):
     assert (await Shares(engine, make.CONSUMER).read())["ticket"].calls == 3
     with mock.patch("rowq.handlers.survey.publish") as publish:
         await Survey(engine).advance()
-    assert ("DeadLetters", mock.ANY, 2) in publish.call_args.args[0]
+    assert ("DeadLetters", [2], "Count") in publish.call_args.args[0]
 
 
 async def drain_dead_letters(engine, told):

@@ -8,6 +8,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 from rowq.access.aws_secrets import QUICK
 from rowq.engine.errors import InvalidAttributeValue
 from rowq.store import StoreError
+from rowq.store.clients import OnDemand
 
 # We may describe our own key and no other.
 _NOT_OURS = ("AccessDeniedException", "NotFoundException", "InvalidArnException")
@@ -18,7 +19,7 @@ class Encryption:
 
     def __init__(self, key_arn: str, session: boto3.Session) -> None:
         self._key_arn = key_arn
-        self._session = session
+        self._kms = OnDemand(lambda: session.client("kms", config=QUICK))
 
     async def check(self, key_id: str) -> None:
         if not self._key_arn:
@@ -37,9 +38,8 @@ class Encryption:
             return True
         if "alias/" not in key_id:
             return False
-        kms = self._session.client("kms", config=QUICK)
         try:
-            described = await asyncio.to_thread(kms.describe_key, KeyId=key_id)
+            described = await asyncio.to_thread(self._kms().describe_key, KeyId=key_id)
         except (BotoCoreError, ClientError) as error:
             if isinstance(error, ClientError) and error.response["Error"]["Code"] in _NOT_OURS:
                 return False

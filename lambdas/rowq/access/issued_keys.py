@@ -5,6 +5,7 @@ elsewhere. The id ends in a check derived likewise, so a made-up id is refused w
 """
 
 import base64
+import functools
 import hmac
 import json
 import re
@@ -117,6 +118,7 @@ def _secret(root: str, key_id: str) -> str:
     return _derive(root, f"secret {key_id}")[:40].lower()
 
 
+@functools.lru_cache(maxsize=256)
 def _derive(root: str, purpose: str) -> str:
     return _base32(hmac.digest(root.encode(), purpose.encode(), "sha256"))
 

@@ -1,5 +1,6 @@
 """AWS Signature Version 4, from the side that checks it."""
 
+import functools
 import hashlib
 import hmac
 import re
@@ -77,9 +78,7 @@ class Signature(NamedTuple):
 
     def verify(self, request: Request, secret: str) -> None:
         scope = (self.date, self.region, self.service, "aws4_request")
-        key = f"AWS4{secret}".encode()
-        for part in scope:
-            key = hmac.digest(key, part.encode(), "sha256")
+        key = _signing_key(secret, scope)
         opening = f"{ALGORITHM}\n{request.headers['x-amz-date']}\n{'/'.join(scope)}\n"
         after_path = self._canonical_after_path(request)
         for path in _canonical_paths(request.path):
@@ -115,6 +114,14 @@ class Signature(NamedTuple):
         return f"{_canonical_query(request.query)}\n{headers}\n{self.signed_headers}\n{payload}"
 
 
+@functools.lru_cache(maxsize=256)
+def _signing_key(secret: str, scope: tuple[str, ...]) -> bytes:
+    key = f"AWS4{secret}".encode()
+    for part in scope:
+        key = hmac.digest(key, part.encode(), "sha256")
+    return key
+
+
 def _epoch_ms(timestamp: str) -> int:
     try:
         if _TIMESTAMP.fullmatch(timestamp):
@@ -126,6 +133,8 @@ def _epoch_ms(timestamp: str) -> int:
 
 def _canonical_paths(path: str) -> list[str]:
     """A signer encodes the path that it sends. API Gateway decodes that path, so redo that too."""
+    if path == "/":
+        return [path]
     as_sent = quote(_utf8(re.sub("//+", "/", path) or "/"))
     return [as_sent, quote(as_sent)] if "%" in as_sent else [as_sent]
 
@@ -134,6 +143,8 @@ def _canonical_query(query: str) -> str:
     def canonical(text: str) -> str:
         return quote(unquote_to_bytes(_utf8(text.replace("+", " "))), safe="")
 
+    if not query:
+        return ""
     fields = (field.partition("=") for field in query.split("&") if field)
     pairs = sorted((canonical(name), canonical(value)) for name, _, value in fields)
     return "&".join(f"{name}={value}" for name, value in pairs)

@@ -2,15 +2,12 @@
 
 from typing import Any
 
-from aws_lambda_powertools.utilities.typing import LambdaContext
-
 from rowq.handlers.chores.pumps import doorbell
+from rowq.handlers.context import Context
 from rowq.handlers.runtime import loop
-from rowq.handlers.telemetry import logger
 from rowq.store.items import PARTITION
 
 
-@logger.inject_lambda_context(log_event=False)
-def handler(event: dict[str, Any], context: LambdaContext) -> None:
+def handler(event: dict[str, Any], context: Context) -> None:
     partitions = [record["dynamodb"]["Keys"][PARTITION]["S"] for record in event["Records"]]
     loop.run_until_complete(doorbell.answer(partitions))

@@ -17,6 +17,7 @@ from rowq.access.aws_secrets import QUICK
 from rowq.engine import Engine, Task
 from rowq.engine.errors import ResourceNotFoundException
 from rowq.engine.moves.steps import NO_QUEUE
+from rowq.store.clients import OnDemand
 
 # How long one execution drives a task, and one invocation within it.
 SHIFT_MS = 86_400_000
@@ -33,7 +34,7 @@ class Executions:
     def __init__(self, engine: Engine, session: boto3.Session, machine_arn: str) -> None:
         self._moves = engine.moves
         self._clock = engine.clock
-        self._states = session.client("stepfunctions", config=QUICK)
+        self._states = OnDemand(lambda: session.client("stepfunctions", config=QUICK))
         self._machine_arn = machine_arn
 
     async def start(self, task: Task) -> None:
@@ -66,8 +67,8 @@ class Executions:
     def _start(self, task: Task) -> None:
         name, began_ms = self._shift(task)
         shift = {"source": task.source, "task": task.id, "until_ms": began_ms + SHIFT_MS}
-        with suppress(self._states.exceptions.ExecutionAlreadyExists):
-            self._states.start_execution(
+        with suppress(self._states().exceptions.ExecutionAlreadyExists):
+            self._states().start_execution(
                 stateMachineArn=self._machine_arn, name=name, input=json.dumps(shift)
             )
 
@@ -75,6 +76,6 @@ class Executions:
         executions = self._machine_arn.replace(":stateMachine:", ":execution:")
         arn = f"{executions}:{self._shift(task)[0]}"
         try:
-            return self._states.describe_execution(executionArn=arn)["status"]
-        except self._states.exceptions.ExecutionDoesNotExist:
+            return self._states().describe_execution(executionArn=arn)["status"]
+        except self._states().exceptions.ExecutionDoesNotExist:
             return None

@@ -1,17 +1,19 @@
 """From an HTTP API's event (payload 2.0) to its answer."""
 
 import asyncio
+import logging
 import time
 from base64 import b64decode
 from typing import Any
 
-from aws_lambda_powertools.utilities.typing import LambdaContext
-
 from rowq.access import AccessError, Verified
 from rowq.engine import Engine
-from rowq.handlers.telemetry import count, logger
+from rowq.handlers.context import Context
+from rowq.handlers.metrics import count
 from rowq.handlers.traffic import report_request
 from rowq.protocol import Failure, Request, Response, Service, refuse
+
+log = logging.getLogger(__name__)
 
 # The gateway gives up 30 s after a request arrived, a cold start included.
 ANSWER_WITHIN_MS = 27_000
@@ -25,16 +27,16 @@ DENIALS = {error.__name__ for error in AccessError.__subclasses__()}
 
 
 async def answer(
-    engine: Engine, service: Service, event: dict[str, Any], context: LambdaContext
+    engine: Engine, service: Service, event: dict[str, Any], context: Context
 ) -> dict[str, Any]:
     request = _request(event)
     try:
-        async with asyncio.timeout(_time_left_ms(event, context) / 1000):
+        async with asyncio.timeout(time_left_ms(event, context) / 1000):
             response = await service.handle(request)
     except TimeoutError:
-        logger.warning(OUT_OF_TIME.message)
+        log.warning(OUT_OF_TIME.message)
         response = refuse(request, OUT_OF_TIME)
-    _record(response)
+    _record(response, event["requestContext"]["requestId"])
     await report_request(engine, response)
     # Escaping can swell a 1 MiB body five times. In base64 that would pass Lambda's 6 MB.
     return {
@@ -76,26 +78,27 @@ def _as_sent(headers: dict[str, str]) -> dict[str, str]:
     return others
 
 
-def _time_left_ms(event: dict[str, Any], context: LambdaContext) -> float:
+def time_left_ms(event: dict[str, Any], context: Context) -> float:
     waited_ms: float = time.time() * 1000 - event["requestContext"]["timeEpoch"]
     return min(ANSWER_WITHIN_MS - waited_ms, context.get_remaining_time_in_millis() - MARGIN_MS)
 
 
-def _record(response: Response) -> None:
+def _record(response: Response, gateway_request_id: str) -> None:
     facts = {
         "action": response.action,
         "queue": response.queue,
         "status": response.status,
         "error": response.error,
         "request_id": response.headers["x-amzn-requestid"],
+        "correlation_id": gateway_request_id,
     }
     if response.error is None:
         # The gateway logs every request already, and a line is not free.
-        logger.debug("Served", extra=facts)
+        log.debug("Served", extra=facts)
     elif response.status >= 500 or response.error == "RequestThrottled":
-        logger.error("Failed", extra=facts)
+        log.error("Failed", extra=facts)
         count("Faults")
     else:
-        logger.info("Refused", extra=facts)
+        log.info("Refused", extra=facts)
         if response.error in DENIALS:
             count("Denied")

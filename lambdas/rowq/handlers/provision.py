@@ -4,11 +4,9 @@ import json
 from typing import Any
 from urllib.request import Request, urlopen
 
-from aws_lambda_powertools.utilities.typing import LambdaContext
-
+from rowq.handlers.context import Context
 from rowq.handlers.provisioning import Kind, consumers, grants, keys, queues, requests, tables
 from rowq.handlers.runtime import engine, loop
-from rowq.handlers.telemetry import logger
 
 # By the name that follows `Custom::Rowq` in a resource's type.
 KINDS: dict[str, Kind] = {
@@ -22,8 +20,7 @@ KINDS: dict[str, Kind] = {
 ANSWER_S = 15
 
 
-@logger.inject_lambda_context(log_event=False)
-def handler(event: dict[str, Any], context: LambdaContext) -> None:
+def handler(event: dict[str, Any], context: Context) -> None:
     within_s = context.get_remaining_time_in_millis() / 1000 - ANSWER_S
     answer = loop.run_until_complete(requests.answer(engine, KINDS, event, within_s=within_s))
     # The link is signed for an empty type. Should the call fail, Lambda repeats the invocation.

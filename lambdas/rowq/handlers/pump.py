@@ -1,13 +1,12 @@
 """The function that feeds one consumer, for as long as there is work."""
 
+import logging
 from functools import cache, partial
 from random import Random
 from typing import Any
 
-from aws_lambda_powertools.utilities.typing import LambdaContext
-
+from rowq.handlers.context import Context
 from rowq.handlers.runtime import engine, loop, session
-from rowq.handlers.telemetry import logger
 from rowq.handlers.traffic import report_during
 from rowq.pump.aws_lambda import Invoker
 from rowq.pump.batches import SLACK_S
@@ -15,14 +14,15 @@ from rowq.pump.consumers import Consumers
 from rowq.pump.doorbell import Start
 from rowq.pump.shift import Shift
 
+log = logging.getLogger(__name__)
+
 rng = Random()
 consumers = Consumers(engine, rng)
 
 
-@logger.inject_lambda_context(log_event=False, clear_state=True)
-def handler(event: dict[str, Any], context: LambdaContext) -> None:
+def handler(event: dict[str, Any], context: Context) -> None:
     start = Start(**event)
-    logger.append_keys(queue=start.queue, consumer=start.function_arn)
+    log.info("Pumping", extra={"queue": start.queue, "consumer": start.function_arn})
     if consumer := loop.run_until_complete(consumers.find(start.queue, start.function_arn)):
         function = partial(_invoker(consumer.settings.timeout_s).call, consumer.function_arn)
         shift = Shift(engine, consumer, function, start.ticket, rng)

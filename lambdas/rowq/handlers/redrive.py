@@ -1,20 +1,20 @@
 """The function that the state machine calls for each step of a move task."""
 
+import logging
 from typing import Any
 
-from aws_lambda_powertools.utilities.typing import LambdaContext
-
+from rowq.handlers.context import Context
 from rowq.handlers.executions import STEP_MS
 from rowq.handlers.runtime import engine, loop
-from rowq.handlers.telemetry import logger
+
+log = logging.getLogger(__name__)
 
 
-@logger.inject_lambda_context(log_event=False)
-def handler(event: dict[str, Any], context: LambdaContext) -> dict[str, Any]:
+def handler(event: dict[str, Any], context: Context) -> dict[str, Any]:
     for_ms = min(STEP_MS, event["until_ms"] - engine.clock.now_ms())
     step = engine.moves.advance(event["source"], event["task"], for_ms=for_ms)
     task = loop.run_until_complete(step)
     progress = {"status": task.status.value, "moved": task.moved}
-    logger.info("Advanced", extra={"queue": task.source, "task": task.id, **progress})
+    log.info("Advanced", extra={"queue": task.source, "task": task.id, **progress})
     more = task.is_under_way and engine.clock.now_ms() < event["until_ms"]
     return event | progress | {"more": more}

@@ -5,9 +5,12 @@ import asyncio
 import boto3
 
 from rowq.engine import Engine
+from rowq.handlers.solitude import Solitude
 from rowq.store.dynamodb import DynamoStore
 from rowq.store.resources import Resources
 
 session = boto3.Session()
-engine = Engine(DynamoStore(Resources.from_environment(), session), stream_counts=True)
+solitude = Solitude()
+store = DynamoStore(Resources.from_environment(), session, may_block=solitude.holds)
+engine = Engine(store, stream_counts=True)
 loop = asyncio.new_event_loop()

@@ -1,21 +1,21 @@
 """The function on the visibility table's stream."""
 
+import logging
 from typing import Any
 
-from aws_lambda_powertools.utilities.typing import LambdaContext
-
 from rowq.engine import Change
+from rowq.handlers.context import Context
 from rowq.handlers.runtime import engine, loop
-from rowq.handlers.telemetry import logger
 from rowq.store.dynamodb import item_from_wire
 from rowq.store.items import PARTITION, SORT, Key, Table
 
+log = logging.getLogger(__name__)
 
-@logger.inject_lambda_context(log_event=False)
-def handler(event: dict[str, Any], context: LambdaContext) -> None:
+
+def handler(event: dict[str, Any], context: Context) -> None:
     changes = [_change(record["dynamodb"]) for record in event["Records"]]
     loop.run_until_complete(engine.count(changes))
-    logger.info("Counted", changes=len(changes))
+    log.info("Counted", extra={"changes": len(changes)})
 
 
 def _change(record: dict[str, Any]) -> Change:

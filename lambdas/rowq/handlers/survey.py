@@ -8,16 +8,14 @@ import logging
 from collections import Counter, deque
 from contextlib import suppress
 
-from aws_lambda_powertools.metrics import MetricUnit
-
 from rowq.engine import Engine
 from rowq.engine.concurrency import side_by_side
 from rowq.engine.errors import QueueDoesNotExist
 from rowq.engine.timeline.census import Counts
-from rowq.handlers.telemetry import has_metrics, publish
+from rowq.handlers.metrics import Metric, has_metrics, publish
 from rowq.store import Item, Key, Put, Table
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 # No count begins after this much of a tick's survey, and none takes longer than the next.
 SURVEY_MS = 30_000
@@ -59,7 +57,7 @@ class Survey:
                     with suppress(QueueDoesNotExist):
                         totals.update(await asyncio.wait_for(self._count(name), COUNT_WITHIN_S))
                 except Exception:
-                    logger.exception("Could not count %s", name)
+                    log.exception("Could not count %s", name)
                     failed.append(name)
 
         await side_by_side([work() for _ in range(QUEUES_AT_ONCE)])
@@ -81,10 +79,10 @@ class Survey:
             name: totals[name] if whole else max(totals[name], place[f"Last{name}"])
             for name in TOTALS
         }
-        publish([(name, MetricUnit.Count, value) for name, value in shown.items()])
+        publish([Metric(name, [value]) for name, value in shown.items()])
         reached = {**_START, **{f"Last{name}": value for name, value in shown.items()}}
         if after is not None:
-            logger.warning("The queues after %r will be counted at the next tick.", after)
+            log.warning("The queues after %r will be counted at the next tick.", after)
             reached |= {"after": after, "gaps": gaps, **totals}
         if reached != place:
             await self._engine.store.write(Put(PLACE, reached))
@@ -110,10 +108,10 @@ class Survey:
 def _publish_gauges(queue: str, counts: Counts, age_s: int) -> None:
     publish(
         [
-            ("ApproximateNumberOfMessagesVisible", MetricUnit.Count, counts.visible),
-            ("ApproximateNumberOfMessagesNotVisible", MetricUnit.Count, counts.in_flight),
-            ("ApproximateNumberOfMessagesDelayed", MetricUnit.Count, counts.delayed),
-            ("ApproximateAgeOfOldestMessage", MetricUnit.Seconds, age_s),
+            Metric("ApproximateNumberOfMessagesVisible", [counts.visible]),
+            Metric("ApproximateNumberOfMessagesNotVisible", [counts.in_flight]),
+            Metric("ApproximateNumberOfMessagesDelayed", [counts.delayed]),
+            Metric("ApproximateAgeOfOldestMessage", [age_s], "Seconds"),
         ],
         queue=queue,
     )

@@ -1,14 +1,15 @@
 """The function that runs once a minute."""
 
 import asyncio
+import logging
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from aws_lambda_powertools.utilities.typing import LambdaContext
-
 from rowq.handlers.chores import gauges, moves, pumps
+from rowq.handlers.context import Context
 from rowq.handlers.runtime import loop
-from rowq.handlers.telemetry import logger
+
+log = logging.getLogger(__name__)
 
 Chore = Callable[[], Awaitable[None]]
 
@@ -24,8 +25,7 @@ HEAD_START_S = 10
 MARGIN_MS = 2_000
 
 
-@logger.inject_lambda_context(log_event=False)
-def handler(event: dict[str, Any], context: LambdaContext) -> None:
+def handler(event: dict[str, Any], context: Context) -> None:
     within_s = (context.get_remaining_time_in_millis() - MARGIN_MS) / 1000
     if failed := loop.run_until_complete(_run_all(within_s)):
         raise RuntimeError(f"These chores failed: {', '.join(failed)}")
@@ -47,5 +47,5 @@ async def _run_all(within_s: float) -> list[str]:
     outcomes = await asyncio.gather(*runs.values(), return_exceptions=True)
     errors = {name: error for name, error in zip(runs, outcomes, strict=True) if error}
     for name, error in errors.items():
-        logger.error("A chore failed", chore=name, exc_info=error)
+        log.error("A chore failed", extra={"chore": name}, exc_info=error)
     return list(errors)

@@ -5,11 +5,9 @@ from collections.abc import Awaitable
 from contextlib import suppress
 from dataclasses import replace
 
-from aws_lambda_powertools.metrics import MetricUnit
-
 from rowq.engine import Engine
 from rowq.engine.errors import QueueDoesNotExist
-from rowq.handlers.telemetry import Sample, has_metrics, publish
+from rowq.handlers.metrics import Metric, has_metrics, publish
 from rowq.protocol import Response, Traffic
 from rowq.store import StoreError
 
@@ -27,7 +25,7 @@ async def report_request(engine: Engine, response: Response) -> None:
         async with asyncio.timeout(RECORD_WITHIN_S):
             if not has_metrics(await engine.queue(response.queue)):
                 return
-    publish(_samples(response.traffic), queue=response.queue)
+    publish(_metrics(response.traffic), queue=response.queue)
 
 
 async def report_during(work: Awaitable[None], queue: str, total: Traffic) -> None:
@@ -38,12 +36,12 @@ async def report_during(work: Awaitable[None], queue: str, total: Traffic) -> No
         added = Traffic(
             received=total.received - reported.received, deleted=total.deleted - reported.deleted
         )
-        publish(_samples(added), queue=queue)
+        publish(_metrics(added), queue=queue)
         reported = replace(total)
     working.result()
 
 
-def _samples(traffic: Traffic) -> list[Sample]:
+def _metrics(traffic: Traffic) -> list[Metric]:
     counts = {
         "NumberOfMessagesSent": traffic.sent,
         "NumberOfMessagesReceived": traffic.received,
@@ -51,8 +49,9 @@ def _samples(traffic: Traffic) -> list[Sample]:
         "NumberOfMessagesDeleted": traffic.deleted,
     }
     # A zero would be billed like any other value.
-    samples: list[Sample] = [(name, MetricUnit.Count, n) for name, n in counts.items() if n]
-    # One for each message, so that a batch has its weight in the average.
-    for _ in range(traffic.sent):
-        samples.append(("SentMessageSize", MetricUnit.Bytes, traffic.sent_bytes / traffic.sent))
-    return samples
+    metrics = [Metric(name, [n]) for name, n in counts.items() if n]
+    if traffic.sent:
+        # One for each message, so that a batch has its weight in the average.
+        sizes = [traffic.sent_bytes / traffic.sent] * traffic.sent
+        metrics.append(Metric("SentMessageSize", sizes, "Bytes"))
+    return metrics

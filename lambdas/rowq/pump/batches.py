@@ -14,7 +14,7 @@ from rowq.pump import events
 from rowq.pump.interfaces import Source, Unreachable
 from rowq.pump.settings import Settings
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 # Between two looks at a queue that was empty.
 POLL_MS = 200
@@ -114,7 +114,7 @@ class Batch:
         try:
             deliveries = await self._source.receive(limit, self._lease_s, may_wait=not self.found)
         except Unreachable as error:
-            logger.warning("Could not receive: %s", error)
+            log.warning("Could not receive: %s", error)
             return 0
         unwanted: list[Held] = []
         overflow: list[Held] = []
@@ -156,6 +156,6 @@ async def _in_tens(
             try:
                 await call(ten)
             except Unreachable as error:
-                logger.warning("%d messages come back when their leases end: %s", len(ten), error)
+                log.warning("%d messages come back when their leases end: %s", len(ten), error)
 
     await side_by_side([work_through() for _ in tens[:CALLS_AT_ONCE]])

@@ -17,7 +17,7 @@ from rowq.pump.consumers import Consumer, Consumers
 from rowq.pump.interfaces import NotRun, Unanswered
 from rowq.pump.shares import ALIVE_MS, CALLS_PER_PUMP, Ledger, Share, Shares, free_calls
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 # Ticks come each minute and up to a minute late, and a pump must be waiting before the next.
 AHEAD_MS = 120_000
@@ -114,4 +114,4 @@ async def _logging(queue: str, work: Awaitable[None]) -> None:
     try:
         await work
     except Exception:
-        logger.exception("Could not start a pump for %s", queue)
+        log.exception("Could not start a pump for %s", queue)

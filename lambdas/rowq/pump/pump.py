@@ -10,7 +10,7 @@ from rowq.pump.batches import POLL_MS, SLACK_S, Batch
 from rowq.pump.interfaces import Failed, Function, NotRun, Source, Unanswered, Unreachable
 from rowq.pump.settings import Settings
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 # After a call that was not run. It doubles with each further one.
 FIRST_PAUSE_MS = 250
@@ -134,7 +134,7 @@ class Pump:
         try:
             await batch.gather(hurry=lambda: self.stopping)
         except Unreachable as error:
-            logger.warning("Could not read the queue's settings: %s", error)
+            log.warning("Could not read the queue's settings: %s", error)
         finally:
             self._gathering -= 1
         self._found = batch.found
@@ -150,13 +150,13 @@ class Pump:
             answer = await self._function(batch.take_event())
             failed = events.reported_failures(answer, ids) if settings.reports_failures else set()
         except Failed as failure:
-            logger.warning("The function failed a batch of %d. %s", len(ids), failure)
+            log.warning("The function failed a batch of %d. %s", len(ids), failure)
             # As in Lambda, a function that reports its failures is not slowed by them.
             if not settings.reports_failures and self._bearable > FAILING_CALLS:
                 self._bearable = max(FAILING_CALLS, min(self._bearable, self._allowed) - 1)
             return ids
         except Unanswered as doubt:
-            logger.warning("No answer came for a batch of %d. %s", len(ids), doubt)
+            log.warning("No answer came for a batch of %d. %s", len(ids), doubt)
             # Until it has surely ended, the call counts toward the cap and keeps its leases.
             await self._clock.sleep(max(0, over_ms - self._clock.now_ms()))
             return ids
@@ -168,7 +168,7 @@ class Pump:
         self._bearable = max(1, min(self._bearable, self.batches) - 1)
         # Calls that were refused together count once.
         if now_ms >= self._paused_until_ms:
-            logger.warning("The function was not run. %s", refusal)
+            log.warning("The function was not run. %s", refusal)
             hopeless = self._pause_ms == LONGEST_PAUSE_MS and self.batches == 1
             self.stuck = refusal.lasting or hopeless
             self._pause_ms = min(2 * self._pause_ms or FIRST_PAUSE_MS, LONGEST_PAUSE_MS)

@@ -17,7 +17,7 @@ from rowq.pump.interfaces import Function
 from rowq.pump.pump import Pump
 from rowq.pump.shares import ALIVE_MS, CALLS_PER_PUMP, Ledger, Share, Shares, free_calls
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 STEP_MS = 250
 RENEW_MS = 2_000
@@ -85,7 +85,7 @@ class Shift:
                 if changed or now_ms >= renewed_ms + RENEW_MS:
                     renewed_ms = now_ms
                     if failure := await outcome(self._report()):
-                        logger.warning("Could not renew the pump's share: %s", failure)
+                        log.warning("Could not renew the pump's share: %s", failure)
         finally:
             pump.stop()
 

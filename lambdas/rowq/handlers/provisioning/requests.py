@@ -7,6 +7,7 @@ and the thing is removed only with the last.
 
 import asyncio
 import json
+import logging
 from collections.abc import Mapping
 from typing import Any
 
@@ -15,8 +16,9 @@ from botocore.exceptions import ClientError
 from rowq.engine import Engine
 from rowq.engine.errors import QueueDeletedRecently, QueueError, TryAgain
 from rowq.handlers.provisioning import Kind, Refused, Settings
-from rowq.handlers.telemetry import logger
 from rowq.store import Delete, Key, Put, StoreError, Table
+
+log = logging.getLogger(__name__)
 
 TYPE_PREFIX = "Custom::Rowq"
 # CloudFormation deletes a resource whose creation failed. This id says that there is none.
@@ -41,7 +43,7 @@ async def answer(
         async with asyncio.timeout(within_s):
             return unchanged | await _persist(engine, kinds, request) | {"Status": "SUCCESS"}
     except Exception as error:
-        logger.exception("Failed", resource=request["LogicalResourceId"])
+        log.exception("Failed", extra={"resource": request["LogicalResourceId"]})
         reason = str(error) if isinstance(error, QueueError | Refused) else repr(error)
         return unchanged | {"Status": "FAILED", "Reason": reason[:MAX_REASON_CHARACTERS]}
 

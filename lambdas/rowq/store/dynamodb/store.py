@@ -1,7 +1,6 @@
 """The store interface in calls to DynamoDB and S3."""
 
 import asyncio
-import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -11,6 +10,7 @@ from botocore.awsrequest import AWSRequest
 from botocore.config import Config
 from botocore.exceptions import ClientError
 
+from rowq.store.clients import OnDemand
 from rowq.store.dynamodb.expressions import range_parameters, write_parameters
 from rowq.store.dynamodb.failures import FAILURES, translate
 from rowq.store.dynamodb.values import Wire, found_in, item_from_wire, key_to_wire
@@ -24,13 +24,16 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+# Short enough for several attempts within API Gateway's 30 seconds.
+_CONNECT_S, _READ_S = 2, 3
+LONGEST_CALL_S = _CONNECT_S + _READ_S
+
 _THREADS = 64
 _CONFIG = Config(
     # boto3 would repeat a write whose answer was lost, which only the engine can do safely.
     retries={"mode": "standard", "total_max_attempts": 1},
-    # Short enough for several attempts within API Gateway's 30 seconds.
-    connect_timeout=2,
-    read_timeout=3,
+    connect_timeout=_CONNECT_S,
+    read_timeout=_READ_S,
     max_pool_connections=_THREADS,
     tcp_keepalive=True,
     parameter_validation=False,
@@ -45,7 +48,15 @@ class DynamoStore:
     # A write unit is 1 KB, and an S3 PUT costs as much as eight.
     traits = Traits(row_bytes=1024, item_bytes=8192, deletes_are_cheap=False, shared=True)
 
-    def __init__(self, resources: Resources, session: boto3.Session | None = None) -> None:
+    def __init__(
+        self,
+        resources: Resources,
+        session: boto3.Session | None = None,
+        *,
+        may_block: Callable[[], bool] = lambda: False,
+    ) -> None:
+        """While `may_block` says so, a call is made on the event loop's own thread."""
+        self._may_block = may_block
         self._tables = resources.tables
         self._bucket = resources.bucket
         self._session = session or boto3.Session()
@@ -53,8 +64,7 @@ class DynamoStore:
             self._dynamodb = self._session.client("dynamodb", config=_CONFIG)
         except FAILURES as error:
             raise translate(error, "DynamoDB") from None
-        self._s3_client: S3Client | None = None
-        self._s3_lock = threading.Lock()
+        self._s3 = OnDemand(self._make_s3)
         self._threads = ThreadPoolExecutor(_THREADS, thread_name_prefix="rowq-store")
 
     async def get(self, key: Key) -> Item | None:
@@ -127,8 +137,8 @@ class DynamoStore:
     async def close(self) -> None:
         await asyncio.to_thread(self._threads.shutdown)
         self._dynamodb.close()
-        if self._s3_client:
-            self._s3_client.close()
+        if self._s3.made:
+            self._s3.made.close()
 
     def _action(self, write: Action) -> Any:
         if isinstance(write, Foreign):
@@ -146,17 +156,16 @@ class DynamoStore:
 
     async def _call(self, where: str, call: Callable[[], T], foreign: Sequence[int] = ()) -> T:
         try:
+            if self._may_block():
+                return call()
             return await asyncio.get_running_loop().run_in_executor(self._threads, call)
         except FAILURES as error:
             raise translate(error, where, foreign) from None
 
-    def _s3(self) -> "S3Client":
-        # Made on first use: it lengthens a cold start, and most messages never need it.
-        with self._s3_lock:
-            if self._s3_client is None:
-                self._s3_client = self._session.client("s3", config=_CONFIG)
-                self._s3_client.meta.events.register("before-sign.s3.PutObject", _send_at_once)
-            return self._s3_client
+    def _make_s3(self) -> "S3Client":
+        s3 = self._session.client("s3", config=_CONFIG)
+        s3.meta.events.register("before-sign.s3.PutObject", _send_at_once)
+        return s3
 
 
 def _send_at_once(request: AWSRequest, **_: object) -> None:

@@ -4,7 +4,6 @@ A payload's lifetime is a tag that a lifecycle rule reads, so it is lengthened w
 """
 
 import asyncio
-import threading
 from base64 import b64encode
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -13,6 +12,7 @@ import boto3
 from botocore.config import Config
 from botocore.exceptions import ClientError
 
+from rowq.store.clients import OnDemand
 from rowq.store.dynamodb.failures import FAILURES, translate
 from rowq.store.payloads.interface import LINK_S, TAG, UNSENT_DAYS, Link
 from rowq.store.payloads.names import Payload
@@ -36,9 +36,7 @@ _CONFIG = Config(
 class S3Payloads:
     def __init__(self, bucket: str, session: boto3.Session) -> None:
         self.bucket = bucket
-        self._session = session
-        self._client: S3Client | None = None
-        self._lock = threading.Lock()
+        self._s3 = OnDemand(lambda: session.client("s3", config=_CONFIG))
 
     async def upload_link(self, payload: Payload, origin: str) -> Link:
         signed = {
@@ -85,12 +83,6 @@ class S3Payloads:
             return await asyncio.to_thread(lambda: call(self._s3()))
         except FAILURES as error:
             raise translate(error, f"bucket {self.bucket}") from None
-
-    def _s3(self) -> "S3Client":
-        with self._lock:
-            if self._client is None:
-                self._client = self._session.client("s3", config=_CONFIG)
-            return self._client
 
 
 def _in_base64(hexadecimal: str) -> str:
