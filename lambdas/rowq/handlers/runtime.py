@@ -1,6 +1,7 @@
 """What lasts from one invocation to the next."""
 
 import asyncio
+import logging
 
 import boto3
 
@@ -8,6 +9,9 @@ from rowq.engine import Engine
 from rowq.handlers.solitude import Solitude
 from rowq.store.dynamodb import DynamoStore
 from rowq.store.resources import Resources
+
+# For an emulator. On Lambda this does nothing, as the runtime has set up the log.
+logging.basicConfig(level=logging.INFO)
 
 session = boto3.Session()
 solitude = Solitude()
