@@ -103,11 +103,6 @@ class Wanted(NamedTuple):
         return None if self.dead_letter_queue == OFF else self.dead_letter_queue
 
 
-def is_fifo(name: str) -> dict[str, str]:
-    """The attribute that goes with a name."""
-    return {"FifoQueue": "true"} if name.endswith(".fifo") else {}
-
-
 def redrive_policy(target_arn: str, max_receives: int | None) -> dict[str, str]:
     policy = {"deadLetterTargetArn": target_arn, "maxReceiveCount": max_receives or MAX_RECEIVES}
     return {"RedrivePolicy": json.dumps(policy)}

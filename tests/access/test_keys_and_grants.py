@@ -6,8 +6,8 @@ from click.testing import CliRunner
 from rowq.access import cache
 from rowq.access.aws_secrets import REFRESH_MS
 from rowq.access.cache import CACHE_MS
+from rowq.client.admin_key import SETTLE_S, AdminKeyRotation
 from rowq.client.errors import Refused
-from rowq.client.rotation import SETTLE_S, AdminKeyRotation
 from rowq.store import Table
 from rowq_cli.main import main
 from tests.access.site import role_arn, session_arn
@@ -184,7 +184,7 @@ def test_a_rotation_that_was_interrupted_or_overtaken_loses_no_key(secret, rotat
 
 
 def test_the_command_rotates_in_two_steps_and_prints_no_secret(secret, rotation, monkeypatch):
-    monkeypatch.setattr("rowq.client.rotation.SETTLE_S", 0)
+    monkeypatch.setattr("rowq.client.admin_key.SETTLE_S", 0)
 
     def run(*options):
         return CliRunner().invoke(main, ["keys", "rotate-admin", "--stack", "rowq", *options])

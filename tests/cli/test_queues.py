@@ -108,7 +108,7 @@ def test_ctrl_c_has_its_own_status_at_a_question_and_in_a_rotation(run, at_a_ter
     run("create jobs")
     monkeypatch.setattr("click.confirm", Mock(side_effect=click.Abort))
     monkeypatch.setattr(
-        "rowq.client.rotation.AdminKeyRotation", Mock(side_effect=KeyboardInterrupt)
+        "rowq.client.admin_key.AdminKeyRotation", Mock(side_effect=KeyboardInterrupt)
     )
     for line in ("purge jobs", "keys rotate-admin --stack rowq"):
         assert "Interrupted" in run.error(line, 130)

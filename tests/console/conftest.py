@@ -32,7 +32,8 @@ class Page:
         """A header that is given as None is left out."""
         headers = OWN_PAGE | (headers or {})
         sent = {name: value for name, value in headers.items() if value is not None}
-        exchange = Exchange(Request(method, path, "", sent, b"", "http"), Bodies(), None)
+        request = Request(method, path, "", sent, b"", "http")
+        exchange = Exchange(request, Bodies(), transport=None, is_last=False)
         exchange.unread += body
         exchange.is_whole = len(body) == int(sent.get("content-length", len(body)))
         with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:

@@ -80,7 +80,7 @@ def rotate_admin(
     stack: str, finish: bool, profile: str | None, region: str | None, as_json: bool
 ) -> None:
     """Give a stack a new admin key. The old one works too, until --finish."""
-    from rowq.client.rotation import SETTLE_S, AdminKeyRotation
+    from rowq.client.admin_key import SETTLE_S, AdminKeyRotation
 
     with errors_as_exits():
         rotation = AdminKeyRotation(stack, profile=profile, region=region)

@@ -5,16 +5,16 @@ httptools parses the requests. An ASGI server between it and the service cost a 
 
 import asyncio
 import logging
-from contextlib import closing, suppress
+from contextlib import suppress
 from http import HTTPStatus
 from typing import cast
 
 import httptools
 
-from rowq.protocol import Response
+from rowq_cli.server import answers
 from rowq_cli.server.crowd import Crowd
-from rowq_cli.server.exchange import PIECE_BYTES, Exchange, Stream
-from rowq_cli.server.heads import head_of, request_of
+from rowq_cli.server.exchange import Exchange, Stream
+from rowq_cli.server.requests import request_of
 
 MAX_HEAD_BYTES = 64 * 1024
 MAX_HEADERS = 200
@@ -52,13 +52,10 @@ class Connection(asyncio.Protocol):
         self._pending_bytes = 0
         self._unread_bytes = 0
         self._in_request = False
-        self._is_streaming = False
         self._is_surplus = False
         self._is_refused = False
         # Nothing more that the client sends is looked at.
         self._is_deaf = False
-        # It closes after this answer.
-        self._is_last = False
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         crowd, self.transport = self._crowd, cast(asyncio.Transport, transport)
@@ -105,7 +102,7 @@ class Connection(asyncio.Protocol):
     def on_message_begin(self) -> None:
         if self._exchange:
             # Pipelined requests would queue without bound. HTTP has their client send them again.
-            self._is_last = self._is_deaf = True
+            self._exchange.is_last = self._is_deaf = True
             raise _StopParsing
         self._url, self._fields, self._in_request = b"", [], True
         self._renew_patience()
@@ -124,8 +121,8 @@ class Connection(asyncio.Protocol):
         self._pending_bytes = 0
         if not parser.should_upgrade():
             request = request_of(method, self._url, self._fields)
-            self._exchange = Exchange(request, self._crowd.bodies, self.transport)
-            self._is_last = not (parser.should_keep_alive() and parser.get_http_version() == "1.1")
+            is_last = not (parser.should_keep_alive() and parser.get_http_version() == "1.1")
+            self._exchange = Exchange(request, self._crowd.bodies, self.transport, is_last)
             self._next.set_result(self._exchange)
 
     def on_body(self, body: bytes) -> None:
@@ -140,10 +137,10 @@ class Connection(asyncio.Protocol):
     def on_message_complete(self) -> None:
         if self._parser.should_upgrade():
             return
-        self._in_request, self._is_deaf = False, self._is_last
+        self._in_request = False
         self._renew_patience()
         if exchange := self._exchange:
-            exchange.is_whole = True
+            exchange.is_whole, self._is_deaf = True, exchange.is_last
             exchange.notify()
             self.transport.resume_reading()  # Only a read shows that the client has hung up.
 
@@ -162,8 +159,9 @@ class Connection(asyncio.Protocol):
         self.transport.abort()
 
     def close_when_idle(self) -> None:
-        self._is_last = True
-        if not self._exchange:
+        if self._exchange:
+            self._exchange.is_last = True
+        else:
             self.transport.close()
 
     async def _work(self) -> None:
@@ -175,35 +173,23 @@ class Connection(asyncio.Protocol):
                     await cleared.wait()
                 answer = await crowd.app(exchange)
                 if isinstance(answer, Stream):
-                    await self._stream(exchange, answer)
-                elif not (exchange.is_abandoned or transport.is_closing()):
-                    head = head_of(answer, len(answer.body), crowd.date, is_last=self._is_last)
-                    is_bare = exchange.request.method == "HEAD"
-                    transport.write(head if is_bare else head + answer.body)
+                    await answers.stream(exchange, answer, crowd)
+                else:
+                    answers.send(exchange, answer, crowd)
             except Exception:
                 log.exception("A request could not be answered")
                 self._refuse(HTTPStatus.INTERNAL_SERVER_ERROR, "The server's log says what failed.")
             finally:
                 crowd.bodies.held_bytes -= exchange.held_bytes
-                self._exchange, self._is_streaming = None, False
-            if exchange.is_abandoned or transport.is_closing():
+                self._exchange = None
+            if not exchange.is_wanted():
                 return
-            if self._is_last:
+            if exchange.is_last:
                 transport.close()
                 return
             self._next = self._loop.create_future()
             transport.resume_reading()
             del exchange, answer  # An idle connection holds no body.
-
-    async def _stream(self, exchange: Exchange, stream: Stream) -> None:
-        crowd, transport, self._is_streaming = self._crowd, self.transport, True
-        piece = head_of(stream, stream.size_bytes, crowd.date, is_last=self._is_last)
-        with closing(stream.file):
-            while piece and not (exchange.is_abandoned or transport.is_closing()):
-                transport.write(piece)
-                if cleared := crowd.backed_up.get(transport):
-                    await cleared.wait()
-                piece = await asyncio.to_thread(stream.file.read, PIECE_BYTES)
 
     def _objection(self, method: str) -> tuple[HTTPStatus, str] | None:
         if len(self._fields) > 2 * MAX_HEADERS or (
@@ -245,10 +231,8 @@ class Connection(asyncio.Protocol):
             return
         self._is_deaf = self._is_refused = self._in_request = True
         self._patience_s = LINGER_S
-        if not self._is_streaming:
-            refusal = Response(status, {"content-type": "text/plain"}, reason.encode())
-            head = head_of(refusal, len(refusal.body), self._crowd.date, is_last=True)
-            self.transport.write(head + refusal.body)
+        if not (self._exchange and self._exchange.is_streaming):
+            self.transport.write(answers.refusal(status, reason, self._crowd))
         with suppress(OSError):  # The client may have gone.
             self.transport.write_eof()
         self.transport.resume_reading()

@@ -17,7 +17,7 @@ PIECE_BYTES = 1024**2
 _BUSY = Failure(
     "ServiceUnavailable", f"The server is holding {MAX_HELD_BYTES} bytes of requests. Try again."
 )
-_CUT_SHORT = Failure("SerializationException", "The request ended before its body did.")
+_HUNG_UP = Failure("SerializationException", "The caller has hung up.")
 
 
 @dataclass(slots=True)
@@ -28,15 +28,20 @@ class Bodies:
 class Exchange:
     """One request, from the end of its head until it has been answered."""
 
-    def __init__(self, request: Request, bodies: Bodies, transport: asyncio.Transport) -> None:
+    def __init__(
+        self, request: Request, bodies: Bodies, transport: asyncio.Transport, is_last: bool
+    ) -> None:
         self.request = request
+        self.transport = transport
+        # The connection closes after the answer.
+        self.is_last = is_last
+        self.is_streaming = False
         self.is_whole = False
         self.is_abandoned = False
         # What has come of the body and has not been read.
         self.unread = bytearray()
         self.held_bytes = 0
         self._bodies = bodies
-        self._transport = transport
         self._has_asked = False
         self._news: asyncio.Event | None = None
 
@@ -50,6 +55,8 @@ class Exchange:
 
     async def read_body(self) -> Failure | None:
         """Put the whole body in the request, or say why not. The rest is then discarded."""
+        if self.is_abandoned:
+            return _HUNG_UP
         if self.is_whole and len(self.unread) <= SMALL_BYTES:
             self.request.body = bytes(self.unread)
             return None
@@ -66,12 +73,15 @@ class Exchange:
             if self.held_bytes > SMALL_BYTES and self._bodies.held_bytes > MAX_HELD_BYTES:
                 return _BUSY
         self.request.body = bytes(body)
-        return None if self.is_whole else _CUT_SHORT
+        return _HUNG_UP if self.is_abandoned else None
 
     async def hung_up(self) -> None:
         """Return once the caller has gone."""
         while not self.is_abandoned:
             await self._wait()
+
+    def is_wanted(self) -> bool:
+        return not (self.is_abandoned or self.transport.is_closing())
 
     def notify(self) -> None:
         """For the connection to call when more has come, or nothing more will."""
@@ -79,12 +89,12 @@ class Exchange:
             self._news.set()
 
     def _ask_for_more(self) -> None:
-        if self._transport.is_closing():
+        if self.transport.is_closing():
             return
         if not self._has_asked and self.request.headers.get("expect", "").lower() == "100-continue":
-            self._transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+            self.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
         self._has_asked = True
-        self._transport.resume_reading()
+        self.transport.resume_reading()
 
     async def _wait(self) -> None:
         self._news = self._news or asyncio.Event()

@@ -60,7 +60,8 @@ async def declare(engine: Engine, backend: Backend, queues: Mapping[str, Wanted]
 
 async def _ensure(engine: Engine, name: str, wanted: Mapping[str, str]) -> None:
     try:
-        await engine.create_queue(name, settings.is_fifo(name) | dict(wanted), {})
+        kind = {"FifoQueue": "true"} if name.endswith(".fifo") else {}
+        await engine.create_queue(name, kind | dict(wanted), {})
     except QueueNameExists:
         await engine.set_attributes(name, wanted)
 

@@ -1,14 +1,10 @@
-"""The head of a request as the service reads it, and that of an answer as it is sent."""
+"""From the head that was parsed to the request that the service reads."""
 
 from collections import defaultdict
-from http import HTTPStatus
 
 import httptools
 
-from rowq.protocol import Request, Response
-from rowq_cli.server.exchange import Stream
-
-_STATUS_LINES = {each.value: f"HTTP/1.1 {each.value} {each.phrase}" for each in HTTPStatus}
+from rowq.protocol import Request
 
 
 def request_of(method: str, url: bytes, fields: list[bytes]) -> Request:
@@ -30,13 +26,3 @@ def _joining_repeats(lines: list[tuple[str, str]]) -> dict[str, str]:
     for name, value in lines:
         values[name].append(value)
     return {name: ",".join(each) for name, each in values.items()}
-
-
-def head_of(answer: Response | Stream, size_bytes: int, date: str, *, is_last: bool) -> bytes:
-    """No header of an answer holds a caller's text, so none needs escaping."""
-    lines = [
-        f"{_STATUS_LINES[answer.status]}\r\ndate: {date}\r\ncontent-length: {size_bytes}",
-        *map(": ".join, answer.headers.items()),
-        "connection: close\r\n\r\n" if is_last else "\r\n",
-    ]
-    return "\r\n".join(lines).encode()
