@@ -13,8 +13,11 @@ R = TypeVar("R")
 
 def split(entries: Iterable[T], key: Callable[[T], Hashable]) -> list[list[int]]:
     """The indexes of the entries that share a key, in order."""
+    keys = list(map(key, entries))
+    if len(set(keys)) == 1:
+        return [list(range(len(keys)))]
     shares: dict[Hashable, list[int]] = defaultdict(list)
-    for index, shared in enumerate(map(key, entries)):
+    for index, shared in enumerate(keys):
         shares[shared].append(index)
     return list(shares.values())
 

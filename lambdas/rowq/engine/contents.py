@@ -3,10 +3,11 @@
 import json
 from base64 import b64decode, b64encode
 from collections.abc import Mapping
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from rowq.engine.messages import Attribute
 
+TRACE_HEADER = "AWSTraceHeader"
 GROUP_ID = "MessageGroupId"
 DEDUPLICATION_ID = "MessageDeduplicationId"
 PAYLOAD_SEAL = "PayloadSeal"
@@ -16,8 +17,11 @@ SOURCE_ARN = "DeadLetterQueueSourceArn"
 RECEIVES = "ApproximateReceiveCount"
 FIRST_RECEIVED = "ApproximateFirstReceiveTimestamp"
 
+_to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
-class Content(NamedTuple):
+
+@dataclass(slots=True)
+class Content:
     body: str
     attributes: Mapping[str, Attribute]
     system_attributes: Mapping[str, str]
@@ -29,9 +33,7 @@ class Content(NamedTuple):
                 name: (data_type, b64encode(value).decode() if isinstance(value, bytes) else value)
                 for name, (data_type, value) in self.attributes.items()
             }
-            heading = json.dumps(
-                (attributes, self.system_attributes), ensure_ascii=False, separators=(",", ":")
-            )
+            heading = _to_json((attributes, self.system_attributes))
         return f"{heading}\n{self.body}".encode()
 
     @classmethod

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import aclosing
+from dataclasses import replace
 
 from rowq.engine.contents import FIRST_RECEIVED, ID, RECEIVES, SOURCE_ARN, Content
 from rowq.engine.errors import QueueDoesNotExist
@@ -54,7 +55,7 @@ def revived(content: Content) -> Content:
     """A dead letter's content as that of a new message."""
     past = (ID, SOURCE_ARN, RECEIVES, FIRST_RECEIVED)
     kept = {name: value for name, value in content.system_attributes.items() if name not in past}
-    return content._replace(system_attributes=kept)
+    return replace(content, system_attributes=kept)
 
 
 async def _messages_at(
@@ -75,7 +76,7 @@ def _dead_letter(found: Found, content: Content, source_arn: str) -> Letter:
     past = {ID: message_id, SOURCE_ARN: source_arn} | {
         name: system[name] for name in (RECEIVES, FIRST_RECEIVED)
     }
-    content = content._replace(system_attributes={**content.system_attributes, **past})
+    content = replace(content, system_attributes={**content.system_attributes, **past})
     return Letter(content, system["SenderId"], sent_ms=found.sent_ms, aged_ms=found.holder.aged_ms)
 
 

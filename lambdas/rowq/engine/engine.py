@@ -167,14 +167,15 @@ class Engine:
         attempt_id = attempt_id if queue.is_fifo and not queue.is_paused else None
 
         async def look(until_ms: int) -> Look:
-            current = await parts.lifecycle.in_use(name) if wait_s else queue
+            current = await parts.lifecycle.in_use(name)
             return await self._receiver.look(kind, Wish(current, Room(limit), lease_s, until_ms))
 
         deliveries = await attempts.repeat(parts, queue, attempt_id, lease_s) if attempt_id else []
         if not deliveries and wait_s:
             deliveries = await parts.polls.wait(name, wait_s, look, hung_up)
         elif not deliveries:
-            deliveries = (await look(0)).deliveries
+            wish = Wish(queue, Room(limit), lease_s, until_ms=0)
+            deliveries = (await self._receiver.look(kind, wish)).deliveries
         if attempt_id and deliveries:
             # The messages are leased, so a failure here must not keep them from the receiver.
             handles = [delivery.receipt_handle for delivery in deliveries]

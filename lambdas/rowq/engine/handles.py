@@ -2,19 +2,20 @@
 
 import re
 import zlib
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from rowq.engine import leases
 from rowq.engine.errors import InvalidParameterValue, ReceiptHandleIsInvalid
 
 _FORM = re.compile(
-    rf"(\h{{1,12}})_((?:\h{{12}}\.)?\h{{31}})_(\h{{1,14}})_(\h{{1,17}})_({leases.FORM})".replace(
+    rf"(\h{{1,12}}+)_((?:\h{{12}}\.)?\h{{31}})_(\h{{1,14}}+)_(\h{{1,17}}+)_({leases.FORM})".replace(
         r"\h", "[0-9a-f]"
     )
 )
 
 
-class Handle(NamedTuple):
+@dataclass(slots=True, unsafe_hash=True)
+class Handle:
     epoch: int
     # Where the row or the pointer was at the time.
     sort: str
@@ -25,13 +26,13 @@ class Handle(NamedTuple):
     lease: str
 
     def encode(self, queue_name: str) -> str:
-        epoch, sort, position, company, lease = self
-        return _sealed(queue_name, f"{epoch:x}_{sort}_{position:x}_{company}_{lease}")
+        text = f"{self.epoch:x}_{self.sort}_{self.position:x}_{self.company}_{self.lease}"
+        return f"{text}_{_checksum(queue_name, text)}"
 
     @classmethod
     def decode(cls, queue_name: str, text: str) -> "Handle":
-        parts = _FORM.fullmatch(text[:-9])
-        if parts and _sealed(queue_name, parts[0]) == text:
+        stem, _, checksum = text.rpartition("_")
+        if (parts := _FORM.fullmatch(stem)) and _checksum(queue_name, stem) == checksum:
             epoch, sort, position, company, lease = parts.groups()
             handle = cls(int(epoch, 16), sort, int(position, 16), company, lease)
             if queue_name.endswith(".fifo") or (handle.position < 10 and company.isdigit()):
@@ -39,9 +40,9 @@ class Handle(NamedTuple):
         raise ReceiptHandleIsInvalid(text)
 
 
-def _sealed(queue_name: str, text: str) -> str:
-    """With a checksum, which catches a handle that was damaged or is another queue's."""
-    return f"{text}_{zlib.crc32(f'{queue_name}#{text}'.encode()):08x}"
+def _checksum(queue_name: str, text: str) -> str:
+    """It catches a handle that was damaged or is another queue's."""
+    return zlib.crc32(f"{queue_name}#{text}".encode()).to_bytes(4).hex()
 
 
 def not_in_flight(text: str) -> InvalidParameterValue:

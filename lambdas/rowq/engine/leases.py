@@ -10,7 +10,7 @@ from rowq.engine.queue import Queue
 from rowq.engine.validation import check_visibility
 
 # An encoded lease, as a regular expression.
-FORM = r"\h{1,12}(?:\.\h{1,12}){4}"
+FORM = r"\.".join([r"\h{1,12}+"] * 5)
 
 
 class Lease(NamedTuple):

@@ -11,6 +11,7 @@ from rowq.engine.contents import (
     ID,
     PAYLOAD_SEAL,
     RECEIVES,
+    TRACE_HEADER,
     Content,
 )
 from rowq.engine.leases import Lease
@@ -19,8 +20,6 @@ from rowq.engine.parts import Parts
 from rowq.engine.queue import Queue
 from rowq.engine.timeline.bodies import size_bytes
 from rowq.engine.timeline.rows import SENDER, Row
-
-_SYSTEM = "AWSTraceHeader", GROUP_ID, DEDUPLICATION_ID, PAYLOAD_SEAL
 
 
 @dataclass(slots=True)
@@ -39,8 +38,15 @@ class Letter:
         identity = message.deduplication_id
         if queue.is_fifo and not identity:
             identity = sha256(message.body.encode()).hexdigest()
-        values = message.trace_header, message.group_id, identity, message.payload_seal
-        system = {k: v for k, v in zip(_SYSTEM, values, strict=True) if v} if any(values) else {}
+        system = {}
+        if message.trace_header:
+            system[TRACE_HEADER] = message.trace_header
+        if message.group_id:
+            system[GROUP_ID] = message.group_id
+        if identity:
+            system[DEDUPLICATION_ID] = identity
+        if message.payload_seal:
+            system[PAYLOAD_SEAL] = message.payload_seal
         content = Content(message.body, message.attributes, system)
         delay_s = queue.delay_s if message.delay_s is None else message.delay_s
         return cls(content, sender, delay_s, identity)

@@ -202,7 +202,8 @@ def _check_priority(queue: Queue, attributes: Mapping[str, Attribute]) -> None:
 
 
 def _forbidden_character(text: str) -> str | None:
-    if found := _FORBIDDEN_CHARACTER.search(text):
+    # No forbidden character is printable, and that test is several times as quick.
+    if not text.isprintable() and (found := _FORBIDDEN_CHARACTER.search(text)):
         return (
             f"contains the invalid character #x{ord(found[0]):X}. Valid characters are "
             "#x9 | #xA | #xD | #x20 to #xD7FF | #xE000 to #xFFFD | #x10000 to #x10FFFF."

@@ -6,16 +6,20 @@ from collections.abc import Mapping
 from rowq.engine.messages import Attribute
 
 _TEXT, _BINARY = b"\x01", b"\x02"
+# A copy saves looking the algorithm up again.
+_new_md5 = hashlib.md5(usedforsecurity=False).copy
 
 
 def md5_of_body(body: str) -> str:
-    return hashlib.md5(body.encode(), usedforsecurity=False).hexdigest()
+    digest = _new_md5()
+    digest.update(body.encode())
+    return digest.hexdigest()
 
 
 def md5_of_attributes(attributes: Mapping[str, Attribute]) -> str | None:
     if not attributes:
         return None
-    digest = hashlib.md5(usedforsecurity=False)
+    digest = _new_md5()
     for name, (data_type, value) in sorted(attributes.items()):
         digest.update(_sized(name.encode()) + _sized(data_type.encode()))
         if isinstance(value, str):

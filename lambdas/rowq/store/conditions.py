@@ -1,7 +1,6 @@
 """Conditions on one item's attributes. A missing item is one with no attributes."""
 
 from dataclasses import dataclass
-from operator import methodcaller
 
 from rowq.store.items import Item, Value
 
@@ -49,7 +48,10 @@ class AllOf:
     clauses: "list[Condition]"
 
     def holds(self, item: Item) -> bool:
-        return all(map(methodcaller("holds", item), self.clauses))
+        for clause in self.clauses:  # noqa: SIM110, as a generator takes twice as long
+            if not clause.holds(item):
+                return False
+        return True
 
 
 Condition = Exists | Absent | Equals | AtMost | AllOf
