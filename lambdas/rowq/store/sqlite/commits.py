@@ -57,11 +57,12 @@ class Commits:
     def close(self) -> None:
         """Settle the writes that are under way, and refuse any more."""
         if self._syncer:
+            self._listen(self._syncer, None)
             self._start_sync(self._syncer)
             while self._syncing:
                 os.set_blocking(self._syncer.fileno(), True)  # The event loop has changed this.
                 self._finish_sync(self._syncer)
-            self._listen(self._syncer, None)
+                self._start_sync(self._syncer)
         self._refusal = "The store is closed."
 
     def _commit(self) -> None:
@@ -99,7 +100,9 @@ class Commits:
             self._fail_gathering(self._refusal)
             self._listen(syncer, None)
         _answer(group, self._refusal)
-        self._start_sync(syncer)
+        if self._gathering and self._loop:
+            # After the requests that are ready to run, so that their writes join in.
+            self._loop.call_soon(self._start_sync, syncer)
 
     def _fail_gathering(self, failure: str, kind: type[StoreError] = StoreError) -> StoreError:
         with suppress(sqlite3.Error):
