@@ -65,7 +65,8 @@ def _check_form(body: bytes) -> None:
     if len(body) <= MAX_VALUES and body.count(b"{") + body.count(b"[") <= MAX_DEPTH:
         return
     # With the escapes gone, every other piece between quotes is a string. A value has two at most.
-    pieces = body.replace(b"\\\\", b"").replace(b'\\"', b"").split(b'"', 4 * MAX_VALUES)
+    plain = body.replace(b"\\\\", b"").replace(b'\\"', b"") if b"\\" in body else body
+    pieces = plain.split(b'"', 4 * MAX_VALUES)
     marks = b"".join(pieces[::2]).translate(None, _NOT_PUNCTUATION)[: 3 * MAX_VALUES]
     if max(accumulate(_DEPTH_STEPS.get(mark, 0) for mark in marks), default=0) > MAX_DEPTH:
         raise SerializationException(f"The request body is nested too deeply: over {MAX_DEPTH}.")
