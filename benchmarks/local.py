@@ -17,7 +17,7 @@ import uvloop
 from benchmarks import sqs_load
 from benchmarks.figures import Figure
 from benchmarks.servers import ROUNDS, RUN_S, SERVE, data_folder
-from benchmarks.sqs_load import BATCHES, Connection, connected, messages_per_second, new_queue
+from benchmarks.sqs_load import BATCHES, Connection, Load, connected, messages_per_second, new_queue
 from tests.rig import loopback
 
 WAITING = 1_000_000
@@ -137,7 +137,7 @@ async def _sizes_when_full_mb(server: Server) -> list[float]:
 
 def _with_a_backlog(manner: str, batch: int) -> Iterator[Figure]:
     def rate(server: Server, url: str | None = None) -> float:
-        return uvloop.run(messages_per_second(server.port, batch=batch, duration_s=RUN_S, url=url))
+        return uvloop.run(messages_per_second(server.port, Load(batch), duration_s=RUN_S, url=url))
 
     with _server() as full, _server() as empty:
         url = uvloop.run(new_queue(full.port))

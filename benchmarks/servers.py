@@ -13,7 +13,7 @@ import uvloop
 
 from benchmarks.figures import Figure
 from benchmarks.plot import bar_charts
-from benchmarks.sqs_load import BATCHES, messages_per_second
+from benchmarks.sqs_load import BATCHES, Load, messages_per_second
 from tests.rig import loopback, ministack
 
 ROUNDS = 7
@@ -24,6 +24,16 @@ CONTESTS = {
     ("rowq on disk", "ministack in memory"): 2,
     ("rowq in memory", "fauxqs in memory"): None,
 }
+# These have no budget.
+OTHER_LOADS = {
+    "1 connection": Load(connections=1),
+    "64 connections": Load(connections=64),
+    "4 KiB in tens": Load(10, body_bytes=4096),
+    "64 KiB": Load(body_bytes=65536),
+    "FIFO": Load(fifo=True),
+    "FIFO in tens": Load(10, fifo=True),
+}
+OTHER_ROUNDS = 3
 SERVE = [sys.executable, "-m", "rowq_cli", "serve", "--host", loopback.HOST]
 
 _PEERS_FOLDER = Path(__file__).parent / "peers"
@@ -56,11 +66,27 @@ def _start_servers(running: ExitStack) -> dict[str, int]:
     return ports | {"ministack in memory": urlsplit(endpoint).port}
 
 
-def _rates(ports: dict[str, int], batch: int) -> dict[str, float]:
+def _rates(ports: dict[str, int], load: Load) -> dict[str, float]:
     return {
-        name: uvloop.run(messages_per_second(port, batch=batch, duration_s=RUN_S))
+        name: uvloop.run(messages_per_second(port, load, duration_s=RUN_S))
         for name, port in ports.items()
     }
+
+
+def _rounds(ports: dict[str, int], load: Load, count: int) -> list[dict[str, float]]:
+    _rates(ports, load)  # to warm up
+    # The servers take turns, so that a machine's slow spell falls on all of them.
+    return [_rates(ports, load) for _ in range(count)]
+
+
+def _other_loads(ports: dict[str, int]) -> Iterator[Figure]:
+    ours, *peers = names = "rowq on disk", "fauxqs on disk", "ministack in memory"
+    for manner, load in OTHER_LOADS.items():
+        rounds = _rounds({name: ports[name] for name in names}, load, OTHER_ROUNDS)
+        yield Figure(f"{manner}: {ours}", median(rates[ours] for rates in rounds))
+        for peer in peers:
+            ratios = [rates[ours] / rates[peer] for rates in rounds]
+            yield Figure.median_of(f"{manner}: {ours} / {peer}", ratios)
 
 
 def run() -> Iterator[Figure]:
@@ -68,9 +94,7 @@ def run() -> Iterator[Figure]:
     with ExitStack() as running:
         ports = _start_servers(running)
         for manner, batch in BATCHES.items():
-            _rates(ports, batch)  # to warm up
-            # The servers take turns, so that a machine's slow spell falls on all of them.
-            rounds = [_rates(ports, batch) for _ in range(ROUNDS)]
+            rounds = _rounds(ports, Load(batch), ROUNDS)
             medians = {name: median(rates[name] for rates in rounds) for name in ports}
             charts[f"Messages a second, {manner}"] = medians
             for name, rate in medians.items():
@@ -78,4 +102,5 @@ def run() -> Iterator[Figure]:
             for (ours, peer), budget in CONTESTS.items():
                 ratios = [rates[ours] / rates[peer] for rates in rounds]
                 yield Figure.median_of(f"{manner}: {ours} / {peer}", ratios, at_least=budget)
+        yield from _other_loads(ports)
     (_BUILD_FOLDER / "servers.svg").write_text(bar_charts(charts, stressed="rowq"))

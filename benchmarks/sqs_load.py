@@ -1,13 +1,14 @@
 """A client so light that the server is what gets measured. It speaks SQS's JSON protocol."""
 
 import asyncio
+import itertools
 import re
 import time
 import uuid
 from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager
 from random import Random
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import json
 
@@ -27,6 +28,14 @@ _HEAD = (
     "Content-Length: {length}\r\n\r\n"
 )
 _LENGTH = re.compile(rb"\r\ncontent-length: *(\d+)", re.IGNORECASE)
+_IDS = map(str, itertools.count())
+
+
+class Load(NamedTuple):
+    batch: int = 1
+    connections: int = CONNECTIONS
+    body_bytes: int = BODY_BYTES
+    fifo: bool = False
 
 
 class Connection(asyncio.Protocol):
@@ -70,21 +79,28 @@ async def connected(port: int, count: int = CONNECTIONS) -> AsyncIterator[list[C
         yield connections
 
 
-async def new_queue(port: int) -> str:
+async def new_queue(port: int, *, fifo: bool = False) -> str:
+    name, attributes = uuid.uuid4().hex + ".fifo" * fifo, {"FifoQueue": "true"} if fifo else {}
     async with connected(port, 1) as (connection,):
-        return (await connection.call("CreateQueue", QueueName=uuid.uuid4().hex))["QueueUrl"]
+        created = await connection.call("CreateQueue", QueueName=name, Attributes=attributes)
+        return created["QueueUrl"]
 
 
-def batch_of(count: int) -> list[str]:
+def batch_of(count: int, body_bytes: int = BODY_BYTES) -> list[str]:
     rng = Random(0)
-    return [random_body(BODY_BYTES, rng) for _ in range(count)]
+    return [random_body(body_bytes, rng) for _ in range(count)]
 
 
 async def send(connection: Connection, url: str, bodies: list[str]) -> None:
-    if len(bodies) == 1:
-        await connection.call("SendMessage", QueueUrl=url, MessageBody=bodies[0])
+    """To a FIFO queue, each connection sends in a group of its own."""
+    entries = [{"MessageBody": body} for body in bodies]
+    if url.endswith(".fifo"):
+        for entry in entries:
+            entry.update(MessageGroupId=str(id(connection)), MessageDeduplicationId=next(_IDS))
+    if len(entries) == 1:
+        await connection.call("SendMessage", QueueUrl=url, **entries[0])
     else:
-        entries = [{"Id": str(index), "MessageBody": body} for index, body in enumerate(bodies)]
+        entries = [{"Id": str(index), **entry} for index, entry in enumerate(entries)]
         await connection.call("SendMessageBatch", QueueUrl=url, Entries=entries)
 
 
@@ -101,19 +117,20 @@ async def consume(connection: Connection, url: str, batch: int) -> int:
 
 
 async def messages_per_second(
-    port: int, *, batch: int, duration_s: float, url: str | None = None
+    port: int, load: Load, *, duration_s: float, url: str | None = None
 ) -> float:
     """Each connection sends, receives and deletes in turn, on that queue or else on a new one."""
-    url, bodies = url or await new_queue(port), batch_of(batch)
+    url = url or await new_queue(port, fifo=load.fifo)
+    bodies = batch_of(load.batch, load.body_bytes)
 
     async def work(connection: Connection) -> int:
         deleted = 0
         while time.perf_counter() - start_s < duration_s:
             await send(connection, url, bodies)
-            deleted += await consume(connection, url, batch)
+            deleted += await consume(connection, url, load.batch)
         return deleted
 
-    async with connected(port) as connections, asyncio.timeout(duration_s + 30):
+    async with connected(port, load.connections) as connections, asyncio.timeout(duration_s + 30):
         start_s = time.perf_counter()
         deleted = sum(await asyncio.gather(*map(work, connections)))
         return deleted / (time.perf_counter() - start_s)
