@@ -66,6 +66,7 @@ class Handler(Construct):
             },
             log_group=log_group,
             logging_format=lambda_.LoggingFormat.JSON,
+            application_log_level_v2=lambda_.ApplicationLogLevel.INFO,
             # Lambda's own lines for each invocation would be most of the log's bill.
             system_log_level_v2=lambda_.SystemLogLevel.WARN,
         )

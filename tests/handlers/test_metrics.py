@@ -71,19 +71,22 @@ def test_a_send_is_answered_and_counted_though_the_record_cannot_be_read_again(
     call, runtime, monkeypatch, capsys
 ):
     engine = runtime().engine
-    send = engine.send
+    send, could_block = engine.send, []
 
     async def unreadable(name):
+        could_block.append(runtime().solitude.holds())
         raise StoreError("denied")
 
     async def send_and_break(*arguments, **options):
         sent = await send(*arguments, **options)
+        monkeypatch.setattr(engine, "cached_queue", lambda name: None)
         monkeypatch.setattr(engine, "queue", unreadable)
         return sent
 
     monkeypatch.setattr(engine, "send", send_and_break)
     assert "MessageId" in call("SendMessage", MessageBody="hello")
     assert by_queue(capsys)["jobs"]["NumberOfMessagesSent"] == [1]
+    assert could_block == [False]  # Or the read could not be given up.
 
 
 def test_a_pump_reports_what_it_received_and_deleted_but_not_its_looks(

@@ -8,7 +8,7 @@ import pytest
 
 from rowq.access import LoopbackAuthenticator
 from rowq.engine import Engine, Outgoing
-from rowq.protocol import Service
+from rowq.protocol import MAX_REQUEST_BYTES, Service
 from rowq.store.sqlite import SqliteStore
 from rowq_cli.server import connection, crowd
 from rowq_cli.server.app import App
@@ -17,6 +17,7 @@ from rowq_cli.server.http_server import HttpServer, listen
 from tests.server.raw import answer, head, post
 
 MOST = 16
+TOO_LONG = MAX_REQUEST_BYTES + 1
 LIST = post("ListQueues", {})
 LARGE_RECEIVE = post(None, b"Action=ReceiveMessage&QueueUrl=jobs&VisibilityTimeout=0")
 
@@ -203,6 +204,15 @@ async def test_what_is_not_a_request_within_the_limits_is_refused(site, case):
     reader, _ = await site.connect(data)
     assert (await answer(reader))[0] == status
     assert await reader.read() == b""
+
+
+async def test_a_long_head_is_refused_also_behind_the_end_of_a_refused_body(site):
+    reader, writer = await site.connect(head("ListQueues", f"Content-Length: {TOO_LONG}"))
+    assert (await answer(reader))[0] == 413
+    await site.write(writer, b" " * (TOO_LONG - 1))
+    await site.wait(0)
+    await site.write(writer, b" " + REFUSALS["long header"][0])
+    assert (await answer(reader))[0] == 431
 
 
 async def test_damaged_http_is_never_a_fault(site):

@@ -4,6 +4,7 @@ import asyncio
 import io
 import json
 import time
+import weakref
 from email.utils import parsedate_to_datetime
 
 import pytest
@@ -109,6 +110,20 @@ async def test_a_download_that_falls_short_ends_its_connection(site, tmp_path, c
     reader, _ = await site.ask(GET)
     assert (await reader.read()).endswith(b"\r\n\r\nhalf")
     assert "was cut short" in caplog.text
+
+
+async def test_a_connection_that_waits_to_close_holds_no_request(site):
+    answered = asyncio.Queue()
+
+    async def flood(exchange):
+        answered.put_nowait(weakref.ref(exchange))
+        return Response(200, {}, bytes(32 * PIECE_BYTES))
+
+    site.app = flood
+    await site.ask(b"GET / HTTP/1.1\r\nConnection: close\r\n\r\n")
+    exchange = await answered.get()
+    await asyncio.sleep(0)
+    assert (len(site.server.crowd.connections), exchange()) == (1, None)
 
 
 async def test_a_fault_of_the_application_is_logged_and_not_shown(site, caplog):

@@ -140,7 +140,8 @@ class Connection(asyncio.Protocol):
         self._in_request = False
         self._renew_patience()
         if exchange := self._exchange:
-            exchange.is_whole, self._is_deaf = True, exchange.is_last
+            self._is_deaf = exchange.is_last
+            exchange.is_whole = True
             exchange.notify()
             self.transport.resume_reading()  # Only a read shows that the client has hung up.
 
@@ -167,6 +168,7 @@ class Connection(asyncio.Protocol):
     async def _work(self) -> None:
         crowd, transport = self._crowd, self.transport
         while exchange := await self._next:
+            self._next = self._loop.create_future()
             try:
                 # One answer at most waits for the client to read it.
                 if cleared := crowd.backed_up.get(transport):
@@ -187,15 +189,12 @@ class Connection(asyncio.Protocol):
             if exchange.is_last:
                 transport.close()
                 return
-            self._next = self._loop.create_future()
             transport.resume_reading()
             del exchange, answer  # An idle connection holds no body.
 
     def _objection(self, method: str) -> tuple[HTTPStatus, str] | None:
-        if len(self._fields) > 2 * MAX_HEADERS or (
-            self._pending_bytes > MAX_HEAD_BYTES
-            and len(self._url) + sum(map(len, self._fields)) > MAX_HEAD_BYTES
-        ):
+        head_bytes = len(self._url) + sum(map(len, self._fields))
+        if head_bytes > MAX_HEAD_BYTES or len(self._fields) > 2 * MAX_HEADERS:
             return _HEAD_TOO_LARGE
         if self._is_surplus:
             reason = f"The server has its {self._crowd.most} connections open. Try again."

@@ -7,7 +7,7 @@ from typing import IO, NamedTuple
 
 from rowq.protocol import MAX_REQUEST_BYTES, TOO_LARGE, Failure, Request, Response
 
-# Of the bodies that are read whole, over all connections.
+# Of the bodies that are read whole, over all connections, but for small ones that came at once.
 MAX_HELD_BYTES = 128 * 1024**2
 # A body this small is never refused, so large ones cannot crowd out receives and deletes.
 SMALL_BYTES = 16 * 1024
@@ -17,7 +17,8 @@ PIECE_BYTES = 1024**2
 _BUSY = Failure(
     "ServiceUnavailable", f"The server is holding {MAX_HELD_BYTES} bytes of requests. Try again."
 )
-_HUNG_UP = Failure("SerializationException", "The caller has hung up.")
+# Nobody reads this one.
+_HUNG_UP = Failure("ServiceUnavailable", "The caller has hung up.")
 
 
 @dataclass(slots=True)

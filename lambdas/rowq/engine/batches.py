@@ -25,7 +25,7 @@ def split(entries: Iterable[T], key: Callable[[T], Hashable]) -> list[list[int]]
 def with_refusals(outcomes: Iterable[T], refusals: Mapping[int, R]) -> list[T | R]:
     """The outcomes of the entries that went ahead, and in their places the others' refusals."""
     results: list[T | R] = list(outcomes)
-    for place, refusal in refusals.items():
+    for place, refusal in sorted(refusals.items()):
         results.insert(place, refusal)
     return results
 

@@ -70,6 +70,9 @@ class Engine:
         records = self._parts.records
         return records.cached(name) or await records.fresh(name)
 
+    def cached_queue(self, name: str) -> Queue | None:
+        return self._parts.records.cached(name)
+
     async def list_queues(self, prefix: str, *, after: str, limit: int) -> list[str]:
         return await listings.names(
             self.store,

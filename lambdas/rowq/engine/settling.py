@@ -22,18 +22,17 @@ async def delete(
         try:
             handles.append(Handle.decode(queue.name, text))
         except QueueError as refusal:
-            refusals[index] = refusal
+            refusals[index] = refusal.kept()
     # Even in a purged epoch: a receiver whose cache is stale still delivers from there.
     good = await by_share(
         handles,
         split(handles, _home(queue)),
         lambda share: kind.delete(parts, queue.in_epoch(share[0].epoch), share),
     )
-    outcomes = [
-        None if was_good else has_expired(handles[index].encode(queue.name))
-        for index, was_good in enumerate(good)
+    return [
+        None if outcome is True else outcome or has_expired(text)
+        for outcome, text in zip(with_refusals(good, refusals), texts, strict=True)
     ]
-    return with_refusals(outcomes, refusals)
 
 
 async def change_visibility(
@@ -48,7 +47,7 @@ async def change_visibility(
                 handle.lease, parts.clock.now_ms(), visibility_s, counted=counted
             )
         except QueueError as refusal:
-            refusals[index] = refusal
+            refusals[index] = refusal.kept()
             continue
         if handle.epoch >= queue.epoch:
             revisions[index] = handle, revision

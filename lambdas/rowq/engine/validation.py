@@ -109,7 +109,7 @@ def refusals(queue: Queue, messages: Sequence[Outgoing]) -> dict[int, QueueError
                 )
             _check_message(queue, message)
         except QueueError as refusal:
-            found[place] = refusal
+            found[place] = refusal.kept()
     return found
 
 

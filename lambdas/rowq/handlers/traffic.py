@@ -5,7 +5,7 @@ from collections.abc import Awaitable
 from contextlib import suppress
 from dataclasses import replace
 
-from rowq.engine import Engine
+from rowq.engine import Engine, Queue
 from rowq.engine.errors import QueueDoesNotExist
 from rowq.handlers.metrics import Metric, has_metrics, publish
 from rowq.protocol import Response, Traffic
@@ -22,10 +22,15 @@ async def report_request(engine: Engine, response: Response) -> None:
         return
     # The work is done, and a metric must neither fail its answer nor hold it up.
     with suppress(QueueDoesNotExist, StoreError, TimeoutError):
-        async with asyncio.timeout(RECORD_WITHIN_S):
-            if not has_metrics(await engine.queue(response.queue)):
-                return
+        queue = engine.cached_queue(response.queue) or await _read(engine, response.queue)
+        if not has_metrics(queue):
+            return
     publish(_metrics(response.traffic), queue=response.queue)
+
+
+async def _read(engine: Engine, name: str) -> Queue:
+    """In a task of its own, so that it does not block the loop and can be given up."""
+    return await asyncio.wait_for(asyncio.ensure_future(engine.queue(name)), RECORD_WITHIN_S)
 
 
 async def report_during(work: Awaitable[None], queue: str, total: Traffic) -> None:

@@ -31,8 +31,9 @@ TOO_LARGE = Failure(
 _REQUEST_ID = "x-amzn-requestid"
 _TAKE_ROOM = frozenset({"SendMessage", "SendMessageBatch", "CreatePayloadUpload"})
 
-# Each is a UUID, random for the process but for a serial number: `uuid4` takes far longer.
-_request_ids = map(f"{str(uuid4())[:24]}{{:012x}}".format, count())
+_ID_STEM = str(uuid4())[:-12]
+
+_serials = count()
 log = logging.getLogger(__name__)
 
 
@@ -77,7 +78,7 @@ class Service:
         if len(request.body) > MAX_REQUEST_BYTES:
             return refuse(request, TOO_LARGE)
         wire = _wire(request, self._encode_json)
-        request_id = next(_request_ids)
+        request_id = _request_id()
         name, queue = None, ""
         try:
             caller = await self._authenticator.authenticate(request)
@@ -99,6 +100,8 @@ class Service:
             failure = Failure.of(error)
             _log_fault(error, failure, name, request_id)
             response = _refusal(wire, failure, request_id)
+            # An error that was kept as a value before it was raised is in a cycle with its frames.
+            error.__traceback__ = None
         response.action = name
         response.queue = queue if QUEUE_NAME.fullmatch(queue) else None
         return response
@@ -133,7 +136,12 @@ class Service:
 
 def refuse(request: Request, failure: Failure) -> Response:
     """A server's own refusal, in the request's protocol. The body need not have been read."""
-    return _refusal(_wire(request), failure, next(_request_ids))
+    return _refusal(_wire(request), failure, _request_id())
+
+
+def _request_id() -> str:
+    """A UUID that is random for the process but for a serial number: `uuid4` takes far longer."""
+    return f"{_ID_STEM}{next(_serials):012x}"
 
 
 def _refusal(wire: JsonWire | QueryWire, failure: Failure, request_id: str) -> Response:

@@ -26,6 +26,7 @@ T = TypeVar("T")
 
 # Short enough for several attempts within API Gateway's 30 seconds.
 _CONNECT_S, _READ_S = 2, 3
+# Of a call that gets no answer. One that trickles can take longer.
 LONGEST_CALL_S = _CONNECT_S + _READ_S
 
 _THREADS = 64

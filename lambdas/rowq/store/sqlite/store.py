@@ -4,7 +4,7 @@ import asyncio
 import sqlite3
 from collections.abc import Awaitable, Sequence
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 import msgspec
 
@@ -66,14 +66,16 @@ class SqliteStore:
     async def range(
         self, table: Table, partition: str, *, after: str, before: str, limit: int
     ) -> Page:
-        rows, recent = self._run(_RANGE[table], (partition, after, before, limit)), self._recent.get
+        rows = self._run(_RANGE[table], (partition, after, before, limit))
+        recent = self._recent.get
         items = [(sort, recent((table, partition, sort)) or _decode(data)) for sort, data in rows]
         return Page(items, rows[-1][0] if len(rows) == limit else None)
 
     async def write(self, write: Write) -> Item | None:
         before = self._recent.get(write.key) or self._select(write.key)
         if write.when and not write.when.holds(before or {}):
-            await self._fail(ConditionFailed(before))
+            await self._apply([])  # What it found may not be on disk yet.
+            raise ConditionFailed(before)
         await self._apply([_change(write, before)])
         return before
 
@@ -85,7 +87,8 @@ class SqliteStore:
                 raise StoreError("A transaction with the caller's own writes needs DynamoDB.")
             before = await self.get(write.key)
             if write.when and not write.when.holds(before or {}):
-                await self._fail(ConditionFailed(before, index))
+                await self._apply([])
+                raise ConditionFailed(before, index)
             if not isinstance(write, Check):
                 changes.append(_change(write, before))
         await self._apply(changes)
@@ -161,10 +164,6 @@ class SqliteStore:
             else:
                 recent.pop(key, None)
         return self._commits.durable()
-
-    async def _fail(self, failure: ConditionFailed) -> NoReturn:
-        await self._apply([])  # What it found may not be on disk yet.
-        raise failure
 
 
 def _change(write: Write, before: Item | None) -> Change:
