@@ -4,6 +4,7 @@ import threading
 import traceback
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from decimal import Decimal
 
 import pytest
@@ -173,10 +174,13 @@ def test_racing_holders_of_each_message_take_effect_once(client, table, either):
     for job in range(jobs):
         either.send(str(job), **group(either, f"g{job % 2}"))
     together, lost = threading.Barrier(racers, timeout=60), []
+    one_by_one = threading.Lock()
 
     def race():
-        for _ in range(jobs):
-            leased = either.receive(lease=0)
+        for turn in range(jobs):
+            # Receivers that collide spread out, so only turns make sure of a shared message.
+            with nullcontext() if turn else one_by_one:
+                leased = either.receive(lease=0)
             together.wait()
             try:
                 with client.transaction() as transaction:
