@@ -33,4 +33,4 @@ class Figure:
         )
         verdict = "MISSED" if self.missed else "met" if budget else ""
         value = f"{self.value:,.{0 if self.value >= 100 else 2}f}"
-        return f"  {self.name:<52}{value:>8}  {budget:<13}{verdict:<7}{self.note}".rstrip()
+        return f"  {self.name:<52}{value:>8}  {budget:<12} {verdict:<7}{self.note}".rstrip()
