@@ -204,8 +204,7 @@ class Connection(asyncio.Protocol):
         return None
 
     def _earn(self, moved_bytes: int) -> None:
-        if self._patience_s < PATIENCE_S:
-            self._patience_s = min(PATIENCE_S, self._patience_s + moved_bytes / MIN_BYTES_PER_S)
+        self._patience_s = min(PATIENCE_S, self._patience_s + moved_bytes / MIN_BYTES_PER_S)
 
     def _renew_patience(self) -> None:
         if not self._is_surplus:

@@ -51,7 +51,7 @@ class Scope:
 
     def covers(self, queue: str, rights: Iterable[Right] = Right) -> bool:
         """Whether it has one of these rights on the queue. Admin includes the others."""
-        if _OWNER in self.pairs:
+        if self.owns_deployment:
             return True
         wanted = {Right.ADMIN, *rights}
         return any(

@@ -133,8 +133,6 @@ def _epoch_ms(timestamp: str) -> int:
 
 def _canonical_paths(path: str) -> list[str]:
     """A signer encodes the path that it sends. API Gateway decodes that path, so redo that too."""
-    if path == "/":
-        return [path]
     as_sent = quote(_utf8(re.sub("//+", "/", path) or "/"))
     return [as_sent, quote(as_sent)] if "%" in as_sent else [as_sent]
 
@@ -143,8 +141,6 @@ def _canonical_query(query: str) -> str:
     def canonical(text: str) -> str:
         return quote(unquote_to_bytes(_utf8(text.replace("+", " "))), safe="")
 
-    if not query:
-        return ""
     fields = (field.partition("=") for field in query.split("&") if field)
     pairs = sorted((canonical(name), canonical(value)) for name, _, value in fields)
     return "&".join(f"{name}={value}" for name, value in pairs)

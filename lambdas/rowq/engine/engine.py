@@ -67,8 +67,7 @@ class Engine:
         await self._parts.lifecycle.create(name, attributes, tags)
 
     async def queue(self, name: str) -> Queue:
-        records = self._parts.records
-        return records.cached(name) or await records.fresh(name)
+        return await self._parts.records.get(name)
 
     def cached_queue(self, name: str) -> Queue | None:
         return self._parts.records.cached(name)

@@ -111,7 +111,7 @@ class Lifecycle:
 
     async def in_use(self, name: str) -> Queue:
         """The queue, for a call that keeps a temporary one alive."""
-        queue = self._records.cached(name) or await self._records.fresh(name)
+        queue = await self._records.get(name)
         if not (queue.idle_s and self._use_is_unrecorded(queue)):
             return queue
         return await self._records.change(

@@ -25,6 +25,9 @@ class Records:
         self._cache: dict[str, Queue] = {}
         self._refused_until_ms = 0
 
+    async def get(self, name: str) -> Queue:
+        return self.cached(name) or await self.fresh(name)
+
     async def fresh(self, name: str) -> Queue:
         return _existing(await self._read(name))
 

@@ -142,8 +142,7 @@ def _not_for_this_queue(parameter: str, value: object) -> InvalidParameterValue:
 
 def size_bytes(message: Outgoing) -> int:
     """The size by SQS's rule, of a message that has not been checked yet."""
-    body = message.body
-    size = len(body) if body.isascii() else _length(body)
+    size = _length(message.body)
     for name, (data_type, value) in message.attributes.items():
         size += _length(name) + _length(data_type) + _length(value)
     return size

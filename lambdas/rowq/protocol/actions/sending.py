@@ -4,6 +4,7 @@ import re
 from functools import partial
 
 from rowq.engine.batches import with_refusals
+from rowq.engine.contents import TRACE_HEADER
 from rowq.engine.errors import (
     InvalidParameterValue,
     MissingParameter,
@@ -56,11 +57,10 @@ async def _send(call: Call, messages: list[Outgoing]) -> list[Sent | QueueError]
 def outgoing(call: Call, entry: Members) -> Outgoing:
     message = Outgoing(
         entry["MessageBody"],
-        {},
-        entry.get("DelaySeconds"),
-        call.request.headers.get("x-amzn-trace-id") or None,
-        entry.get("MessageGroupId"),
-        entry.get("MessageDeduplicationId"),
+        delay_s=entry.get("DelaySeconds"),
+        trace_header=call.request.headers.get("x-amzn-trace-id") or None,
+        group_id=entry.get("MessageGroupId"),
+        deduplication_id=entry.get("MessageDeduplicationId"),
     )
     if given := entry.get("MessageAttributes"):
         message.attributes = {name: _trimmed(each) for name, each in _attributes(given).items()}
@@ -106,7 +106,7 @@ def _trimmed(attribute: Attribute) -> Attribute:
 def _trace_header(system_attributes: dict[str, Attribute]) -> str | None:
     header = None
     for name, (data_type, value) in system_attributes.items():
-        if name != "AWSTraceHeader":
+        if name != TRACE_HEADER:
             raise InvalidParameterValue(f"Message system attribute name '{name}' is invalid.")
         if data_type != "String" or not value:
             raise InvalidParameterValue(

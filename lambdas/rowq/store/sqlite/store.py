@@ -61,7 +61,7 @@ class SqliteStore:
         self._sweep = Sweep(database)
 
     async def get(self, key: Key) -> Item | None:
-        return self._recent.get(key) or self._select(key)
+        return self._get(key)
 
     async def range(
         self, table: Table, partition: str, *, after: str, before: str, limit: int
@@ -72,7 +72,7 @@ class SqliteStore:
         return Page(items, rows[-1][0] if len(rows) == limit else None)
 
     async def write(self, write: Write) -> Item | None:
-        before = self._recent.get(write.key) or self._select(write.key)
+        before = self._get(write.key)
         if write.when and not write.when.holds(before or {}):
             await self._apply([])  # What it found may not be on disk yet.
             raise ConditionFailed(before)
@@ -85,7 +85,7 @@ class SqliteStore:
         for index, write in enumerate(writes):
             if isinstance(write, Foreign):
                 raise StoreError("A transaction with the caller's own writes needs DynamoDB.")
-            before = await self.get(write.key)
+            before = self._get(write.key)
             if write.when and not write.when.holds(before or {}):
                 await self._apply([])
                 raise ConditionFailed(before, index)
@@ -139,7 +139,9 @@ class SqliteStore:
         self._recent.clear()
         (self._folder or self._cursor.connection).close()
 
-    def _select(self, key: Key) -> Item | None:
+    def _get(self, key: Key) -> Item | None:
+        if item := self._recent.get(key):
+            return item
         rows = self._run(_GET[key.table], key[1:])
         return _decode(rows[0][0]) if rows else None
 
