@@ -13,6 +13,8 @@ from aws_cdk.aws_apigatewayv2_authorizers import HttpIamAuthorizer
 from aws_cdk.aws_apigatewayv2_integrations import HttpLambdaIntegration
 from constructs import Construct
 
+from rowq.store.items import Table
+from rowq_cdk.base_storage import ACCESS_PARTITIONS
 from rowq_cdk.handler import Handler, Telemetry
 from rowq_cdk.storage import Storage
 
@@ -73,6 +75,7 @@ class Api(Construct):
             },
         ).function
         storage.grant_serving(self.function)
+        storage.grant_tables(self.function, tables=[Table.QUEUES], only=ACCESS_PARTITIONS)
         iam.Grant.add_to_principal(
             grantee=self.function,
             actions=["secretsmanager:GetSecretValue"],

@@ -9,12 +9,24 @@ from aws_cdk import aws_kms as kms
 from aws_cdk import aws_s3 as s3
 from constructs import Construct
 
-from rowq.store import lifetimes
+from rowq.store import lifetimes, payloads
 from rowq.store.items import Table
 from rowq_cdk.existing import table_output
 
+READ_ACTIONS = ("GetItem", "Query")
 # A transaction needs the actions of its parts, and the last of these for a part that only checks.
-ITEM_ACTIONS = ("GetItem", "Query", "PutItem", "UpdateItem", "DeleteItem", "ConditionCheckItem")
+WRITE_ACTIONS = ("PutItem", "UpdateItem", "DeleteItem", "ConditionCheckItem")
+ITEM_ACTIONS = (*READ_ACTIONS, *WRITE_ACTIONS)
+
+# Partitions of the queues table. The first say who may do what, and the second what templates
+# have declared, including the functions that the pump invokes.
+ACCESS_PARTITIONS = ("#keys*", "#grants*")
+DECLARED_PARTITIONS = ("#consumers", "#declared#*", "#delivered")
+# Whoever finds that a queue needs cleaning up leaves a request for the tick here.
+CLEANUP_PARTITION = "#jobs#cleanup"
+
+# A payload's lifetime is a tag, which sending it and reading it both lengthen.
+PAYLOAD_ACTIONS = ("GetObject", "PutObject", "GetObjectTagging", "PutObjectTagging")
 
 
 class BaseStorage(Construct):
@@ -34,23 +46,65 @@ class BaseStorage(Construct):
         *,
         tables: Sequence[Table],
         actions: Sequence[str] = ITEM_ACTIONS,
+        only: Sequence[str] = (),
+        excluding: Sequence[str] = (),
     ) -> None:
+        """`only` and `excluding` are patterns of partition keys."""
+        patterns = {"ForAllValues:StringLike": only, "ForAllValues:StringNotLike": excluding}
+        conditions = {
+            test: {"dynamodb:LeadingKeys": list(keys)} for test, keys in patterns.items() if keys
+        }
         iam.Grant.add_to_principal(
             grantee=grantee,
             actions=[f"dynamodb:{action}" for action in actions],
             resource_arns=[self.tables[table].table_arn for table in tables],
+            conditions=conditions or None,
         )
         self.grant_key(grantee, through="dynamodb", actions=["Decrypt"])
 
-    def grant_serving(self, grantee: iam.IGrantable) -> None:
-        """Allow what the engine does to serve any request on any queue."""
-        self.grant_tables(grantee, tables=list(Table))
+    def grant_reading(self, grantee: iam.IGrantable, *, tables: Sequence[Table]) -> None:
+        """Allow reads of everything in these tables except keys and grants."""
+        self.grant_tables(grantee, tables=tables, actions=READ_ACTIONS, excluding=ACCESS_PARTITIONS)
+
+    def grant_writing(
+        self,
+        grantee: iam.IGrantable,
+        *,
+        tables: Sequence[Table],
+        actions: Sequence[str] = WRITE_ACTIONS,
+    ) -> None:
+        """Allow writes of everything except keys, grants and what templates have declared."""
+        reserved = [*ACCESS_PARTITIONS, *DECLARED_PARTITIONS]
+        self.grant_tables(grantee, tables=tables, actions=actions, excluding=reserved)
+
+    def grant_requesting_cleanup(self, grantee: iam.IGrantable) -> None:
+        self.grant_tables(
+            grantee,
+            tables=[Table.QUEUES],
+            actions=["PutItem", "UpdateItem"],
+            only=[CLEANUP_PARTITION],
+        )
+
+    def grant_bodies(self, grantee: iam.IGrantable, actions: Sequence[str]) -> None:
         iam.Grant.add_to_principal(
             grantee=grantee,
-            actions=["s3:GetObject", "s3:PutObject", "s3:DeleteObject"],
+            actions=[f"s3:{action}" for action in actions],
             resource_arns=[self.bucket.arn_for_objects(f"{name}/*") for name in lifetimes.DAYS],
         )
-        # Nothing lists, but without this S3 reports a missing object as 403 instead of 404.
+
+    def grant_payloads(self, grantee: iam.IGrantable, actions: Sequence[str]) -> None:
+        iam.Grant.add_to_principal(
+            grantee=grantee,
+            actions=[f"s3:{action}" for action in actions],
+            resource_arns=[self.bucket.arn_for_objects(f"{payloads.PREFIX}*")],
+        )
+
+    def grant_serving(self, grantee: iam.IGrantable) -> None:
+        """Allow what the engine does to serve any request on any queue."""
+        self.grant_reading(grantee, tables=list(Table))
+        self.grant_writing(grantee, tables=list(Table))
+        self.grant_bodies(grantee, ["GetObject", "PutObject"])
+        # The tick lists objects. The others need this for S3 to report a missing one as 404.
         iam.Grant.add_to_principal(
             grantee=grantee, actions=["s3:ListBucket"], resource_arns=[self.bucket.bucket_arn]
         )

@@ -24,7 +24,8 @@ class Counting(Construct):
             storage=storage,
             telemetry=telemetry,
         ).function
-        storage.grant_tables(self.function, tables=[Table.QUEUES], actions=["UpdateItem"])
+        storage.grant_writing(self.function, tables=[Table.QUEUES], actions=["UpdateItem"])
+        storage.grant_requesting_cleanup(self.function)
         self.function.add_event_source(
             DynamoEventSource(
                 storage.tables[Table.VISIBILITY],

@@ -22,7 +22,7 @@ class _Right(NamedTuple):
     tables: tuple[Table, ...]
 
 
-# Nothing in the queues table is written: it holds the settings.
+# None of a queue's items in the queues table is written: they hold its settings.
 _READ_RECORD = _Right(("GetItem",), (Table.QUEUES,))
 _READ_COUNTERS = _Right(("Query",), (Table.QUEUES,))
 _CHECK_RECORD = _Right(("ConditionCheckItem",), (Table.QUEUES,))
@@ -134,7 +134,7 @@ def grant_direct_access(
     policy = _POLICIES.setdefault(service, {}).setdefault(principal, _Policy(principal))
     for use, used in uses:
         policy.allow(use, used)
-    service.storage.grant_key(grantee, through="dynamodb", actions=["Decrypt"])
+    service.storage.grant_requesting_cleanup(grantee)
     service.storage.grant_key(grantee, through="s3", actions=["Decrypt", "GenerateDataKey"])
     if isinstance(grantee, lambda_.Function):
         for name, value in direct_environment(service).items():

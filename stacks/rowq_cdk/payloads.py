@@ -6,6 +6,7 @@ from aws_cdk import aws_s3 as s3
 from constructs import Construct
 
 from rowq.store import payloads
+from rowq_cdk.base_storage import PAYLOAD_ACTIONS
 from rowq_cdk.storage import Storage
 
 # Nothing tells when such a payload's message is due, so each is kept for the longest schedule.
@@ -24,12 +25,8 @@ class Payloads(Construct):
                 tag_filters={payloads.TAG: str(days)},
                 expiration=Duration.days(days),
             )
-        # A link carries its signer's rights. Only the lifecycle rules remove a payload.
-        iam.Grant.add_to_principal(
-            grantee=signer,
-            actions=["s3:GetObject", "s3:PutObject", "s3:GetObjectTagging", "s3:PutObjectTagging"],
-            resource_arns=[storage.bucket.arn_for_objects(f"{payloads.PREFIX}*")],
-        )
+        # A link carries its signer's rights.
+        storage.grant_payloads(signer, PAYLOAD_ACTIONS)
         # That client chooses its own keys and needs the whole bucket, so it has one to itself.
         # The service has no rights there.
         self.extended_client_bucket = storage.private_bucket(

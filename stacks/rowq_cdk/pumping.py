@@ -46,7 +46,8 @@ class Pumping(Construct):
             storage=storage,
             telemetry=telemetry,
         ).function
-        storage.grant_tables(self.doorbell, tables=[Table.QUEUES], actions=["GetItem", "Query"])
+        storage.grant_reading(self.doorbell, tables=[Table.QUEUES])
+        storage.grant_requesting_cleanup(self.doorbell)
         storage.grant_tables(self.doorbell, tables=[Table.VISIBILITY], actions=["Query"])
         self._grant_put(self.doorbell, Table.QUEUES, f"{PUMPS}*")
         self.doorbell.add_event_source(
@@ -74,9 +75,4 @@ class Pumping(Construct):
         self._grant_put(grantee, Table.VISIBILITY, f"*{BELL}")
 
     def _grant_put(self, grantee: iam.IGrantable, table: Table, partitions: str) -> None:
-        iam.Grant.add_to_principal(
-            grantee=grantee,
-            actions=["dynamodb:PutItem"],
-            resource_arns=[self._storage.tables[table].table_arn],
-            conditions={"ForAllValues:StringLike": {"dynamodb:LeadingKeys": [partitions]}},
-        )
+        self._storage.grant_tables(grantee, tables=[table], actions=["PutItem"], only=[partitions])

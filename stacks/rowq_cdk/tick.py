@@ -5,6 +5,7 @@ from aws_cdk import aws_events as events
 from aws_cdk.aws_events_targets import LambdaFunction
 from constructs import Construct
 
+from rowq_cdk.base_storage import PAYLOAD_ACTIONS
 from rowq_cdk.handler import Handler, Telemetry
 from rowq_cdk.storage import Storage
 
@@ -21,11 +22,14 @@ class Tick(Construct):
             "Handler",
             module="tick",
             description="rowq: does the chores of each minute",
-            timeout=Duration.seconds(55),
+            timeout=Duration.seconds(59),
             storage=storage,
             telemetry=telemetry,
         ).function
         storage.grant_serving(self.function)
+        # Erasure runs here, so no other function may delete an object.
+        storage.grant_bodies(self.function, ["DeleteObject"])
+        storage.grant_payloads(self.function, [*PAYLOAD_ACTIONS, "DeleteObject"])
         # The next tick is the retry.
         self.function.configure_async_invoke(retry_attempts=0, max_event_age=Duration.minutes(1))
         events.Rule(

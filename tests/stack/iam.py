@@ -5,19 +5,25 @@ from fnmatch import fnmatchcase
 from tests.rig import direct, loopback
 from tests.stack.templates import listed
 
+WANTS_A_MATCH = {"ForAllValues:StringLike": True, "ForAllValues:StringNotLike": False}
+
 
 def allows(statements, action, resource, keys=()):
     """As IAM's ForAllValues does: one statement must cover all the keys."""
     for statement in statements:
-        condition = statement.get("Condition", {"ForAllValues:StringLike": {}})
-        patterns = condition["ForAllValues:StringLike"].get("dynamodb:LeadingKeys", ["*"])
-        if (
-            any(fnmatchcase(action, each) for each in listed(statement["Action"]))
-            and any(fnmatchcase(resource, each) for each in listed(statement["Resource"]))
-            and all(any(fnmatchcase(key, each) for each in listed(patterns)) for key in keys)
+        if not (matches(action, statement["Action"]) and matches(resource, statement["Resource"])):
+            continue
+        if all(
+            matches(key, condition["dynamodb:LeadingKeys"]) == WANTS_A_MATCH[test]
+            for test, condition in statement.get("Condition", {}).items()
+            for key in keys
         ):
             return True
     return False
+
+
+def matches(value, patterns):
+    return any(fnmatchcase(value, each) for each in listed(patterns))
 
 
 def table_arn(name):

@@ -25,13 +25,21 @@ def listed(value):
     return value if isinstance(value, list) else [value]
 
 
-def rights(resources, construct, stack="rowq", *, within="Service"):
-    """Every pair of an action and a resource that the construct's role is given."""
-    return {
-        (action, short(resource))
+def statements_of(resources, construct, stack="rowq", *, within="Service"):
+    """The statements of the construct's role, with each resource in short."""
+    return [
+        statement | {"Resource": [short(each) for each in listed(statement["Resource"])]}
         for name, policy in resources("AWS::IAM::Policy", stack).items()
         if name.startswith(within + construct)
         for statement in policy["Properties"]["PolicyDocument"]["Statement"]
+    ]
+
+
+def rights(resources, construct, stack="rowq", *, within="Service"):
+    """Every pair of an action and a resource that the construct's role is given."""
+    return {
+        (action, resource)
+        for statement in statements_of(resources, construct, stack, within=within)
         for action in listed(statement["Action"])
-        for resource in listed(statement["Resource"])
+        for resource in statement["Resource"]
     }

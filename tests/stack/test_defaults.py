@@ -79,7 +79,7 @@ def test_the_api_may_use_items_bodies_its_keys_the_state_machine_and_its_log(res
         *((f"dynamodb:{action}", f"{table}.Arn") for action in ITEM_ACTIONS for table in TABLES),
         *(
             (f"s3:{action}Object", f"Bodies.Arn/{lifetime}/*")
-            for action in ("Get", "Put", "Delete")
+            for action in ("Get", "Put")
             for lifetime in lifetimes.DAYS
         ),
         *(
@@ -97,6 +97,7 @@ def test_the_api_may_use_items_bodies_its_keys_the_state_machine_and_its_log(res
 
 def test_counting_may_read_the_stream_and_write_only_the_queues_table(resources):
     assert rights(resources, "Counting") == {
+        ("dynamodb:PutItem", "Queues.Arn"),
         ("dynamodb:UpdateItem", "Queues.Arn"),
         ("dynamodb:DescribeStream", "Visibility.StreamArn"),
         ("dynamodb:GetRecords", "Visibility.StreamArn"),

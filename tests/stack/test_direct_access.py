@@ -21,6 +21,8 @@ KINDS = {"standard": "", "fifo": ".fifo"}
 USES = {"send": ["send"], "consume": ["consume"], "both": ["send", "consume"]}
 BIG = "x" * 20_000
 BODIES = ["small", "x" * 2_000, BIG]
+# These reach one partition, which is written only when a queue needs cleaning up.
+CLEANUP = {("dynamodb:PutItem", "queues"), ("dynamodb:UpdateItem", "queues")}
 
 
 @pytest.fixture(scope="module")
@@ -132,7 +134,7 @@ def test_a_sender_has_what_every_kind_of_send_needs(site, assume, orders, suffix
     assert orders.counts().available == 7
     site.clock.advance(20 * 86_400_000)  # so that a group's pointer is renewed
     send(queue, "late", "late", "g")
-    assert (role.denied, role.unused()) == ([], set())
+    assert (role.denied, role.unused() - CLEANUP) == ([], set())
     for read in (queue.receive, queue.peek_page, queue.counts):
         with pytest.raises(rowq.AccessDenied):
             read()
@@ -175,7 +177,8 @@ def test_a_consumer_has_what_receiving_parking_and_dead_letters_need(
         assert payload.read() == b"large"
     assert role.denied == []
     # Only a group that moves to a newly opened lane checks the record.
-    assert role.unused() == ({("dynamodb:ConditionCheckItem", "queues")} if suffix else set())
+    unused = role.unused() - CLEANUP
+    assert unused == ({("dynamodb:ConditionCheckItem", "queues")} if suffix else set())
     with pytest.raises(rowq.AccessDenied):
         role.client.queue(f"orders-dlq{suffix}").receive()
 
@@ -221,6 +224,7 @@ def test_no_key_or_object_of_a_neighbour_and_no_secret_is_within_reach(site, pol
         assert reach(f"{name}#") == reach(f"{name}#1#0") == set()
         assert on_objects(f"15d/{name}/1/a") == on_objects(f"payloads/{name}/a") == []
     assert [reach(partition) for partition in ("#keys", "#grants", "#queues")] == [set()] * 3
+    assert reach("#jobs#cleanup") == {("PutItem", "queues"), ("UpdateItem", "queues")}
     on_record = {verb for verb, table in reach(f"orders{suffix}#") if table == "queues"}
     assert on_record == {"GetItem", "Query", *["ConditionCheckItem"] * bool(suffix)}
     puts = {("GetItem", "queues"), ("PutItem", "visibility"), ("PutItem", "messages")}

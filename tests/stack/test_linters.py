@@ -34,7 +34,10 @@ ACCEPTED = {
         ("IAM5 on anything", role): "IAM cannot limit dynamodb:ListStreams to a resource."
         for role in ("Counting/Handler", "Pumping/Doorbell")
     },
-    ("IAM5 on payloads", "Api/Handler"): "Payloads are named as they are uploaded.",
+    **{
+        ("IAM5 on payloads", role): "Payloads are named as they are uploaded."
+        for role in ("Api/Handler", "Tick/Handler")
+    },
     ("IAM5 on the step's versions", "Redrive/Machine"): "The CDK grants a function's versions too.",
     ("IAM5 on executions", "Tick/Handler"): "They are named after their tasks.",
     (
