@@ -7,6 +7,7 @@ from importlib import import_module
 
 import click
 
+from rowq import __version__
 from rowq_cli import commands
 
 _SECTIONS = {
@@ -39,7 +40,7 @@ class _Sections(click.Group):
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-@click.version_option(package_name="rowq")
+@click.version_option(__version__, prog_name="rowq")
 def main() -> None:
     """A message queue that speaks Amazon SQS's protocol.
 
