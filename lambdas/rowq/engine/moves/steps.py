@@ -1,13 +1,16 @@
 """One step of a move task: a batch of messages and the task's progress, in one transaction.
 
 A task goes through its queue once, and leaves alone whatever arrived after it started. So it ends
-even if its messages keep failing back.
+even if its messages keep failing back. A message that it cannot move stays and is counted, and the
+task fails only after it has moved the rest.
 """
 
+import asyncio
 from collections.abc import Sequence
 from contextlib import aclosing
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 from rowq.engine import ids
 from rowq.engine.batches import split
@@ -19,9 +22,11 @@ from rowq.engine.errors import QueueDoesNotExist
 from rowq.engine.fifo.pointers import as_pointer
 from rowq.engine.kinds import Kind
 from rowq.engine.messages import State
-from rowq.engine.moves import tasks
+from rowq.engine.moves import leftovers, tasks
+from rowq.engine.moves.leftovers import Cause
 from rowq.engine.moves.tasks import Status, Task
 from rowq.engine.parts import Parts
+from rowq.engine.pattern_budget import FilterTooCostly
 from rowq.engine.patterns import Pattern
 from rowq.engine.queue import Queue
 from rowq.engine.redrive_policies import name_in_arn
@@ -31,11 +36,27 @@ from rowq.engine.transactions import Transaction, atomically
 from rowq.engine.validation import MAX_BATCH
 from rowq.engine.walking import STRETCH_BYTES, Place, next_stretch, walk
 
+# The first two are SQS's own values of FailureReason.
 NO_QUEUE = "AWS.SimpleQueueService.NonExistentQueue"
 NO_SOURCE = "CouldNotDetermineMessageSource"
+TOO_COSTLY = "FilterTooCostly"
 
 # Messages, each with how far the task has come once it is dealt with; and how far after them all.
 Candidates = tuple[list[tuple[str, Found]], str | None]
+
+
+class _Move(NamedTuple):
+    found: Found
+    content: Content
+    destination: Queue
+
+
+class _Batch(NamedTuple):
+    moves: list[_Move]
+    # One for each message that stays although the task was to move it.
+    causes: list[Cause]
+    # How far the task has come after this batch: None if to the end.
+    reached: str | None
 
 
 async def advance(parts: Parts, kind: Kind, source: str, task_id: str, for_ms: int) -> Task:
@@ -68,46 +89,83 @@ async def _move_batch(transaction: Transaction, kind: Kind, task: Task) -> Task:
     parts, order = transaction.parts, task.order
     source = await parts.lifecycle.in_use(task.source)
     size = READ_AHEAD if order.dry_run else min(MAX_BATCH, order.per_second or MAX_BATCH)
-    batch, reached = await _choose(parts, kind, source, task, size)
-    destinations = [order.destination or _origin(content) for _, content in batch]
-    if None in destinations:
-        return replace(task, status=Status.FAILED, failure=NO_SOURCE)
     # Nothing may be added to the transaction until every queue is known to be there.
-    queues = [await parts.lifecycle.ready_for_sends(name or "") for name in destinations]
+    moves, causes, reached = await _choose(parts, kind, source, task, size)
     if not order.dry_run:
         transaction.keeps_places = True
-        await kind.remove(transaction, source, [found for found, _ in batch], served=False)
-        letters = [Letter(revived(content), found.holder.item[SENDER]) for found, content in batch]
-        for share in split(destinations, lambda name: name):
+        await kind.remove(transaction, source, [move.found for move in moves], served=False)
+        letters = [Letter(revived(move.content), move.found.holder.item[SENDER]) for move in moves]
+        for share in split(moves, lambda move: move.destination.name):
             moving = [letters[index] for index in share]
-            await kind.append(transaction, queues[share[0]], moving, anywhere=False)
+            await kind.append(transaction, moves[share[0]].destination, moving, anywhere=False)
     pause_ms = (
-        len(batch) * 1000 // order.per_second if order.per_second and not order.dry_run else 0
+        len(moves) * 1000 // order.per_second if order.per_second and not order.dry_run else 0
     )
-    return replace(
+    task = replace(
         task,
-        status=Status.COMPLETED if reached is None else Status.RUNNING,
-        moved=task.moved + len(batch),
+        moved=task.moved + len(moves),
+        left=leftovers.added(task.left, causes),
         reached=reached or "",
         next_ms=parts.clock.now_ms() + pause_ms if pause_ms else 0,
     )
+    if reached is not None:
+        return task
+    if task.left:
+        return replace(task, status=Status.FAILED, failure=task.left[0].reason)
+    return replace(task, status=Status.COMPLETED)
 
 
-async def _choose(
-    parts: Parts, kind: Kind, source: Queue, task: Task, size: int
-) -> tuple[list[tuple[Found, Content]], str | None]:
-    """The next batch, and how far the task has then come: None if to the end."""
+async def _choose(parts: Parts, kind: Kind, source: Queue, task: Task, size: int) -> _Batch:
     pattern = Pattern.parse(task.order.pattern) if task.order.pattern else None
     listing = _walked if task.order.message_ids is None else _listed
     candidates, reached = await listing(parts, kind, source, task, READ_AHEAD if pattern else size)
     contents = await contents_of(parts, [found for _, found in candidates])
-    batch = []
+    destinations = _Destinations(parts, task)
+    batch = _Batch([], [], reached)
     for index, ((place, found), content) in enumerate(zip(candidates, contents, strict=True)):
-        if not _arrived_since(task, found, content) and matches(pattern, found, content):
-            batch.append((found, content))
-        if len(batch) == size and index + 1 < len(candidates):
-            return batch, place
-    return batch, reached
+        if pattern:
+            await asyncio.sleep(0)  # Matching is CPU work, so other requests get their turn.
+        try:
+            if _arrived_since(task, found, content) or not matches(pattern, found, content):
+                continue
+        except FilterTooCostly:
+            batch.causes.append(Cause(TOO_COSTLY))
+            continue
+        destination = await destinations.of(content)
+        if isinstance(destination, Cause):
+            batch.causes.append(destination)
+        else:
+            batch.moves.append(_Move(found, content, destination))
+        if len(batch.moves) == size and index + 1 < len(candidates):
+            return batch._replace(reached=place)
+    return batch
+
+
+class _Destinations:
+    """Where each message of one batch goes, or why it can go nowhere."""
+
+    def __init__(self, parts: Parts, task: Task) -> None:
+        self._parts = parts
+        self._named = task.order.destination
+        # A queue that is created again midway gets nothing, or a group's later messages would
+        # overtake those that were left.
+        self._known: dict[str, Queue | Cause] = {
+            each.queue: Cause(each.reason, each.queue) for each in task.left if each.queue
+        }
+
+    async def of(self, content: Content) -> Queue | Cause:
+        """Raises `QueueDoesNotExist` if the task's one destination is gone, as nothing can move."""
+        name = self._named or _origin(content)
+        if name is None:
+            return Cause(NO_SOURCE)
+        if name not in self._known:
+            try:
+                self._known[name] = await self._parts.lifecycle.ready_for_sends(name)
+            except QueueDoesNotExist:
+                if self._named:
+                    raise
+                self._known[name] = Cause(NO_QUEUE, name)
+        return self._known[name]
 
 
 async def _walked(parts: Parts, kind: Kind, source: Queue, task: Task, limit: int) -> Candidates:

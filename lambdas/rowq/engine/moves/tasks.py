@@ -1,9 +1,9 @@
 """A move task's record: starting, listing, cancelling and ending it."""
 
 import json
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, field, fields, replace
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rowq.engine import browsing, guards, ids, listings
 from rowq.engine.clock import due_after
@@ -25,6 +25,11 @@ MAX_LISTED = 10
 _UNDER_WAY = "#moves"
 _MOST_UNDER_WAY = 10_000
 
+_RECORD = "record"
+# Release 0.1.0 fails on a field of the record that it does not know, so newer facts are
+# attributes of the item.
+_LEFT = "left"
+
 
 class Status(StrEnum):
     RUNNING = "RUNNING"
@@ -45,6 +50,15 @@ class Order(NamedTuple):
     dry_run: bool = False
 
 
+class Left(NamedTuple):
+    """Messages that a task could not move, for one cause."""
+
+    reason: str
+    # The deleted queue that they came from, where that is the cause.
+    queue: str | None
+    messages: int
+
+
 @dataclass(frozen=True)
 class Task:
     source: str
@@ -62,6 +76,9 @@ class Task:
     # The rate allows the next batch from then on.
     next_ms: int = 0
     revision: int = 0
+    left: tuple[Left, ...] = ()
+    # The item as it was read, so that what a newer release has added is written back.
+    stored: Item = field(default_factory=dict, repr=False, compare=False)
 
     @property
     def is_under_way(self) -> bool:
@@ -69,14 +86,27 @@ class Task:
 
     @classmethod
     def from_item(cls, item: Item) -> "Task":
-        record = json.loads(item["record"])
-        return cls(
-            **record | {"order": Order(*record["order"]), "status": Status(record["status"])}
-        )
+        record = json.loads(item[_RECORD])
+        known = {name: record[name] for name in _RECORD_FIELDS}
+        known["order"] = Order(*record["order"][: len(Order._fields)])
+        known["status"] = Status(record["status"])
+        left = (Left(*each) for each in json.loads(item.get(_LEFT, "[]")))
+        return cls(**known, left=tuple(left), stored=item)
 
     def to_item(self, now_ms: int) -> Item:
-        expiry = {} if self.is_under_way else {EXPIRES: now_ms // 1000 + LIFETIME_S}
-        return {"record": json.dumps(asdict(self)), REVISION: self.revision, **expiry}
+        record: dict[str, Any] = json.loads(self.stored.get(_RECORD, "{}"))
+        newer_order = record.get("order", [])[len(Order._fields) :]
+        record |= {name: getattr(self, name) for name in _RECORD_FIELDS}
+        record["order"] = [*self.order, *newer_order]
+        item = {**self.stored, _RECORD: json.dumps(record), REVISION: self.revision}
+        if self.left:
+            item[_LEFT] = json.dumps(self.left)
+        if not self.is_under_way:
+            item[EXPIRES] = now_ms // 1000 + LIFETIME_S
+        return item
+
+
+_RECORD_FIELDS = [each.name for each in fields(Task) if each.name not in ("left", "stored")]
 
 
 async def start(parts: Parts, kind: Kind, source: Queue, order: Order) -> Task:
