@@ -26,8 +26,9 @@ from rowq.store import (
     StoreError,
     Table,
     Update,
+    flush,
 )
-from rowq.store.sqlite import SqliteStore, syncer
+from rowq.store.sqlite import SqliteStore
 
 
 def key(number, table=Table.VISIBILITY):
@@ -80,7 +81,7 @@ def disk(monkeypatch):
 
     def on_a_thread(command, *, pass_fds, **_):
         (asks, stdin), (stdout, answers) = os.pipe(), os.pipe()
-        threading.Thread(target=syncer.serve, args=[asks, answers, *pass_fds], daemon=True).start()
+        threading.Thread(target=flush.serve, args=[asks, answers, *pass_fds], daemon=True).start()
         process = mock.MagicMock()
         process.stdin.fileno.return_value, process.stdout.fileno.return_value = stdin, stdout
         return process
@@ -184,12 +185,6 @@ async def test_syncs_go_on_through_the_signals_that_stop_a_server(processes, sto
         await store.write(Put(key(stop), {}))
     await store.close()
     assert processes[0].poll() is not None
-
-
-async def test_a_write_fails_if_nothing_is_left_to_sync_it(processes, store):
-    processes[0].kill()
-    with pytest.raises(StoreError, match="the process that syncs has ended"):
-        await store.write(Put(key(0), {}))
 
 
 @contextmanager

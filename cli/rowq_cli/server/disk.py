@@ -3,10 +3,12 @@
 import os
 from pathlib import Path
 
+from rowq.store.flush import flush
+
 
 def sync_folder(folder: Path) -> None:
     descriptor = os.open(folder, os.O_RDONLY)
     try:
-        os.fsync(descriptor)
+        flush(descriptor)
     finally:
         os.close(descriptor)

@@ -8,6 +8,7 @@ import click
 
 from rowq.access.issued_keys import MIN_ROOT_CHARACTERS, ReadRoot, fixed_root
 from rowq.engine.errors import UnsupportedOperation
+from rowq.store.flush import flush
 from rowq_cli.server.disk import sync_folder
 
 ROOT_FILE = "key-root"
@@ -44,7 +45,7 @@ def _create(path: Path) -> None:
     with draft.open("w") as file:
         file.write(secrets.token_hex())
         file.flush()
-        os.fsync(file.fileno())
+        flush(file.fileno())
     draft.replace(path)
     sync_folder(path.parent)
 

@@ -14,6 +14,7 @@ from typing import IO
 
 import rowq
 from rowq.engine.browsing import MAX_PEEKED
+from rowq.store.flush import flush
 from rowq_cli.terminal import Failure, progress
 from rowq_cli.transfer import payload_files, records
 
@@ -93,7 +94,7 @@ def _whole(path: Path) -> Iterator[IO[bytes]]:
         with os.fdopen(descriptor, "wb") as file:
             yield file
             file.flush()
-            os.fsync(descriptor)
+            flush(descriptor)
         Path(draft).replace(path)
     finally:
         Path(draft).unlink(missing_ok=True)

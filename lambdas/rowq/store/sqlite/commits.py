@@ -27,6 +27,8 @@ class Commits:
         self._changes_committed = database.total_changes
         self._refusal: str | None = None
         self._loop: asyncio.AbstractEventLoop | None = None
+        # The loop that is waiting for the syncer's answers.
+        self._listener: asyncio.AbstractEventLoop | None = None
 
     def begin(self) -> None:
         """Call before changing anything, and `durable` after, with no await between."""
@@ -41,8 +43,7 @@ class Commits:
             if not self._syncer or self._database.total_changes == self._changes_committed:
                 self._commit()
                 return _at_once()
-            self._listen(self._syncer, asyncio.get_running_loop())
-            assert self._loop
+            self._loop = asyncio.get_running_loop()
             self._loop.call_soon(self._start_sync, self._syncer)
         waiter: asyncio.Future[None] = asyncio.Future(loop=self._loop)
         self._gathering.append(waiter)
@@ -57,6 +58,7 @@ class Commits:
     def close(self) -> None:
         """Settle the writes that are under way, and refuse any more."""
         if self._syncer:
+            self._loop = None
             self._listen(self._syncer, None)
             self._start_sync(self._syncer)
             while self._syncing:
@@ -75,13 +77,13 @@ class Commits:
         self._changes_committed = self._database.total_changes
 
     def _listen(self, syncer: Syncer, loop: asyncio.AbstractEventLoop | None) -> None:
-        if loop is self._loop:
+        if loop is self._listener:
             return
-        if self._loop and not self._loop.is_closed():
-            self._loop.remove_reader(syncer.fileno())
+        if self._listener and not self._listener.is_closed():
+            self._listener.remove_reader(syncer.fileno())
         if loop:
             loop.add_reader(syncer.fileno(), self._finish_sync, syncer)
-        self._loop = loop
+        self._listener = loop
 
     def _start_sync(self, syncer: Syncer) -> None:
         if self._syncing or not self._gathering:
@@ -89,7 +91,10 @@ class Commits:
         with suppress(StoreError):  # the group has been told
             self._commit()
             self._syncing, self._gathering = self._gathering, []
-            syncer.start()
+            if syncer.start():
+                self._listen(syncer, self._loop)
+            else:
+                self._finish_sync(syncer)
 
     def _finish_sync(self, syncer: Syncer) -> None:
         group, self._syncing = self._syncing, []
@@ -98,6 +103,7 @@ class Commits:
             # sync would not say so.
             self._refusal = f"The disk failed to sync: {cause}. Fix that and restart rowq."
             self._fail_gathering(self._refusal)
+        if not syncer.is_running:
             self._listen(syncer, None)
         _answer(group, self._refusal)
         if self._gathering and self._loop:
@@ -105,8 +111,13 @@ class Commits:
             self._loop.call_soon(self._start_sync, syncer)
 
     def _fail_gathering(self, failure: str, kind: type[StoreError] = StoreError) -> StoreError:
-        with suppress(sqlite3.Error):
+        try:
             self._database.rollback()
+        except sqlite3.Error as error:
+            # A later commit could include the writes that are being reported as failed.
+            self._refusal = (
+                self._refusal or f"The database cannot roll back: {error}. Restart rowq."
+            )
         self._on_rollback()
         group, self._gathering = self._gathering, []
         _answer(group, failure, kind)

@@ -7,6 +7,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 from rowq.store.errors import NewerFormat, StoreError
+from rowq.store.flush import flush
 from rowq.store.items import Table
 from rowq.store.sqlite.syncer import Syncer
 
@@ -31,6 +32,8 @@ _SETTINGS = [
     "journal_mode = WAL",
     # SQLite then syncs around checkpoints only. Syncing each commit is left to the `Syncer`.
     "synchronous = NORMAL",
+    # On macOS a plain fsync leaves the data in the drive's cache.
+    "fullfsync = ON",
     "journal_size_limit = 16777216",
     # Some builds overwrite every page that is freed, which doubles the writes of a large body.
     "secure_delete = FAST",
@@ -77,10 +80,10 @@ class Folder:
         (path / DATABASE).chmod(0o600)  # it may be a restored copy
         self.database = self._held.enter_context(closing(connect(path / DATABASE)))
         self.database.execute("PRAGMA user_version").fetchall()  # a read creates a missing log
-        log = self._descriptor(path / f"{DATABASE}-wal")
+        log, spare = (self._descriptor(path / f"{DATABASE}-wal") for _ in range(2))
         for descriptor in [log, folder, *(self._descriptor(each.parent) for each in created)]:
-            os.fsync(descriptor)
-        self.syncer = self._held.enter_context(closing(Syncer(log)))
+            flush(descriptor)
+        self.syncer = self._held.enter_context(closing(Syncer(log, spare)))
 
     def _descriptor(self, path: Path) -> int:
         descriptor = os.open(path, os.O_RDONLY)
