@@ -1,22 +1,23 @@
 """Moving messages between two services. Each is deleted at one only once the other has it."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 
 import rowq
 from rowq.client.batching import Batches
+from rowq.client.heartbeat import Heartbeat
 from rowq.client.messages import send_members, size_bytes
 from rowq.client.transport import Members
 from rowq.engine.validation import MAX_BATCH
 from rowq.store.payloads import Payload
 from rowq_cli.connection import cause_of
-from rowq_cli.terminal import note
+from rowq_cli.terminal import counted, note
 from rowq_cli.transfer.rules import Rules
 
-# Longer than a send can take with all its attempts, and shorter than FIFO's deduplication window.
+# Shorter than FIFO's deduplication window, so that a batch of a killed mover arrives only once.
 LEASE_S = 150
 # Only a long poll asks all of SQS's servers, so only its silence means that a queue is empty.
 POLL_S = 2
@@ -27,7 +28,11 @@ _TRACE = "AWSTraceHeader"
 
 @dataclass
 class Mover:
-    """Threads may share it."""
+    """Threads may share it.
+
+    Each receive counts toward the source's dead-letter limit. So a message is received once, and
+    its lease is extended until it has arrived or the mover stops.
+    """
 
     source: rowq.Queue
     target: rowq.Queue
@@ -38,25 +43,38 @@ class Mover:
     def __post_init__(self) -> None:
         self._rules = Rules(self.target)
         self._lock = threading.Lock()
+        self._heartbeat = Heartbeat(LEASE_S)
+        self._refused_leases = ExitStack()
+
+    @contextmanager
+    def holding_leases(self) -> Iterator[None]:
+        """Around all calls of `drain`. The messages that were refused are released at the end."""
+        try:
+            with self._heartbeat.beating(), self._refused_leases:
+                yield
+        finally:
+            self._give_back(list(self.refused.values()))
 
     def drain(self, stop: threading.Event, *, follow: bool) -> None:
         while not stop.is_set():
             try:
                 batch = self.source.receive(MAX_BATCH, wait=POLL_S, lease=LEASE_S)
-                news = any(message.id not in self.refused for message in batch)
-                self._move(self._acceptable(batch))
-                if not (news or follow):
-                    return
             except rowq.RowqError as error:
-                cause = cause_of(error)
-                if not (follow and isinstance(cause, rowq.Unavailable)):
-                    raise
-                note(f"{cause} Trying again in {RETRY_PAUSE_S}s.")
-                stop.wait(RETRY_PAUSE_S)
+                _wait_out(error, stop, follow=follow)
+                continue
+            news = any(message.id not in self.refused for message in batch)
+            self._move(self._acceptable(batch), stop, follow=follow)
+            if not (news or follow):
+                return
 
-    def give_back(self, messages: Sequence[rowq.Message]) -> None:
-        with suppress(rowq.RowqError):  # Then they come back when their leases end.
+    def _give_back(self, messages: Sequence[rowq.Message]) -> None:
+        try:
             self.source.release_many(messages)
+        except rowq.BatchError as error:
+            note(
+                f"Could not release {counted(len(messages) - error.succeeded)} at the source, "
+                f"where each returns within {LEASE_S}s. {cause_of(error)}"
+            )
 
     def _acceptable(self, batch: list[rowq.Message]) -> list[rowq.Message]:
         """Judged beforehand, as a send that refused one of a group would still take the next."""
@@ -76,23 +94,67 @@ class Mover:
             if message.id not in self.refused:
                 note(f"{message.id} stays at the source. {objection}")
             self.refused[message.id] = message
+            self._refused_leases.enter_context(self._heartbeat.keeping(message))
         return acceptable
 
-    def _move(self, messages: list[rowq.Message]) -> None:
-        arrived: list[rowq.Message] = []
+    def _move(self, messages: list[rowq.Message], stop: threading.Event, *, follow: bool) -> None:
+        """After a failure, only the sends and deletes that are still missing are repeated."""
+        unsent, undeleted = list(messages), list[rowq.Message]()
+        try:
+            with ExitStack() as leases:
+                for message in messages:
+                    leases.enter_context(self._heartbeat.keeping(message))
+                while unsent or undeleted:
+                    try:
+                        self._attempt(unsent, undeleted)
+                    except rowq.RowqError as error:
+                        if not _wait_out(error, stop, follow=follow):
+                            break
+        finally:
+            self._give_back(unsent)
+            if undeleted:
+                note(
+                    f"{counted(len(undeleted))} arrived but could not be deleted at the source, "
+                    "and may arrive twice."
+                )
+
+    def _attempt(self, unsent: list[rowq.Message], undeleted: list[rowq.Message]) -> None:
+        """Each message leaves the first list when it is sent, and the second when it is deleted."""
+
+        def arrived(message: rowq.Message, _: Members) -> None:
+            unsent.remove(message)
+            undeleted.append(message)
+            with self._lock:
+                self.moved += 1
+
         try:
             Batches[rowq.Message](
                 lambda entries: self.target.call("SendMessageBatch", Entries=entries),
                 self._members,
                 size_bytes,
-                lambda message, _: arrived.append(message),
+                arrived,
                 stop_at_refusal=True,
-            ).run(messages)
+            ).run(list(unsent))
         finally:
-            with self._lock:
-                self.moved += len(arrived)
-            self.give_back([message for message in messages if message not in arrived])
-            self.source.delete_many(arrived)
+            self._delete(undeleted)
+
+    def _delete(self, undeleted: list[rowq.Message]) -> None:
+        """Whoever holds its lease by now, a message that has arrived must leave the source."""
+        try:
+            self.source.delete_many(undeleted)
+        except rowq.BatchError as error:
+            undeleted[:] = list(error.rest)
+            causes = []
+            for _, message, cause in error.failures:
+                if isinstance(cause, rowq.LeaseLost):
+                    note(f"{message.id} arrived after its lease had ended, and may arrive twice.")
+                else:
+                    undeleted.append(message)
+                    causes.append(cause)
+            if causes:
+                raise causes[0] from None
+        else:
+            undeleted.clear()
 
     def _members(self, message: rowq.Message) -> Members:
         members = send_members(
@@ -113,6 +175,15 @@ class Mover:
         return members
 
 
+def _wait_out(error: rowq.RowqError, stop: threading.Event, *, follow: bool) -> bool:
+    """Raises an error that is not to be retried. Returns False if the mover is to stop."""
+    cause = cause_of(error)
+    if not (follow and isinstance(cause, rowq.Unavailable)):
+        raise error
+    note(f"{cause} Trying again in {RETRY_PAUSE_S}s.")
+    return not stop.wait(RETRY_PAUSE_S)
+
+
 def run(
     movers: Sequence[Mover],
     stop: threading.Event,
@@ -122,7 +193,9 @@ def run(
     follow: bool,
 ) -> None:
     """Until every source is empty, or `stop` is set. A batch that has been begun is finished."""
-    with ThreadPoolExecutor(len(movers) * parallel) as threads:
+    with ExitStack() as leases, ThreadPoolExecutor(len(movers) * parallel) as threads:
+        for mover in movers:
+            leases.enter_context(mover.holding_leases())
         drains = [
             threads.submit(mover.drain, stop, follow=follow) for mover in [*movers] * parallel
         ]
@@ -133,8 +206,5 @@ def run(
                 reached(sum(mover.moved for mover in movers))
         finally:
             stop.set()
-            wait(drains)
-            for mover in movers:
-                mover.give_back(list(mover.refused.values()))
     for drain in drains:
         drain.result()
