@@ -1,37 +1,84 @@
 """What messages have in common, which for dead letters is often why they failed."""
 
 import json
+import sqlite3
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
+from typing import NamedTuple
 
 import rowq
 
-# A field with more values than this is an id or a time, and says nothing about a group.
 MAX_VALUES = 20
 MAX_FIELDS = 500
 MAX_DEPTH = 4
 MAX_CHARACTERS = 60
+# Beyond this many distinct values, the counts move to a temporary file.
+MAX_IN_MEMORY = 20_000
 
 SOURCE = "(failed in)"
 
+# Texts are stored as JSON, because a body's JSON can hold lone surrogates, which SQLite refuses.
+_TABLE = "CREATE TABLE counts (field TEXT, value TEXT, messages INT, UNIQUE (field, value))"
+_ADD = """
+    INSERT INTO counts VALUES (?, ?, ?)
+    ON CONFLICT (field, value) DO UPDATE SET messages = messages + excluded.messages"""
+# A field whose values never recur is an id or a time, and says nothing about a group.
+_FIELDS = """
+    SELECT min(rowid), field, count(*), sum(messages) FROM counts GROUP BY field
+    HAVING count(*) = 1 OR max(messages) > 1 ORDER BY max(messages) DESC, min(rowid) LIMIT ?"""
+_COMMONEST = (
+    "SELECT value, messages FROM counts WHERE field = ? ORDER BY messages DESC, rowid LIMIT ?"
+)
 
-def tally(messages: Iterable[rowq.Peeked]) -> tuple[int, dict[str, dict[str, int]]]:
-    """The number of messages, and for each field whose values recur, how many have each."""
-    fields: dict[str, Counter[str]] = {}
-    total = 0
-    for message in messages:
-        total += 1
-        for field, value in _fields(message):
-            if field in fields or len(fields) < MAX_FIELDS:
-                values = fields.setdefault(field, Counter())
-                if len(values) <= MAX_VALUES:
-                    values[value[:MAX_CHARACTERS] + "..." * (len(value) > MAX_CHARACTERS)] += 1
-    return total, {
-        field: dict(values.most_common())
-        for field, values in fields.items()
-        if len(values) <= MAX_VALUES and (len(values) == 1 or max(values.values()) > 1)
-    }
+
+class Others(NamedTuple):
+    values: int
+    messages: int
+
+
+class Field(NamedTuple):
+    # How many messages have each of the commonest values, the commonest first.
+    commonest: dict[str, int]
+    values: int
+    messages: int
+
+    def others(self, shown: int = MAX_VALUES) -> Others:
+        """What is left once that many of the commonest values have been shown."""
+        counts = list(self.commonest.values())[:shown]
+        return Others(self.values - len(counts), self.messages - sum(counts))
+
+
+def tally(messages: Iterable[rowq.Peeked]) -> tuple[int, dict[str, Field]]:
+    """The number of messages, and exact counts for each field whose values recur."""
+    total, recent = 0, Counter[tuple[str, str]]()
+    # A database with no name is a temporary file.
+    with closing(sqlite3.connect("")) as counts:
+        counts.execute(_TABLE)
+        for message in messages:
+            total += 1
+            recent.update((field, _shortened(value)) for field, value in _fields(message))
+            if len(recent) > MAX_IN_MEMORY:
+                _store(recent, counts)
+        _store(recent, counts)
+        fields = sorted(counts.execute(_FIELDS, [MAX_FIELDS]))
+        return total, {
+            json.loads(field): Field(_commonest(counts, field), values, held)
+            for _, field, values, held in fields
+        }
+
+
+def _shortened(value: str) -> str:
+    return value[:MAX_CHARACTERS] + "..." * (len(value) > MAX_CHARACTERS)
+
+
+def _store(recent: Counter[tuple[str, str]], counts: sqlite3.Connection) -> None:
+    counts.executemany(_ADD, ((*map(json.dumps, pair), n) for pair, n in recent.items()))
+    recent.clear()
+
+
+def _commonest(counts: sqlite3.Connection, field: str) -> dict[str, int]:
+    return {json.loads(value): n for value, n in counts.execute(_COMMONEST, [field, MAX_VALUES])}
 
 
 def _fields(message: rowq.Peeked) -> Iterator[tuple[str, str]]:

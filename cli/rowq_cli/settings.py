@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 # As the value of a setting, this turns it off.
 OFF = "off"
 MAX_RECEIVES = 5
-# A dead letter keeps the time at which it was first sent, so its queue keeps it as long as can be.
+# Dead letters wait for a person, so their queue keeps them as long as it can.
 DEAD_LETTER_QUEUE = {"MessageRetentionPeriod": "1209600"}
 
 
@@ -102,6 +102,16 @@ class Wanted(NamedTuple):
         """The dead-letter queue that has to exist."""
         return None if self.dead_letter_queue == OFF else self.dead_letter_queue
 
+    def keeping_policy(self, current: Mapping[str, str]) -> "Wanted":
+        """If only one half of the dead-letter policy is given, the other half stays as it is."""
+        policy = dead_letter_policy(current)
+        if not (policy and (self.dead_letter_queue or self.max_receives)):
+            return self
+        target = policy.target if self.dead_letter_queue is None else self.dead_letter_queue
+        return self._replace(
+            dead_letter_queue=target, max_receives=self.max_receives or policy.max_receives
+        )
+
 
 def redrive_policy(target_arn: str, max_receives: int | None) -> dict[str, str]:
     policy = {"deadLetterTargetArn": target_arn, "maxReceiveCount": max_receives or MAX_RECEIVES}
@@ -146,6 +156,9 @@ def check(name: str, wanted: Wanted, current: Mapping[str, str] | None = None) -
             subject = _SUBJECTS.get(attribute, "")
             changes |= attributes.normalised({attribute: value}, fifo=fifo)
         subject = ""
+        policy = dead_letter_policy(changes)
+        if name in (wanted.target, policy and policy.target):
+            raise ValueError(f"{name} cannot be its own dead-letter queue. Give another name.")
         if current is not None:
             attributes.changed({**attributes.defaults(fifo=fifo), **current}, changes)
     except QueueError as error:

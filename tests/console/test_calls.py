@@ -113,3 +113,9 @@ def test_bad_input_is_refused_with_its_cause(page, jobs, call, fields, cause):
     kind, text = page.refusal(call, queue="jobs", **fields)
     assert kind == "InvalidRequest"
     assert cause in text
+
+
+def test_a_queue_cannot_be_its_own_dead_letter_queue(page, jobs):
+    _, text = page.refusal("Configure", queue="jobs", changes={"dead-letter-queue": "jobs"})
+    assert "its own dead-letter queue" in text
+    assert "RedrivePolicy" not in jobs.attributes()

@@ -1,3 +1,5 @@
+import json
+
 import click
 import pytest
 
@@ -31,6 +33,18 @@ def test_a_changed_file_changes_the_queue_and_keeps_its_messages(serve, tmp_path
     assert (found["VisibilityTimeout"], found["ApproximateNumberOfMessages"]) == ("90", "2")
 
 
+def test_a_file_that_gives_no_max_receives_leaves_it_as_it_is(serve, tmp_path):
+    counts = []
+    for extra in ("", "max-receives = 8", ""):
+        (tmp_path / "queues.toml").write_text(f"[queues.jobs]\ndead-letter-queue = 'dead'\n{extra}")
+        server = serve("--queues", "queues.toml")
+        with rowq.connect(server.endpoint) as client:
+            policy = json.loads(client.queue("jobs").attributes()["RedrivePolicy"])
+        counts.append(policy["maxReceiveCount"])
+        server.stop()
+    assert counts == [5, 8, 8]
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
@@ -43,6 +57,7 @@ def test_a_changed_file_changes_the_queue_and_keeps_its_messages(serve, tmp_path
         ("[queues.'a.fifo']\ncontent-deduplication = ''", "empty"),
         ("[queues.jobs]\nmax-receives = 3", "needs a dead-letter-queue"),
         ("[queues.jobs]\ndead-letter-queue = 'dead.fifo'", "or neither"),
+        ("[queues.jobs]\ndead-letter-queue = 'jobs'", "its own dead-letter queue"),
     ],
 )
 def test_a_mistake_in_the_file_is_named(tmp_path, text, cause):

@@ -15,7 +15,7 @@ from rowq_cli.parameters import (
     queue_argument,
     yes_option,
 )
-from rowq_cli.settings import Wanted, dead_letter_policy
+from rowq_cli.settings import Wanted
 from rowq_cli.terminal import Exit, Failure, confirm, counted, note, report
 from rowq_cli.times import spelled
 
@@ -70,8 +70,6 @@ def create(
     wanted = Wanted(
         settings.given(options) | dict(others), dict(tags), dead_letter_queue, max_receives
     )
-    if wanted.target == name:
-        raise click.UsageError("The dead-letter queue is created first, so give it another name.")
     _check(name, wanted, {})
     attributes = _attributes(client, wanted)
     url = client.create_queue(name, tags=wanted.tags, **attributes).url()
@@ -104,10 +102,7 @@ def configure(
             f"Give a setting to change. `rowq show {name}{same_service()}` lists them."
         )
     current = queue.attributes()
-    if (dead_letter_queue or max_receives) and (policy := dead_letter_policy(current)):
-        dead_letter_queue = policy.target if dead_letter_queue is None else dead_letter_queue
-        max_receives = max_receives or policy.max_receives
-    wanted = Wanted(changes, dict(tags), dead_letter_queue, max_receives)
+    wanted = Wanted(changes, dict(tags), dead_letter_queue, max_receives).keeping_policy(current)
     _check(name, wanted, current)
     retention_s = int((current | changes)[_RETENTION])
     if retention_s < int(current[_RETENTION]) and any(queue.counts()):

@@ -101,15 +101,25 @@ def _summarise(messages: Iterable["rowq.Peeked"], as_json: bool) -> tuple[int, b
 
     seen, fields = common_values.tally(messages)
 
+    def row(name: str, value: Cell, count: int) -> list[Cell]:
+        return [(name, "cyan"), value, f"{count:,}", f"{count / seen:.0%}"]
+
     def rows() -> Iterator[list[Cell]]:
-        for field, values in fields.items():
-            for place, (value, count) in enumerate(islice(values.items(), COMMONEST)):
-                yield [("" if place else field, "cyan"), value, f"{count:,}", f"{count / seen:.0%}"]
-            if others := list(values)[COMMONEST:]:
-                yield ["", (counted(len(others), "other value"), "dim"), "", ""]
+        for name, field in fields.items():
+            for place, (value, count) in enumerate(islice(field.commonest.items(), COMMONEST)):
+                yield row("" if place else name, value, count)
+            if (others := field.others(COMMONEST)).values:
+                yield row("", (counted(others.values, "other value"), "dim"), others.messages)
 
     if as_json:
-        say_json({"messages": seen, "fields": fields})
+        others = {name: field.others() for name, field in fields.items()}
+        say_json(
+            {
+                "messages": seen,
+                "fields": {name: field.commonest for name, field in fields.items()},
+                "others": {name: rest._asdict() for name, rest in others.items() if rest.values},
+            }
+        )
     elif seen:
         show_table(["FIELD", "VALUE", ">MESSAGES", ">SHARE"], rows())
     return seen, common_values.SOURCE in fields

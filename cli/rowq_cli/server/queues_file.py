@@ -53,7 +53,8 @@ async def declare(engine: Engine, backend: Backend, queues: Mapping[str, Wanted]
                 except QueueDoesNotExist:
                     await _ensure(engine, target, settings.DEAD_LETTER_QUEUE)
                 arn = f"arn:aws:sqs:{backend.region}:{backend.account}:{target}"
-                await _ensure(engine, name, settings.redrive_policy(arn, wanted.max_receives))
+                receives = wanted.keeping_policy((await engine.queue(name)).attributes).max_receives
+                await _ensure(engine, name, settings.redrive_policy(arn, receives))
             elif wanted.dead_letter_queue:
                 await _ensure(engine, name, {"RedrivePolicy": ""})
 

@@ -42,7 +42,8 @@ class Count(Call):
             return {"name": queue.name, "error": {"kind": type(error).__name__, "text": str(error)}}
         if queue.name in self.with_sources:
             counted["sources"] = []
-            with suppress(rowq.Refused):
+            # The caller may have the right to count a queue and not to list its sources.
+            with suppress(rowq.AccessDenied, rowq.QueueNotFound):
                 counted["sources"] = [source.name for source in queue.sources()]
         return counted
 

@@ -16,12 +16,14 @@ async function show() {
   for (const dialog of document.querySelectorAll("dialog")) dialog.close();
 
   const [, ticket] = location.hash.match(/^#ticket=([\w-]+)$/) ?? [];
-  if (ticket) {
-    history.replaceState(null, "", "#/");
-    // A used ticket does not matter to a browser that has a session. Any other is told next.
-    await signIn(ticket).catch(() => {});
-  }
   try {
+    if (ticket) {
+      history.replaceState(null, "", "#/");
+      await signIn(ticket).catch((error) => {
+        // A used ticket does not matter to a browser that has a session. Any other is told next.
+        if (error.kind === "Unavailable") throw error;
+      });
+    }
     const { endpoint } = await call("Service", {}, signal);
     document.getElementById("endpoint").textContent = endpoint;
   } catch (error) {

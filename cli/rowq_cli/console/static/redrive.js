@@ -5,7 +5,7 @@ import { known } from "./counts.js";
 import { openDialog } from "./dialog.js";
 import { button, field, fill, h, input } from "./dom.js";
 import { counted, number } from "./format.js";
-import { problem } from "./notices.js";
+import { problem, toast } from "./notices.js";
 import { poll } from "./polling.js";
 
 const EVERY_MS = 700;
@@ -82,10 +82,13 @@ export function redriveProgress(queue, signal, { onDone }) {
     else call("StopRedrive", { queue, started_ms: task.started_ms }).then(draw, onError);
   }
 
-  // A caller who may not list move tasks can do without this.
   call("Progress", { queue }, signal).then(
     (found) => found && !task && follow(found),
-    () => {},
+    (error) => {
+      // A caller who may not list move tasks can do without this. The page reports a missing queue.
+      if (signal.aborted || ["AccessDenied", "QueueNotFound"].includes(error.kind)) return;
+      toast(`Cannot tell whether a redrive is under way. ${error.message}`);
+    },
   );
   return { element, follow };
 }
