@@ -7,7 +7,6 @@ from importlib import import_module
 
 import click
 
-from rowq import __version__
 from rowq_cli import commands
 
 _SECTIONS = {
@@ -31,6 +30,14 @@ class _Sections(click.Group):
                 )
 
 
+def _print_version(context: click.Context, _: click.Parameter, asked: bool) -> None:
+    if asked and not context.resilient_parsing:
+        from rowq import __version__
+
+        click.echo(f"rowq, version {__version__}")
+        context.exit()
+
+
 @click.group(
     cls=_Sections,
     commands=[
@@ -40,7 +47,14 @@ class _Sections(click.Group):
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-@click.version_option(__version__, prog_name="rowq")
+@click.option(
+    "--version",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_print_version,
+    help="Show the version and exit.",
+)
 def main() -> None:
     """A message queue that speaks Amazon SQS's protocol.
 
