@@ -1,6 +1,7 @@
 """Each test stops one instance at a store call, and lets another get in first."""
 
 import asyncio
+from dataclasses import replace
 from itertools import count
 
 import pytest
@@ -67,7 +68,7 @@ async def test_racing_senders_of_one_id_in_different_groups_get_one_message():
     _, slow, fast = await fifo(2)
     async with slow.stopped(send(slow, "same", group="g"), transaction) as late:
         first = await send(fast, "same", group="h")
-    assert late.result() == first
+    assert late.result() == [replace(first[0], is_duplicate=True)]
     assert await drain(fast) == ["same"]
 
 

@@ -46,7 +46,12 @@ log = logging.getLogger(__name__)
 
 
 def run(
-    host: str, port: int, open_backend: Callable[[], Backend], queues: Mapping[str, Wanted]
+    host: str,
+    port: int,
+    open_backend: Callable[[], Backend],
+    queues: Mapping[str, Wanted],
+    *,
+    cooldowns: bool = True,
 ) -> None:
     key = _admin_key()
     if key is None and not is_loopback(host):
@@ -56,7 +61,7 @@ def run(
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     with listen(host, port) as listener:
         try:
-            uvloop.run(_serve(listener, open_backend, key, queues))
+            uvloop.run(_serve(listener, open_backend, key, queues, cooldowns=cooldowns))
         except StoreError as error:
             raise click.ClickException(str(error)) from None
 
@@ -84,12 +89,14 @@ async def _serve(
     open_backend: Callable[[], Backend],
     key: AccessKey | None,
     queues: Mapping[str, Wanted],
+    *,
+    cooldowns: bool,
 ) -> None:
     backend = open_backend()
     folder = backend.payloads if isinstance(backend.payloads, PayloadFolder) else None
     try:
         await check_readable(backend)
-        engine = Engine(backend.store, stream_counts=backend.stream_counts)
+        engine = Engine(backend.store, stream_counts=backend.stream_counts, cooldowns=cooldowns)
         await declare(engine, backend, queues)
         registry = Registry(engine, backend.read_root)
         moves = MoveRunner(engine)

@@ -1,6 +1,7 @@
 """Accepting a deduplication id once in its window, in the transaction that stores the message."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -38,6 +39,16 @@ class Distinct(NamedTuple):
                 distinct.letters.append(letter)
             distinct.places.append(firsts[identity])
         return distinct
+
+    def results(self, sent: Sequence[Sent]) -> list[Sent]:
+        """A result for each message of the whole batch, given those of the distinct ones."""
+        results, seen = [], set()
+        for place in self.places:
+            results.append(
+                replace(sent[place], is_duplicate=True) if place in seen else sent[place]
+            )
+            seen.add(place)
+        return results
 
 
 def any_has_id(letters: Sequence[Letter]) -> bool:
@@ -106,4 +117,4 @@ def _item(sent: Sent, until_ms: int) -> Item:
 
 
 def _sent(claim: Item) -> Sent:
-    return Sent(claim[_MESSAGE_ID], claim[_SEQUENCE] or None)
+    return Sent(claim[_MESSAGE_ID], claim[_SEQUENCE] or None, is_duplicate=True)

@@ -14,8 +14,8 @@ from rowq.engine import (
     standard,
     validation,
 )
+from rowq.engine.background_errors import BackgroundErrors
 from rowq.engine.clock import Clock, SystemClock
-from rowq.engine.concurrency import outcome
 from rowq.engine.errors import QueueError
 from rowq.engine.fifo import attempts
 from rowq.engine.kinds import Kind, Room, Wish
@@ -53,10 +53,23 @@ class Engine:
         clock: Clock | None = None,
         rng: Random | None = None,
         stream_counts: bool = False,
+        cooldowns: bool = True,
+        on_background_error: Callable[[], None] | None = None,
     ) -> None:
-        """Unless the visibility table's stream feeds `count`, the engine counts its own writes."""
+        """Unless the visibility table's stream feeds `count`, the engine counts its own writes.
+
+        Without `cooldowns`, a queue can be purged again, or re-created, at once.
+        """
+        self.errors = BackgroundErrors(on_background_error)
         self.clock = clock or SystemClock()
-        self._parts = parts = Parts(store, self.clock, rng or Random(), stream_counts=stream_counts)
+        self._parts = parts = Parts(
+            store,
+            self.clock,
+            rng or Random(),
+            self.errors,
+            stream_counts=stream_counts,
+            cooldowns=cooldowns,
+        )
         self._receiver = Receiver(parts)
         self.store = parts.store
         self.moves = Moves(parts, kind_of)
@@ -181,7 +194,8 @@ class Engine:
         if attempt_id and deliveries:
             # The messages are leased, so a failure here must not keep them from the receiver.
             handles = [delivery.receipt_handle for delivery in deliveries]
-            await outcome(attempts.remember(parts, queue, attempt_id, handles))
+            remembering = attempts.remember(parts, queue, attempt_id, handles)
+            await self.errors.attempt(name, "record a receive attempt", remembering)
         return deliveries
 
     async def next_available_ms(self, name: str, *, within_ms: int) -> int | None:
@@ -189,9 +203,14 @@ class Engine:
         queue = await self.queue(name)
         return await foresight.next_available_ms(self._parts, kind_of(name), queue, within_ms)
 
-    async def delete(self, name: str, handles: Sequence[str]) -> list[QueueError | None]:
+    async def delete(
+        self, name: str, handles: Sequence[str], *, latest_lease_only: bool = False
+    ) -> list[QueueError | None]:
+        """With `latest_lease_only`, a message that was received again is kept: `LeaseLost`."""
         queue = await self._parts.lifecycle.in_use(name)
-        return await settling.delete(self._parts, kind_of(name), queue, handles)
+        return await settling.delete(
+            self._parts, kind_of(name), queue, handles, latest_lease_only=latest_lease_only
+        )
 
     async def change_visibility(
         self, name: str, changes: Sequence[tuple[str, int]], *, counted: bool = True

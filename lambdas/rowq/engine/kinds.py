@@ -94,7 +94,9 @@ class Kind(Protocol):
 
     async def clear(self, parts: Parts, queue: Queue, row: Row) -> None: ...
 
-    async def delete(self, parts: Parts, queue: Queue, handles: Sequence[Handle]) -> Sequence[bool]:
+    async def delete(
+        self, parts: Parts, queue: Queue, handles: Sequence[Handle], *, latest_lease_only: bool
+    ) -> Sequence[bool]:
         """The handles are of one row or group. Return whether each was still good."""
 
     async def revise(

@@ -25,7 +25,8 @@ _CHANGE_MS = 2 * (CACHE_MS + CLOCK_BOUND_MS)
 
 
 class Lifecycle:
-    def __init__(self, records: Records, clock: Clock) -> None:
+    def __init__(self, records: Records, clock: Clock, *, cooldowns: bool) -> None:
+        self._cooldowns = cooldowns
         self._records = records
         self._clock = clock
 
@@ -45,7 +46,7 @@ class Lifecycle:
                         f"attribute {differing}"
                     )
                 return replace(current, used_ms=now_ms) if current.idle_s else current
-            if current and current.deleted_ms and now_ms < current.deleted_ms + COOLDOWN_MS:
+            if current and self._is_cooling_down(current.deleted_ms):
                 raise QueueDeletedRecently(
                     "You must wait 60 seconds after deleting a queue before you can create "
                     "another with the same name."
@@ -89,7 +90,7 @@ class Lifecycle:
 
         def edit(queue: Queue) -> Queue:
             now_ms = self._clock.now_ms()
-            if queue.purged_ms and now_ms < queue.purged_ms + COOLDOWN_MS:
+            if self._is_cooling_down(queue.purged_ms):
                 raise PurgeQueueInProgress(
                     f"Only one PurgeQueue operation on {name} is allowed every 60 seconds."
                 )
@@ -154,6 +155,11 @@ class Lifecycle:
             await self._records.outlast_caches()
         if changed.settling:
             await self._records.try_change(changed.name, edit)
+
+    def _is_cooling_down(self, since_ms: int) -> bool:
+        # A time far in the future was written by a clock that has since been corrected.
+        recent = since_ms > 0 and abs(self._clock.now_ms() - since_ms) < COOLDOWN_MS
+        return self._cooldowns and recent
 
     def _use_is_unrecorded(self, queue: Queue) -> bool:
         return self._clock.now_ms() - queue.used_ms >= queue.idle_s * 1000 * IDLE_SLACK

@@ -27,6 +27,8 @@ class Outgoing:
 class Sent:
     message_id: str
     sequence_number: str | None = None
+    # The message was dropped, and the id is that of the earlier message that it repeats.
+    is_duplicate: bool = False
 
 
 @dataclass(slots=True)

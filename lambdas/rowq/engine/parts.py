@@ -2,6 +2,7 @@
 
 from random import Random
 
+from rowq.engine.background_errors import BackgroundErrors
 from rowq.engine.clock import Clock
 from rowq.engine.ids import RowIds
 from rowq.engine.lifecycle import Lifecycle
@@ -17,17 +18,27 @@ from rowq.store import Store
 
 
 class Parts:
-    def __init__(self, store: Store, clock: Clock, rng: Random, *, stream_counts: bool) -> None:
+    def __init__(
+        self,
+        store: Store,
+        clock: Clock,
+        rng: Random,
+        errors: BackgroundErrors,
+        *,
+        stream_counts: bool,
+        cooldowns: bool,
+    ) -> None:
+        self.errors = errors
         self.clock = clock
         self.rng = rng
         self.ids = RowIds(rng)
         self.store = RetryingStore(store, clock, rng)
         self.records = Records(self.store, clock, rng)
-        self.lifecycle = Lifecycle(self.records, clock)
+        self.lifecycle = Lifecycle(self.records, clock, cooldowns=cooldowns)
         self.polls = Polls(clock, shared=store.traits.shared)
         self.lanes = LaneKeeper(self.store, self.records, clock, rng)
         self.counters = Counters(self.store, clock)
         self.census = Census(self.store, self.counters, clock)
         self.bodies = Bodies(self.store, clock)
-        tally = (lambda *_: None) if stream_counts else self.counters.tally
-        self.timeline = Timeline(self.store, self.bodies, tally)
+        tally = (lambda _: None) if stream_counts else self.counters.tally_changes
+        self.timeline = Timeline(self.store, self.bodies, errors, tally)

@@ -30,10 +30,10 @@ async def send(
     if queue.lanes.tenants == 1 and not queue.is_fifo and any(map(_GROUP_ID, messages)):
         await parts.lifecycle.open_tenant_lanes(name)
         queue = await parts.lifecycle.ready_for_sends(name)
-    letters, places = Distinct.of(queue, [Letter.of(queue, each, sender) for each in messages])
-    sent = await kind.send(parts, queue, letters)
+    batch = Distinct.of(queue, [Letter.of(queue, each, sender) for each in messages])
+    sent = await kind.send(parts, queue, batch.letters)
     parts.polls.ring(name)
-    return with_refusals(map(sent.__getitem__, places), refusals)
+    return with_refusals(batch.results(sent), refusals)
 
 
 async def transact(
@@ -54,12 +54,12 @@ async def transact(
         for name, held in handles.items():
             await _acknowledge(transaction, kind_of(name), queues[name], held)
         results = {}
-        for name, (letters, places) in batches.items():
+        for name, batch in batches.items():
             # A commit cannot be made again, so it must not land in a lane that has closed.
             sent = await deduplication.post(
-                transaction, kind_of(name), queues[name], letters, anywhere=False
+                transaction, kind_of(name), queues[name], batch.letters, anywhere=False
             )
-            results[name] = [sent[place] for place in places]
+            results[name] = batch.results(sent)
         return results
 
     return await atomically(parts, build, own_writes)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Sequence
 from operator import attrgetter
 
 from rowq.engine.batches import by_share, split, with_refusals
-from rowq.engine.errors import QueueError
+from rowq.engine.errors import LeaseLost, QueueError
 from rowq.engine.handles import Handle, has_expired, not_in_flight
 from rowq.engine.kinds import Kind
 from rowq.engine.leases import Revision
@@ -15,7 +15,7 @@ _ROW, _GROUP = attrgetter("epoch", "sort"), attrgetter("epoch", "company")
 
 
 async def delete(
-    parts: Parts, kind: Kind, queue: Queue, texts: Sequence[str]
+    parts: Parts, kind: Kind, queue: Queue, texts: Sequence[str], *, latest_lease_only: bool
 ) -> list[QueueError | None]:
     handles, refusals = [], {}
     for index, text in enumerate(texts):
@@ -27,10 +27,14 @@ async def delete(
     good = await by_share(
         handles,
         split(handles, _home(queue)),
-        lambda share: kind.delete(parts, queue.in_epoch(share[0].epoch), share),
+        lambda share: kind.delete(
+            parts, queue.in_epoch(share[0].epoch), share, latest_lease_only=latest_lease_only
+        ),
     )
     return [
-        None if outcome is True else outcome or has_expired(text)
+        None
+        if outcome is True
+        else outcome or (LeaseLost() if latest_lease_only else has_expired(text))
         for outcome, text in zip(with_refusals(good, refusals), texts, strict=True)
     ]
 

@@ -3,11 +3,12 @@
 from collections.abc import Awaitable, Callable, Hashable, Sequence
 from typing import Any, Protocol, TypeVar
 
-from rowq.engine.concurrency import outcome, side_by_side
+from rowq.engine.concurrency import side_by_side
 from rowq.engine.errors import InvalidParameterValue, OwnWriteRefused, TryAgain
 from rowq.engine.parts import Parts
 from rowq.engine.queue import Queue
-from rowq.store import Action, ConditionFailed, Delete, Key, Put, Update
+from rowq.engine.timeline.counters import Change
+from rowq.store import Action, ConditionFailed, Delete, Put, Update
 
 T = TypeVar("T")
 
@@ -34,9 +35,10 @@ class Transaction:
         self.writes: list[Action] = []
         # For items that several steps may change, as a transaction writes an item only once.
         self.drafts: dict[str, Draft] = {}
-        self.tallies: list[tuple[Key, int]] = []
+        # What the commit does to rows, pointers and heads, for the counters.
+        self.changes: list[Change] = []
         # Tried once it is committed. A failure leaves something for TTL to take.
-        self.cleanups: list[Callable[[], Awaitable[object]]] = []
+        self.cleanups: list[tuple[Queue, Callable[[], Awaitable[object]]]] = []
         # The lanes that it writes to, which must be open for the commit to be acknowledged.
         self.lanes: list[tuple[Queue, int]] = []
 
@@ -54,12 +56,16 @@ class Transaction:
             if failure.index >= len(self.writes):
                 raise OwnWriteRefused(failure.index - len(self.writes)) from None
             raise
-        for key, messages in self.tallies:
-            parts.timeline.tally(key, messages)
+        parts.timeline.tally(self.changes)
         for queue, lane in self.lanes:
             await parts.lanes.confirm(queue, lane)
             parts.polls.ring(queue.name)
-        await side_by_side([outcome(cleanup()) for cleanup in self.cleanups])
+        await side_by_side(
+            [
+                parts.errors.attempt(queue.name, "delete a message's body", cleanup())
+                for queue, cleanup in self.cleanups
+            ]
+        )
 
     async def _write(self, writes: Sequence[Action], *, repeatable: bool) -> None:
         if len(writes) > MAX_WRITES:

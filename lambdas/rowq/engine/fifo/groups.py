@@ -4,6 +4,7 @@ The head says where the pointer is. Whatever creates, moves or removes the point
 in the same transaction, and a send depends on what it read there, so that no send is stranded.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
@@ -13,11 +14,19 @@ from rowq.engine.clock import due_after
 from rowq.engine.concurrency import both
 from rowq.engine.errors import TryAgain
 from rowq.engine.fifo.log import Log
-from rowq.engine.fifo.pointers import SEQUENCES_PER_MS, Pointer, Progress, first_sequence_after
+from rowq.engine.fifo.pointers import (
+    SEQUENCES_PER_MS,
+    Pointer,
+    Progress,
+    first_sequence_after,
+    sent_ms_of,
+)
 from rowq.engine.guards import NEXT, POINTER
 from rowq.engine.parts import Parts
 from rowq.engine.queue import LIFETIME_S, Queue
 from rowq.engine.records import record_key
+from rowq.engine.timeline.count_notes import write_note
+from rowq.engine.timeline.counters import Change
 from rowq.engine.timeline.rows import VERSION, row_key
 from rowq.engine.transactions import STEPS, Transaction
 from rowq.store import EXPIRES, AllOf, Check, Condition, Delete, Item, Put, Update, Value
@@ -52,6 +61,8 @@ class Group:
         self.requeue = False
         # Set to make whoever has read the pointer read it again, even if it looks the same.
         self.touched = False
+        # The sequence numbers of the messages that this change deletes, cancels or moves away.
+        self.removed: list[int] = []
         self._parts = parts
         self._queue = queue
         self._appended: list[range] = []
@@ -153,8 +164,16 @@ class Group:
             self._put_pointer(transaction, head, lane, self._renewed(head))
         if head.assign:
             when = AllOf(head.clauses) if head.clauses else None
-            update = Update(self.log.key("head"), head.assign, remove=head.remove, when=when)
+            assign = {**head.assign, **self._count_note()}
+            update = Update(self.log.key("head"), assign, remove=head.remove, when=when)
             transaction.writes.append(update)
+            transaction.changes.append(Change(update.key, None, assign))
+
+    def _count_note(self) -> Item:
+        added = [sequence for batch in self._appended for sequence in batch]
+        amounts = Counter(sent_ms_of(sequence) // 1000 for sequence in added)
+        amounts.subtract(sent_ms_of(sequence) // 1000 for sequence in self.removed)
+        return write_note(amounts, self._parts.rng.getrandbits(24))
 
     def _change_pointer(self, transaction: Transaction, head: "_HeadWrite", old: Pointer) -> None:
         parts, progress = self._parts, self.progress
@@ -168,7 +187,7 @@ class Group:
         expires_s = self._renewed(head) if self._renewing else old.item[EXPIRES]
         if drained or moving:
             transaction.writes.append(Delete(old.key, unchanged))
-            transaction.tallies.append((old.key, -1))
+            transaction.changes.append(Change(old.key, old.item, None))
         if drained:
             head.assign[EXPIRES] = parts.clock.now_ms() // 1000 + EMPTY_HEAD_S
             head.remove.append(POINTER)
@@ -177,11 +196,14 @@ class Group:
             self._put_pointer(transaction, head, self._next_lane(transaction, old), expires_s)
         else:
             item = progress.to_item(self.name, version=old.item[VERSION] + 1, expires_s=expires_s)
+            if not head.assign:
+                item = {**item, **self._count_note()}
             transaction.writes.append(Put(old.key, item, unchanged))
+            transaction.changes.append(Change(old.key, old.item, item))
             transaction.lanes.append((self._queue, ids.lane_of(old.key.sort)))
             self.pointer = Pointer(self._queue, old.key, item)
         if parts.store.traits.deletes_are_cheap and progress.oldest > old.progress.oldest:
-            transaction.cleanups.append(partial(self.log.trim, progress.oldest))
+            transaction.cleanups.append((self._queue, partial(self.log.trim, progress.oldest)))
 
     def _put_pointer(
         self, transaction: Transaction, head: "_HeadWrite", lane: int, expires_s: int
@@ -191,7 +213,7 @@ class Group:
         key = row_key(self._queue, row_id)
         item = self.progress.to_item(self.name, version=0, expires_s=expires_s)
         transaction.writes.append(Put(key, item))
-        transaction.tallies.append((key, 1))
+        transaction.changes.append(Change(key, None, item))
         transaction.lanes.append((self._queue, lane))
         head.assign[POINTER] = row_id
         self.pointer = Pointer(self._queue, key, item)

@@ -14,6 +14,7 @@ from rowq.engine.leases import Terms
 from rowq.engine.parts import Parts
 from rowq.engine.queue import Queue
 from rowq.engine.stored import Found
+from rowq.engine.timeline.counters import Change
 from rowq.engine.timeline.rows import Row
 from rowq.engine.transactions import Transaction
 from rowq.store import ConditionFailed, Delete
@@ -134,7 +135,7 @@ async def clear(parts: Parts, queue: Queue, row: Row) -> None:
     if (await group.read_head()).pointer != pointer.key.sort:
         # It has moved, and the condition fails; or TTL has taken its head and not yet the pointer.
         transaction.writes.append(Delete(pointer.key, guards.row_is_unchanged(pointer)))
-        transaction.tallies.append((pointer.key, -1))
+        transaction.changes.append(Change(pointer.key, pointer.item, None))
     else:
         group.adopt(pointer)
         group.progress = pointer.progress._replace(window=window)

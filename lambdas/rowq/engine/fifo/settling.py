@@ -14,7 +14,9 @@ from rowq.engine.transactions import Transaction, atomically
 from rowq.store import ConditionFailed
 
 
-async def delete(parts: Parts, queue: Queue, handles: Sequence[Handle]) -> Sequence[bool]:
+async def delete(
+    parts: Parts, queue: Queue, handles: Sequence[Handle], *, latest_lease_only: bool
+) -> Sequence[bool]:
     async def build(transaction: Transaction) -> list[bool]:
         group, entries = await _read(transaction, queue, handles[0])
         now_ms = parts.clock.now_ms()
@@ -23,7 +25,9 @@ async def delete(parts: Parts, queue: Queue, handles: Sequence[Handle]) -> Seque
             entry = entries.get(handle.position)
             if entry is None or sent_ms_of(entry.sequence) <= queue.floor_ms:
                 return True
-            return entry.lease == handle.lease and not entry.has_lapsed(now_ms)
+            return entry.lease == handle.lease and (
+                latest_lease_only or not entry.has_lapsed(now_ms)
+            )
 
         good = [is_good(handle) for handle in handles]
         _drop(group, {handle.position for handle, ok in zip(handles, good, strict=True) if ok})
@@ -74,7 +78,9 @@ def _take_out(transaction: Transaction, group: Group, message: Found) -> None:
     sequence, progress = message.sequence, group.progress
     if sequence < progress.cursor:
         _drop(group, {sequence})
-    elif message.follows <= progress.cursor:
+        return
+    group.removed.append(sequence)
+    if message.follows <= progress.cursor:
         group.progress = progress._replace(cursor=sequence + 1)
     else:
         transaction.writes.append(group.log.cancelling(message))
@@ -91,5 +97,6 @@ async def _read(
 
 
 def _drop(group: Group, sequences: set[int]) -> None:
+    group.removed += [each.sequence for each in group.progress.window if each.sequence in sequences]
     kept = tuple(entry for entry in group.progress.window if entry.sequence not in sequences)
     group.progress = group.progress._replace(window=kept)

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Sequence
 
-from rowq.engine import ids
+from rowq.engine import guards, ids
 from rowq.engine.concurrency import Failure, both, outcome, side_by_side
 from rowq.engine.handles import Handle
 from rowq.engine.kinds import Plan, Wish, Won
@@ -55,4 +55,4 @@ async def park(parts: Parts, queue: Queue, row: Row) -> Row:
 
 
 async def clear(parts: Parts, queue: Queue, row: Row) -> None:
-    await parts.timeline.remove(row.key)
+    await parts.timeline.remove(row.key, guards.row_is_here())

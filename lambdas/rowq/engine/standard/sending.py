@@ -12,6 +12,7 @@ from rowq.engine.messages import Sent
 from rowq.engine.parts import Parts
 from rowq.engine.queue import LIFETIME_S, Queue
 from rowq.engine.stored import Letter
+from rowq.engine.timeline.counters import Change
 from rowq.engine.timeline.rows import AGED, SENDER, SENT, VERSION, row_key
 from rowq.engine.transactions import Transaction, atomically
 from rowq.engine.validation import priority_of
@@ -47,7 +48,7 @@ async def append(
     async def append_row(share: Sequence[Letter]) -> list[Sent]:
         put = await _compose(transaction.parts, queue, share, anywhere=anywhere)
         transaction.writes.append(put)
-        transaction.tallies.append((put.key, len(share)))
+        transaction.changes.append(Change(put.key, None, put.item))
         transaction.lanes.append((queue, ids.lane_of(put.key.sort)))
         return _sent(put.key.sort, len(share))
 

@@ -10,20 +10,36 @@ from rowq.engine.leases import Revision
 from rowq.engine.parts import Parts
 from rowq.engine.queue import Queue
 from rowq.engine.stored import Found
+from rowq.engine.timeline.counters import Change
 from rowq.engine.timeline.rows import Row, row_key
 from rowq.engine.timeline.writes import emptying
 from rowq.engine.transactions import Transaction
-from rowq.store import AllOf, Condition, Delete
+from rowq.store import AllOf, Condition, ConditionFailed, Delete, Write
 
 
-async def delete(parts: Parts, queue: Queue, handles: Sequence[Handle]) -> Sequence[bool]:
-    key, slots = row_key(queue, handles[0].sort), {handle.position for handle in handles}
-    # A row only ever loses messages, so it has none now that it lacked then.
-    if slots.issuperset(map(int, handles[0].company)):
-        await parts.timeline.remove(key)
-    else:
-        await parts.timeline.remove_slots(key, slots)
-    return [True] * len(handles)
+async def delete(
+    parts: Parts, queue: Queue, handles: Sequence[Handle], *, latest_lease_only: bool
+) -> Sequence[bool]:
+    key, remaining, superseded = row_key(queue, handles[0].sort), list(handles), set()
+    # Each failed condition rules out at least one handle, so this ends.
+    while remaining:
+        slots = {handle.position for handle in remaining}
+        when: Condition = guards.row_is_here()
+        if latest_lease_only:
+            when = AllOf([guards.lease_is_held(each.position, each.lease) for each in remaining])
+        try:
+            # A row only ever loses messages, so it has none now that it lacked then.
+            if slots.issuperset(map(int, remaining[0].company)):
+                await parts.timeline.remove(key, when)
+            else:
+                await parts.timeline.remove_slots(key, slots, when)
+            break
+        except ConditionFailed as failure:
+            row = Row(key, failure.item or {})
+            stale = {each for each in remaining if row.lease(each.position) != each.lease}
+            superseded |= {each for each in stale if each.position in row.slots}
+            remaining = [each for each in remaining if each not in stale]
+    return [handle not in superseded for handle in handles]
 
 
 async def revise(
@@ -43,12 +59,14 @@ async def remove(
         row = found[share[0]].row
         slots = {found[index].slot: found[index].row for index in share}
         as_found = AllOf([_is_as_read(seen, slot) for slot, seen in slots.items()])
+        write: Write
         if slots.keys() >= set(row.slots):
-            transaction.writes.append(Delete(row.key, as_found))
-            transaction.cleanups.append(partial(transaction.parts.timeline.discard, row))
+            write = Delete(row.key, as_found)
+            transaction.cleanups.append((queue, partial(transaction.parts.timeline.discard, row)))
         else:
-            transaction.writes.append(emptying(row.key, slots, as_found))
-        transaction.tallies.append((row.key, -len(slots)))
+            write = emptying(row.key, slots, as_found)
+        transaction.writes.append(write)
+        transaction.changes.append(Change(row.key, row.item, write.apply(row.item)))
 
 
 def _is_as_read(row: Row, slot: int) -> Condition:

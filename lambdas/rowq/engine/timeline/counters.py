@@ -68,6 +68,8 @@ class Counters:
 
     def tally_changes(self, changes: Iterable[Change]) -> None:
         for key, before, after in changes:
+            if key.table is not Table.VISIBILITY:
+                continue
             self.tally(key, len(filled_slots(after or {})) - len(filled_slots(before or {})))
 
     async def flush(self) -> None:

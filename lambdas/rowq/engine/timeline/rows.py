@@ -30,6 +30,10 @@ def prefix_of(partition: str) -> str:
     return partition[: partition.rindex("#") + 1]
 
 
+def queue_name_of(key: Key) -> str:
+    return key.partition.partition("#")[0]
+
+
 def row_key(queue: Queue, sort: str) -> Key:
     return Key(Table.VISIBILITY, lane_partition(queue, lane_of(sort[-ROW_ID_DIGITS:])), sort)
 

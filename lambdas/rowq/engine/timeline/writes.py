@@ -1,14 +1,15 @@
 """The writes that put, lease, move and remove rows, and the locators that find moved ones."""
 
-from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from typing import TypeVar
 
 from rowq.engine import guards
-from rowq.engine.concurrency import outcome
+from rowq.engine.background_errors import BackgroundErrors
 from rowq.engine.errors import TryAgain
 from rowq.engine.leases import Revision
 from rowq.engine.retries import RetryingStore
 from rowq.engine.timeline.bodies import Bodies
+from rowq.engine.timeline.counters import Change
 from rowq.engine.timeline.rows import (
     CONTENT,
     LEASE,
@@ -17,9 +18,9 @@ from rowq.engine.timeline.rows import (
     Row,
     companion_key,
     due_ms_of,
-    filled_slots,
     has_moved,
     moved_to,
+    queue_name_of,
 )
 from rowq.store import EXPIRES, AllOf, Condition, ConditionFailed, Delete, Item, Key, Put, Update
 
@@ -44,9 +45,14 @@ def _assigning(leases: Iterable[tuple[int, Revision]]) -> dict[str, str | int]:
 
 class Timeline:
     def __init__(
-        self, store: RetryingStore, bodies: Bodies, tally: Callable[[Key, int], None]
+        self,
+        store: RetryingStore,
+        bodies: Bodies,
+        errors: BackgroundErrors,
+        tally: Callable[[Sequence[Change]], None],
     ) -> None:
-        """`tally` is told by how many messages each write changed a row."""
+        """`tally` is told of each change to a row, as the table's stream would tell it."""
+        self._errors = errors
         self._store = store
         self._bodies = bodies
         self.tally = tally
@@ -54,7 +60,7 @@ class Timeline:
     async def add(self, key: Key, item: Item) -> None:
         """One attempt. A repeat could bring back a row that has since been deleted or moved."""
         await self._store.once.write(Put(key, item))
-        self.tally(key, len(filled_slots(item)))
+        self.tally([Change(key, None, item)])
 
     async def lease(self, row: Row, leases: Mapping[int, Revision], now_ms: int) -> Row | None:
         """Lease all of these slots or none, and return the row as it then is, if it still is.
@@ -93,7 +99,7 @@ class Timeline:
             row = await self._read(place)
             if not held.holds(row.item):
                 raise ConditionFailed(row.item)
-            return await self.move(Row(place, {**row.item, **assign}))
+            return await self.move(row, assign)
 
         for _ in range(STEPS):
             try:
@@ -109,10 +115,10 @@ class Timeline:
                     return row
         raise TryAgain("The message's row kept changing during the call.")
 
-    async def move(self, row: Row) -> Row:
-        """Move a row, as given, to the time at which its first slot is available."""
-        key = moved_to(row.key, row.available_ms())
-        item = {**row.item, VERSION: row.item[VERSION] + 1}
+    async def move(self, row: Row, assign: Item | None = None) -> Row:
+        """Change a row, and move it to the time at which its first slot is then available."""
+        item = {**row.item, **(assign or {}), VERSION: row.item[VERSION] + 1}
+        key = moved_to(row.key, Row(row.key, item).available_ms())
         # The version makes this locator differ from every earlier one, even for the same place.
         locator = {_PLACE: key.sort, VERSION: item[VERSION], EXPIRES: item[EXPIRES]}
         await self._store.transact(
@@ -122,24 +128,22 @@ class Timeline:
                 Put(companion_key(key, "locator"), locator),
             ]
         )
-        self.tally(row.key, -len(row.slots))
-        self.tally(key, len(row.slots))
+        self.tally([Change(row.key, row.item, None), Change(key, None, item)])
         return Row(key, item)
 
-    async def remove_slots(self, key: Key, slots: Collection[int]) -> None:
-        row = await self._follow(
-            key, lambda place: self._update(emptying(place, slots, guards.row_is_here()))
-        )
+    async def remove_slots(self, key: Key, slots: Collection[int], when: Condition) -> None:
+        row = await self._follow(key, lambda place: self._update(emptying(place, slots, when)))
         if row and not row.slots:
-            await self.remove(row.key)
+            await self.remove(row.key, guards.row_is_here())
 
-    async def remove(self, key: Key) -> None:
+    async def remove(self, key: Key, when: Condition) -> None:
         async def delete(place: Key) -> Row:
-            return Row(place, await self._store.write(Delete(place, guards.row_is_here())) or {})
+            return Row(place, await self._store.write(Delete(place, when)) or {})
 
         if row := await self._follow(key, delete):
-            self.tally(row.key, -len(row.slots))
-            await outcome(self.discard(row))
+            self.tally([Change(row.key, row.item, None)])
+            queue_name = queue_name_of(row.key)
+            await self._errors.attempt(queue_name, "delete a message's body", self.discard(row))
 
     async def discard(self, row: Row) -> None:
         """Delete what belonged to a row that is gone, where that is cheaper than leaving it."""
@@ -151,8 +155,7 @@ class Timeline:
     async def _update(self, update: Update) -> Row:
         before = await self._store.write(update) or {}
         row = Row(update.key, update.apply(before))
-        if update.remove:
-            self.tally(row.key, len(row.slots) - len(filled_slots(before)))
+        self.tally([Change(row.key, before, row.item)])
         return row
 
     async def _read(self, key: Key) -> Row:
