@@ -10,11 +10,12 @@ from benchmarks.billing import TRANSACTION_FACTOR, MeteredStore, units_to_write
 from benchmarks.cost import BusyQueue, Traffic
 from rowq import Worker
 from rowq.engine import attributes
-from rowq.protocol.model import rowq_model, sqs_model
+from rowq.protocol.model import rowq_model
 from rowq.store.dynamodb import DynamoStore
 from rowq.store.sqlite import SqliteStore
 from tests.behaviour.harness import wait_until
 from tests.rig import docs
+from tests.rig.sqs_shapes import botocore_model
 
 EXAMPLE = docs.DOCS.parent / "examples" / "request_reply"
 PARTITION_UNITS_PER_S = 1_000
@@ -44,7 +45,7 @@ def test_the_page_runs_and_prints_what_it_says(rowq_server, name):
 
 
 def test_the_reference_lists_every_extension_and_every_action():
-    sqs = sqs_model()
+    sqs = botocore_model()
     own = attributes.SETTINGS.keys() - set(sqs["shapes"]["QueueAttributeName"]["enum"])
     rows = set(re.findall(r"^\| `(\w+)` \|", page("extensions.md"), re.MULTILINE))
     assert rows == own | rowq_model()["operations"].keys() | {"ApproximateAgeOfOldestMessage"}

@@ -12,6 +12,17 @@ def test_peeking_pages_through_every_message_and_leases_none(queue, tap):
     assert queue.counts() == (130, 0, 0)
 
 
+def test_a_message_that_is_received_during_a_peek_comes_once(queue, rowq_server):
+    for body in "abc":
+        queue.send(body)
+        rowq_server.advance(1)
+    peeking = queue.peek(page_size=1)
+    first = next(peeking)
+    for message in queue.receive(10):
+        message.extend(3600)
+    assert sorted(each.body for each in (first, *peeking)) == ["a", "b", "c"]
+
+
 def test_a_page_leads_to_the_next_by_its_token(queue):
     queue.send_many(["a", "b", "c"])
     first = queue.peek_page(limit=2)

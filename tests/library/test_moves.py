@@ -31,6 +31,18 @@ def test_chosen_dead_letters_go_to_a_chosen_queue(client, dead):
     assert sorted(each.json()["n"] for each in other.peek()) == [0, 3]
 
 
+def test_a_task_says_what_it_left_and_why(client, queue, dead):
+    client.create_queue("other", **queue.attributes("RedrivePolicy"))
+    dead.send("a stray message")
+    queue.delete()
+    task = dead.redrive().wait()
+    assert set(task.left) == {
+        ("AWS.SimpleQueueService.NonExistentQueue", "jobs", 5),
+        ("CouldNotDetermineMessageSource", None, 1),
+    }
+    assert dead.moves()[0].left == task.left
+
+
 def test_a_destination_that_does_not_exist_is_a_missing_queue(dead):
     with pytest.raises(rowq.QueueNotFound, match="The queue typo does not exist"):
         dead.redrive(to="typo")

@@ -84,7 +84,7 @@ def test_writes_of_plain_values_commit_with_sends_to_several_queues(client, tabl
         transaction.send(either, "two" * 10_000, **group(either))
         assert (items(table), bodies(queue)) == ([{"id": "old"}], [])
     (one, two), [other] = either.receive(10), queue.receive()
-    assert transaction.sent == [(each.id, each.sequence_number) for each in (one, other, two)]
+    assert transaction.sent == [rowq.Sent(m.id, m.sequence_number) for m in (one, other, two)]
     assert (items(table), two.body, other.attributes) == ([item], "two" * 10_000, {"raw": b"\xff"})
 
 

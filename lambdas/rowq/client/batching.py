@@ -56,13 +56,19 @@ class Batches(Generic[M]):
             except Exception as error:
                 # If the caller's iterable raises, what it has already given is not dropped.
                 if not batch:
+                    if self._failures:
+                        error.add_note(f"Before this error, {self._batch_error(rest)}")
                     raise
                 rest.put_off.append(error)
             if batch:
                 self._submit(batch)
         if self._failures:
-            raise BatchError(self._tried - len(self._failures), self._failures, rest)
+            # The iterable's error waits in `rest`, which the caller might never read.
+            raise self._batch_error(rest) from next(iter(rest.put_off), None)
         return self._tried
+
+    def _batch_error(self, rest: _Rest[M]) -> BatchError:
+        return BatchError(self._tried - len(self._failures), self._failures, rest)
 
     def _fill(self, batch: list[_Entry], rest: _Rest[M]) -> bool:
         """Returns whether there may be more."""

@@ -15,7 +15,7 @@ from rowq.engine.errors import OwnWriteRefused, QueueError, TryAgain, Unsupporte
 from rowq.protocol import Failure, Service
 from rowq.protocol.actions import BY_NAME, Call, callers
 from rowq.protocol.actions.payloads import has_payload, sealed
-from rowq.protocol.actions.sending import outgoing
+from rowq.protocol.actions.sending import outgoing, sent_members
 from rowq.protocol.addresses import Addresses
 from rowq.protocol.outputs import write_output
 from rowq.store import Foreign, StoreError
@@ -108,13 +108,7 @@ class DirectTransport:
         by_queue = await self._engine.transact(
             sends=sends, deletes=deletes, writes=writes, sender_id=_CALLER.id
         )
-        sent = (by_queue[queue][place] for queue, place in places)
-        return {
-            "Sent": [
-                {"MessageId": each.message_id, "SequenceNumber": each.sequence_number}
-                for each in sent
-            ]
-        }
+        return {"Sent": [sent_members(by_queue[queue][place]) for queue, place in places]}
 
 
 def on_tables(

@@ -102,7 +102,7 @@ _KINDS: dict[str, tuple[type[RowqError], str]] = {
     "MessageNotFound": (MessageNotFound, ""),
     "MessageInFlight": (MessageInFlight, ""),
     "QueueNameExists": (Refused, "Configure that queue instead."),
-    "LeaseLost": (LeaseLost, "Nothing was committed."),
+    "LeaseLost": (LeaseLost, "Nothing was committed or deleted."),
     "QueueDeletedRecently": (Refused, ""),
     "PurgeQueueInProgress": (Refused, ""),
     "InternalFailure": (Unavailable, ""),

@@ -54,7 +54,11 @@ class Heartbeat:
                     if renewed_s <= stale_s:
                         due[message.queue].append(message)
             for queue, messages in due.items():
-                self._renew(queue, messages)
+                try:
+                    self._renew(queue, messages)
+                except Exception:
+                    # If this thread ended, no lease would ever be renewed again.
+                    log.exception("Cannot extend the leases on %s", queue.name)
 
     def _renew(self, queue: Queue, messages: list[Message]) -> None:
         began_s = time.monotonic()

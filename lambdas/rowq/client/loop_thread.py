@@ -1,6 +1,7 @@
 """An event loop on a thread of its own, for callers that block."""
 
 import asyncio
+import logging
 import os
 import threading
 import weakref
@@ -11,6 +12,8 @@ from typing import TypeVar
 from rowq.client.errors import ConfigurationError, Unavailable
 
 T = TypeVar("T")
+
+log = logging.getLogger(__name__)
 
 
 class LoopThread:
@@ -59,7 +62,9 @@ def _run(loop: asyncio.AbstractEventLoop, last_step: Callable[[], Awaitable[None
         calls = asyncio.all_tasks() - {asyncio.current_task()}
         for call in calls:
             call.cancel()
-        await asyncio.gather(*calls, return_exceptions=True)
+        for outcome in await asyncio.gather(*calls, return_exceptions=True):
+            if isinstance(outcome, Exception):
+                log.error("A call failed while the client was closing", exc_info=outcome)
         if last_step:
             await last_step()
 

@@ -39,10 +39,15 @@ class Sent(NamedTuple):
     id: str
     # Only on a FIFO queue.
     sequence_number: str | None = None
+    # True if the message was dropped because it repeated a deduplication id. The other two fields
+    # then describe the earlier message.
+    duplicate: bool = False
 
     @classmethod
     def of(cls, answer: Members) -> "Sent":
-        return cls(answer["MessageId"], answer.get("SequenceNumber"))
+        return cls(
+            answer["MessageId"], answer.get("SequenceNumber"), answer.get("Duplicate", False)
+        )
 
 
 def send_members(message: str | Outgoing) -> Members:
@@ -191,8 +196,10 @@ class Message(_Stored):
     def of(cls, queue: "Queue", members: Members) -> "Message":
         return cls(queue, *_stored(members), members["ReceiptHandle"])
 
-    def delete(self) -> None:
-        self.queue.call("DeleteMessage", **delete_members(self))
+    def delete(self, *, latest_lease_only: bool = False) -> None:
+        """With `latest_lease_only`, raise LeaseLost instead if it has been received again since."""
+        condition = delete_condition(latest_lease_only)
+        self.queue.call("DeleteMessage", **delete_members(self), **condition)
 
     def release(self, delay: When = 0) -> None:
         """Give the message back, to be delivered again after `delay`."""
@@ -206,6 +213,11 @@ class Message(_Stored):
 def delete_members(message: Message) -> Members:
     _settle(message)
     return {"ReceiptHandle": message.receipt_handle}
+
+
+def delete_condition(latest_lease_only: bool) -> Members:
+    """A plain delete omits the parameter, so that it is also a valid request to SQS."""
+    return {"LatestLeaseOnly": True} if latest_lease_only else {}
 
 
 def release_members(message: Message, delay: When) -> Members:

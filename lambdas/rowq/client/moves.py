@@ -11,7 +11,7 @@ from rowq.client import values
 from rowq.client.errors import InvalidRequest, from_service
 from rowq.client.transport import Members
 from rowq.client.values import Duration
-from rowq.engine.moves.tasks import MAX_LISTED, Status
+from rowq.engine.moves.tasks import MAX_LISTED, Left, Status
 from rowq.engine.redrive_policies import arn_beside, name_in_arn
 
 if TYPE_CHECKING:
@@ -40,6 +40,8 @@ class MoveTask:
     started_at: datetime
     # A list of tasks gives one only for the task that is running.
     handle: str | None = field(repr=False)
+    # The messages that it could not move, by reason.
+    left: tuple[Left, ...] = ()
 
     @classmethod
     def of(cls, source: "Queue", entry: Members) -> "MoveTask":
@@ -56,6 +58,10 @@ class MoveTask:
             entry.get("FailureReason"),
             values.moment(entry["StartedTimestamp"]),
             entry.get("TaskHandle"),
+            tuple(
+                Left(each["Reason"], each.get("QueueName"), each["Count"])
+                for each in entry.get("MessagesLeft", ())
+            ),
         )
 
     @property

@@ -1,12 +1,13 @@
 """One queue: its settings, its messages and its move tasks."""
 
+import logging
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict, Unpack
+from uuid import UUID
 
 from rowq.client import messages as wire
 from rowq.client import moves, payloads, values
@@ -27,6 +28,8 @@ PAGE_SIZE = 1_000
 _COUNTS = [f"ApproximateNumberOfMessages{state}" for state in ("", "NotVisible", "Delayed")]
 _AGE = "ApproximateAgeOfOldestMessage"
 STATS_ATTRIBUTES = (*_COUNTS, _AGE, "Paused")
+
+log = logging.getLogger(__name__)
 
 
 class SendOptions(TypedDict, total=False):
@@ -179,12 +182,20 @@ class Queue:
                 while leased:
                     yield leased.popleft()
             finally:
-                with suppress(RowqError):  # Then they come back when their leases end.
+                try:
                     self.release_many(leased)
+                except RowqError as error:
+                    # Raising here would hide the error that may have ended the caller's loop.
+                    log.warning(
+                        "Unread messages of %s stay hidden until their leases end: %s",
+                        self.name,
+                        error,
+                    )
 
-    def delete_many(self, messages: Iterable[Message]) -> int:
+    def delete_many(self, messages: Iterable[Message], *, latest_lease_only: bool = False) -> int:
         """As with the next two, a refusal does not stop the others. BatchError lists them all."""
-        return Batches(self._batch("DeleteMessageBatch"), wire.delete_members).run(messages)
+        call = self._batch("DeleteMessageBatch", **wire.delete_condition(latest_lease_only))
+        return Batches(call, wire.delete_members).run(messages)
 
     def release_many(self, messages: Iterable[Message], delay: When = 0) -> int:
         members_of = partial(wire.release_members, delay=delay)
@@ -201,13 +212,14 @@ class Queue:
         filter: Filter | None = None,  # noqa: A002
         page_size: int | None = None,
     ) -> Iterator[Peeked]:
-        """Look at the messages, a page at a time, without leasing any."""
+        """Look at the messages, a page at a time, without leasing any. Each comes once."""
         token = None
+        seen: set[int] = set()
         while True:
             messages, token = self.peek_page(
                 state=state, filter=filter, limit=page_size, token=token
             )
-            yield from messages
+            yield from messages if self.is_fifo else _not_yet_seen(messages, seen)
             if token is None:
                 return
 
@@ -265,8 +277,8 @@ class Queue:
         """The last ten move tasks out of this queue, the newest first."""
         return moves.latest(self)
 
-    def _batch(self, action: str) -> Callable[[list[Members]], Members]:
-        return lambda entries: self.call(action, Entries=entries)
+    def _batch(self, action: str, **members: Any) -> Callable[[list[Members]], Members]:
+        return lambda entries: self.call(action, Entries=entries, **members)
 
     def _next_batch(
         self, limit: int, wait: Duration | None, lease: Duration | None
@@ -277,6 +289,15 @@ class Queue:
             left_s -= MAX_WAIT_S
             if leased or left_s <= 0:
                 return leased
+
+
+def _not_yet_seen(messages: list[Peeked], seen: set[int]) -> Iterator[Peeked]:
+    """A standard queue lists a message again if it was received between two pages."""
+    for message in messages:
+        # A number takes half the memory of the id's text.
+        if (number := UUID(message.id).int) not in seen:
+            seen.add(number)
+            yield message
 
 
 def paged(client: "Client", action: str, member: str, **members: Any) -> Iterator[Any]:

@@ -147,13 +147,17 @@ class Worker:
             if message.settled:
                 return
             if succeeded:
-                message.delete()
+                # Deleting under another consumer's lease would make its transaction fail.
+                message.delete(latest_lease_only=True)
             elif self._retry_s is not None:
                 message.release(self._retry_s)
         except RowqError as error:
             log.warning(
                 "%s on %s may be delivered again: %s", message.id, message.queue.name, error
             )
+        except Exception:
+            # Nothing reads this thread's result, so the error would otherwise vanish.
+            log.exception("%s on %s may be delivered again", message.id, message.queue.name)
 
     def _call_function(self, message: Message) -> bool:
         try:

@@ -1,13 +1,19 @@
 """Service models in botocore's format, as far as the wire needs them."""
 
 import functools
-import gzip
-import importlib.util
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+# Generated from botocore's model by `python -m tests.rig.sqs_shapes`. The installed botocore is not
+# read, because Lambda's runtime updates it without a deployment.
+_SQS_SHAPES = Path(__file__).with_name("sqs_shapes.json")
+
+_MODELS = Path(__file__).parents[1] / "models"
+# botocore merges this file into its own model of SQS, so clients and the server share it.
+_SQS_EXTRAS = _MODELS / "sqs" / "2012-11-05" / "service-2.sdk-extras.json"
 
 # A structure of the model, as a dict by member name.
 Members = dict[str, Any]
@@ -53,17 +59,15 @@ def operations_of(model: Mapping[str, Any]) -> list[Operation]:
 
 
 def rowq_model() -> Any:
-    path = Path(__file__).parents[1] / "models" / "rowq" / "2027-01-01" / "service-2.json"
-    return json.loads(path.read_bytes())
+    return json.loads((_MODELS / "rowq" / "2027-01-01" / "service-2.json").read_bytes())
 
 
 def sqs_model() -> Any:
-    """Read the file itself: importing botocore's loader takes far longer than parsing it."""
-    botocore = importlib.util.find_spec("botocore")
-    if botocore is None or botocore.origin is None:
-        raise ModuleNotFoundError("rowq needs botocore", name="botocore")
-    folder = Path(botocore.origin).parent / "data" / "sqs" / "2012-11-05"
-    # Wheels compress the models, and some distributions of botocore do not.
-    path = next(folder.glob("service-2.json*"))
-    data = path.read_bytes()
-    return json.loads(gzip.decompress(data) if path.suffix == ".gz" else data)
+    """SQS's shapes, with the members that rowq adds to them."""
+    model = json.loads(_SQS_SHAPES.read_bytes())
+    for name, added in json.loads(_SQS_EXTRAS.read_bytes())["merge"]["shapes"].items():
+        if name in model["shapes"]:
+            model["shapes"][name]["members"] |= added["members"]
+        else:
+            model["shapes"][name] = added
+    return model

@@ -8,6 +8,7 @@ from uuid import uuid4
 
 from rowq.access import Authenticator, Caller, Permissions, Registry, Request
 from rowq.engine import Engine, Task
+from rowq.engine.errors import TryAgain
 from rowq.engine.polling import HungUp
 from rowq.protocol.actions import Call, CheckKmsKey, RunMove
 from rowq.protocol.addresses import QUEUE_NAME, Addresses
@@ -158,6 +159,8 @@ def _wire(request: Request, encode: EncodeJson = encode_json) -> JsonWire | Quer
 def _log_fault(error: Exception, failure: Failure, action: str | None, request_id: str) -> None:
     if isinstance(error, StoreError):
         log.warning("%s (request %s) failed in storage: %r", action, request_id, error)
+    elif isinstance(error, TryAgain):
+        log.warning("%s (request %s) ran out of steps: %s", action, request_id, error)
     elif failure.name == "InternalFailure":
         # The frames but not the exception's text, which could quote a body or a secret.
         frames = "".join(traceback.format_tb(error.__traceback__))

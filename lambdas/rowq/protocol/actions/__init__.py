@@ -1,9 +1,7 @@
 """The table of actions. Each file holds those of one subject, as `ACTIONS`."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from rowq.engine.errors import UnsupportedOperation
 from rowq.protocol.actions import (
     browsing,
     callers,
@@ -27,18 +25,10 @@ class Action(NamedTuple):
     run: Run
 
 
-async def _unsupported(call: Call) -> None:
-    """For an action that a later botocore knows of, and rowq does not."""
-    raise UnsupportedOperation(f"rowq does not support the action {call.action}.")
-
-
-def _bind(model: Mapping[str, Any], runs: Mapping[str, Run]) -> list[Action]:
-    return [Action(each, runs.get(each.name, _unsupported)) for each in operations_of(model)]
-
-
 _SUBJECTS = (queues, sending, receiving, leases, tags, moves, browsing, payloads, policies, callers)
 _RUNS = {name: run for subject in _SUBJECTS for name, run in subject.ACTIONS.items()}
-_ACTIONS = _bind(sqs_model(), _RUNS) + _bind(rowq_model(), _RUNS)
+_OPERATIONS = operations_of(sqs_model()) + operations_of(rowq_model())
+_ACTIONS = [Action(operation, _RUNS[operation.name]) for operation in _OPERATIONS]
 
 BY_NAME = {action.operation.name: action for action in _ACTIONS}
 BY_TARGET = {action.operation.target: action for action in _ACTIONS}

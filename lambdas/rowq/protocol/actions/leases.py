@@ -19,7 +19,8 @@ async def delete_message_batch(call: Call) -> Members:
 
 
 async def _delete(call: Call, handles: list[str]) -> list[QueueError | None]:
-    outcomes = await call.engine.delete(call.queue, handles)
+    latest_lease_only = call.input.get("LatestLeaseOnly", False)
+    outcomes = await call.engine.delete(call.queue, handles, latest_lease_only=latest_lease_only)
     call.traffic = Traffic(deleted=outcomes.count(None))
     return outcomes
 

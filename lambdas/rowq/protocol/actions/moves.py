@@ -62,6 +62,10 @@ def _entry(call: Call, task: Task) -> Members:
         "ApproximateNumberOfMessagesToMove": task.to_move,
         "FailureReason": task.failure,
         "StartedTimestamp": task.started_ms,
+        "MessagesLeft": [
+            {"Reason": left.reason, "QueueName": left.queue, "Count": left.messages}
+            for left in task.left
+        ],
     }
 
 

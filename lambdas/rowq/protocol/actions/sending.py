@@ -69,10 +69,18 @@ def outgoing(call: Call, entry: Members) -> Outgoing:
     return message
 
 
-def _receipt(entry: Members, message: Outgoing, sent: Sent) -> Members:
-    receipt: Members = {"MessageId": sent.message_id, "MD5OfMessageBody": md5_of_body(message.body)}
+def sent_members(sent: Sent) -> Members:
+    members: Members = {"MessageId": sent.message_id}
     if sent.sequence_number:
-        receipt["SequenceNumber"] = sent.sequence_number
+        members["SequenceNumber"] = sent.sequence_number
+    if sent.is_duplicate:
+        members["Duplicate"] = True
+    return members
+
+
+def _receipt(entry: Members, message: Outgoing, sent: Sent) -> Members:
+    receipt = sent_members(sent)
+    receipt["MD5OfMessageBody"] = md5_of_body(message.body)
     # The digests are of what was sent, before any trimming: the sender checks them.
     for member in ("MessageAttributes", "MessageSystemAttributes"):
         if member in entry:
