@@ -6,6 +6,7 @@ from typing import NamedTuple
 from rowq.access import AccessError
 from rowq.engine.errors import QueueError, TryAgain
 from rowq.store import DiskFull, NewerFormat, StoreError, Throttled
+from rowq.store.clock_check import WrongClock
 
 MAX_MESSAGE_CHARACTERS = 1_000
 
@@ -108,7 +109,7 @@ class Failure(NamedTuple):
                 return cls(type(error).__name__, _presentable(str(error)))
             case Throttled():
                 return cls("RequestThrottled", "The queue's storage is throttling. Try again.")
-            case NewerFormat() | DiskFull():
+            case NewerFormat() | DiskFull() | WrongClock():
                 return cls("ServiceUnavailable", _presentable(str(error)))
             case StoreError():
                 return cls("ServiceUnavailable", "The queue's storage failed. Try again.")

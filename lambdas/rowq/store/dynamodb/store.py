@@ -1,7 +1,7 @@
 """The store interface in calls to DynamoDB and S3."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -11,8 +11,9 @@ from botocore.config import Config
 from botocore.exceptions import ClientError
 
 from rowq.store.clients import OnDemand
+from rowq.store.clock_check import ClockCheck, Reading
 from rowq.store.dynamodb.expressions import range_parameters, write_parameters
-from rowq.store.dynamodb.failures import FAILURES, translate
+from rowq.store.dynamodb.failures import FAILURES, Denied, translate
 from rowq.store.dynamodb.values import Wire, found_in, item_from_wire, key_to_wire
 from rowq.store.interface import Page, Traits
 from rowq.store.items import SORT, Item, Key, Table
@@ -67,11 +68,16 @@ class DynamoStore:
             raise translate(error, "DynamoDB") from None
         self._s3 = OnDemand(self._make_s3)
         self._threads = ThreadPoolExecutor(_THREADS, thread_name_prefix="rowq-store")
+        self._clock_check = ClockCheck()
+        # A key that the role is known to be allowed to read.
+        self._last_read: Key | None = None
 
     async def get(self, key: Key) -> Item | None:
         answer = await self._on_table(
             key.table, "get_item", Key=key_to_wire(key), ConsistentRead=True
         )
+        self._last_read = key
+        self._clock_check.require_right()
         return found_in(answer, "Item")
 
     async def range(
@@ -83,11 +89,13 @@ class DynamoStore:
         answer = await self._on_table(
             table, "query", Limit=limit, ConsistentRead=True, **parameters
         )
+        self._clock_check.require_right()
         last = answer.get("LastEvaluatedKey")
         items = [(item[SORT]["S"], item_from_wire(item)) for item in answer["Items"]]
         return Page(items, last[SORT]["S"] if last else None)
 
     async def write(self, write: Write) -> Item | None:
+        await self._check_clock_before_writing()
         answer = await self._on_table(
             write.key.table,
             _METHODS[type(write)],
@@ -101,7 +109,8 @@ class DynamoStore:
             return
         actions = [self._action(write) for write in writes]
         tables = [each.get("TableName", "") for action in actions for each in action.values()]
-        await self._call(
+        await self._check_clock_before_writing()
+        await self._on_dynamodb(
             f"table {' or '.join(dict.fromkeys(tables))}",
             lambda: self._dynamodb.transact_write_items(
                 TransactItems=actions, ClientRequestToken=token
@@ -150,7 +159,32 @@ class DynamoStore:
     async def _on_table(self, table: Table, method: str, **parameters: Any) -> Wire:
         name = self._tables[table]
         call: Callable[..., Wire] = getattr(self._dynamodb, method)
-        return await self._call(f"table {name}", lambda: call(TableName=name, **parameters))
+        return await self._on_dynamodb(f"table {name}", lambda: call(TableName=name, **parameters))
+
+    async def _on_dynamodb(
+        self, where: str, call: Callable[[], Any], foreign: Sequence[int] = ()
+    ) -> Wire:
+        def checking_the_clock() -> Wire:
+            sent = Reading.now()
+            try:
+                answer: Wire = call()
+            except ClientError as error:
+                self._clock_check.observe(_date_of(error.response), sent)
+                raise
+            self._clock_check.observe(_date_of(answer), sent)
+            return answer
+
+        try:
+            return await self._call(where, checking_the_clock, foreign)
+        except Denied:
+            # AWS rejects the signature of a machine whose clock is many minutes off.
+            self._clock_check.require_right()
+            raise
+
+    async def _check_clock_before_writing(self) -> None:
+        """The engine reads before it writes, so this reads again only after a clock fault."""
+        if self._last_read and self._clock_check.is_in_doubt():
+            await self.get(self._last_read)
 
     async def _on_bucket(self, call: "Callable[[S3Client], T]") -> T:
         return await self._call(f"bucket {self._bucket}", lambda: call(self._s3()))
@@ -167,6 +201,10 @@ class DynamoStore:
         s3 = self._session.client("s3", config=_CONFIG)
         s3.meta.events.register("before-sign.s3.PutObject", _send_at_once)
         return s3
+
+
+def _date_of(answer: Mapping[str, Any]) -> str:
+    return str(answer.get("ResponseMetadata", {}).get("HTTPHeaders", {}).get("date", ""))
 
 
 def _send_at_once(request: AWSRequest, **_: object) -> None:

@@ -1,0 +1,79 @@
+"""Compares this machine's clock with the `Date` header of a shared store's responses."""
+
+import functools
+import time
+from datetime import timedelta
+from email.utils import mktime_tz, parsedate_tz
+from typing import NamedTuple
+
+from rowq.store.errors import StoreError
+
+# The engine allows clocks to differ by one second. A server may cache its `Date` for one more.
+TOLERANCE_MS = 2_000
+# `Date` is rounded down to a whole second.
+_RESOLUTION_MS = 1_000
+# A clock that moves this far against the monotonic clock has been set, or the machine has slept.
+_JUMP_MS = 1_000
+
+
+class WrongClock(StoreError):
+    """The call wrote nothing. The text is fit for a caller to see."""
+
+    def __init__(self, error_ms: int) -> None:
+        direction = "ahead of" if error_ms > 0 else "behind"
+        super().__init__(
+            f"The clock of the machine that runs rowq is at least "
+            f"{timedelta(seconds=abs(error_ms) // 1000)} {direction} DynamoDB's. Correct that "
+            "clock, for example with NTP. Calls work again as soon as it is right."
+        )
+
+
+class Reading(NamedTuple):
+    """The system's clock, and never the engine's, which a test may have moved."""
+
+    wall_ms: int
+    monotonic_ms: int
+
+    @classmethod
+    def now(cls) -> "Reading":
+        return cls(time.time_ns() // 1_000_000, time.monotonic_ns() // 1_000_000)
+
+
+class ClockCheck:
+    """Only the latest response counts, so a corrected clock is trusted again at once."""
+
+    def __init__(self) -> None:
+        # When that request was sent, and the least error that its response proves. They are one
+        # value because several threads set them.
+        self._latest: tuple[Reading | None, int] = None, 0
+
+    def observe(self, date: str, sent: Reading) -> None:
+        """Call this when a response arrives. One without a valid `Date` proves nothing."""
+        date_ms = _epoch_ms(date)
+        if date_ms is None:
+            self._latest = sent, 0
+            return
+        # The response was dated at some time during the call, so a slow one proves less.
+        earliest_ms, latest_ms = sorted((sent.wall_ms, Reading.now().wall_ms))
+        ahead_ms, behind_ms = earliest_ms - (date_ms + _RESOLUTION_MS), date_ms - latest_ms
+        self._latest = sent, max(ahead_ms, 0) - max(behind_ms, 0)
+
+    def require_right(self) -> None:
+        _, error_ms = self._latest
+        if abs(error_ms) > TOLERANCE_MS:
+            raise WrongClock(error_ms)
+
+    def is_in_doubt(self) -> bool:
+        """Whether the clock was wrong at the latest response, or has jumped since its request."""
+        sent, error_ms = self._latest
+        if sent is None:
+            return False
+        now = Reading.now()
+        jump_ms = (now.wall_ms - sent.wall_ms) - (now.monotonic_ms - sent.monotonic_ms)
+        return abs(error_ms) > TOLERANCE_MS or abs(jump_ms) > _JUMP_MS
+
+
+@functools.lru_cache(maxsize=4)
+def _epoch_ms(date: str) -> int | None:
+    parsed = parsedate_tz(date)
+    return mktime_tz(parsed) * 1000 if parsed else None
