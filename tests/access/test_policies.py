@@ -149,8 +149,9 @@ def test_what_would_not_be_enforced_is_refused_with_the_reason(site, elements, r
     assert site.can_send(KEY)
 
 
-def test_a_stored_policy_that_cannot_be_read_denies_until_it_is_replaced(site):
+def test_a_stored_policy_that_cannot_be_read_denies_until_it_is_replaced(site, caplog):
     site.run(site.engine.set_attributes("orders", {"Policy": "garbled"}))
     assert not site.can_send(KEY)
+    assert "orders is unreadable" in caplog.text
     set_policy(site)
     assert site.can_send(KEY)

@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 from rowq.access.cache import ScopeCache
 from rowq.access.errors import ResourceNotFoundException
+from rowq.access.features import require_known_features
 from rowq.access.principals import Principal
-from rowq.access.scopes import NOTHING, Scope
+from rowq.access.scopes import NOTHING, Right, Scope
 from rowq.engine import Engine
 from rowq.engine.errors import InvalidParameterValue, TryAgain
-from rowq.store import Absent, ConditionFailed, Delete, Equals, Item, Key, Put, Table
+from rowq.store import Absent, ConditionFailed, Delete, Equals, Item, Key, Table, Update
 
 STEPS = 8
 
@@ -40,11 +41,16 @@ class Grants:
         """Take away exactly these rights, or all. One that is not held is an error, or revoking
         `orders` from a role that has `orders*` would seem to have worked.
         """
-        held = await self._read_scope(_identity(arn))
-        if not held.pairs:
+        identity = _identity(arn)
+        item = await self._store.get(_key(identity))
+        if item is None:
             raise ResourceNotFoundException(f"{arn} has no grant.")
         if scope is None:
-            return await self._change(arn, lambda _: NOTHING)
+            # This is safe whatever a later release has added to the grant.
+            await self._store.write(Delete(_key(identity)))
+            self._scopes.forget(identity)
+            return Grant(identity, arn, NOTHING)
+        held = _scope_in(item)
         if missing := scope.pairs - held.pairs:
             right, pattern = min(missing)
             raise ResourceNotFoundException(
@@ -60,14 +66,14 @@ class Grants:
         identity = _identity(arn)
         key = _key(identity)
         for _ in range(STEPS):
-            item = await self._store.get(key)
+            item = await self._read(identity)
             scope = edit(_scope_in(item))
             unchanged = Equals(_SCOPE, item[_SCOPE]) if item else Absent(_SCOPE)
-            changed = {"arn": arn, _SCOPE: json.dumps(scope.by_right())}
+            rights = _unknown_rights(item) | scope.by_right()
+            # An update leaves alone the fields that a later release has added.
+            update = Update(key, {"arn": arn, _SCOPE: json.dumps(rights)}, when=unchanged)
             try:
-                await self._store.write(
-                    Put(key, changed, unchanged) if scope.pairs else Delete(key, unchanged)
-                )
+                await self._store.write(update if rights else Delete(key, unchanged))
             except ConditionFailed:
                 continue
             self._scopes.forget(identity)
@@ -75,7 +81,12 @@ class Grants:
         raise TryAgain("The grant kept changing during the call.")
 
     async def _read_scope(self, identity: str) -> Scope:
-        return _scope_in(await self._store.get(_key(identity)))
+        return _scope_in(await self._read(identity))
+
+    async def _read(self, identity: str) -> Item | None:
+        item = await self._store.get(_key(identity))
+        require_known_features(item, f"The grant of {identity}")
+        return item
 
 
 def _identity(arn: str) -> str:
@@ -88,6 +99,11 @@ def _identity(arn: str) -> str:
 
 def _key(identity: str) -> Key:
     return Key(Table.QUEUES, _PARTITION, identity)
+
+
+def _unknown_rights(item: Item | None) -> dict[str, list[str]]:
+    stored = json.loads(item[_SCOPE]) if item else {}
+    return {right: patterns for right, patterns in stored.items() if right not in list(Right)}
 
 
 def _scope_in(item: Item | None) -> Scope:

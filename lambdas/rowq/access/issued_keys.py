@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from rowq.access.cache import ScopeCache
 from rowq.access.errors import ResourceNotFoundException
+from rowq.access.features import require_known_features
 from rowq.access.keys import AccessKey
 from rowq.access.scopes import NOTHING, Scope
 from rowq.engine import Engine
@@ -79,6 +80,7 @@ class IssuedKeys:
 
     async def change(self, key_id: str, name: str, scope: Scope) -> None:
         """Give a key another name and scope. A revoked one stays revoked."""
+        await self._read(key_id)
         changes = {"name": name, "scope": json.dumps(scope.by_right())}
         try:
             await self._store.write(Update(_key(key_id), changes, when=Exists("scope")))
@@ -98,8 +100,13 @@ class IssuedKeys:
         self._scopes.forget(key_id)
 
     async def _read_scope(self, key_id: str) -> Scope:
-        item = await self._store.get(_key(key_id))
+        item = await self._read(key_id)
         return _issued(key_id, item).scope if item else NOTHING
+
+    async def _read(self, key_id: str) -> Item | None:
+        item = await self._store.get(_key(key_id))
+        require_known_features(item, f"The key {key_id}")
+        return item
 
 
 def _key(key_id: str) -> Key:

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import logging
 from collections.abc import Iterable
 from enum import StrEnum
 from fnmatch import fnmatchcase
@@ -19,6 +20,8 @@ _STATEMENT_ELEMENTS = {"Sid", "Effect", "Principal", "Condition"} | {
 _TRUTHS = {"true": True, "false": False}
 
 Document = dict[str, Any]
+
+log = logging.getLogger(__name__)
 
 
 class Effect(StrEnum):
@@ -65,8 +68,9 @@ def verdict(policy: str, question: Question) -> Effect | None:
     """A deny wins. None if the policy says nothing on the matter."""
     try:
         effects = {each.effect for each in parse(policy) if each.applies(question)}
-    except InvalidAttributeValue:
+    except InvalidAttributeValue as error:
         # Written straight to the tables, or by a later release. It may have meant to deny.
+        log.error("The policy of %s is unreadable, so it denies all: %s", question.queue_arn, error)
         return Effect.DENY
     return Effect.DENY if Effect.DENY in effects else next(iter(effects), None)
 

@@ -37,7 +37,8 @@ class AdminKeyRotation:
         sleep(SETTLE_S)
         if self._read() != (old, new):
             raise Refused("Someone else changed the admin key meanwhile. It is as they left it.")
-        self._write(new | {STANDBY: old})
+        # Fields that this release does not know stay in the secret.
+        self._write(old | new | {STANDBY: {part: old[part] for part in new}})
         return new["id"]
 
     def finish(self) -> str:
@@ -51,7 +52,8 @@ class AdminKeyRotation:
     def _read(self) -> tuple[Members, Members | None]:
         with explained(_FAILURE):
             stored = self._stack.read_admin_secret()
-        return {"id": stored["id"], "secret": stored["secret"]}, stored.get(STANDBY)
+        standby = stored.pop(STANDBY, None)
+        return stored, standby
 
     def _write(self, document: Members) -> None:
         with explained(_FAILURE):
