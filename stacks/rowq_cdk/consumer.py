@@ -2,20 +2,31 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from weakref import WeakKeyDictionary
 
-from aws_cdk import Duration, Names, Token
+from aws_cdk import Duration, Names, Stack, Token
 from aws_cdk import aws_lambda as lambda_
-from constructs import Construct
+from constructs import Construct, IConstruct
 
 from rowq.engine.errors import InvalidParameterValue
 from rowq.engine.validation import MAX_BATCH
-from rowq.pump.settings import CONCURRENCY, MAX_TIMEOUT_S, Settings
+from rowq.pump.settings import CONCURRENCY, MAX_TIMEOUT_S, FilterConflict, Settings
 
 if TYPE_CHECKING:
     from rowq_cdk.base_queue import BaseQueue
 
 LAMBDA_TIMEOUT_S = 3
+
+
+class _Enabled(NamedTuple):
+    queue: "BaseQueue"
+    function_path: str
+    has_filters: bool
+
+
+# By the root of the app.
+_ENABLED = WeakKeyDictionary[IConstruct, list[_Enabled]]()
 
 
 def add_consumer(
@@ -32,7 +43,8 @@ def add_consumer(
 ) -> Construct:
     """Feed a function from this queue, as `SqsEventSource` does from SQS.
 
-    `filters` come from `FilterCriteria.filter`, and a message that matches none is deleted.
+    `filters` come from `FilterCriteria.filter`, and a message that matches none is deleted. So a
+    consumer with filters must be its queue's only one.
     `function_timeout` is for an imported function, which is otherwise given 15 minutes.
     """
     if any(each.keys() != {"pattern"} for each in filters):
@@ -46,6 +58,8 @@ def add_consumer(
         timeout_s=_seconds(function_timeout) if function_timeout else _timeout_s(function),
     )
     _check(settings, queue)
+    if enabled:
+        _enable(_Enabled(queue, function.node.path, bool(filters)))
 
     # Beside the function, as an event source mapping is, so the queue's stack need not know of it.
     consumer = Construct(cast(Construct, function), f"RowqConsumer{Names.unique_id(queue)}")
@@ -66,6 +80,24 @@ def add_consumer(
     )
     resource.node.add_dependency(permission, *queue.resources)
     return consumer
+
+
+def _enable(new: _Enabled) -> None:
+    """A conflict with a consumer that this app cannot see is refused at deployment."""
+    enabled = _ENABLED.setdefault(new.queue.node.root, [])
+    for other in enabled:
+        if (new.has_filters or other.has_filters) and _is_same_queue(new.queue, other.queue):
+            conflict = FilterConflict(new.queue.queue_name, other.function_path, new.function_path)
+            raise ValueError(str(conflict))
+    enabled.append(new)
+
+
+def _is_same_queue(one: "BaseQueue", other: "BaseQueue") -> bool:
+    """Two stacks may go to different accounts, so a deployment's name counts only within one."""
+    is_same_service = one.service is other.service or (
+        one.service.deployment == other.service.deployment and Stack.of(one) is Stack.of(other)
+    )
+    return is_same_service and one.queue_name == other.queue_name
 
 
 def _timeout_s(function: lambda_.IFunction) -> int:

@@ -47,6 +47,16 @@ class Provisioning(Construct):
         if storage.existing:
             storage.grant_tables(self.function, tables=list(Table), actions=_TABLE_UPKEEP)
         storage.let_check_key(self.function)
+        # Any stack of the account may declare queues, and the function asks if it is rolling back.
+        iam.Grant.add_to_principal(
+            grantee=self.function,
+            actions=["cloudformation:DescribeStacks"],
+            resource_arns=[
+                Stack.of(self).format_arn(
+                    service="cloudformation", resource="stack", resource_name="*"
+                )
+            ],
+        )
         key_secrets = Stack.of(self).format_arn(
             service="secretsmanager",
             resource="secret",

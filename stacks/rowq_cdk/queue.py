@@ -126,6 +126,8 @@ class Queue(BaseQueue):
     def _check_kind_of(self, target: BaseQueue) -> None:
         if target.service.deployment != self.service.deployment:
             raise ValueError(f"The dead-letter queue of {self.queue_name} is in another service.")
+        if target.queue_name == self.queue_name:
+            raise ValueError(f"The queue {self.queue_name} cannot be its own dead-letter queue.")
         if target.fifo != self.fifo:
             raise ValueError(
                 f"{self.queue_name} and its dead-letter queue must both be FIFO, or neither."

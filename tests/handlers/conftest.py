@@ -13,6 +13,7 @@ from botocore.awsrequest import AWSResponse
 from botocore.exceptions import EndpointConnectionError
 
 from rowq.store.resources import Resources, create_resources
+from tests.handlers.cloudformation import Site
 from tests.handlers.events import ADMIN_KEY_SECRET, API_ENVIRONMENT, KEY, KEY_ROOT_SECRET
 from tests.rig import moto
 
@@ -112,6 +113,20 @@ def load(session, resources, secret, monkeypatch):
 def runtime():
     """That of the function last loaded, to prepare and to inspect what it works on."""
     return lambda: sys.modules["rowq.handlers.runtime"]
+
+
+@pytest.fixture
+def site(load, runtime, secret, clock, monkeypatch):
+    answers = []
+
+    def put(request, timeout):
+        assert (request.method, request.get_header("Content-type")) == ("PUT", "")
+        assert len(request.data) <= 4096
+        answers.append(json.loads(request.data))
+        return io.BytesIO()
+
+    monkeypatch.setattr("urllib.request.urlopen", put)
+    return Site(load("provision", clock), runtime(), answers, secret.root)
 
 
 def forget_warm_modules():

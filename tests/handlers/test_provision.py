@@ -1,92 +1,19 @@
 """CloudFormation's requests, and what they leave in the tables."""
 
-import io
 import json
-from functools import partial
-from uuid import uuid4
 
 import pytest
 from botocore.awsrequest import AWSResponse
 
-from rowq.access import Registry
-from rowq.access.issued_keys import fixed_root
 from rowq.access.scopes import Scope
 from rowq.engine import Outgoing
 from rowq.engine.attributes import SETTINGS
 from rowq.store.items import Table
-from tests.handlers.events import ACCOUNT, Context
+from tests.handlers.cloudformation import queue
+from tests.handlers.events import ACCOUNT
 
 ROLE = f"arn:aws:iam::{ACCOUNT}:role/worker"
-
-
-class Site:
-    def __init__(self, handler, runtime, answers, root):
-        self._handler, self._answers = handler, answers
-        self.engine, self.run = runtime.engine, runtime.loop.run_until_complete
-        self.registry = Registry(self.engine, fixed_root(root))
-
-    def request(self, kind, logical_id, action, settings, **more):
-        event = {
-            "RequestType": action,
-            "RequestId": "request",
-            "ResponseURL": "http://127.0.0.1/answer",
-            "StackId": f"arn:aws:cloudformation:us-east-1:{ACCOUNT}:stack/shop/{uuid4()}",
-            "ResourceType": f"Custom::Rowq{kind}",
-            "LogicalResourceId": logical_id,
-            "ResourceProperties": {"Settings": json.dumps(settings)},
-        }
-        self._handler(event | more, Context(remaining_ms=300_000))
-        return self._answers[-1]
-
-    def create(self, kind, settings, logical_id="Thing"):
-        return Resource(self, kind, logical_id, settings)
-
-    def queues(self):
-        return self.run(self.engine.list_queues("", after="", limit=10))
-
-    def queue(self, name="jobs"):
-        return self.run(self.engine.queue(name))
-
-
-class Resource:
-    def __init__(self, site, kind, logical_id, settings):
-        self._request = partial(site.request, kind, logical_id)
-        self._settings = settings
-        self.answer = self._request("Create", settings)
-
-    @property
-    def failure(self):
-        return self.answer["Reason"] if self.answer["Status"] == "FAILED" else None
-
-    def update(self, settings):
-        before, self._settings = {"Settings": json.dumps(self._settings)}, settings
-        self._send("Update", OldResourceProperties=before)
-
-    def delete(self):
-        self._send("Delete")
-        assert not self.failure
-
-    def _send(self, action, **more):
-        physical_id = self.answer["PhysicalResourceId"]
-        self.answer = self._request(action, self._settings, PhysicalResourceId=physical_id, **more)
-
-
-@pytest.fixture
-def site(load, runtime, secret, clock, monkeypatch):
-    answers = []
-
-    def put(request, timeout):
-        assert (request.method, request.get_header("Content-type")) == ("PUT", "")
-        assert len(request.data) <= 4096
-        answers.append(json.loads(request.data))
-        return io.BytesIO()
-
-    monkeypatch.setattr("urllib.request.urlopen", put)
-    return Site(load("provision", clock), runtime(), answers, secret.root)
-
-
-def queue(name="jobs", *, retain=True, tags=None, **attributes):
-    return {"name": name, "attributes": attributes, "tags": tags or {}, "retain": retain}
+JOBS = f"arn:aws:sqs:us-east-1:{ACCOUNT}:jobs"
 
 
 def test_an_update_touches_only_what_the_template_sets_or_has_dropped(site):
@@ -151,6 +78,7 @@ def test_creating_waits_for_a_deleted_queues_name(site):
         ({"DelaySeconds": -1}, "Invalid value for the parameter DelaySeconds"),
         ({"KmsMasterKeyId": "alias/other"}, "has no customer-managed key"),
         ({"Policy": "not a policy"}, "Policy"),
+        ({"RedrivePolicy": {"deadLetterTargetArn": JOBS, "maxReceiveCount": 3}}, "its own dead"),
         ({"RedrivePolicy": 2000 * "\N{COLLISION SYMBOL}"}, "Value "),
     ],
 )

@@ -88,3 +88,27 @@ def test_a_mistake_is_named_before_any_message_is_taken(queue, consume):
         _, logged = process.communicate(timeout=PATIENCE_S)
         assert (process.returncode, reason in logged) == (status, True), logged
     assert jobs.receive()[0].receive_count == 1
+
+
+STALE_HANDLER = """
+import rowq
+
+def handler(event, context):
+    [record] = event["Records"]
+    with rowq.connect(record["body"]) as client:
+        jobs = client.queue("jobs")
+        handle = record["receiptHandle"]
+        jobs.call("ChangeMessageVisibility", ReceiptHandle=handle, VisibilityTimeout=0)
+        print(len(jobs.receive(lease=600)), flush=True)
+"""
+
+
+def test_a_message_that_another_receiver_has_taken_is_not_deleted(queue, consume, tmp_path):
+    endpoint, jobs = queue
+    (tmp_path / "stale.py").write_text(STALE_HANDLER)
+    jobs.send(endpoint)
+    process = consume("jobs", "stale:handler")
+    assert process.stdout.readline() == "1\n"
+    process.send_signal(signal.SIGTERM)
+    _, logged = process.communicate(timeout=PATIENCE_S)
+    assert (jobs.counts().in_flight, "were not deleted" in logged) == (1, True)

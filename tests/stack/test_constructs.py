@@ -235,6 +235,11 @@ def test_a_queue_has_every_metric_that_one_of_sqs_has(evaluate):
             " max_receive_count=1))",
             "both be FIFO",
         ),
+        (
+            "queue(queue_name='jobs', dead_letter_queue=DeadLetterQueue(max_receive_count=1,"
+            " queue=Queue.from_queue_name(stack, 'Same', service=service, queue_name='jobs')))",
+            "its own dead-letter queue",
+        ),
         ("queue().grant_send_messages(iam.ServicePrincipal('sns.amazonaws.com'))", "a role or"),
         ("Key(stack, 'Key', service=service)", "needs a right"),
         ("Key(stack, 'Key', service=service, send='jobs')", "take a list"),

@@ -28,11 +28,11 @@ def queue(stack, service):
     return Queue.from_queue_name(stack, "Imported", service=service, queue_name="jobs")
 
 
-def worker(stack, **options):
+def worker(stack, name="Worker", **options):
     code = lambda_.Code.from_inline("def handler(event, context): pass")
     runtime = lambda_.Runtime.PYTHON_3_14
     return lambda_.Function(
-        stack, "Worker", code=code, runtime=runtime, handler="index.handler", **options
+        stack, name, code=code, runtime=runtime, handler="index.handler", **options
     )
 
 
@@ -107,3 +107,23 @@ def test_the_pump_may_not_invoke_anything_by_its_own_policy_not_even_itself(reso
     policies = resources("AWS::IAM::Policy")
     [pump] = [policy for name, policy in policies.items() if "PumpingPump" in name]
     assert "lambda:" not in json.dumps(pump)
+
+
+MAIL = {"filters": [{"pattern": '{"body": {"kind": ["mail"]}}'}]}
+
+
+@pytest.mark.parametrize(("first", "second"), [(MAIL, MAIL), (MAIL, {}), ({}, MAIL)])
+def test_a_second_consumer_beside_a_filtered_one_is_refused(stack, queue, first, second):
+    queue.add_consumer(worker(stack), **first)
+    service = Service.from_deployment(stack, "Again", "rowq")
+    same = Queue.from_queue_name(stack, "Same", service=service, queue_name="jobs")
+    with pytest.raises(ValueError, match="Use one queue for each consumer"):
+        same.add_consumer(worker(stack, "Second"), **second)
+
+
+def test_consumers_that_cannot_delete_each_others_messages_are_accepted(stack, service, queue):
+    queue.add_consumer(worker(stack, "First"))
+    queue.add_consumer(worker(stack, "Second"))
+    queue.add_consumer(worker(stack, "Disabled"), enabled=False, **MAIL)
+    Queue(stack, "Other", service=service).add_consumer(worker(stack, "Elsewhere"), **MAIL)
+    Template.from_stack(stack).resource_count_is("Custom::RowqConsumer", 4)

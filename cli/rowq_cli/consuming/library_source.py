@@ -1,6 +1,7 @@
 """A queue as a pump sees it through the library, at any endpoint."""
 
 import asyncio
+import logging
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -9,9 +10,11 @@ from rowq.client.messages import Message
 from rowq.client.queue import Queue
 from rowq.client.transport import Members
 from rowq.engine import Delivery
-from rowq.pump.interfaces import Unreachable
+from rowq.pump.interfaces import Unreachable, log_stale
 
 T = TypeVar("T")
+
+log = logging.getLogger(__name__)
 
 # Short, because a pump that is told to stop lets its poll end.
 WAIT_S = 2
@@ -37,19 +40,33 @@ class LibrarySource:
             for m in await _reaching(receive)
         ]
 
-    async def delete(self, handles: Sequence[str]) -> None:
-        await self._on_each("DeleteMessageBatch", handles)
+    async def delete(self, handles: Sequence[str], *, filtered: bool = False) -> None:
+        entries = _entries(handles)
+        deleted = await self._call("DeleteMessageBatch", "deleted", entries, LatestLeaseOnly=True)
+        if filtered and deleted:
+            log.warning("Deleted %d messages that matched no filter.", deleted)
 
     async def release(self, handles: Sequence[str], after_s: int, *, counted: bool) -> None:
         """SQS's protocol cannot take a receive back."""
-        await self._on_each("ChangeMessageVisibilityBatch", handles, VisibilityTimeout=after_s)
+        entries = _entries(handles, VisibilityTimeout=after_s)
+        await self._call("ChangeMessageVisibilityBatch", "released", entries)
 
-    async def _on_each(self, action: str, handles: Sequence[str], **members: Any) -> None:
-        entries: list[Members] = [
-            {"Id": str(index), "ReceiptHandle": handle, **members}
-            for index, handle in enumerate(handles)
-        ]
-        await _reaching(lambda: self._queue.call(action, Entries=entries))
+    def report(self, activity: str, error: Exception) -> None:
+        log.error("Could not %s: %s", activity, error)
+
+    async def _call(self, action: str, verb: str, entries: list[Members], **members: Any) -> int:
+        """Returns how many entries succeeded."""
+        answer = await _reaching(lambda: self._queue.call(action, Entries=entries, **members))
+        failed = answer.get("Failed", [])
+        log_stale(self._queue.name, verb, [each["Code"] for each in failed])
+        return len(entries) - len(failed)
+
+
+def _entries(handles: Sequence[str], **members: Any) -> list[Members]:
+    return [
+        {"Id": str(index), "ReceiptHandle": handle, **members}
+        for index, handle in enumerate(handles)
+    ]
 
 
 async def _reaching(call: Callable[[], T]) -> T:

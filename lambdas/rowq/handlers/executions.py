@@ -7,7 +7,6 @@ nothing need be stored to find it.
 
 import asyncio
 import json
-import logging
 from contextlib import suppress
 
 import boto3
@@ -27,13 +26,12 @@ PATIENCE_MS = 300_000
 
 _DEAD = ("FAILED", "TIMED_OUT", "ABORTED")
 
-log = logging.getLogger(__name__)
-
 
 class Executions:
     def __init__(self, engine: Engine, session: boto3.Session, machine_arn: str) -> None:
         self._moves = engine.moves
         self._clock = engine.clock
+        self._errors = engine.errors
         self._states = OnDemand(lambda: session.client("stepfunctions", config=QUICK))
         self._machine_arn = machine_arn
 
@@ -42,7 +40,7 @@ class Executions:
         try:
             await asyncio.to_thread(self._start, task)
         except (BotoCoreError, ClientError) as error:
-            log.warning("The execution of a move task from %s cannot start: %s", task.source, error)
+            self._errors.report(task.source, "start a move task's execution", error)
             if self._clock.now_ms() - self._shift(task)[1] >= PATIENCE_MS:
                 await self._moves.fail(task.source, task.id, "Its execution could not be started.")
 

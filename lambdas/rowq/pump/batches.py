@@ -1,6 +1,5 @@
 """One batch: gathering its messages, and settling them once the function has had them."""
 
-import logging
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -13,8 +12,6 @@ from rowq.engine.validation import MAX_BATCH
 from rowq.pump import events
 from rowq.pump.interfaces import Source, Unreachable
 from rowq.pump.settings import Settings
-
-log = logging.getLogger(__name__)
 
 # Between two looks at a queue that was empty.
 POLL_MS = 200
@@ -97,24 +94,26 @@ class Batch:
                 behind.append(message)
             else:
                 done.append(message)
-        await _in_tens(self._source.delete, done)
+        await self._in_tens("delete handled messages", self._source.delete, done)
         await self._give_back(behind)
         if self._lease_s > self._visibility_s:
             left_s = max(0, self._visibility_s - (self._clock.now_ms() - started_ms) // 1000)
-            await _in_tens(partial(self._source.release, after_s=left_s, counted=True), retried)
+            release = partial(self._source.release, after_s=left_s, counted=True)
+            await self._in_tens("release failed messages", release, retried)
 
     async def give_back(self) -> None:
         """As if the messages had never been received."""
         await self._give_back(self.messages)
 
     async def _give_back(self, messages: Sequence[Held]) -> None:
-        await _in_tens(partial(self._source.release, after_s=0, counted=False), messages)
+        release = partial(self._source.release, after_s=0, counted=False)
+        await self._in_tens("give messages back", release, messages)
 
     async def _receive(self, limit: int) -> int:
         try:
             deliveries = await self._source.receive(limit, self._lease_s, may_wait=not self.found)
         except Unreachable as error:
-            log.warning("Could not receive: %s", error)
+            self._source.report("receive for a consumer", error)
             return 0
         unwanted: list[Held] = []
         overflow: list[Held] = []
@@ -125,7 +124,8 @@ class Batch:
                 unwanted.append(message)
             elif overflow or not self._add(message, events.encode(record)):
                 overflow.append(message)
-        await _in_tens(self._source.delete, unwanted)
+        drop = partial(self._source.delete, filtered=True)
+        await self._in_tens("delete filtered messages", drop, unwanted)
         await self._give_back(overflow)
         return len(deliveries)
 
@@ -144,18 +144,21 @@ class Batch:
         group = delivery.system_attributes["MessageGroupId"] if in_order else None
         return Held(delivery.message_id, delivery.receipt_handle, group)
 
+    async def _in_tens(
+        self,
+        activity: str,
+        call: Callable[[Sequence[str]], Awaitable[None]],
+        messages: Sequence[Held],
+    ) -> None:
+        """The messages of a call that fails come back when their leases end."""
+        tens = in_tens([message.handle for message in messages])
+        waiting = iter(tens)
 
-async def _in_tens(
-    call: Callable[[Sequence[str]], Awaitable[None]], messages: Sequence[Held]
-) -> None:
-    tens = in_tens([message.handle for message in messages])
-    waiting = iter(tens)
+        async def work_through() -> None:
+            for ten in waiting:
+                try:
+                    await call(ten)
+                except Unreachable as error:
+                    self._source.report(activity, error)
 
-    async def work_through() -> None:
-        for ten in waiting:
-            try:
-                await call(ten)
-            except Unreachable as error:
-                log.warning("%d messages come back when their leases end: %s", len(ten), error)
-
-    await side_by_side([work_through() for _ in tens[:CALLS_AT_ONCE]])
+        await side_by_side([work_through() for _ in tens[:CALLS_AT_ONCE]])

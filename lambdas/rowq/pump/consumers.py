@@ -1,7 +1,7 @@
 """The records that say which function each queue feeds, and the bell that has them looked at."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from random import Random
 from typing import Any
 
@@ -9,9 +9,18 @@ from rowq.engine import Engine
 from rowq.engine.records import CACHE_MS, CACHED_QUEUES
 from rowq.engine.timeline.rows import time_bound
 from rowq.protocol.addresses import queue_at_arn
-from rowq.pump.settings import Settings
-from rowq.store import EXPIRES, Delete, Item, Key, NewerFormat, Put, Table
+from rowq.pump.settings import FilterConflict, Settings
+from rowq.store import (
+    EXPIRES,
+    Delete,
+    Item,
+    Key,
+    NewerFormat,
+    Put,
+    Table,
+)
 
+# Raise this on a consumer that has a setting which an older pump must not ignore.
 FORMAT = 1
 # Outside every queue's prefix, so that no right to a queue is a right to name a function.
 CONSUMERS = "#consumers"
@@ -30,8 +39,11 @@ class Consumer:
     def queue(self) -> str:
         return queue_at_arn(self.queue_arn)
 
-    def to_item(self) -> Item:
-        return {"format": FORMAT, "record": json.dumps(asdict(self))}
+    def to_item(self, stored: Item | None = None) -> Item:
+        """Fields of the `stored` item that this release does not know are kept."""
+        old, new = json.loads(stored["record"]) if stored else {}, asdict(self)
+        record = old | new | {"settings": old.get("settings", {}) | new["settings"]}
+        return {**(stored or {}), "format": FORMAT, "record": json.dumps(record)}
 
     @classmethod
     def from_item(cls, item: Item) -> "Consumer":
@@ -41,8 +53,9 @@ class Consumer:
 
     @classmethod
     def of(cls, record: dict[str, Any]) -> "Consumer":
-        """From its fields, as they come out of JSON."""
-        settings = record["settings"] | {"filters": tuple(record["settings"]["filters"])}
+        """From its fields, as they come out of JSON. Unknown fields are skipped."""
+        given = record["settings"] | {"filters": tuple(record["settings"]["filters"])}
+        settings = {each.name: given[each.name] for each in fields(Settings) if each.name in given}
         return cls(
             queue_arn=record["queue_arn"],
             function_arn=record["function_arn"],
@@ -54,14 +67,26 @@ class Consumers:
     def __init__(self, engine: Engine, rng: Random) -> None:
         self._store = engine.store
         self._clock = engine.clock
+        self._errors = engine.errors
         self._rng = rng
         self._cache: dict[str, tuple[int, list[Consumer]]] = {}
 
-    async def put(self, consumer: Consumer) -> None:
+    async def put(self, consumer: Consumer, *, replacing: str = "", force: bool = False) -> None:
+        """Unless forced, raises `FilterConflict` if the queue has a consumer with other filters.
+
+        `replacing` is the ARN of a function whose consumer is about to be removed.
+        """
         consumer.settings.check(fifo=consumer.queue.endswith(".fifo"))
-        await self._store.write(
-            Put(_key(consumer.queue, consumer.function_arn), consumer.to_item())
-        )
+        key = _key(consumer.queue, consumer.function_arn)
+        stored = await self._store.get(key)
+        is_checked = not (force or (stored and _same_filters(Consumer.from_item(stored), consumer)))
+        if is_checked and (conflict := await self._conflict(consumer, replacing)):
+            raise conflict
+        await self._store.write(Put(key, consumer.to_item(stored)))
+        # Of two consumers that are added at once, at least one sees the other now.
+        if is_checked and (conflict := await self._conflict(consumer, replacing)):
+            await self._store.write(Put(key, stored) if stored else Delete(key))
+            raise conflict
         # For the messages that are waiting, once no doorbell still believes in no consumer.
         await self._clock.sleep(CACHE_MS)
         await self.ring(consumer.queue)
@@ -78,7 +103,7 @@ class Consumers:
         now_ms = self._clock.now_ms()
         read_ms, consumers = self._cache.get(queue, (0, []))
         if not 0 <= now_ms - read_ms < CACHE_MS:
-            consumers = await self._between(f"{queue} ", f"{queue}!")
+            consumers = await self._of_queue(queue)
             if len(self._cache) >= CACHED_QUEUES:
                 self._cache.clear()
             self._cache[queue] = now_ms, consumers
@@ -97,11 +122,33 @@ class Consumers:
         row = {"rung": self._rng.getrandbits(48), EXPIRES: self._clock.now_ms() // 1000 + KEPT_S}
         await self._store.write(Put(key, row))
 
+    async def _conflict(self, consumer: Consumer, replacing: str) -> FilterConflict | None:
+        for other in await self._of_queue(consumer.queue):
+            is_replaced = other.function_arn in (consumer.function_arn, replacing)
+            if not (is_replaced or _same_filters(other, consumer)):
+                return FilterConflict(consumer.queue, other.function_arn, consumer.function_arn)
+        return None
+
+    async def _of_queue(self, queue: str) -> list[Consumer]:
+        return await self._between(f"{queue} ", f"{queue}!")
+
     async def _between(self, after: str, before: str) -> list[Consumer]:
+        """A record in a newer format is reported and skipped, so that it stops no other."""
         items = await self._store.read(
             Table.QUEUES, CONSUMERS, after=after, before=before, limit=MAX_CONSUMERS
         )
-        return [Consumer.from_item(item) for _, item in items]
+        consumers = []
+        for sort, item in items:
+            try:
+                consumers.append(Consumer.from_item(item))
+            except NewerFormat as error:
+                self._errors.report(sort.partition(" ")[0], "read a consumer", error)
+        return consumers
+
+
+def _same_filters(one: Consumer, other: Consumer) -> bool:
+    """Then neither deletes a message that the other wants."""
+    return set(one.settings.filters) == set(other.settings.filters)
 
 
 def _key(queue: str, function_arn: str) -> Key:

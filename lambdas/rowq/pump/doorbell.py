@@ -5,19 +5,16 @@ only for what is really on the timeline, so a pump's own writes cannot keep the 
 """
 
 import asyncio
-import logging
 from collections.abc import Awaitable, Callable, Iterable
 from random import Random
 from typing import NamedTuple
 
 from rowq.engine import Engine
-from rowq.engine.concurrency import outcome, side_by_side
+from rowq.engine.concurrency import side_by_side
 from rowq.engine.errors import QueueDoesNotExist
 from rowq.pump.consumers import Consumer, Consumers
 from rowq.pump.interfaces import NotRun, Unanswered
 from rowq.pump.shares import ALIVE_MS, CALLS_PER_PUMP, Ledger, Share, Shares, free_calls
-
-log = logging.getLogger(__name__)
 
 # Ticks come each minute and up to a minute late, and a pump must be waiting before the next.
 AHEAD_MS = 120_000
@@ -37,7 +34,9 @@ async def has_work(engine: Engine, queue: str, *, patience_s: float | None = Non
     """Whether a message is available, or soon will be. In doubt, one is."""
     try:
         async with asyncio.timeout(patience_s):
-            return await outcome(engine.next_available_ms(queue, within_ms=AHEAD_MS)) is not None
+            look = engine.next_available_ms(queue, within_ms=AHEAD_MS)
+            found = await engine.errors.attempt(queue, "look for a consumer's messages", look)
+            return found is not None
     except TimeoutError:
         return True
     except QueueDoesNotExist:
@@ -45,7 +44,7 @@ async def has_work(engine: Engine, queue: str, *, patience_s: float | None = Non
 
 
 class Doorbell:
-    """A failure is logged and left to the next ring or tick, so that it holds up no other queue."""
+    """A failure is reported and left to the next ring or tick. It holds up no other queue."""
 
     def __init__(
         self, engine: Engine, start: Callable[[Start], Awaitable[None]], rng: Random
@@ -63,14 +62,14 @@ class Doorbell:
             await self._staff_all(await self._consumers.of(queue), LOOK_S)
 
         queues = dict.fromkeys(partition.partition("#")[0] for partition in partitions)
-        await side_by_side([_logging(queue, see_to(queue)) for queue in queues])
+        await side_by_side([self._reporting(queue, see_to(queue)) for queue in queues])
 
     async def tick(self) -> None:
         await self._staff_all(await self._consumers.all(), None)
 
     async def _staff_all(self, consumers: Iterable[Consumer], patience_s: float | None) -> None:
         await side_by_side(
-            [_logging(each.queue, self._staff(each, patience_s)) for each in consumers]
+            [self._reporting(each.queue, self._staff(each, patience_s)) for each in consumers]
         )
 
     async def _staff(self, consumer: Consumer, patience_s: float | None) -> None:
@@ -109,9 +108,8 @@ class Doorbell:
             1, sum(s.calls == CALLS_PER_PUMP and now_ms < s.alive_ms for s in ledger.values())
         )
 
-
-async def _logging(queue: str, work: Awaitable[None]) -> None:
-    try:
-        await work
-    except Exception:
-        log.exception("Could not start a pump for %s", queue)
+    async def _reporting(self, queue: str, work: Awaitable[None]) -> None:
+        try:
+            await work
+        except Exception as error:
+            self._engine.errors.report(queue, "start a pump", error)

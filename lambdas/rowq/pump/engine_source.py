@@ -1,14 +1,14 @@
 """A queue as a pump sees it from inside the service."""
 
-from collections.abc import Awaitable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
 from rowq.engine import Delivery, Engine
-from rowq.engine.errors import TryAgain
+from rowq.engine.errors import QueueError, TryAgain
 from rowq.protocol.addresses import queue_at_arn
 from rowq.protocol.traffic import Traffic
-from rowq.pump.interfaces import Unreachable
+from rowq.pump.interfaces import Unreachable, log_stale
 from rowq.store import StoreError
 
 T = TypeVar("T")
@@ -19,6 +19,8 @@ class EngineSource:
     engine: Engine
     arn: str
     traffic: Traffic = field(default_factory=Traffic)
+    # Called with the number of messages that were deleted because they matched no filter.
+    on_filtered: Callable[[int], None] | None = None
 
     @property
     def _name(self) -> str:
@@ -35,13 +37,25 @@ class EngineSource:
         self.traffic.received += len(deliveries)
         return deliveries
 
-    async def delete(self, handles: Sequence[str]) -> None:
-        outcomes = await _reaching(self.engine.delete(self._name, handles))
-        self.traffic.deleted += outcomes.count(None)
+    async def delete(self, handles: Sequence[str], *, filtered: bool = False) -> None:
+        outcomes = await _reaching(self.engine.delete(self._name, handles, latest_lease_only=True))
+        deleted = outcomes.count(None)
+        self.traffic.deleted += deleted
+        if filtered and deleted and self.on_filtered:
+            self.on_filtered(deleted)
+        self._log_stale("deleted", outcomes)
 
     async def release(self, handles: Sequence[str], after_s: int, *, counted: bool) -> None:
         changes = [(handle, after_s) for handle in handles]
-        await _reaching(self.engine.change_visibility(self._name, changes, counted=counted))
+        change = self.engine.change_visibility(self._name, changes, counted=counted)
+        self._log_stale("released", await _reaching(change))
+
+    def report(self, activity: str, error: Exception) -> None:
+        self.engine.errors.report(self._name, activity, error)
+
+    def _log_stale(self, verb: str, outcomes: Sequence[QueueError | None]) -> None:
+        # An error's text may quote the receipt handle, which must stay out of the log.
+        log_stale(self._name, verb, [type(each).__name__ for each in outcomes if each])
 
 
 async def _reaching(call: Awaitable[T]) -> T:

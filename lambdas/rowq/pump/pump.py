@@ -108,7 +108,11 @@ class Pump:
             # In a FIFO queue, the messages behind these have just become available.
             self._worked_ms = self._next_look_ms = self._clock.now_ms()
         if not task.cancelled() and (error := task.exception()):
-            self._error = self._error or error
+            if self._error is None:
+                self._error = error
+            elif type(error) is not type(self._error):
+                # Only the first error is raised, and the other batches usually repeat it.
+                log.error("A batch failed while the pump was stopping.", exc_info=error)
             self.stop()
         self._changed.set()
 
@@ -134,7 +138,7 @@ class Pump:
         try:
             await batch.gather(hurry=lambda: self.stopping)
         except Unreachable as error:
-            log.warning("Could not read the queue's settings: %s", error)
+            self._source.report("read the queue's settings", error)
         finally:
             self._gathering -= 1
         self._found = batch.found
@@ -156,7 +160,7 @@ class Pump:
                 self._bearable = max(FAILING_CALLS, min(self._bearable, self._allowed) - 1)
             return ids
         except Unanswered as doubt:
-            log.warning("No answer came for a batch of %d. %s", len(ids), doubt)
+            self._source.report("get the answer of a consumer's function", doubt)
             # Until it has surely ended, the call counts toward the cap and keeps its leases.
             await self._clock.sleep(max(0, over_ms - self._clock.now_ms()))
             return ids
@@ -168,8 +172,11 @@ class Pump:
         self._bearable = max(1, min(self._bearable, self.batches) - 1)
         # Calls that were refused together count once.
         if now_ms >= self._paused_until_ms:
-            log.warning("The function was not run. %s", refusal)
             hopeless = self._pause_ms == LONGEST_PAUSE_MS and self.batches == 1
             self.stuck = refusal.lasting or hopeless
+            if self.stuck:
+                self._source.report("invoke a consumer's function", refusal)
+            else:
+                log.warning("The function was not run. %s", refusal)
             self._pause_ms = min(2 * self._pause_ms or FIRST_PAUSE_MS, LONGEST_PAUSE_MS)
             self._paused_until_ms = now_ms + self._pause_ms

@@ -1,5 +1,6 @@
 """How a consumer wants its messages. The limits are those of Lambda's event source mapping."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,6 +9,7 @@ from typing import Any
 from rowq.engine.errors import InvalidParameterValue
 from rowq.engine.patterns import Pattern
 from rowq.engine.validation import MAX_BATCH
+from rowq.store.payloads import Pointer
 
 MAX_BATCH_SIZE = 10_000
 MAX_WINDOW_S = 300
@@ -49,10 +51,41 @@ class Settings:
             raise InvalidParameterValue(f"A batch size above {MAX_BATCH} needs a batching window.")
         for text in self.filters:
             Pattern.parse(text)
+            _pattern_for_pointers(text)
 
     def wants(self, record: Mapping[str, Any]) -> bool:
-        return not self.filters or any(pattern.matches(record) for pattern in self._patterns)
+        """A large payload is not read, so its pointer passes every rule on the body."""
+        if not self.filters:
+            return True
+        patterns = self._pointer_patterns if Pointer.in_body(record["body"]) else self._patterns
+        return any(pattern is None or pattern.may_match(record) for pattern in patterns)
 
     @cached_property
     def _patterns(self) -> list[Pattern]:
         return [Pattern.parse(text) for text in self.filters]
+
+    @cached_property
+    def _pointer_patterns(self) -> list[Pattern | None]:
+        return [_pattern_for_pointers(text) for text in self.filters]
+
+
+class FilterConflict(InvalidParameterValue):
+    def __init__(self, queue: str, first: str, second: str) -> None:
+        super().__init__(
+            f"The queue {queue} cannot have a second consumer beside one with filters, which "
+            "deletes every message that it does not match. Use one queue for each consumer, or "
+            f"one consumer that handles every kind of message. The two are {first} and {second}."
+        )
+
+
+def _pattern_for_pointers(text: str) -> Pattern | None:
+    """None if the pattern has no rule left once those on the body are taken as met."""
+    rules = _without_body_rules(json.loads(text))
+    compact = json.dumps(rules, ensure_ascii=False, separators=(",", ":"))
+    return Pattern.parse(compact) if rules else None
+
+
+def _without_body_rules(pattern: dict[str, Any]) -> dict[str, Any]:
+    rules = {name: rule for name, rule in pattern.items() if name not in ("body", "$or")}
+    branches = [_without_body_rules(branch) for branch in pattern.get("$or", ())]
+    return rules | {"$or": branches} if branches and all(branches) else rules

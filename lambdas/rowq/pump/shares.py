@@ -2,12 +2,12 @@
 
 import json
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rowq.engine import Engine
 from rowq.engine.errors import TryAgain
 from rowq.pump.consumers import KEPT_S, Consumer
-from rowq.store import EXPIRES, Absent, ConditionFailed, Equals, Item, Key, Put, Table
+from rowq.store import EXPIRES, Absent, ConditionFailed, Equals, Item, Key, Table, Update
 
 PUMPS = "#pumps#"
 # A pump keeps each running event in memory, and an event may take 6 MB.
@@ -28,6 +28,16 @@ class Share(NamedTuple):
     listening: bool = True
     # Empty until the pump has started. Lambda may deliver one start twice.
     holder: str = ""
+    # The values that a later release has stored after those above.
+    unknown: tuple[Any, ...] = ()
+
+    @classmethod
+    def from_values(cls, values: list[Any]) -> "Share":
+        known = len(cls._fields) - 1
+        return cls(*values[:known])._replace(unknown=tuple(values[known:]))
+
+    def to_values(self) -> list[Any]:
+        return [*self[:-1], *self.unknown]
 
     def listens_at(self, now_ms: int) -> bool:
         return self.listening and now_ms < self.alive_ms
@@ -59,12 +69,13 @@ class Shares:
             if wanted == ledger:
                 return ledger
             unchanged = Equals(_SHARES, item[_SHARES]) if item else Absent(_SHARES)
+            values = {ticket: share.to_values() for ticket, share in wanted.items()}
             stored: Item = {
-                _SHARES: json.dumps(wanted, separators=(",", ":")),
+                _SHARES: json.dumps(values, separators=(",", ":")),
                 EXPIRES: self._clock.now_ms() // 1000 + KEPT_S,
             }
             try:
-                await self._store.write(Put(self._key, stored, unchanged))
+                await self._store.write(Update(self._key, stored, when=unchanged))
             except ConditionFailed:
                 await self._store.pause(step)
             else:
@@ -73,5 +84,5 @@ class Shares:
 
     def _still_held(self, item: Item | None) -> Ledger:
         now_ms, stored = self._clock.now_ms(), json.loads(item[_SHARES]) if item else {}
-        shares = {ticket: Share(*share) for ticket, share in stored.items()}
+        shares = {ticket: Share.from_values(share) for ticket, share in stored.items()}
         return {ticket: share for ticket, share in shares.items() if now_ms < share.held_ms}

@@ -1,7 +1,7 @@
 """A pump's time in Lambda: claim a share, keep it while there is work, and give it up."""
 
 import asyncio
-import logging
+from collections.abc import Callable
 from contextlib import suppress
 from random import Random
 
@@ -17,8 +17,6 @@ from rowq.pump.interfaces import Function
 from rowq.pump.pump import Pump
 from rowq.pump.shares import ALIVE_MS, CALLS_PER_PUMP, Ledger, Share, Shares, free_calls
 
-log = logging.getLogger(__name__)
-
 STEP_MS = 250
 RENEW_MS = 2_000
 # Waiting this long for one more message costs about what starting a pump does.
@@ -33,7 +31,13 @@ REST_MS = 30_000
 
 class Shift:
     def __init__(
-        self, engine: Engine, consumer: Consumer, function: Function, ticket: str, rng: Random
+        self,
+        engine: Engine,
+        consumer: Consumer,
+        function: Function,
+        ticket: str,
+        rng: Random,
+        on_filtered: Callable[[int], None] | None = None,
     ) -> None:
         self._engine = engine
         self._clock = engine.clock
@@ -42,9 +46,9 @@ class Shift:
         self._holder = f"{rng.getrandbits(32):x}"
         self._consumers = Consumers(engine, rng)
         self._shares = Shares(engine, consumer)
-        source = EngineSource(engine, consumer.queue_arn)
-        self.traffic = source.traffic
-        self._pump = Pump(source, function, consumer.settings, engine.clock)
+        self._source = EngineSource(engine, consumer.queue_arn, on_filtered=on_filtered)
+        self.traffic = self._source.traffic
+        self._pump = Pump(self._source, function, consumer.settings, engine.clock)
         self._run_ms = (consumer.settings.timeout_s + SLACK_S) * 1000
         self._share = Share(0, 0, 0)
         self._began_ms = engine.clock.now_ms()
@@ -85,7 +89,7 @@ class Shift:
                 if changed or now_ms >= renewed_ms + RENEW_MS:
                     renewed_ms = now_ms
                     if failure := await outcome(self._report()):
-                        log.warning("Could not renew the pump's share: %s", failure)
+                        self._source.report("renew a pump's share", failure)
         finally:
             pump.stop()
 
@@ -115,12 +119,12 @@ class Shift:
         def renew(ledger: Ledger) -> Ledger:
             if not self._owns(ledger):
                 return ledger
-            held = ledger[self._ticket].calls
+            held, unknown = ledger[self._ticket].calls, ledger[self._ticket].unknown
             spare = max(0, free_calls(self._consumer, ledger))
             calls = self._pump.batches if self._pump.stopping else min(CALLS_PER_PUMP, held + spare)
             alive_ms = self._clock.now_ms() + ALIVE_MS
             held_ms = alive_ms + self._run_ms + CLOCK_BOUND_MS
-            share = Share(calls, alive_ms, held_ms, self._listens(calls), self._holder)
+            share = Share(calls, alive_ms, held_ms, self._listens(calls), self._holder, unknown)
             return {**ledger, self._ticket: share}
 
         ledger = await self._shares.change(renew)

@@ -1,6 +1,7 @@
 """What templates declare: one module for each kind of custom resource."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 Settings = dict[str, Any]
@@ -10,16 +11,25 @@ class Refused(Exception):
     """What is declared cannot be had. The text is for whoever deploys."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class Change:
+    """What is known of a request besides the settings that it asks for."""
+
+    stack_id: str
+    # The settings that this resource last applied to the same thing.
+    previous: Settings | None = None
+    # The identity that this resource had until now, if that is another.
+    replaces: str = ""
+
+
 class Kind(Protocol):
     """CloudFormation may repeat a request, so each of these is safe to repeat."""
 
     def identity(self, settings: Settings) -> str:
         """Names the thing. Settings with another identity make a new one, and remove the old."""
 
-    async def apply(
-        self, settings: Settings, previous: Settings | None
-    ) -> Mapping[str, str] | None:
-        """Create or adopt the thing, or, given the `previous` settings, update it.
+    async def apply(self, settings: Settings, change: Change) -> Mapping[str, str] | None:
+        """Create or adopt the thing, or, if the change has `previous` settings, update it.
 
         Returns the attributes that a template can read, if there are any.
         """

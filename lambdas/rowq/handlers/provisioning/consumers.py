@@ -1,12 +1,16 @@
 """A function that a queue feeds. A disabled one has no record."""
 
+from dataclasses import fields
 from random import Random
 
-from rowq.handlers.provisioning import Settings
-from rowq.handlers.runtime import engine
+from rowq.handlers.provisioning import Change, Refused, Settings
+from rowq.handlers.provisioning.stacks import Stacks
+from rowq.handlers.runtime import engine, session
 from rowq.pump.consumers import Consumer, Consumers
+from rowq.pump.settings import FilterConflict
 
 consumers = Consumers(engine, Random())
+stacks = Stacks(session)
 
 
 def identity(settings: Settings) -> str:
@@ -14,10 +18,22 @@ def identity(settings: Settings) -> str:
     return f"{consumer.queue} {consumer.function_arn}"
 
 
-async def apply(settings: Settings, previous: Settings | None) -> None:
+async def apply(settings: Settings, change: Change) -> None:
     consumer = Consumer.of(settings["consumer"])
+    known = {each.name for each in fields(consumer.settings)}
+    if unknown := settings["consumer"]["settings"].keys() - known:
+        raise Refused(f"This deployment of rowq knows no setting {min(unknown)}. Upgrade it.")
     await engine.queue(consumer.queue)  # An imported queue's name may be misspelt.
-    await (consumers.put(consumer) if settings["enabled"] else remove(settings))
+    if not settings["enabled"]:
+        await remove(settings)
+        return
+    try:
+        await consumers.put(consumer, replacing=change.replaces.removeprefix(f"{consumer.queue} "))
+    except FilterConflict as conflict:
+        if not await stacks.is_rolling_back(change.stack_id):
+            advice = "To replace one with the other, remove the first in an earlier deployment."
+            raise Refused(f"{conflict} {advice}") from None
+        await consumers.put(consumer, force=True)
 
 
 async def remove(settings: Settings) -> None:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from rowq.access.errors import ResourceNotFoundException
 from rowq.access.grants import Grants
 from rowq.access.scopes import Scope
-from rowq.handlers.provisioning import Settings
+from rowq.handlers.provisioning import Change, Settings
 from rowq.handlers.runtime import engine
 
 grants = Grants(engine)
@@ -15,7 +15,7 @@ def identity(settings: Settings) -> str:
     return f"{settings['principal']} {settings['right']} {settings['queue']}"
 
 
-async def apply(settings: Settings, previous: Settings | None) -> None:
+async def apply(settings: Settings, change: Change) -> None:
     await grants.add(settings["principal"], _scope(settings))
 
 

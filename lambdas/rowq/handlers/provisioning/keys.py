@@ -9,7 +9,7 @@ from rowq.access.aws_secrets import root_in_secret
 from rowq.access.errors import ResourceNotFoundException
 from rowq.access.issued_keys import IssuedKeys
 from rowq.access.scopes import Scope
-from rowq.handlers.provisioning import Settings
+from rowq.handlers.provisioning import Change, Settings
 from rowq.handlers.runtime import engine, session
 from rowq.store import Delete, Key, Put, Table
 
@@ -21,7 +21,7 @@ def identity(settings: Settings) -> str:
     return str(settings["secret"])
 
 
-async def apply(settings: Settings, previous: Settings | None) -> None:
+async def apply(settings: Settings, change: Change) -> None:
     """A key that is in use keeps its id and secret. One that was revoked is replaced."""
     name, scope = settings["name"], Scope.of(settings["scope"])
     if delivered := await engine.store.get(_delivery(settings)):

@@ -7,9 +7,10 @@ from contextlib import suppress
 
 from rowq.access.encryption import Encryption
 from rowq.access.policies import parse
-from rowq.engine.attributes import IMPLIED, KMS_KEY, SETTINGS
+from rowq.engine.attributes import IMPLIED, KMS_KEY, SETTINGS, normalised
 from rowq.engine.errors import QueueDoesNotExist
-from rowq.handlers.provisioning import Settings
+from rowq.engine.redrive_policies import RedrivePolicy
+from rowq.handlers.provisioning import Change, Refused, Settings
 from rowq.handlers.runtime import engine, session
 
 encryption = Encryption(os.environ.get("ROWQ_ENCRYPTION_KEY", ""), session)
@@ -19,9 +20,13 @@ def identity(settings: Settings) -> str:
     return str(settings["name"])
 
 
-async def apply(settings: Settings, previous: Settings | None) -> None:
+async def apply(settings: Settings, change: Change) -> None:
     name, attributes, tags = settings["name"], _attributes(settings), settings["tags"]
+    previous = change.previous
     parse(attributes.get("Policy", ""))
+    redrive = normalised(attributes, fifo=name.endswith(".fifo")).get("RedrivePolicy")
+    if redrive and RedrivePolicy.parse(redrive).target == name:
+        raise Refused(f"The queue {name} cannot be its own dead-letter queue.")
     if KMS_KEY in attributes:
         await encryption.check(attributes[KMS_KEY])
     dropped = {each: _unset(each) for each in previous["attributes"]} if previous else {}

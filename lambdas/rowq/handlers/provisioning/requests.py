@@ -15,7 +15,7 @@ from botocore.exceptions import ClientError
 
 from rowq.engine import Engine
 from rowq.engine.errors import QueueDeletedRecently, QueueError, TryAgain
-from rowq.handlers.provisioning import Kind, Refused, Settings
+from rowq.handlers.provisioning import Change, Kind, Refused, Settings
 from rowq.store import Delete, Key, Put, StoreError, Table
 
 log = logging.getLogger(__name__)
@@ -27,8 +27,8 @@ NOT_CREATED = "not-created"
 # Long enough for a deleted queue's name to come free, and for a new IAM policy to take effect.
 ATTEMPTS = 40
 PAUSE_MS = 2_000
-# The whole answer may have 4,096 bytes, and JSON spends up to 12 on a character.
-MAX_REASON_CHARACTERS = 250
+# The whole answer may have 4,096 bytes, and its ids take up to half of that.
+MAX_REASON_BYTES = 2_000
 
 Request = dict[str, Any]
 
@@ -45,7 +45,13 @@ async def answer(
     except Exception as error:
         log.exception("Failed", extra={"resource": request["LogicalResourceId"]})
         reason = str(error) if isinstance(error, QueueError | Refused) else repr(error)
-        return unchanged | {"Status": "FAILED", "Reason": reason[:MAX_REASON_CHARACTERS]}
+        return unchanged | {"Status": "FAILED", "Reason": _shortened(reason)}
+
+
+def _shortened(reason: str) -> str:
+    while len(json.dumps(reason)) > MAX_REASON_BYTES:
+        reason = reason[: len(reason) * 3 // 4]
+    return reason
 
 
 async def _persist(engine: Engine, kinds: Mapping[str, Kind], request: Request) -> dict[str, Any]:
@@ -79,7 +85,9 @@ async def _serve(engine: Engine, kinds: Mapping[str, Kind], request: Request) ->
 
     is_update = request.get("PhysicalResourceId") == identity
     previous = _settings(request["OldResourceProperties"]) if is_update else None
-    attributes = await kind.apply(settings, previous)
+    replaces = "" if is_update else request.get("PhysicalResourceId", "")
+    change = Change(stack_id=request["StackId"], previous=previous, replaces=replaces)
+    attributes = await kind.apply(settings, change)
     await engine.store.write(Put(record, {"since_ms": engine.clock.now_ms()}))
     return {"PhysicalResourceId": identity, "Data": attributes or {}}
 

@@ -3,7 +3,7 @@
 import asyncio
 from typing import Final
 
-from rowq.handlers.provisioning import Refused, Settings
+from rowq.handlers.provisioning import Change, Refused, Settings
 from rowq.handlers.runtime import session
 from rowq.store.items import EXPIRES, PARTITION, SORT, Table
 
@@ -16,7 +16,7 @@ def identity(settings: Settings) -> str:
     return str(settings[Table.VISIBILITY])
 
 
-async def apply(settings: Settings, previous: Settings | None) -> dict[str, str]:
+async def apply(settings: Settings, change: Change) -> dict[str, str]:
     # All are checked before any is changed.
     await asyncio.gather(*(asyncio.to_thread(_check, settings[each]) for each in Table))
     await asyncio.gather(*(asyncio.to_thread(_protect, settings[each]) for each in Table))
