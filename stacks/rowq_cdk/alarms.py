@@ -64,10 +64,14 @@ def _on_failures(signals: Signals) -> Iterator[Rule]:
         threshold=1,
     )
     in_background = ["counting", "doorbell", "pump", "redrive", "tick"]
+    failures = [
+        signals.own("BackgroundErrors", "Sum"),
+        *signals.of_functions("Errors", only=in_background),
+    ]
     yield Rule(
         "BackgroundErrors",
-        "A function behind the counts, push consumers, move tasks or the tick keeps failing.",
-        _total(signals.of_functions("Errors", only=in_background), Duration.minutes(15)),
+        "Work that no caller sees keeps failing. The log names the queue and the activity.",
+        _total(failures, Duration.minutes(15)),
         threshold=3,
     )
     yield Rule(

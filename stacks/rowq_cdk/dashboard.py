@@ -33,6 +33,7 @@ def rows(signals: Signals, alarms: Sequence[cloudwatch.IAlarm]) -> list[list[clo
             "Sent": by_queue("SUM", "NumberOfMessagesSent"),
             "Received": by_queue("SUM", "NumberOfMessagesReceived"),
             "Deleted": by_queue("SUM", "NumberOfMessagesDeleted"),
+            "Deleted by a filter": by_queue("SUM", "NumberOfMessagesFiltered"),
             "Empty receives": by_queue("SUM", "NumberOfEmptyReceives"),
         },
         {
@@ -49,7 +50,10 @@ def rows(signals: Signals, alarms: Sequence[cloudwatch.IAlarm]) -> list[list[clo
                 signals.own("Faults", "Sum"),
                 signals.own("Denied", "Sum"),
             ],
-            "Function errors": signals.of_functions("Errors"),
+            "Function and background errors": [
+                *signals.of_functions("Errors"),
+                signals.own("BackgroundErrors", "Sum"),
+            ],
         },
         {
             "Lambda instances": signals.of_functions("ConcurrentExecutions", "Maximum"),

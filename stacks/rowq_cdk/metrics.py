@@ -42,6 +42,10 @@ class QueueMetrics(Construct):
     def metric_number_of_messages_deleted(self, **options: Any) -> cloudwatch.Metric:
         return self._metric("NumberOfMessagesDeleted", "Sum", options)
 
+    def metric_number_of_messages_filtered(self, **options: Any) -> cloudwatch.Metric:
+        """Messages that a push consumer's filters have deleted. SQS has no such metric."""
+        return self._metric("NumberOfMessagesFiltered", "Sum", options)
+
     def metric_number_of_messages_received(self, **options: Any) -> cloudwatch.Metric:
         return self._metric("NumberOfMessagesReceived", "Sum", options)
 

@@ -89,32 +89,46 @@ def test_a_send_is_answered_and_counted_though_the_record_cannot_be_read_again(
     assert could_block == [False]  # Or the read could not be given up.
 
 
-def test_a_pump_reports_what_it_received_and_deleted_but_not_its_looks(
-    load, runtime, capsys, monkeypatch
-):
+@pytest.fixture
+def pump_three(load, runtime, monkeypatch):
+    """Run a pump on three messages. Its function fails the first of a batch."""
+
     async def fail_the_first(self, function_arn, event):
         failure = {"itemIdentifier": json.loads(event)["Records"][0]["messageId"]}
         return json.dumps({"batchItemFailures": [failure]}).encode()
 
-    async def start(pump):
-        starts.append(pump._asdict())
+    def pump_three(**settings):
+        async def start(pump):
+            starts.append(pump._asdict())
+
+        pump, starts = load("pump"), []
+        engine, run, rng = runtime().engine, runtime().loop.run_until_complete, Random(0)
+        run(engine.create_queue("jobs", {}, {}))
+        run(engine.set_attributes("jobs", {"VisibilityTimeout": "900"}))
+        run(engine.send("jobs", 3 * [Outgoing("job")], sender_id="test"))
+        consumer = Consumer(
+            queue_arn=f"arn:aws:sqs:us-east-1:{ACCOUNT}:jobs",
+            function_arn=f"arn:aws:lambda:us-east-1:{ACCOUNT}:function:consumer",
+            settings=Settings(reports_failures=True, **settings),
+        )
+        run(Consumers(engine, rng).put(consumer))
+        run(Doorbell(engine, start, rng).tick())
+        pump(*starts, Context())
 
     monkeypatch.setattr(Invoker, "call", fail_the_first)
-    pump, starts = load("pump"), []
-    engine, run, rng = runtime().engine, runtime().loop.run_until_complete, Random(0)
-    run(engine.create_queue("jobs", {"VisibilityTimeout": "900"}, {}))
-    run(engine.send("jobs", 3 * [Outgoing("job")], sender_id="test"))
-    consumer = Consumer(
-        queue_arn=f"arn:aws:sqs:us-east-1:{ACCOUNT}:jobs",
-        function_arn=f"arn:aws:lambda:us-east-1:{ACCOUNT}:function:consumer",
-        settings=Settings(reports_failures=True),
-    )
-    run(Consumers(engine, rng).put(consumer))
-    run(Doorbell(engine, start, rng).tick())
-    pump(*starts, Context())
+    return pump_three
+
+
+def test_a_pump_reports_what_it_received_and_deleted_but_not_its_looks(pump_three, capsys):
+    pump_three()
     assert by_queue(capsys) == {
         "jobs": {"NumberOfMessagesReceived": [3], "NumberOfMessagesDeleted": [2]}
     }
+
+
+def test_a_pump_counts_what_its_filters_delete(pump_three, capsys):
+    pump_three(filters=('{"body": ["mail"]}',))
+    assert by_queue(capsys)["jobs"]["NumberOfMessagesFiltered"] == [3]
 
 
 async def test_a_long_run_reports_as_it_goes_and_when_it_fails(capsys, monkeypatch):
@@ -191,9 +205,16 @@ def test_the_stack_watches_exactly_what_the_functions_publish(
     load,
     session,
     resources,
+    runtime,
+    pump_three,
     capsys,
 ):
     call("ReceiveMessage")
+    pump_three(filters=('{"body": ["mail"]}',))
+    run, engine = runtime().loop.run_until_complete, runtime().engine
+    [consumer] = run(Consumers(engine, Random(0)).all())
+    run(Consumers(engine, Random(0)).remove("jobs", consumer.function_arn))
+    engine.errors.report("jobs", "test", StoreError("Denied."))
     call("SendMessage", MessageBody="done")
     call("DeleteMessage", ReceiptHandle=call("ReceiveMessage")["Messages"][0]["ReceiptHandle"])
     call("SendMessage", MessageBody="waiting")
@@ -211,7 +232,11 @@ def test_the_stack_watches_exactly_what_the_functions_publish(
     )
     assert on_dashboard == published
     assert in_alarms <= published
-    assert {name for _, name, *_ in in_alarms} == {"DeadLetters", "QueuesNearExpiry"}
+    assert {name for _, name, *_ in in_alarms} == {
+        "BackgroundErrors",
+        "DeadLetters",
+        "QueuesNearExpiry",
+    }
 
     from rowq_cdk.metrics import QueueMetrics  # slow to import
 

@@ -59,7 +59,10 @@ def test_every_function_that_serves_and_every_table_is_watched(resources):
     functions.remove("ProvisioningHandlerFunction")  # CloudFormation reports its failures.
     found = {name: metrics_of(alarm) for name, alarm in alarms(resources).items()}
     assert {of for name, of in found["Throttles"] if name == "Throttles"} == functions
-    assert {of for _, of in found["BackgroundErrors"]} == functions - {"ApiHandlerFunction"}
+    assert found["BackgroundErrors"] == {
+        ("BackgroundErrors", "rowq"),
+        *(("Errors", function) for function in functions - {"ApiHandlerFunction"}),
+    }
     readers = properties(resources("AWS::Lambda::EventSourceMapping"))
     assert found["StreamLag"] == {("IteratorAge", short(r["FunctionName"])) for r in readers}
     assert found["TableThrottles"] == {
