@@ -106,3 +106,14 @@ def test_what_is_missing_or_out_of_reach_is_said(page, visit):
     expect(page.get_by_role("alert")).to_contain_text("did not answer")
     page.context.set_offline(False)
     expect(page.get_by_role("alert")).to_have_count(0)
+
+
+def test_a_duplicate_is_not_reported_as_sent(page, visit, client):
+    jobs = client.create_queue("jobs", DeduplicationWindowSeconds=300)
+    first = jobs.send("hello", deduplication_id="same")
+    visit("jobs")
+    expect(page.get_by_role("listitem")).to_have_count(1)
+    page.keyboard.type("sagain")
+    page.get_by_label("Deduplication id").fill("same")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("alert")).to_contain_text(f"duplicate of the message {first.id}")

@@ -90,3 +90,20 @@ def test_a_redrive_that_is_under_way_shows_its_progress_and_can_be_stopped(page,
     stopped = page.get_by_text("Stopped after")
     expect(stopped).to_be_visible()
     expect(stopped).to_contain_text(f"redriving {jobs.counts().available} message")
+
+
+def test_a_redrive_says_what_it_left(page, visit, client):
+    jobs, dead = fail(client, "jobs", [MAIL])
+    dead.send("a stray")
+    visit(dead.name)
+    page.get_by_role("button", name="Redrive all").click()
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("Failed after redriving 1 message. Left 1 message")).to_be_visible()
+    assert (bodies(jobs), bodies(dead)) == ([MAIL], ["a stray"])
+
+
+def test_a_failure_to_look_for_a_redrive_is_shown(page, visit, client):
+    _, dead = fail(client, "jobs", [MAIL])
+    page.route("**/api/Progress", lambda route: route.abort())
+    visit(dead.name)
+    expect(page.get_by_text("Cannot tell whether a redrive is under way")).to_be_visible()

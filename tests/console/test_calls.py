@@ -119,3 +119,17 @@ def test_a_queue_cannot_be_its_own_dead_letter_queue(page, jobs):
     _, text = page.refusal("Configure", queue="jobs", changes={"dead-letter-queue": "jobs"})
     assert "its own dead-letter queue" in text
     assert "RedrivePolicy" not in jobs.attributes()
+
+
+def test_a_send_that_was_dropped_as_a_duplicate_says_so(page, rowq_client):
+    rowq_client.create_queue("jobs.fifo", ContentBasedDeduplication=True)
+    sends = [page.call("Send", queue="jobs.fifo", body="same", group_id="g") for _ in range(2)]
+    assert [sent["duplicate"] for sent in sends] == [False, True]
+
+
+def test_a_redrive_says_what_it_left(page, jobs, rowq_client):
+    rowq_client.create_queue("dead").send("a stray")
+    page.call("Configure", queue="jobs", changes={"dead-letter-queue": "dead"})
+    started_ms = page.call("Redrive", queue="dead")["started_ms"]
+    task = page.call("Progress", queue="dead", started_ms=started_ms)
+    assert task["failure"].startswith("Left 1 message sent here directly")

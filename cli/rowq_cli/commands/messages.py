@@ -55,7 +55,7 @@ def receive(
             message_view.show(message, as_json, whole=True)
         # Only a payload's pointer was printed, and a delete would put the payload out of reach.
         kept = {each.id for each in batch if not delete or each.payload_size is not None}
-        queue.delete_many(message for message in batch if message.id not in kept)
+        _delete(queue, [message for message in batch if message.id not in kept])
         held |= kept
         taken += len(batch)
     if not taken:
@@ -66,6 +66,19 @@ def receive(
         )
     elif not delete and not as_json:
         note("What is not deleted (--delete) is delivered again when its lease ends.")
+
+
+def _delete(queue: "rowq.Queue", messages: list["rowq.Message"]) -> None:
+    """Printing to a slow pipe can outlast a lease, and the message is then another receiver's."""
+    import rowq
+
+    try:
+        queue.delete_many(messages, latest_lease_only=True)
+    except rowq.BatchError as error:
+        for _, message, cause in error.failures:
+            lost = isinstance(cause, rowq.LeaseLost)
+            note(f"{message.id}: {'Its lease ended, so it was kept.' if lost else cause}")
+        raise as_exit(error, f"Could not delete {counted(len(error.failures))}.") from None
 
 
 @click.command()

@@ -14,11 +14,6 @@ from rowq_cli.times import from_now
 if TYPE_CHECKING:
     import rowq
 
-_ADVICE = {
-    "CouldNotDetermineMessageSource": "A message was sent here directly, so give --to QUEUE.",
-    "AWS.SimpleQueueService.NonExistentQueue": "Its queue has been deleted, so give --to QUEUE.",
-}
-
 
 @click.command()
 @queue_argument
@@ -50,6 +45,8 @@ def redrive(
 
     QUEUE is the dead-letter queue. What is not chosen is left untouched.
     """
+    from rowq_cli.redrive_outcome import failure_of
+
     queue, chosen = client.queue(name), pattern_of(pattern, where)
     if status + stop + any([ids, chosen is not None, to, rate, dry_run]) > 1:
         raise click.UsageError("--status and --stop each go alone.")
@@ -70,7 +67,7 @@ def redrive(
     else:
         say(_in_words(task))
     if task.failure:
-        raise Failure(f"The redrive failed. {_ADVICE.get(task.failure, task.failure)}")
+        raise Failure(f"The redrive failed. {failure_of(task, option='--to')}")
     if task.status == "CANCELLED" and not stop:
         raise Failure("The redrive was stopped.", Exit.UNFINISHED)
     if task.done and chosen is None and (missing := len(set(ids)) - task.selected) > 0:
@@ -120,10 +117,13 @@ def _facts(task: "rowq.MoveTask") -> dict[str, object]:
         "status": task.status.lower(),
         "started_at": task.started_at.isoformat(),
         **{name: getattr(task, name) for name in names},
+        "left": [each._asdict() for each in task.left],
     }
 
 
 def _list(queue: "rowq.Queue", as_json: bool) -> None:
+    from rowq_cli.redrive_outcome import failure_of
+
     tasks = queue.moves()
     if as_json:
         say_json([_facts(task) for task in tasks])
@@ -137,7 +137,7 @@ def _list(queue: "rowq.Queue", as_json: bool) -> None:
                 f"{task.moved:,}",
                 f"{task.to_move:,}",
                 task.destination or "back",
-                task.failure or "",
+                failure_of(task) or "",
             ]
             for task in tasks
         ]

@@ -87,12 +87,17 @@ def send(
         )
         report(f"Sent {counted(total)} to {name}.", as_json, name=name, messages=total)
         return
-    options["deduplication_id"] = _own_id(queue) if deduplication_id is None else deduplication_id
+    own_id = _own_id(queue) if deduplication_id is None else None
+    options["deduplication_id"] = own_id or deduplication_id
     if payload:
         sent = queue.send_payload(payload, **options)
     else:
         sent = queue.send(_standard_input() if body in (None, "-") else body or "", **options)
-    report(sent.id, as_json, **sent._asdict())
+    # Only this command's own retry can repeat an id that it made up, and then the message arrived.
+    duplicate = sent.duplicate and own_id is None
+    if duplicate:
+        note(f"Not sent: {name} dropped it as a duplicate of the message {sent.id}.")
+    report(sent.id, as_json, **sent._asdict() | {"duplicate": duplicate})
 
 
 def _own_id(queue: "rowq.Queue") -> str | None:

@@ -24,7 +24,7 @@ def export(
 ) -> Counter[rowq.State]:
     """To the file or, without one, to standard output. Returns how many were in each state."""
     expected = sum(queue.counts())
-    found = queue.peek(state=state, filter=pattern, page_size=MAX_PEEKED)
+    found = _pages(queue, state, pattern)
     states: Counter[rowq.State] = Counter()
     payloads = None if _is_stream(path) else payload_files.folder_of(path)
     total = None if state or pattern else expected
@@ -45,6 +45,16 @@ def export(
 
 def _line(record: object) -> bytes:
     return f"{json.dumps(record)}\n".encode()
+
+
+def _pages(queue: rowq.Queue, state: str | None, pattern: str | None) -> Iterator[rowq.Peeked]:
+    """`Queue.peek` would drop the repeats too, but it keeps every id in memory."""
+    token = None
+    while True:
+        page, token = queue.peek_page(state=state, filter=pattern, limit=MAX_PEEKED, token=token)
+        yield from page
+        if token is None:
+            return
 
 
 def _once_each(messages: Iterable[rowq.Peeked]) -> Iterator[rowq.Peeked]:

@@ -50,7 +50,7 @@ class Send(QueueCall):
             deduplication_id=self.deduplication_id,
             priority=self.priority,
         )
-        return {"id": sent.id}
+        return {"id": sent.id, "duplicate": sent.duplicate}
 
 
 class Cancel(QueueCall):

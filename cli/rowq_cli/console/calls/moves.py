@@ -2,6 +2,7 @@
 
 import rowq
 from rowq_cli.console.calls.call import Call, QueueCall, epoch_ms
+from rowq_cli.redrive_outcome import failure_of
 
 
 class Redrive(QueueCall):
@@ -50,7 +51,7 @@ def _shown(task: rowq.MoveTask) -> object:
         "to_move": task.to_move,
         "destination": task.destination,
         "dry_run": task.dry_run,
-        "failure": task.failure,
+        "failure": failure_of(task),
     }
 
 

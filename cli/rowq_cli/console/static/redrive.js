@@ -9,11 +9,6 @@ import { problem, toast } from "./notices.js";
 import { poll } from "./polling.js";
 
 const EVERY_MS = 700;
-const FAILURES = {
-  CouldNotDetermineMessageSource:
-    "A message was sent straight here, so name a queue to move it to.",
-  "AWS.SimpleQueueService.NonExistentQueue": "A queue that it needs has been deleted.",
-};
 
 /** Of `ids`, or of what matches `filter`, or with neither, of everything. */
 export function openRedrive(queue, { ids, filter }, onStarted) {
@@ -102,7 +97,7 @@ function progressOf({ status, moved, to_move: toMove, destination, failure }, pi
     case "CANCELLED":
       return `Stopped after redriving ${sofar}. The rest are still here.`;
     case "FAILED":
-      return `Failed after redriving ${sofar}. ${FAILURES[failure] ?? failure}`;
+      return `Failed after redriving ${sofar}. ${failure}`;
     case "CANCELLING":
       return `Stopping, with ${sofar} moved…`;
     default:

@@ -24,7 +24,7 @@ export function openSend(queue, onSent) {
     ],
     verb: "Send",
     async act({ body, attributes, group_id, deduplication_id, delay, priority }) {
-      const { id } = await call("Send", {
+      const { id, duplicate } = await call("Send", {
         queue,
         body,
         attributes: pairsIn(attributes),
@@ -33,6 +33,9 @@ export function openSend(queue, onSent) {
         delay: delay || null,
         priority: priority ? Number(priority) : null,
       });
+      if (duplicate) {
+        throw new Error(`Not sent: the queue dropped it as a duplicate of the message ${id}.`);
+      }
       toast("Sent ", h("span.mono", id));
       onSent();
     },
