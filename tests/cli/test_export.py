@@ -92,7 +92,7 @@ def test_side_by_side_every_message_arrives_once_and_fifo_groups_in_order(run, c
 def test_a_message_that_is_met_twice_is_exported_once(run, jobs, monkeypatch):
     jobs.send("moved ahead")
     twice = 2 * list(jobs.peek())
-    monkeypatch.setattr(rowq.Queue, "peek", lambda *_, **__: iter(twice))
+    monkeypatch.setattr(rowq.Queue, "peek_page", lambda *_, **__: rowq.Page(twice, None))
     assert run.json("export jobs file")["messages"] == 1
 
 
@@ -119,11 +119,12 @@ def test_an_interrupted_export_replaces_nothing_and_cannot_be_imported(run, jobs
     jobs.send("one")
     found = list(jobs.peek())
 
-    def interrupted(*_, **__):
-        yield from found
-        raise KeyboardInterrupt
+    def interrupted(*_, token, **__):
+        if token:
+            raise KeyboardInterrupt
+        return rowq.Page(found, "more")
 
-    monkeypatch.setattr(rowq.Queue, "peek", interrupted)
+    monkeypatch.setattr(rowq.Queue, "peek_page", interrupted)
     Path("file").write_text("yesterday's")
     assert "--yes" in run.error("export jobs file", 2)
     run("export jobs file --yes", 130)
