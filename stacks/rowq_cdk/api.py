@@ -15,7 +15,7 @@ from constructs import Construct
 
 from rowq.store.items import Table
 from rowq_cdk.base_storage import ACCESS_PARTITIONS
-from rowq_cdk.handler import Handler, Telemetry
+from rowq_cdk.handler import Handler, Telemetry, grant_reading_principals
 from rowq_cdk.storage import Storage
 
 ADMIN_KEY_ID = "ROWQADMIN"
@@ -83,6 +83,7 @@ class Api(Construct):
         )
         storage.grant_key_root(self.function)
         storage.let_check_key(self.function)
+        grant_reading_principals(self.function)
 
         self.access_logs = access_logs = telemetry.log_group(self, "AccessLogs")
         endpoint = partial(self._endpoint, telemetry.deployment, access_logs, requests_per_second)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from aws_cdk import Duration, RemovalPolicy
+from aws_cdk import Duration, RemovalPolicy, Stack
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_lambda as lambda_
 from aws_cdk import aws_logs as logs
@@ -69,4 +69,15 @@ class Handler(Construct):
             application_log_level_v2=lambda_.ApplicationLogLevel.INFO,
             # Lambda's own lines for each invocation would be most of the log's bill.
             system_log_level_v2=lambda_.SystemLogLevel.WARN,
+        )
+
+
+def grant_reading_principals(function: lambda_.Function) -> None:
+    """A grant is bound to the id of its role or user, which the function looks up."""
+    for kind in ("role", "user"):
+        arn = Stack.of(function).format_arn(
+            service="iam", region="", resource=kind, resource_name="*"
+        )
+        iam.Grant.add_to_principal(
+            grantee=function, actions=[f"iam:Get{kind.title()}"], resource_arns=[arn]
         )

@@ -5,7 +5,7 @@ from aws_cdk import aws_iam as iam
 from constructs import Construct
 
 from rowq.store.items import Table
-from rowq_cdk.handler import Handler, Telemetry
+from rowq_cdk.handler import Handler, Telemetry, grant_reading_principals
 from rowq_cdk.storage import Storage
 
 TIMEOUT = Duration.minutes(5)
@@ -47,6 +47,7 @@ class Provisioning(Construct):
         if storage.existing:
             storage.grant_tables(self.function, tables=list(Table), actions=_TABLE_UPKEEP)
         storage.let_check_key(self.function)
+        grant_reading_principals(self.function)
         # Any stack of the account may declare queues, and the function asks if it is rolling back.
         iam.Grant.add_to_principal(
             grantee=self.function,

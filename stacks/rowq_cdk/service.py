@@ -20,7 +20,7 @@ from rowq_cdk.provisioning import Provisioning
 from rowq_cdk.pumping import Pumping
 from rowq_cdk.redrive import Redrive
 from rowq_cdk.signals import Signals
-from rowq_cdk.storage import Storage
+from rowq_cdk.storage import STREAMS, Storage
 from rowq_cdk.tick import Tick
 
 REQUESTS_PER_SECOND = 500
@@ -69,8 +69,10 @@ class Service(BaseService):
         self.publish("ProvisionerArn", self.provisioning.function.function_arn)
         if existing:
             names = {kind.value: name for kind, name in existing.tables.items()}
-            tables = self.declare(self, "ExistingTables", kind="Tables", settings=names)
-            storage.use_stream(tables.get_att_string("StreamArn"))
+            # Naming the streams makes CloudFormation send an update when a release adds one.
+            settings = {**names, "streams": {kind.value: name for kind, name in STREAMS.items()}}
+            tables = self.declare(self, "ExistingTables", kind="Tables", settings=settings)
+            storage.use_streams(tables.get_att_string)
         self.api = Api(
             self,
             "Api",

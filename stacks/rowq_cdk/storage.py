@@ -1,5 +1,6 @@
 """Everything that holds messages or issued keys. All of it outlives the stack."""
 
+from collections.abc import Callable
 from typing import Any, cast
 
 from aws_cdk import Duration, RemovalPolicies
@@ -15,6 +16,9 @@ from rowq.store import lifetimes
 from rowq.store.items import EXPIRES, PARTITION, SORT, Table
 from rowq_cdk.base_storage import BaseStorage
 from rowq_cdk.existing import ExistingStorage
+
+# The tables that have a stream, and the attribute in which `Custom::RowqTables` gives its ARN.
+STREAMS = {Table.VISIBILITY: "StreamArn", Table.MESSAGES: "MessagesStreamArn"}
 
 
 class Storage(BaseStorage):
@@ -65,15 +69,18 @@ class Storage(BaseStorage):
         if isinstance(self.bucket, s3.Bucket):
             self.bucket.add_lifecycle_rule(**rule)
 
-    def use_stream(self, stream_arn: str) -> None:
-        """The stream of an existing table is known only once the service has looked."""
-        streamed = dynamodb.Table.from_table_attributes(
-            self,
-            "Streamed",
-            table_name=self.tables[Table.VISIBILITY].table_name,
-            table_stream_arn=stream_arn,
-        )
-        self.tables = {**self.tables, Table.VISIBILITY: streamed}
+    def use_streams(self, attribute: Callable[[str], str]) -> None:
+        """The streams of existing tables are known only once the service has looked."""
+        streamed = {
+            kind: dynamodb.Table.from_table_attributes(
+                self,
+                "Streamed" if kind is Table.VISIBILITY else f"Streamed{kind.title()}",
+                table_name=self.tables[kind].table_name,
+                table_stream_arn=attribute(name),
+            )
+            for kind, name in STREAMS.items()
+        }
+        self.tables = {**self.tables, **streamed}
 
     def grant_key_root(self, grantee: iam.IGrantable) -> None:
         iam.Grant.add_to_principal(
@@ -108,9 +115,7 @@ class Storage(BaseStorage):
             partition_key=dynamodb.Attribute(name=PARTITION, type=dynamodb.AttributeType.STRING),
             sort_key=dynamodb.Attribute(name=SORT, type=dynamodb.AttributeType.STRING),
             time_to_live_attribute=EXPIRES,
-            stream=dynamodb.StreamViewType.NEW_AND_OLD_IMAGES
-            if table is Table.VISIBILITY
-            else None,
+            stream=dynamodb.StreamViewType.NEW_AND_OLD_IMAGES if table in STREAMS else None,
             billing_mode=dynamodb.BillingMode.PAY_PER_REQUEST,
             encryption=dynamodb.TableEncryption.CUSTOMER_MANAGED
             if self.encryption_key

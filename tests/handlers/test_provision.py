@@ -171,3 +171,13 @@ def test_restored_tables_get_back_their_stream_expiry_and_protection(site, sessi
 def test_a_table_that_is_not_there_is_named(site, resources):
     tables = site.create("Tables", {**resources.tables, Table.DEDUP: "misspelt"})
     assert tables.failure == "The table misspelt does not exist."
+
+
+def test_the_tables_of_an_earlier_release_get_the_streams_that_they_lack(site, session, resources):
+    tables = site.create("Tables", resources.tables)
+    tables.update({**resources.tables, "streams": {"visibility": "One", "messages": "Other"}})
+    described = session.client("dynamodb").describe_table(
+        TableName=resources.tables[Table.MESSAGES]
+    )
+    assert described["Table"]["StreamSpecification"]["StreamViewType"] == "NEW_AND_OLD_IMAGES"
+    assert tables.answer["Data"]["Other"] == described["Table"]["LatestStreamArn"]

@@ -20,7 +20,7 @@ def test_what_holds_messages_survives_a_destroy_or_a_replacement(resources, kind
 def test_tables_are_encrypted_recoverable_protected_and_expire_their_items(resources):
     tables = properties(resources("AWS::DynamoDB::Table"))
     streams = [table.pop("StreamSpecification", None) for table in tables]
-    assert streams == [None, {"StreamViewType": "NEW_AND_OLD_IMAGES"}, None, None]
+    assert streams == [None, *2 * [{"StreamViewType": "NEW_AND_OLD_IMAGES"}], None]
     assert tables == 4 * [
         {
             "AttributeDefinitions": [
@@ -86,6 +86,8 @@ def test_the_api_may_use_items_bodies_its_keys_the_state_machine_and_its_log(res
             (f"s3:{action}", "Bodies.Arn/payloads/*")
             for action in ("GetObject", "PutObject", "GetObjectTagging", "PutObjectTagging")
         ),
+        ("iam:GetRole", "arn:Partition:iam::AccountId:role/*"),
+        ("iam:GetUser", "arn:Partition:iam::AccountId:user/*"),
         ("states:StartExecution", "RedriveMachine"),
         ("s3:ListBucket", "Bodies.Arn"),
         ("secretsmanager:GetSecretValue", "ApiAdminKey.Id"),

@@ -44,6 +44,10 @@ ACCEPTED = {
         "IAM5 on keys' secrets",
         "Provisioning/Handler",
     ): "Other stacks make them. It cannot read one.",
+    **{
+        ("IAM5 on principals", role): "Any role or user may be granted rights, and its id is read."
+        for role in ("Api/Handler", "Provisioning/Handler")
+    },
     ("IAM5 on stacks", "Provisioning/Handler"): "Any stack may declare a queue, and roll back.",
     ("IAM5 on the endpoint", "user/Worker/Policy"): "Clients post to any path.",
 }
@@ -55,6 +59,7 @@ WILDCARDS = {
     "the step's versions": r"<ServiceRedriveHandlerFunction\w+\.Arn>:\*",
     "executions": r".*:execution:<ServiceRedriveMachine\w+\.Name>:\*",
     "keys' secrets": r".*:secret:rowq/\w+/keys/\*",
+    "principals": r".*:iam::.*:(role|user)/\*",
     "stacks": r".*:cloudformation:.*:stack/\*",
     "the endpoint": r".*:execute-api:.*ServiceApiIamEndpoint\w+/\*",
 }

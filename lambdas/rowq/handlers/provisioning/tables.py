@@ -20,7 +20,12 @@ async def apply(settings: Settings, change: Change) -> dict[str, str]:
     # All are checked before any is changed.
     await asyncio.gather(*(asyncio.to_thread(_check, settings[each]) for each in Table))
     await asyncio.gather(*(asyncio.to_thread(_protect, settings[each]) for each in Table))
-    return {"StreamArn": await asyncio.to_thread(_stream_of, settings[Table.VISIBILITY])}
+    # A template of release 0.1.0 names no streams.
+    streams = settings.get("streams", {Table.VISIBILITY: "StreamArn"})
+    return {
+        attribute: await asyncio.to_thread(_stream_of, settings[kind])
+        for kind, attribute in streams.items()
+    }
 
 
 async def remove(settings: Settings) -> None:
