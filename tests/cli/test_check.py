@@ -6,8 +6,10 @@ import signal
 import threading
 from contextlib import closing
 from dataclasses import replace
+from unittest import mock
 
 import pytest
+from botocore.stub import Stubber
 
 import rowq
 from rowq.client.direct import DirectTransport
@@ -16,6 +18,7 @@ from rowq.protocol import Failure, Response, Service, refuse
 from rowq.store.sqlite import SqliteStore
 from rowq_cli.check import features, running
 from rowq_cli.check import trial as trials
+from tests.rig import loopback
 from tests.rig.docs import DOCS
 
 CHECKS = {check.name: check for check in running.FIRST + running.REST}
@@ -122,6 +125,7 @@ FAULTS = [
     ("deduplication", without("MessageDeduplicationId"), "again", "dedup table"),
     ("large-payload", rewriting(rb'("Url":"[^"]+)', rb"\1x"), "refused to transfer", "bucket"),
     ("direct", altering(lambda _: {}), "does not exist", "other tables"),
+    ("concurrency", altering(lambda _: {}), "Could not connect", "Lambda's own API"),
     ("schedules", ignoring("CancelMessage"), "after cancelling", "broke a rule"),
     ("peek", without("Filter"), "matched", "broke a rule"),
     ("peek", answering("PeekMessages", Failure("InvalidAction", "What?")), "What?", "older"),
@@ -155,7 +159,7 @@ def impatient(monkeypatch):
 
 
 @pytest.fixture
-def deployed(client, rowq_server):
+def deployed(client, rowq_server, nowhere):
     """A trial of a stack whose endpoints are the server, and whose outputs name other tables."""
     store = SqliteStore(None)
     with closing(DirectTransport(Engine(store), on_close=store.close)) as elsewhere:
@@ -165,7 +169,7 @@ def deployed(client, rowq_server):
                 return rowq.Client(elsewhere)
             return rowq.connect(rowq_server.endpoint, **options)
 
-        yield trials.Trial(client, on_stack)
+        yield trials.Trial(client, on_stack, lambda: loopback.Session(nowhere))
 
 
 def statuses(report):
@@ -176,9 +180,16 @@ def test_a_sound_local_server_passes_what_applies_and_keeps_only_its_own_queues(
     client.create_queue("rowq-check-mine").send("kept")
     report = run.json("check")
     others = {each["name"]: each for each in report["checks"] if each["status"] != "passed"}
-    assert others.keys() == {"long-poll", "wrong-secret", "issued-key", "iam-endpoint", "direct"}
+    assert others.keys() == {
+        "long-poll",
+        "wrong-secret",
+        "issued-key",
+        "iam-endpoint",
+        "direct",
+        "concurrency",
+    }
     assert others["direct"]["detail"] == "It needs --stack."
-    assert (report["passed"], report["failed"], report["skipped"]) == (len(CHECKS) - 4, 0, 5)
+    assert (report["passed"], report["failed"], report["skipped"]) == (len(CHECKS) - 5, 0, 6)
     assert report["latencies_ms"].keys() == {"send", "receive", "delete"}
     assert [(queue.name, queue.counts().available) for queue in client.queues()] == [
         ("rowq-check-mine", 1)
@@ -194,6 +205,43 @@ def test_a_check_finds_its_fault_and_names_the_cause(
     assert result.status == "failed"
     assert seen in result.detail
     assert cause in result.cause
+
+
+def test_counters_waits_for_a_stream_that_starts_late(deployed, suffer, impatient):
+    created = []
+
+    async def starting_late(request, serve):
+        """What was written before the mapping started is never counted."""
+        if action_of(request) == "CreateQueue":
+            created.append(json.loads(request.body)["QueueName"])
+        if any(name.encode() + b'"' in request.body for name in created[:5]):
+            return await rewriting(rb'(Delayed":")\d+', rb"\g<1>1")(request, serve)
+        return await serve(request)
+
+    suffer(starting_late)
+    assert running.judge(deployed, CHECKS["counters"]).status == "passed"
+
+
+@pytest.mark.parametrize(
+    ("quota", "status", "words"),
+    [
+        (10, "passed", r"run 10 Lambda .* at most 100 requests a second.* Ask for more"),
+        (1_000, "passed", r"run 1,000 Lambda .* at most 10,000 requests a second[^.]*\.$"),
+        (None, "skipped", "lambda:GetAccountSettings"),
+    ],
+)
+def test_the_accounts_lambda_quota_is_reported(client, nowhere, quota, status, words):
+    lambda_ = loopback.Session(nowhere).client("lambda")
+    trial = trials.Trial(client, open_session=lambda: mock.Mock(client=lambda *_, **__: lambda_))
+    with Stubber(lambda_) as answers:
+        if quota is None:
+            answers.add_client_error("get_account_settings", "AccessDeniedException")
+        else:
+            limits = {"ConcurrentExecutions": quota, "UnreservedConcurrentExecutions": quota}
+            answers.add_response("get_account_settings", {"AccountLimit": limits})
+        result = running.judge(trial, CHECKS["concurrency"])
+    assert result.status == status
+    assert re.search(words, result.detail)
 
 
 def test_every_check_has_been_seen_to_fail_and_is_documented():

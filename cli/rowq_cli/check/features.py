@@ -16,6 +16,7 @@ from rowq.engine.validation import MAX_BATCH
 from rowq_cli.check.endpoints import AWKWARD
 from rowq_cli.check.trial import (
     EXPIRY_S,
+    STREAM_ATTEMPTS,
     Check,
     Skipped,
     Trial,
@@ -25,6 +26,7 @@ from rowq_cli.check.trial import (
     expect,
     take,
 )
+from rowq_cli.terminal import note
 
 ROUND_TRIPS = 9
 DELAY_S = 2
@@ -202,7 +204,19 @@ def large_payload(trial: Trial) -> str:
 
 
 def counters(trial: Trial) -> str:
-    queue, count = trial.queue("counters"), EXACT_ROWS + 2 * MAX_BATCH
+    """Each attempt has a new queue, as a mapping that starts late may skip the earlier records."""
+    attempts = STREAM_ATTEMPTS if trial.is_deployed else 1
+    for attempt in range(1, attempts):
+        try:
+            return _counted(trial, f"counters-{attempt}")
+        except Wrong as wrong:
+            if attempt == 1:
+                note(f"counters: {wrong} A new stream can take minutes to start. Trying again.")
+    return _counted(trial, "counters")
+
+
+def _counted(trial: Trial, name: str) -> str:
+    queue, count = trial.queue(name), EXACT_ROWS + 2 * MAX_BATCH
     # Messages that fall due apart take a row each, and so are too many to be counted by reading.
     queue.send_many(rowq.Outgoing("x", delay=600 + n % MAX_BATCH) for n in range(count))
     eventually(lambda: queue.counts().delayed, count, "Delayed messages counted")

@@ -7,7 +7,7 @@ from multiprocessing.pool import ThreadPool
 from typing import Literal, NamedTuple
 
 import rowq
-from rowq_cli.check import causes, endpoints, features
+from rowq_cli.check import account, causes, endpoints, features
 from rowq_cli.check.trial import EXPIRY_S, Check, Skipped, Trial, Wrong
 from rowq_cli.connection import cause_of
 
@@ -16,7 +16,7 @@ AT_ONCE = 4
 
 # These run alone, and nothing else can pass without them.
 FIRST = [endpoints.SIGNATURE, features.ROUND_TRIP]
-REST = [*endpoints.CHECKS, *features.CHECKS]
+REST = [*endpoints.CHECKS, *features.CHECKS, *account.CHECKS]
 NAMES = [check.name for check in FIRST + REST]
 
 

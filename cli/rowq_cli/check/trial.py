@@ -8,6 +8,8 @@ from contextlib import suppress
 from multiprocessing.pool import ThreadPool
 from typing import NamedTuple, cast
 
+import boto3
+
 import rowq
 from rowq.client.http import HttpTransport
 from rowq.client.values import Setting
@@ -18,6 +20,8 @@ PREFIX = "rowq-check-"
 EXPIRY_S = 300
 # For what happens behind a call: a move task's execution, the stream's counters.
 PATIENCE_S = 40
+# A new event source mapping can take minutes to start reading the stream.
+STREAM_ATTEMPTS = 15
 POLL_S = 0.5
 WAIT_S = 10
 
@@ -43,11 +47,19 @@ class Check(NamedTuple):
 
 
 class Trial:
-    """One run. `on_stack` takes the options of `rowq.connect`, if a stack was named."""
+    """One run.
+
+    If a stack was named, `on_stack` takes the options of `rowq.connect`, and `open_session` gives
+    a session in the stack's account and region.
+    """
 
     def __init__(
-        self, client: rowq.Client, on_stack: Callable[..., rowq.Client] | None = None
+        self,
+        client: rowq.Client,
+        on_stack: Callable[..., rowq.Client] | None = None,
+        open_session: Callable[[], boto3.Session] | None = None,
     ) -> None:
+        self._open_session = open_session
         self.client = client
         self.transport = cast(HttpTransport, client.transport)
         self.on_stack = on_stack
@@ -67,6 +79,11 @@ class Trial:
         if self.on_stack is None:
             raise Skipped("It needs --stack.")
         return self.on_stack(**options)
+
+    def aws(self) -> boto3.Session:
+        if self._open_session is None:
+            raise Skipped("It needs --stack.")
+        return self._open_session()
 
     def queue(self, name: str, /, **attributes: Setting) -> rowq.Queue:
         """A scratch queue. It deletes itself in the end, should this process be killed."""

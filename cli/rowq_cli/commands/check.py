@@ -2,7 +2,7 @@
 
 import signal
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING
@@ -16,6 +16,7 @@ from rowq_cli.terminal import Failure, counted, note, plain, say, say_json
 if TYPE_CHECKING:
     import rowq
     from rowq_cli.check.running import Result
+    from rowq_cli.check.trial import Trial
 
 _COLOURS = {"passed": "green", "failed": "red", "skipped": "yellow"}
 
@@ -30,12 +31,11 @@ def check(client: "rowq.Client", names: tuple[str, ...], as_json: bool) -> None:
     It works on scratch queues named rowq-check-*, and removes them. Name checks to run only those.
     """
     from rowq_cli.check import running
-    from rowq_cli.check.trial import Trial
 
     if unknown := set(names) - set(running.NAMES):
         known = ", ".join(running.NAMES)
         raise click.UsageError(f"There is no check {min(unknown)!r}. There are: {known}.")
-    trial = Trial(client, _on_stack())
+    trial = _trial(client)
     note(f"Checking {trial.transport.url}")
     results: list[Result] = []
 
@@ -63,15 +63,23 @@ def check(client: "rowq.Client", names: tuple[str, ...], as_json: bool) -> None:
         raise as_exit(error, text) if error else Failure(text)
 
 
-def _on_stack() -> Callable[..., "rowq.Client"] | None:
+def _trial(client: "rowq.Client") -> "Trial":
+    import boto3
+
     import rowq
     from rowq.client.connecting import destination
+    from rowq_cli.check.trial import Trial
 
     given = click.get_current_context().params
     _, stack = destination(given["endpoint_url"], given["stack"])
     if stack is None:
-        return None
-    return partial(rowq.connect, stack=stack, profile=given["profile"], region=given["region"])
+        return Trial(client)
+    profile, region = given["profile"], given["region"]
+    return Trial(
+        client,
+        partial(rowq.connect, stack=stack, profile=profile, region=region),
+        partial(boto3.Session, profile_name=profile, region_name=region),
+    )
 
 
 @contextmanager
