@@ -96,6 +96,8 @@ class Wanted(NamedTuple):
     tags: dict[str, str]
     dead_letter_queue: str | None = None
     max_receives: int | None = None
+    # Whether a shorter retention may expire messages that the queue holds.
+    force: bool = False
 
     @property
     def target(self) -> str | None:

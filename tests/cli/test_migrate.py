@@ -124,6 +124,7 @@ def test_a_queue_is_not_migrated_onto_itself(run, client, rowq_server):
     sent = jobs.send("one")
     alias = rowq_server.endpoint.replace("127.0.0.1", "localhost")
     assert "same queue" in run.error(f"migrate jobs --from {alias}", 2)
+    assert "same queue" in run.error(f"migrate jobs --from {alias} --sqs-region eu-west-1", 2)
     assert (jobs.get(sent.id).receive_count, jobs.tags()) == (0, {})
 
 

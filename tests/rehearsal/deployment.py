@@ -108,7 +108,7 @@ class Deployment(Stack):
         """A local server on the stack's tables. Gives a client of it."""
         port = free_port()
         command = [Path(sys.executable).with_name("rowq"), "serve", "--port", str(port)]
-        with serving([*command, "--store", "dynamodb", "--stack", self.name], port):
+        with serving([*command, "--trust-local-users", "--stack", self.name], port):
             yield self.sqs({"id": "any", "secret": "any"}, f"http://{HOST}:{port}")
 
     def tick(self):

@@ -1,7 +1,9 @@
 import json
 
 from rowq.store.resources import Resources, create_resources
-from tests.behaviour.clients import bodies
+from tests.behaviour.clients import bodies, refused
+
+SECRET = "s" * 40
 
 
 def test_tables_are_created_on_request_and_shared_by_servers(serve, refusal, ministack, tmp_path):
@@ -15,7 +17,8 @@ def test_tables_are_created_on_request_and_shared_by_servers(serve, refusal, min
 
 def test_a_stacks_tables_are_found_by_its_outputs(serve, refusal, ministack, ministack_session):
     aws = {"AWS_ENDPOINT_URL": ministack}
-    assert "Cannot read the stack sidecar" in refusal("--stack", "sidecar", **aws)
+    sidecar = "--stack", "sidecar", "--trust-local-users"
+    assert "Cannot read the stack sidecar" in refusal(*sidecar, **aws)
     resources = Resources.named("sidecar")
     create_resources(resources, ministack_session)
     outputs = {f"{table.title()}Table": name for table, name in resources.tables.items()}
@@ -30,7 +33,11 @@ def test_a_stacks_tables_are_found_by_its_outputs(serve, refusal, ministack, min
     cloudformation.get_waiter("stack_create_complete").wait(
         StackName="sidecar", WaiterConfig={"Delay": 0.1, "MaxAttempts": 200}
     )
-    serve("--stack", "sidecar", **aws).queue().send()
+    serve(*sidecar, **aws).queue().send()
+    with_key = serve("--stack", "sidecar", ROWQ_ADMIN_KEY=f"admin:{SECRET}", **aws)
+    assert with_key.queue(key=("admin", SECRET)).counts() == (1, 0, 0)
+    with refused("InvalidClientTokenId", status=403):
+        with_key.queue()
 
     names = {f"ROWQ_{table.upper()}_TABLE": name for table, name in resources.tables.items()}
     assert "absent" in refusal("--store", "dynamodb", ROWQ_BUCKET="absent", **names, **aws)

@@ -6,6 +6,7 @@ from contextlib import closing
 import pytest
 from click.testing import CliRunner
 
+import rowq
 from rowq_cli.main import main
 
 
@@ -19,6 +20,32 @@ def test_any_address_but_loopback_needs_a_key(never_listens, host):
     result = CliRunner().invoke(main, ["serve", "--host", host])
     assert result.exit_code == 1
     assert "Set ROWQ_ADMIN_KEY=id:secret" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "environment"),
+    [("--stack rowq", {}), ("--store dynamodb", {"AWS_ENDPOINT_URL": "https://tables.invalid"})],
+)
+def test_real_tables_need_a_key_or_a_flag(never_listens, options, environment):
+    result = CliRunner().invoke(main, f"serve {options}", env=environment)
+    assert result.exit_code == 1
+    assert "Set ROWQ_ADMIN_KEY=id:secret, or add --trust-local-users" in result.stderr
+
+
+def test_without_cooldowns_a_queue_is_purged_and_created_again_at_once(serve):
+    def recycle(server):
+        with rowq.connect(server.endpoint) as client:
+            for _ in range(2):
+                jobs = client.create_queue("jobs")
+                jobs.send("one")
+                assert jobs.counts() == (1, 0, 0)
+                jobs.purge()
+                jobs.purge()
+                jobs.delete()
+
+    recycle(serve("--memory", "--no-cooldowns"))
+    with pytest.raises(rowq.Refused, match="60 seconds"):
+        recycle(serve("--memory"))
 
 
 @pytest.mark.parametrize("key", ["", "hunter2", "admin:", ":hunter2", "a/b:hunter2"])
@@ -36,6 +63,8 @@ def test_a_malformed_key_is_refused_and_not_shown(never_listens, key):
         "--store dynamodb --data here",
         "--stack rowq --store sqlite",
         "--stack rowq --create-tables",
+        "--stack rowq --trust-local-users --no-cooldowns",
+        "--force",
     ],
 )
 def test_options_that_contradict_each_other_are_refused(never_listens, options):

@@ -28,26 +28,43 @@ import click
     help="Create or update the queues that this TOML file describes.",
 )
 @click.option(
+    "--force", is_flag=True, help="Apply a retention from --queues even if messages then expire."
+)
+@click.option(
     "--store",
     type=click.Choice(["sqlite", "dynamodb"]),
     help="dynamodb finds DynamoDB and S3 by boto3's usual settings.  [default: sqlite]",
 )
 @click.option("--create-tables", is_flag=True, help="Create any missing tables, and the bucket.")
 @click.option("--stack", metavar="NAME", help="Serve from a deployed stack's tables and bucket.")
+@click.option(
+    "--trust-local-users",
+    is_flag=True,
+    help="On DynamoDB, need no key: every user of this machine is then an admin of the queues.",
+)
+@click.option(
+    "--no-cooldowns",
+    is_flag=True,
+    help="Lift the 60-second waits after a purge and after a queue's deletion, for tests.",
+)
 def serve(
     host: str,
     port: int,
     data: Path | None,
     memory: bool,
     queues: Path | None,
+    force: bool,
     store: str | None,
     create_tables: bool,
     stack: str | None,
+    trust_local_users: bool,
+    no_cooldowns: bool,
 ) -> None:
     """Serve the SQS API from this machine.
 
     On loopback any credentials are accepted. ROWQ_ADMIN_KEY=id:secret makes the server require
-    that key or one from `rowq keys create`, and is needed for any other --host.
+    that key or one from `rowq keys create`, and is needed for any other --host and for tables
+    on AWS.
     """
     on_dynamodb = store == "dynamodb" or stack is not None
     if stack is not None and (store == "sqlite" or create_tables):
@@ -58,15 +75,23 @@ def serve(
         raise click.UsageError("--data is only for --store sqlite.")
     if memory and (data is not None or on_dynamodb):
         raise click.UsageError("--memory goes with none of --data, --store dynamodb and --stack.")
+    if force and queues is None:
+        raise click.UsageError("--force goes with --queues.")
+    if no_cooldowns and stack is not None:
+        raise click.UsageError("--no-cooldowns is for tests, and does not go with --stack.")
 
-    from rowq_cli.server import backends, queues_file, running
+    from rowq_cli.server import backends, queues_file, running, shared_tables
+
+    if on_dynamodb and not trust_local_users:
+        shared_tables.require_key(stack)
 
     def open_backend() -> backends.Backend:
         if on_dynamodb:
             return backends.on_dynamodb(stack, create_tables=create_tables)
         return backends.in_memory() if memory else backends.on_sqlite(data or Path(".rowq"))
 
-    running.run(host, port, open_backend, queues_file.read(queues) if queues else {})
+    declared = queues_file.read(queues, force=force) if queues else {}
+    running.run(host, port, open_backend, declared, cooldowns=not no_cooldowns)
 
 
 COMMANDS = [serve]

@@ -13,15 +13,17 @@ import click
 from rowq.engine import Engine, attributes
 from rowq.engine.errors import QueueDoesNotExist, QueueError, QueueNameExists
 from rowq.engine.redrive_policies import MAX_RECEIVES
+from rowq.engine.shorter_retention import RETENTION, would_expire
 from rowq_cli import settings
 from rowq_cli.server.backends import Backend
 from rowq_cli.settings import SETTINGS, Wanted
 from rowq_cli.terminal import Failure
+from rowq_cli.times import spelled
 
 _KEYS = [*SETTINGS, "dead-letter-queue", "max-receives", "tags", "set"]
 
 
-def read(path: Path) -> dict[str, Wanted]:
+def read(path: Path, *, force: bool = False) -> dict[str, Wanted]:
     with _about(path):
         try:
             document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
@@ -32,12 +34,13 @@ def read(path: Path) -> dict[str, Wanted]:
     queues = {}
     for name, table in document["queues"].items():
         with _about(f"{path}, queue {name}"):
-            queues[name] = _wanted(name, table)
+            queues[name] = _wanted(name, table)._replace(force=force)
     return queues
 
 
 async def declare(engine: Engine, backend: Backend, queues: Mapping[str, Wanted]) -> None:
     """Dead letters are wired last, so that the order in the file does not matter."""
+    await _refuse_to_expire(engine, queues)
     for name, wanted in queues.items():
         with _about(f"The queue {name}"):
             if backend.check_kms_key and (key := wanted.attributes.get(attributes.KMS_KEY)):
@@ -57,6 +60,17 @@ async def declare(engine: Engine, backend: Backend, queues: Mapping[str, Wanted]
                 await _ensure(engine, name, settings.redrive_policy(arn, receives))
             elif wanted.dead_letter_queue:
                 await _ensure(engine, name, {"RedrivePolicy": ""})
+
+
+async def _refuse_to_expire(engine: Engine, queues: Mapping[str, Wanted]) -> None:
+    for name, wanted in queues.items():
+        with _about(f"The queue {name}"):
+            if not wanted.force and await would_expire(engine, name, wanted.attributes):
+                retention = spelled(int(wanted.attributes[RETENTION]), units=4)
+                raise ValueError(
+                    f"A retention of {retention} would expire messages that it holds, so nothing "
+                    "was changed. Keep its retention until they are gone, or add --force."
+                )
 
 
 async def _ensure(engine: Engine, name: str, wanted: Mapping[str, str]) -> None:

@@ -83,9 +83,8 @@ def _policies(found: Mapping[str, str], arn: str) -> dict[str, str]:
 
 
 def require_distinct(source: rowq.Queue, target: rowq.Queue) -> None:
-    """One service can have many addresses, and two local ones can give a queue the same ARN."""
-    identity = ("QueueArn", "CreatedTimestamp")
-    if source.attributes(*identity) != target.attributes(*identity):
+    """Neither addresses nor ARNs tell: a local server's ARNs name the caller's region."""
+    if source.attributes("CreatedTimestamp") != target.attributes("CreatedTimestamp"):
         return
     mark = f"rowq-migrate-{uuid.uuid4().hex}"
     target.tag({mark: "probe"})

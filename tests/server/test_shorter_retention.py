@@ -1,0 +1,73 @@
+"""A file of queues expires no message unless it is forced to."""
+
+import asyncio
+import json
+
+import click
+import pytest
+
+import rowq
+from rowq.engine import Engine, Outgoing
+from rowq.engine.clock import ManualClock
+from rowq.store.sqlite import SqliteStore
+from rowq_cli.server import backends, queues_file
+
+FIFO = {"FifoQueue": "true", "ContentBasedDeduplication": "true"}
+
+
+@pytest.fixture
+def engine(open_store, clock):
+    return Engine(open_store(), clock=clock)
+
+
+@pytest.fixture
+def declare(engine, tmp_path):
+    async def apply(name, retention):
+        (path := tmp_path / "queues.toml").write_text(
+            f"[queues.first]\n[queues.'{name}']\nretention = '{retention}'"
+        )
+        backend = backends.Backend(engine.store, "", None, None)
+        await queues_file.declare(engine, backend, queues_file.read(path))
+        return (await engine.queue(name)).attributes["MessageRetentionPeriod"]
+
+    return apply
+
+
+async def queue_with_a_message(engine, name, settings=None, **options):
+    await engine.create_queue(name, (FIFO if name.endswith(".fifo") else {}) | (settings or {}), {})
+    await engine.send(name, [Outgoing("kept", group_id="g", **options)], sender_id="test")
+
+
+@pytest.mark.parametrize("name", ["jobs", "jobs.fifo"])
+@pytest.mark.parametrize("settings", [{}, {"DelaySeconds": "900"}], ids=json.dumps)
+async def test_it_is_refused_only_while_a_message_would_expire(
+    engine, clock, declare, name, settings
+):
+    await queue_with_a_message(engine, name, settings)
+    clock.advance(300_000)
+    with pytest.raises(click.ClickException, match=f"{name}: A retention of 4m would expire"):
+        await declare(name, "4m")
+    assert await engine.list_queues("", after="", limit=10) == [name]
+    assert await declare(name, "6m") == "360"
+    assert sum((await engine.counts(name))[:3]) == 1
+
+
+async def test_a_scheduled_message_has_not_begun_to_age(engine, clock, declare):
+    await queue_with_a_message(engine, "jobs", {"MaximumDelaySeconds": "86400"}, delay_s=7_200)
+    clock.advance(3_600_000)
+    assert await declare("jobs", "1m") == "60"
+    assert (await engine.counts("jobs")).delayed == 1
+
+
+def test_the_server_declines_to_start_unless_it_is_forced(serve, refusal, clock, tmp_path):
+    async def send_an_hour_ago():
+        store = SqliteStore(tmp_path / ".rowq")
+        earlier = Engine(store, clock=ManualClock(clock.now_ms() - 3_600_000))
+        await queue_with_a_message(earlier, "jobs")
+        await store.close()
+
+    asyncio.run(send_an_hour_ago())
+    (tmp_path / "queues.toml").write_text("[queues.jobs]\nretention = '10m'")
+    assert "add --force" in refusal("--queues", "queues.toml")
+    with rowq.connect(serve("--queues", "queues.toml", "--force").endpoint) as client:
+        assert list(client.queue("jobs").peek()) == []
