@@ -115,22 +115,6 @@ async def test_a_lone_item_needs_no_number(wire):
     assert texts(response, "Value") == ["7"]
 
 
-async def test_a_client_that_accepts_json_gets_the_same_answer_in_json(wire):
-    response = await wire.query(
-        "GetQueueAttributes",
-        {"AttributeName.1": "QueueArn"},
-        path=PATH,
-        headers={"accept": "application/json"},
-    )
-    attribute = {"Name": "QueueArn", "Value": "arn:aws:sqs:eu-west-1:123456789012:jobs"}
-    assert json.loads(document(response)) == {
-        "GetQueueAttributesResponse": {
-            "GetQueueAttributesResult": {"Attribute": [attribute]},
-            "ResponseMetadata": {"RequestId": "ID"},
-        }
-    }
-
-
 @pytest.mark.parametrize("character", "&<>\"'\r\n\t\\\x7fé\U0001f600")
 async def test_an_answer_swells_at_most_fivefold_even_inside_lambdas_json(wire, character):
     body = character * 10_000

@@ -27,6 +27,11 @@ class Shape:
     members: Mapping[str, "Shape"]
     required: tuple[str, ...] = ()
 
+    @property
+    def is_extension(self) -> bool:
+        """Whether it is the shape of a member that rowq adds to one of SQS's structures."""
+        return self.name.startswith("Rowq")
+
 
 @dataclass(frozen=True, eq=False)
 class Operation:

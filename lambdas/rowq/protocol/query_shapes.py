@@ -4,7 +4,9 @@ A tree is a dict by name. Parameters arrive as one, split at their dots, with ea
 name `VALUE`. An answer leaves as one, in which a list stands for an element that repeats.
 """
 
+import functools
 import re
+from collections.abc import Callable
 from typing import Any
 
 from rowq.engine.errors import MissingParameter
@@ -15,6 +17,9 @@ Tree = dict[str, Any]
 
 VALUE = "."
 
+_KEY_NAMES = ("Name", "Key", "name", "key")
+# The members that SQS spells differently when it answers a Query request in JSON.
+_JSON_NAMES = {"Messages": "messages", "QueueUrls": "queueUrls"}
 _INDEX = re.compile(r"[0-9]{1,9}")
 _INTEGER = re.compile(r"[-+]?[0-9]{1,20}")
 
@@ -23,9 +28,12 @@ def members_from(tree: Tree, shape: Shape) -> Members:
     """A value of the wrong type is passed on as it is, for `read_input` to refuse."""
     members: Members = {}
     for name, member in shape.members.items():
-        flat_name = _flat_name(name, member)
-        if flat_name in tree:
-            members[name] = _value_from(tree[flat_name], member, flat_name)
+        if member.type not in ("list", "map"):
+            if name in tree:
+                members[name] = _value_from(tree[name], member, name)
+        elif spellings := [each for each in _spellings(name, member) if each in tree]:
+            items = [item for each in spellings for item in _items(tree[each], each)]
+            members[name] = _collection_from(items, member, spellings[0])
         elif member.type == "list" and name in shape.required:
             members[name] = []  # The protocol cannot tell an empty list from none.
     return members
@@ -33,10 +41,21 @@ def members_from(tree: Tree, shape: Shape) -> Members:
 
 def tree_from(members: Members, shape: Shape) -> Tree:
     return {
-        _flat_name(name, member): _node_from(members[name], member)
+        _flat_name(name, member): _node_from(members[name], member, tree_from)
         for name, member in shape.members.items()
         if name in members
     }
+
+
+def json_tree_from(members: Members, shape: Shape) -> Tree:
+    """For `Accept: application/json`. SQS writes an absent member too, usually as null."""
+    tree: Tree = {}
+    for name, member in shape.members.items():
+        if name in members:
+            tree[_JSON_NAMES.get(name, name)] = _node_from(members[name], member, json_tree_from)
+        elif not member.is_extension:
+            tree[_JSON_NAMES.get(name, name)] = [] if name in shape.required else None
+    return tree
 
 
 def _flat_name(name: str, shape: Shape) -> str:
@@ -49,6 +68,12 @@ def _flat_name(name: str, shape: Shape) -> str:
     return irregular.get(name) or name[0].upper() + name[1:].removesuffix("s")
 
 
+@functools.cache
+def _spellings(name: str, shape: Shape) -> tuple[str, ...]:
+    """SDKs have named a collection after one item (`Tag`), and after its member (`Tags`)."""
+    return tuple(dict.fromkeys((_flat_name(name, shape), name, name[0].upper() + name[1:])))
+
+
 def _key_name(shape: Shape) -> str:
     return "Key" if shape.name == "TagMap" else "Name"
 
@@ -57,11 +82,6 @@ def _value_from(node: Tree, shape: Shape, parameter: str) -> Any:
     match shape.type:
         case "structure":
             return members_from(node, shape)
-        case "list":
-            member = shape.members["member"]
-            return [_value_from(item, member, parameter) for item in _items(node, parameter)]
-        case "map":
-            return dict(_entry_from(item, shape, parameter) for item in _items(node, parameter))
         case "integer" | "long" if _INTEGER.fullmatch(node.get(VALUE, "")):
             return int(node[VALUE])
         case "boolean" if node.get(VALUE) in ("true", "false"):
@@ -69,7 +89,16 @@ def _value_from(node: Tree, shape: Shape, parameter: str) -> Any:
     return node.get(VALUE, node)
 
 
+def _collection_from(items: list[Tree], shape: Shape, parameter: str) -> Any:
+    if shape.type == "map":
+        return dict(_entry_from(item, shape, parameter) for item in items)
+    return [_value_from(item, shape.members["member"], parameter) for item in items]
+
+
 def _items(node: Tree, parameter: str) -> list[Tree]:
+    if node.keys() in ({"member"}, {"entry"}):
+        # Other AWS services number items as `Tags.member.1`, and some SDKs do so for SQS too.
+        (node,) = node.values()
     if node == {VALUE: ""}:
         return []
     indexes = [name for name in node if _INDEX.fullmatch(name)]
@@ -81,22 +110,23 @@ def _items(node: Tree, parameter: str) -> list[Tree]:
 
 
 def _entry_from(item: Tree, shape: Shape, parameter: str) -> tuple[str, Any]:
-    key_name = _key_name(shape)
-    if VALUE not in item.get(key_name, ()):
-        raise MissingParameter(f"{parameter}.N.{key_name}")
-    value = item.get("Value", {VALUE: ""})
-    return item[key_name][VALUE], _value_from(value, shape.members["value"], parameter)
+    key: Tree = next((item[name] for name in (_key_name(shape), *_KEY_NAMES) if name in item), {})
+    if VALUE not in key:
+        raise MissingParameter(f"{parameter}.N.{_key_name(shape)}")
+    value = item.get("Value") or item.get("value") or {VALUE: ""}
+    return key[VALUE], _value_from(value, shape.members["value"], parameter)
 
 
-def _node_from(value: Any, shape: Shape) -> Any:
+def _node_from(value: Any, shape: Shape, structure: Callable[[Members, Shape], Tree]) -> Any:
     match shape.type:
         case "structure":
-            return tree_from(value, shape)
+            return structure(value, shape)
         case "list":
-            return [_node_from(item, shape.members["member"]) for item in value]
+            return [_node_from(item, shape.members["member"], structure) for item in value]
         case "map":
+            value_shape = shape.members["value"]
             return [
-                {_key_name(shape): key, "Value": _node_from(item, shape.members["value"])}
+                {_key_name(shape): key, "Value": _node_from(item, value_shape, structure)}
                 for key, item in value.items()
             ]
     return value

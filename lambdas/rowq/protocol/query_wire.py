@@ -10,7 +10,7 @@ from rowq.protocol.addresses import queue_at_path
 from rowq.protocol.errors import Failure, InvalidAction, MalformedQueryString, UnknownOperation
 from rowq.protocol.json_wire import to_json
 from rowq.protocol.model import Members, Operation
-from rowq.protocol.query_shapes import VALUE, Tree, members_from, tree_from
+from rowq.protocol.query_shapes import VALUE, Tree, json_tree_from, members_from, tree_from
 from rowq.protocol.response import Response
 
 # The fullest batch that SQS accepts has about 400 parameters, none with more than 6 parts.
@@ -25,6 +25,7 @@ _NOT_ON_A_QUEUE_PATH = ("CreateQueue", "ListQueues")
 class QueryWire:
     def __init__(self, request: Request) -> None:
         self._request = request
+        self._in_json = request.headers.get("accept", "").startswith("application/json")
 
     def read(self) -> tuple[Action, Members]:
         tree = _parameters(self._request)
@@ -42,9 +43,11 @@ class QueryWire:
     def answer(self, operation: Operation, result: Members, request_id: str) -> Response:
         tree: Tree = {}
         if operation.output:
-            tree[f"{operation.name}Result"] = tree_from(result, operation.output)
+            write = json_tree_from if self._in_json else tree_from
+            tree[f"{operation.name}Result"] = write(result, operation.output)
         tree["ResponseMetadata"] = {"RequestId": request_id}
-        return self._document(200, f"{operation.name}Response", tree)
+        root = f"{operation.name}Response"
+        return _json(200, {root: tree}) if self._in_json else _xml(200, root, tree)
 
     def refuse(self, failure: Failure, request_id: str) -> Response:
         message = failure.message
@@ -54,15 +57,19 @@ class QueryWire:
         if failure.name == "QueueDoesNotExist":
             message = "The specified queue does not exist for this wsdl version."
         error = {"Type": failure.blame, "Code": failure.query_code, "Message": message}
+        if self._in_json:
+            return _json(failure.status, {"Error": error, "RequestId": request_id})
         tree = {"Error": error | {"Detail": ""}, "RequestId": request_id}
-        return self._document(failure.status, "ErrorResponse", tree)
+        return _xml(failure.status, "ErrorResponse", tree)
 
-    def _document(self, status: int, root: str, tree: Tree) -> Response:
-        if self._request.headers.get("accept", "").startswith("application/json"):
-            body = to_json({root: tree})
-            return Response(status, {"content-type": "application/json"}, body.encode())
-        body = f'<?xml version="1.0"?><{root} xmlns="{_NAMESPACE}">{_content(tree)}</{root}>'
-        return Response(status, {"content-type": "text/xml"}, body.encode())
+
+def _json(status: int, tree: Tree) -> Response:
+    return Response(status, {"content-type": "application/json"}, to_json(tree).encode())
+
+
+def _xml(status: int, root: str, tree: Tree) -> Response:
+    body = f'<?xml version="1.0"?><{root} xmlns="{_NAMESPACE}">{_content(tree)}</{root}>'
+    return Response(status, {"content-type": "text/xml"}, body.encode())
 
 
 def _parameters(request: Request) -> Tree:
