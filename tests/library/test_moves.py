@@ -51,6 +51,7 @@ def test_a_destination_that_does_not_exist_is_a_missing_queue(dead):
 def test_a_dry_run_counts_and_moves_nothing(dead):
     task = dead.redrive(filter={"body": {"n": [1, 2]}}, dry_run=True).wait()
     assert (task.dry_run, task.selected, task.moved, dead.counts().available) == (True, 2, 0, 5)
+    assert [(each.dry_run, each.selected) for each in dead.moves()] == [(True, 2)]
 
 
 @pytest.mark.parametrize("ids", [[], "one-id"])

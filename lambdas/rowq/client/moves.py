@@ -33,7 +33,6 @@ class MoveTask:
     to_move: int
     # The same as `moved`, but in a dry run how many would have been.
     selected: int
-    # A list of tasks says neither that nor this: there a dry run is a task that moved nothing.
     dry_run: bool
     per_second: int | None
     failure: str | None

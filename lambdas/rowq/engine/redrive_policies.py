@@ -51,7 +51,8 @@ class RedriveAllowPolicy(NamedTuple):
         found = json_settings.read(
             text, required=["redrivePermission"], optional=["sourceQueueArns"]
         )
-        permission, arns = found["redrivePermission"], found.get("sourceQueueArns", [])
+        permission, arns = found["redrivePermission"], found.get("sourceQueueArns")
+        arns = [] if arns is None else arns
         if permission not in ("allowAll", "denyAll", "byQueue"):
             raise ValueError("redrivePermission must be allowAll, denyAll or byQueue.")
         listed = isinstance(arns, list) and len(arns) <= MAX_SOURCES

@@ -34,15 +34,17 @@ async def start_move_task(call: Call) -> Members:
 
 async def list_message_move_tasks(call: Call) -> Members:
     source, limit = _queue_in(call, "SourceArn"), call.input.get("MaxResults", 1)
+    tasks = await call.engine.moves.latest(source, limit)
     return {
-        "Results": [_entry(call, task) for task in await call.engine.moves.latest(source, limit)]
+        "Results": [
+            _entry(call, task) | (_selection(task) if task.order.dry_run else {}) for task in tasks
+        ]
     }
 
 
 async def get_message_move_task(call: Call) -> Members:
     task = await call.engine.moves.get(call.queue, _task_id(call))
-    selected = {"DryRun": task.order.dry_run, "ApproximateNumberOfMessagesSelected": task.moved}
-    return {"Task": _entry(call, task) | selected}
+    return {"Task": _entry(call, task) | _selection(task)}
 
 
 async def cancel_message_move_task(call: Call) -> Members:
@@ -67,6 +69,10 @@ def _entry(call: Call, task: Task) -> Members:
             for left in task.left
         ],
     }
+
+
+def _selection(task: Task) -> Members:
+    return {"DryRun": task.order.dry_run, "ApproximateNumberOfMessagesSelected": task.moved}
 
 
 def _moved(task: Task) -> int:
