@@ -4,7 +4,7 @@ from contextlib import closing
 import pytest
 
 from rowq.store.sqlite import SqliteStore
-from tests.access.site import Site
+from tests.access.site import Iam, Site
 from tests.handlers.conftest import logs, secret  # noqa: F401
 from tests.rig.loopback import Session
 
@@ -32,7 +32,14 @@ def store():
 
 
 @pytest.fixture
-def open_site(store, clock, session, secret):  # noqa: F811
+def iam(session):
+    iam = Iam()
+    session.events.register("before-call.iam", iam.answer)
+    return iam
+
+
+@pytest.fixture
+def open_site(store, clock, session, iam, secret):  # noqa: F811
     with closing(asyncio.new_event_loop()) as loop:
         yield lambda **environment: Site(store, clock, loop, session, secret, environment)
 

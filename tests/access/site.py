@@ -3,6 +3,7 @@
 import json
 import os
 from base64 import b64decode
+from types import SimpleNamespace
 from typing import NamedTuple
 from unittest import mock
 
@@ -14,6 +15,9 @@ from rowq.protocol.actions import BY_NAME
 from rowq_cli.server.running import authenticator_for
 from tests.handlers.events import ACCOUNT, IAM_API_ID, KEY, Context, http_event
 from tests.handlers.stand_in import api_handler
+from tests.rig.direct import refusal
+
+ROLE_ID = "AROAEXAMPLE"
 
 
 def queue_arn(name):
@@ -39,6 +43,23 @@ class Answer(NamedTuple):
     @property
     def message(self):
         return self.members["message"]
+
+
+class Iam:
+    """Answers for IAM. Every role and user exists, with ROLE_ID unless `ids` says otherwise."""
+
+    def __init__(self):
+        self.ids = {}
+        self.error = None
+
+    def answer(self, params, model, **_):
+        kind = model.name.removeprefix("Get")
+        name = params["body"][f"{kind}Name"]
+        principal_id = self.ids.get(name, ROLE_ID)
+        if self.error or principal_id is None:
+            return refusal(self.error or "NoSuchEntity")
+        entity = {"Arn": f"arn:aws:iam::{ACCOUNT}:{kind.lower()}/{name}", f"{kind}Id": principal_id}
+        return SimpleNamespace(status_code=200), {kind: entity}
 
 
 class Counting:
@@ -84,7 +105,7 @@ class Site:
             for endpoint, key in {"keyed": AccessKey(**KEY, scope=EVERYTHING), "open": None}.items()
         }
 
-    def call(self, action, *, by=KEY, at=None, alter=None, **members):
+    def call(self, action, *, by=KEY, at=None, alter=None, principal_id=ROLE_ID, **members):
         """`by` is a key, the ARN of a caller whom the gateway has verified, or None."""
         is_arn = isinstance(by, str)
         at = at or ("iam" if is_arn else "keys")
@@ -97,7 +118,7 @@ class Site:
         if at == "iam":
             event["requestContext"]["apiId"] = IAM_API_ID
         if is_arn:
-            identity = {"userArn": by, "userId": "AROAEXAMPLE:task-1"}
+            identity = {"userArn": by, "userId": f"{principal_id}:task-1"}
             event["requestContext"]["authorizer"] = {"iam": identity}
         if alter:
             alter(event)
@@ -121,6 +142,7 @@ class Site:
     def role(self, name, **scope):
         """Returns one of its sessions."""
         self.must("AddGrant", PrincipalArn=role_arn(name), Scope=scope)
+        self.call("ListQueues", by=session_arn(name))
         return session_arn(name)
 
     def can_send(self, by, queue="orders", **options):

@@ -26,8 +26,7 @@ def set_policy(site, *statements, by=KEY):
     [
         ({}, True),
         ({"Principal": {"AWS": "*"}}, True),
-        ({"Principal": {"AWS": ACCOUNT}}, True),
-        ({"Principal": {"AWS": f"arn:aws:iam::{ACCOUNT}:root"}}, True),
+        ({"Principal": {"AWS": [ACCOUNT, role_arn("worker")]}}, True),
         ({"Principal": {"AWS": [role_arn("other"), role_arn("path/Worker")]}}, True),
         ({"Principal": {"AWS": WORKER, "Service": "sns.amazonaws.com"}}, True),
         ({"Principal": {"AWS": session_arn("worker", "task-2")}}, False),
@@ -35,6 +34,12 @@ def set_policy(site, *statements, by=KEY):
         ({"Principal": {"AWS": 12 * "9"}}, False),
         ({"Principal": {"Service": "*"}}, False),
         ({"Principal": {"Service": "sns.amazonaws.com"}, "Condition": FROM_TOPIC}, False),
+        ({"Principal": {"AWS": "*"}, "Condition": FROM_TOPIC}, False),
+        ({"Condition": {"StringEquals": {"AWS:SourceAccount": [ACCOUNT]}}}, False),
+        ({"Condition": {"StringEquals": {"aws:SourceOwner": ACCOUNT}}}, False),
+        ({"Condition": {"ForAnyValue:ArnNotLike": {"aws:SourceArn": "arn:*"}}}, False),
+        ({"Condition": {"Null": {"aws:SourceArn": "false"}}}, False),
+        ({"Condition": FROM_TOPIC | {"IpAddress": {"aws:SourceIp": "192.0.2.0/24"}}}, False),
         ({"Action": ["SQS:send*"]}, True),
         ({"Action": "*"}, True),
         ({"Action": "sqs:ReceiveMessage"}, False),
@@ -56,6 +61,34 @@ def test_a_statement_allows_or_denies_where_it_applies(site, elements, applies):
     site.role("worker", Send=["orders"])
     assert set_policy(site, statement("Deny", **elements)).error is None
     assert site.can_send(WORKER) != applies
+
+
+@pytest.mark.parametrize("account", [ACCOUNT, f"arn:aws:iam::{ACCOUNT}:root"])
+def test_allowing_the_queues_own_account_defers_to_scopes_and_grants(site, account):
+    inside = [site.key(Send=["orders"]), site.role("producer", Send=["orders"])]
+    outside = [site.key(Send=["emails"]), site.role("other", Consume=["orders"]), WORKER]
+    set_policy(site, statement("Allow", Principal={"AWS": account}, Action="sqs:*"))
+    assert all(map(site.can_send, inside))
+    assert not any(map(site.can_send, outside))
+    assert site.call("PurgeQueue", by=inside[0], QueueUrl="orders").error == "AccessDenied"
+    set_policy(site, statement("Deny", Principal={"AWS": account}))
+    assert not any(map(site.can_send, inside))
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        {"ArnNotEquals": FROM_TOPIC["ArnEquals"]},
+        {"ArnLikeIfExists": FROM_TOPIC["ArnEquals"]},
+        {"ForAllValues:StringEquals": {"aws:SourceAccount": ACCOUNT}},
+        {"Null": {"aws:SourceArn": "true"}},
+    ],
+)
+def test_a_condition_that_holds_without_a_source_denies_but_never_allows(site, condition):
+    assert set_policy(site, statement("Allow", Condition=condition)).error is None
+    assert (site.can_send(WORKER), site.can_send(KEY)) == (False, True)
+    assert set_policy(site, statement("Deny", Condition=condition)).error is None
+    assert not site.can_send(KEY)
 
 
 def test_a_deny_beats_an_allow_and_the_admin_key_and_covers_the_batch(site):
@@ -87,14 +120,15 @@ def test_insisting_on_tls_shuts_out_plain_http_but_not_the_loopback_server(site)
     assert [site.can_send(KEY, at=at) for at in ("keys", "keyed", "open")] == [True, False, True]
 
 
-def test_add_permission_lets_an_accounts_callers_in_until_it_is_removed(site):
-    label = {"QueueUrl": "orders", "Label": "senders"}
-    site.must("AddPermission", **label, AWSAccountIds=[ACCOUNT], Actions=["SendMessage"])
-    assert site.can_send(WORKER)
-    assert not site.can_send(session_arn("worker", account=12 * "9"))
-    assert site.call("ReceiveMessage", by=WORKER, QueueUrl="orders").error == "AccessDenied"
-    site.must("RemovePermission", **label)
+def test_add_permission_lets_another_accounts_callers_in_until_it_is_removed(site):
+    label, partner = {"QueueUrl": "orders", "Label": "senders"}, session_arn("a", account=12 * "9")
+    site.must("AddPermission", **label, AWSAccountIds=[ACCOUNT, 12 * "9"], Actions=["SendMessage"])
+    assert site.can_send(partner)
     assert not site.can_send(WORKER)
+    assert not site.can_send(session_arn("a", account=12 * "8"))
+    assert site.call("ReceiveMessage", by=partner, QueueUrl="orders").error == "AccessDenied"
+    site.must("RemovePermission", **label)
+    assert not site.can_send(partner)
 
 
 def test_only_the_owner_can_undo_a_lock_out(site):
@@ -118,15 +152,18 @@ def test_a_queues_admin_can_edit_its_policy_but_not_lift_a_deny_from_itself(site
 
 def test_leave_to_edit_a_policy_is_not_leave_to_do_everything(site):
     set_policy(site, statement("Allow", Action="sqs:AddPermission"))
-    members = {"QueueUrl": "orders", "Label": "me", "AWSAccountIds": [ACCOUNT], "Actions": ["*"]}
-    assert "gain" in site.call("AddPermission", by=WORKER, **members).message
+    members = {"QueueUrl": "orders", "Label": "me", "AWSAccountIds": [12 * "9"], "Actions": ["*"]}
+    partner = session_arn("worker", account=12 * "9")
+    assert "gain" in site.call("AddPermission", by=partner, **members).message
 
 
 @pytest.mark.parametrize(
     ("elements", "reason"),
     [
-        ({"Condition": FROM_TOPIC}, "ArnEquals on aws:SourceArn"),
-        ({"Condition": FROM_TOPIC, "Principal": {"Service": "s", "AWS": "*"}}, "aws:SourceArn"),
+        ({"Condition": {"ArnEquals": {"aws:PrincipalArn": "a"}}}, "ArnEquals on aws:PrincipalArn"),
+        ({"Condition": {"ArnEqual": {"aws:SourceArn": "a"}}}, "ArnEqual on aws:SourceArn"),
+        ({"Condition": {"ArnEquals": {"aws:SourceArn": []}}}, "aws:SourceArn must be a string"),
+        ({"Condition": {"StringNotEquals": {"aws:SourceArn": "a", "aws:SourceVpc": "b"}}}, "Vpc"),
         ({"Condition": {"Bool": {"aws:ViaAWSService": "true"}}}, "aws:ViaAWSService"),
         ({"Condition": {"Null": {"aws:SecureTransport": "true"}}}, "Null"),
         ({"Condition": {"Bool": {"aws:SecureTransport": "no"}}}, "true or false"),

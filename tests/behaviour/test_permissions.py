@@ -66,6 +66,7 @@ def test_the_usual_policy_of_a_subscribed_queue_is_kept_as_written(create_queue)
             "Condition": {"ArnEquals": {"aws:SourceArn": f"arn:aws:sns:us-east-1:{ONE}:events"}},
         },
     ]
+    statements.append(statements[1] | {"Principal": {"AWS": "*"}})
     policy = json.dumps({"Statement": statements}, indent=2)
     queue = create_queue(Policy=policy)
     assert queue.attributes("Policy") == {"Policy": policy}

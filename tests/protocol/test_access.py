@@ -3,6 +3,7 @@
 import hashlib
 import json
 from dataclasses import replace
+from types import SimpleNamespace
 from urllib.parse import unquote, urlsplit
 
 import pytest
@@ -166,11 +167,28 @@ async def test_loopback_takes_any_credentials_under_a_loopback_name_only(loopbac
     request = signed(key=AccessKey("any", "thing"), scope=("sqs", "elsewhere"))
     for host in ("localhost", "LOCALHOST:9324", "127.0.0.1:1", "127.9.8.7", "[::1]", "[::1]:9324"):
         assert await outcome(loopback, with_headers(request, {"host": host})) == SERVED
-    for host in ("queue.test", "localhost.test", "127.0.0.1.test:80", "0.0.0.0", "[::]", "::1", ""):
+    for host in ("queue.test", "localhost.test", "127.0.0.1.test:80", "0.0.0.0.test", "::1", ""):
         assert await outcome(loopback, with_headers(request, {"host": host})) == (
             403,
             "AccessDenied",
         )
+
+
+@pytest.mark.parametrize("host", ["0.0.0.0", "0.0.0.0:9324", "[::]:9324"])
+async def test_loopback_takes_the_wildcard_address_from_a_program_but_not_a_page(loopback, host):
+    request = with_headers(signed(), {"host": host})
+    assert await outcome(loopback, request) == SERVED
+    for origin in ("https://page.test", f"http://{host}", "null"):
+        from_a_page = with_headers(request, {"origin": origin})
+        assert await outcome(loopback, from_a_page) == (403, "AccessDenied")
+    unsigned = with_headers(request, {"authorization": None})
+    assert await outcome(loopback, unsigned) == (403, "MissingAuthenticationToken")
+
+
+async def test_only_loopback_takes_an_empty_key_id(loopback, keyed):
+    request = signed("http://localhost/", key=SimpleNamespace(id="", secret=""))
+    assert await outcome(loopback, request) == SERVED
+    assert await outcome(keyed, request) == (403, "InvalidClientTokenId")
 
 
 def test_a_key_does_not_show_its_secret():

@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 from tests.rig.loopback import HOST, Session, aws_environment, free_port, serving
 
+_APP = Path(__file__).parent / "ministack_app" / "with_role_ids.py"
+
 
 class Ministack(NamedTuple):
     endpoint: str
@@ -28,7 +30,7 @@ def running(*, tls=False, auth=False):
         endpoint = f"{'https' if tls else 'http'}://{HOST}:{port}"
         environment = aws_environment(endpoint)
         # Its own command would listen on every interface, and on further ports.
-        command = [sys.executable, "-m", "hypercorn", "ministack.app:app", "--workers", "0"]
+        command = [sys.executable, "-m", "hypercorn", f"{_APP}:app", "--workers", "0"]
         config = Path(folder, "hypercorn.toml")
         config.write_text("keep_alive_timeout = 75\nkeep_alive_max_requests = 1_000_000_000\n")
         command += ["--bind", f"{HOST}:{port}", "--config", config]

@@ -1,24 +1,26 @@
 """What was read about callers a moment ago."""
 
 from collections.abc import Awaitable, Callable
+from typing import Generic, TypeVar
 
-from rowq.access.scopes import Scope
 from rowq.engine.clock import Clock
 
 # How soon a revocation or a grant reaches every process.
 CACHE_MS = 2_000
 CACHED_CALLERS = 10_000
 
+T = TypeVar("T")
 
-class ScopeCache:
+
+class ScopeCache(Generic[T]):
     """That a caller is unknown is remembered too, so a refused one costs no more than any other."""
 
-    def __init__(self, read: Callable[[str], Awaitable[Scope]], clock: Clock) -> None:
+    def __init__(self, read: Callable[[str], Awaitable[T]], clock: Clock) -> None:
         self._read = read
         self._clock = clock
-        self._entries: dict[str, tuple[int, Scope]] = {}
+        self._entries: dict[str, tuple[int, T]] = {}
 
-    async def get(self, name: str) -> Scope:
+    async def get(self, name: str) -> T:
         now_ms = self._clock.now_ms()
         entry = self._entries.get(name)
         if entry and 0 <= now_ms - entry[0] < CACHE_MS:

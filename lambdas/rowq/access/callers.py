@@ -15,6 +15,8 @@ class Caller(NamedTuple):
     secure: bool
     # None for the holder of a key.
     principal: Principal | None = None
+    # The region that the caller signed for, where the endpoint accepts any. Otherwise empty.
+    region: str = ""
 
 
 class Authenticator(Protocol):

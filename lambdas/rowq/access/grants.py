@@ -1,7 +1,13 @@
-"""The rights of IAM's roles and users."""
+"""The rights of IAM's roles and users.
+
+A grant is bound to the id that IAM gave its role or user, so a later one of the same name does not
+inherit it. A grant that has no id yet is bound to the first caller that uses it.
+"""
 
 import json
-from collections.abc import Callable
+import logging
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import NamedTuple
 
 from rowq.access.cache import ScopeCache
@@ -11,12 +17,30 @@ from rowq.access.principals import Principal
 from rowq.access.scopes import NOTHING, Right, Scope
 from rowq.engine import Engine
 from rowq.engine.errors import InvalidParameterValue, TryAgain
-from rowq.store import Absent, ConditionFailed, Delete, Equals, Item, Key, Table, Update
+from rowq.store import (
+    Absent,
+    AllOf,
+    Condition,
+    ConditionFailed,
+    Delete,
+    Equals,
+    Exists,
+    Item,
+    Key,
+    Table,
+    Update,
+)
 
 STEPS = 8
 
 _PARTITION = "#grants"
 _SCOPE = "scope"
+_ID = "principal_id"
+
+# Gives IAM's id of the role or user with this ARN, or refuses the ARN.
+FindId = Callable[[str], Awaitable[str]]
+
+log = logging.getLogger(__name__)
 
 
 class Grant(NamedTuple):
@@ -26,16 +50,38 @@ class Grant(NamedTuple):
     scope: Scope
 
 
-class Grants:
-    def __init__(self, engine: Engine) -> None:
-        self._store = engine.store
-        self._scopes = ScopeCache(self._read_scope, engine.clock)
+class _Held(NamedTuple):
+    scope: Scope
+    principal_id: str | None
 
-    async def scope_of(self, principal: Principal) -> Scope:
-        return await self._scopes.get(principal.identity) if principal.identity else NOTHING
+
+class Grants:
+    def __init__(self, engine: Engine, find_id: FindId | None = None) -> None:
+        self._store = engine.store
+        self._find_id = find_id
+        self._scopes = ScopeCache(self._read_held, engine.clock)
+
+    async def scope_of(self, principal: Principal, principal_id: str) -> Scope:
+        if not principal.identity:
+            return NOTHING
+        held = await self._scopes.get(principal.identity)
+        if held.scope.pairs and held.principal_id is None:
+            held = await self._bind(principal.identity, principal_id)
+        if held.principal_id not in (None, principal_id):
+            log.warning(
+                "%s has been re-created since it was granted its rights. Grant them again.",
+                principal.identity,
+            )
+            return NOTHING
+        return held.scope
 
     async def add(self, arn: str, scope: Scope) -> Grant:
-        return await self._change(arn, lambda held: Scope(held.pairs | scope.pairs))
+        """Rights that an earlier role or user of the same name had are dropped."""
+        identity = _identity(arn)
+        principal_id = await self._find_id(arn) if self._find_id else None
+        return await self._change(
+            identity, arn, lambda held: Scope(held.pairs | scope.pairs), principal_id
+        )
 
     async def revoke(self, arn: str, scope: Scope | None) -> Grant:
         """Take away exactly these rights, or all. One that is not held is an error, or revoking
@@ -56,22 +102,38 @@ class Grants:
             raise ResourceNotFoundException(
                 f"{arn} was not granted {right} on {pattern}. It has {json.dumps(held.by_right())}."
             )
-        return await self._change(arn, lambda held: Scope(held.pairs - scope.pairs))
+        return await self._change(identity, arn, lambda held: Scope(held.pairs - scope.pairs))
 
     async def page(self, after: str, limit: int) -> list[Grant]:
         items = await self._store.read(Table.QUEUES, _PARTITION, after=after, limit=limit)
         return [Grant(identity, item["arn"], _scope_in(item)) for identity, item in items]
 
-    async def _change(self, arn: str, edit: Callable[[Scope], Scope]) -> Grant:
-        identity = _identity(arn)
+    async def _bind(self, identity: str, principal_id: str) -> _Held:
+        unbound = AllOf([Exists(_SCOPE), Absent(_ID)])
+        # If the condition fails, the grant was bound or revoked meanwhile, as the next read shows.
+        with suppress(ConditionFailed):
+            await self._store.write(Update(_key(identity), {_ID: principal_id}, when=unbound))
+        self._scopes.forget(identity)
+        return await self._scopes.get(identity)
+
+    async def _change(
+        self,
+        identity: str,
+        arn: str,
+        edit: Callable[[Scope], Scope],
+        principal_id: str | None = None,
+    ) -> Grant:
         key = _key(identity)
         for _ in range(STEPS):
             item = await self._read(identity)
+            unchanged = AllOf([_as_read(item, _SCOPE), _as_read(item, _ID)])
+            if item and principal_id and item.get(_ID, principal_id) != principal_id:
+                item = None
             scope = edit(_scope_in(item))
-            unchanged = Equals(_SCOPE, item[_SCOPE]) if item else Absent(_SCOPE)
             rights = _unknown_rights(item) | scope.by_right()
+            binding = {_ID: principal_id} if principal_id else {}
             # An update leaves alone the fields that a later release has added.
-            update = Update(key, {"arn": arn, _SCOPE: json.dumps(rights)}, when=unchanged)
+            update = Update(key, {"arn": arn, _SCOPE: json.dumps(rights)} | binding, when=unchanged)
             try:
                 await self._store.write(update if rights else Delete(key, unchanged))
             except ConditionFailed:
@@ -80,8 +142,9 @@ class Grants:
             return Grant(identity, arn, scope)
         raise TryAgain("The grant kept changing during the call.")
 
-    async def _read_scope(self, identity: str) -> Scope:
-        return _scope_in(await self._read(identity))
+    async def _read_held(self, identity: str) -> _Held:
+        item = await self._read(identity)
+        return _Held(_scope_in(item), item.get(_ID) if item else None)
 
     async def _read(self, identity: str) -> Item | None:
         item = await self._store.get(_key(identity))
@@ -99,6 +162,10 @@ def _identity(arn: str) -> str:
 
 def _key(identity: str) -> Key:
     return Key(Table.QUEUES, _PARTITION, identity)
+
+
+def _as_read(item: Item | None, name: str) -> Condition:
+    return Equals(name, item[name]) if item and name in item else Absent(name)
 
 
 def _unknown_rights(item: Item | None) -> dict[str, list[str]]:

@@ -43,4 +43,5 @@ class KeyAuthenticator:
         if key is None:
             raise InvalidClientTokenId("The security token included in the request is invalid.")
         signature.verify(request, key.secret)
-        return Caller(key.id, key.scope, request.secure)
+        region = "" if self._region else signature.region
+        return Caller(key.id, key.scope, request.secure, region=region)

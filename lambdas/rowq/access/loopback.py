@@ -21,6 +21,11 @@ def is_loopback(host: str) -> bool:
         return False
 
 
+def is_this_machine(host: str) -> bool:
+    """As a destination, the address that means "every interface" also reaches only this machine."""
+    return is_loopback(host) or host in ("0.0.0.0", "::")
+
+
 class LoopbackAuthenticator:
     """Accepts any credentials.
 
@@ -29,21 +34,32 @@ class LoopbackAuthenticator:
     """
 
     async def authenticate(self, request: Request) -> Caller:
-        if not names_loopback(request.headers.get("host", "")):
+        host = request.headers.get("host", "")
+        if not (names_loopback(host) or _is_program_calling_this_machine(request, host)):
             raise AccessDenied(
-                "Without a key, this server answers only to localhost, 127.0.0.0/8 and [::1]. "
-                "Start it with ROWQ_ADMIN_KEY=id:secret to call it by another name."
+                "Without a key, this server answers only to localhost, 127.0.0.0/8, [::1] and "
+                "0.0.0.0. Start it with ROWQ_ADMIN_KEY=id:secret to call it by another name."
             )
-        return _caller(Signature.of(request).key_id)
+        signature = Signature.of(request)
+        return _caller(signature.key_id, signature.region)
 
 
 @functools.lru_cache(maxsize=16)
-def _caller(key_id: str) -> Caller:
+def _caller(key_id: str, region: str) -> Caller:
     # Nothing crosses a network, so a policy that insists on TLS has what it wants.
-    return Caller(key_id, EVERYTHING, secure=True)
+    return Caller(key_id or "local", EVERYTHING, secure=True, region=region)
 
 
 @functools.lru_cache(maxsize=16)
 def names_loopback(host_header: str) -> bool:
+    return is_loopback(_host_in(host_header))
+
+
+def _is_program_calling_this_machine(request: Request, host_header: str) -> bool:
+    """Some browsers let any page reach 0.0.0.0. They add Origin to its calls, and SDKs do not."""
+    return is_this_machine(_host_in(host_header)) and "origin" not in request.headers
+
+
+def _host_in(host_header: str) -> str:
     match = _HOST_HEADER.fullmatch(host_header)
-    return match is not None and is_loopback(match[1] or match[2])
+    return match[1] or match[2] if match else ""

@@ -65,7 +65,8 @@ class Permissions:
         # A key belongs to the deployment's account.
         principal = caller.principal or Principal(self._account, caller.id)
         actions = (action, rule.counts_as or action)
-        effect = verdict(policy, Question(principal, actions, self._arn_of(queue), caller.secure))
+        question = Question(principal, actions, self._arn_of(queue), caller.secure, self._account)
+        effect = verdict(policy, question)
         return effect is Effect.ALLOW or (in_scope and effect is not Effect.DENY)
 
     @property

@@ -3,6 +3,7 @@
 import functools
 import json
 import logging
+import re
 from collections.abc import Iterable
 from enum import StrEnum
 from fnmatch import fnmatchcase
@@ -18,6 +19,12 @@ _STATEMENT_ELEMENTS = {"Sid", "Effect", "Principal", "Condition"} | {
     f"{negation}{element}" for negation in ("", "Not") for element in ("Action", "Resource")
 }
 _TRUTHS = {"true": True, "false": False}
+# AWS sets these keys only when one of its services calls, and none calls rowq.
+_SOURCE_KEYS = {f"aws:source{part}" for part in ("arn", "account", "owner", "orgid", "orgpaths")}
+_TEXT_OPERATOR = re.compile(
+    r"(?P<set>ForAllValues:|ForAnyValue:)?(?:Arn|String)(?P<negated>Not)?"
+    r"(?:Equals|EqualsIgnoreCase|Like)(?P<if_exists>IfExists)?"
+)
 
 Document = dict[str, Any]
 
@@ -35,6 +42,8 @@ class Question(NamedTuple):
     actions: tuple[str, ...]
     queue_arn: str
     secure: bool
+    # The account that the queue belongs to.
+    account: str
 
 
 class Patterns(NamedTuple):
@@ -56,9 +65,13 @@ class Statement(NamedTuple):
     transports: frozenset[bool]
 
     def applies(self, question: Question) -> bool:
+        names = {"*", *question.principal}
+        if self.effect is Effect.ALLOW:
+            # As in IAM, allowing the queue's own account defers to each caller's own rights.
+            names.discard(question.account)
         return (
             question.secure in self.transports
-            and not self.principals.isdisjoint(("*", *question.principal))
+            and not self.principals.isdisjoint(names)
             and self.actions.match(f"sqs:{action}".lower() for action in question.actions)
             and self.resources.match((question.queue_arn, _last_part(question.queue_arn)))
         )
@@ -101,14 +114,15 @@ def _statement(spec: Any) -> Statement:
     if stray := [glob for glob in actions.globs if glob != "*" and ":" not in glob]:
         raise _invalid(f"The action {stray[0]} must name its service, as in sqs:SendMessage.")
     resources = _patterns(spec, "Resource", default="*")
+    effect = Effect(spec["Effect"])
     return Statement(
-        Effect(spec["Effect"]),
+        effect,
         principals,
         actions._replace(globs=tuple(glob.lower() for glob in actions.globs)),
         # As in a queue's URL, the name alone is enough: a policy may come from another account.
         resources._replace(globs=(*resources.globs, *map(_last_part, resources.globs))),
         # A statement for services alone matches no caller, whatever its conditions.
-        _transports(spec.get("Condition", {})) if principals else frozenset(),
+        _transports(spec.get("Condition", {}), effect) if principals else frozenset(),
     )
 
 
@@ -141,22 +155,48 @@ def _patterns(spec: Document, element: str, *, default: str | None) -> Patterns:
     return Patterns(tuple(text.replace("[", "[[]") for text in texts), negated)
 
 
-def _transports(condition: Any) -> frozenset[bool]:
+def _transports(condition: Any, effect: Effect) -> frozenset[bool]:
     if type(condition) is not dict or any(type(each) is not dict for each in condition.values()):
         raise _invalid("A Condition must be an object of objects.")
+    tests = [(op, key, values) for op, keys in condition.items() for key, values in keys.items()]
+    on_source = [test for test in tests if test[1].lower() in _SOURCE_KEYS]
+    holding = [_holds_without_source(*test) for test in on_source]
+    # An Allow that tests the source is meant for a service, however it is worded. Every test
+    # must hold, so the others then make no difference.
+    if on_source and (effect is Effect.ALLOW or not all(holding)):
+        return frozenset()
     transports = frozenset(_TRUTHS.values())
-    for operator, tests in condition.items():
-        for key, values in tests.items():
-            if operator not in ("Bool", "BoolIfExists") or key.lower() != "aws:securetransport":
-                raise _invalid(
-                    f"rowq cannot enforce the condition {operator} on {key}. "
-                    "It understands only Bool on aws:SecureTransport."
-                )
-            words = {str(value).lower() for value in _listed(values)}
-            if not words or words - _TRUTHS.keys():
-                raise _invalid("aws:SecureTransport must be true or false.")
-            transports &= {_TRUTHS[word] for word in words}
+    for operator, key, values in (test for test in tests if test not in on_source):
+        if operator not in ("Bool", "BoolIfExists") or key.lower() != "aws:securetransport":
+            raise _unenforceable(operator, key)
+        transports &= _truths(key, values)
     return transports
+
+
+def _holds_without_source(operator: str, key: str, values: Any) -> bool:
+    """IAM's result for a key that the request lacks."""
+    if operator == "Null":
+        return True in _truths(key, values)
+    if not (match := _TEXT_OPERATOR.fullmatch(operator)):
+        raise _unenforceable(operator, key)
+    _texts(values, key)
+    if match["if_exists"]:
+        return True
+    return match["set"] == "ForAllValues:" if match["set"] else bool(match["negated"])
+
+
+def _truths(key: str, values: Any) -> set[bool]:
+    words = {str(value).lower() for value in _listed(values)}
+    if not words or words - _TRUTHS.keys():
+        raise _invalid(f"{key} must be true or false.")
+    return {_TRUTHS[word] for word in words}
+
+
+def _unenforceable(operator: str, key: str) -> InvalidAttributeValue:
+    return _invalid(
+        f"rowq cannot enforce the condition {operator} on {key}. It understands Bool on "
+        "aws:SecureTransport, and string and ARN conditions on aws:SourceArn and aws:SourceAccount."
+    )
 
 
 def _check_elements(spec: Any, known: set[str], what: str) -> None:

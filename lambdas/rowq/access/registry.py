@@ -2,7 +2,7 @@
 
 import secrets
 
-from rowq.access.grants import Grants
+from rowq.access.grants import FindId, Grants
 from rowq.access.issued_keys import IssuedKeys, ReadRoot, fixed_root
 from rowq.engine import Engine
 
@@ -10,6 +10,8 @@ from rowq.engine import Engine
 class Registry:
     """Without a root secret, the keys that it issues last only as long as this object."""
 
-    def __init__(self, engine: Engine, read_root: ReadRoot | None = None) -> None:
+    def __init__(
+        self, engine: Engine, read_root: ReadRoot | None = None, find_id: FindId | None = None
+    ) -> None:
         self.keys = IssuedKeys(engine, read_root or fixed_root(secrets.token_hex()))
-        self.grants = Grants(engine)
+        self.grants = Grants(engine, find_id)

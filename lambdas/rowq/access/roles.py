@@ -15,5 +15,6 @@ class RoleAuthenticator:
         verified = request.verified
         if verified is None or (principal := Principal.of(verified.arn)) is None:
             raise AccessDenied("This endpoint serves IAM roles and users. Keys have their own.")
-        scope = await self._grants.scope_of(principal)
+        # A session's id is its role's id, a colon and the session's name.
+        scope = await self._grants.scope_of(principal, verified.id.partition(":")[0])
         return Caller(verified.id, scope, request.secure, principal)

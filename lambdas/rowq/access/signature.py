@@ -18,10 +18,13 @@ from rowq.access.request import Request
 ALGORITHM = "AWS4-HMAC-SHA256"
 SERVICE = "sqs"
 MAX_SKEW_MS = 15 * 60 * 1000
-KEY_ID = r"[!-+\-.0-~]{1,128}"  # printable ASCII but for the header's own separators
+_KEY_CHARACTER = r"[!-+\-.0-~]"  # printable ASCII but for the header's own separators
+KEY_ID = rf"{_KEY_CHARACTER}{{1,128}}"
 
 _AUTHORIZATION = re.compile(
-    rf"{ALGORITHM} +Credential=({KEY_ID})/([0-9]{{8}})/([\w-]{{0,64}})/([\w-]{{1,64}})/aws4_request"
+    # Local set-ups often sign with an empty key id.
+    rf"{ALGORITHM} +Credential=({_KEY_CHARACTER}{{0,128}})"
+    r"/([0-9]{8})/([\w-]{0,64})/([\w-]{1,64})/aws4_request"
     r" *, *SignedHeaders=([!-+\--~]{1,2048}) *, *Signature=([0-9a-f]{64})",
     re.ASCII,
 )

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 import boto3
 import botocore.session
 
-from rowq.access import AccessKey, is_loopback
+from rowq.access import AccessKey, is_this_machine
 from rowq.client.client import Client
 from rowq.client.errors import ConfigurationError
 from rowq.client.http import HttpTransport
@@ -62,7 +62,7 @@ def connect(
     if admin and stack is None:
         raise ConfigurationError("The admin key is found through a stack. Name the stack.")
     with explained("Cannot use the AWS settings"):
-        if stack is None and not role and is_loopback(_host(endpoint_url)):
+        if stack is None and not role and is_this_machine(_host(endpoint_url)):
             access_key, session = access_key or _ANY_KEY, _blank_session()
         session = session or boto3.Session(profile_name=profile, region_name=region)
         if stack is not None:

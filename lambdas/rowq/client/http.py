@@ -13,7 +13,7 @@ from botocore.credentials import Credentials
 from botocore.loaders import Loader
 from botocore.session import Session
 
-from rowq.access import AccessKey, is_loopback
+from rowq.access import AccessKey, is_this_machine
 from rowq.client import errors
 from rowq.client.transport import Members
 
@@ -48,7 +48,7 @@ class HttpTransport:
     def __init__(self, url: str, *, session: Session, region: str, key: AccessKey | None) -> None:
         self.url, self.region, self.key = url, region, key
         self._session = session
-        self._local = is_loopback(urlsplit(url).hostname or "")
+        self._local = is_this_machine(urlsplit(url).hostname or "")
         _add_our_model(session)
         self._clients: list[Any] = [
             session.create_client(

@@ -18,7 +18,7 @@ from botocore.httpsession import URLLib3Session
 from botocore.utils import get_environ_proxies
 from urllib3.exceptions import HTTPError
 
-from rowq.access import is_loopback
+from rowq.access import is_this_machine
 from rowq.client.errors import InvalidRequest, PayloadDamaged, Refused, Unavailable
 from rowq.client.transport import Members
 from rowq.store.payloads import MAX_PAYLOAD_BYTES, Payload, Pointer
@@ -142,7 +142,7 @@ def _rereadable(source: Source) -> Iterator[IO[bytes]]:
 def http_session(url: str, timeouts_s: tuple[int, int] = TIMEOUTS_S) -> URLLib3Session:
     return URLLib3Session(
         verify=os.environ.get("AWS_CA_BUNDLE") or True,  # type: ignore[arg-type]
-        proxies={} if is_loopback(urlsplit(url).hostname or "") else get_environ_proxies(url),
+        proxies={} if is_this_machine(urlsplit(url).hostname or "") else get_environ_proxies(url),
         timeout=timeouts_s,  # type: ignore[arg-type]
     )
 

@@ -47,6 +47,7 @@ class Service:
 
     `check_room` raises `DiskFull` to refuse a send, while there is still room to drain the queues.
     `encode_json` is for a server that has a compiled encoder, as Lambda does not.
+    ARNs name the region that the caller signed for, unless `fixed_region` keeps them in `region`.
     """
 
     def __init__(
@@ -56,6 +57,7 @@ class Service:
         *,
         account: str,
         region: str,
+        fixed_region: bool = False,
         registry: Registry | None = None,
         check_kms_key: CheckKmsKey | None = None,
         run_move: RunMove = _leave_waiting,
@@ -67,6 +69,9 @@ class Service:
         self._authenticator = authenticator
         self._account = account
         self._region = region
+        self._fixed_region = fixed_region
+        # Policies see one ARN for a queue, so signing for another region cannot avoid a Deny.
+        self._arn_in_policies = Addresses("", account, region).arn
         self._registry = registry or Registry(engine)
         self._check_kms_key = check_kms_key
         self._run_move = run_move
@@ -83,7 +88,8 @@ class Service:
         name, queue = None, ""
         try:
             caller = await self._authenticator.authenticate(request)
-            addresses = Addresses.of(request, self._account, self._region)
+            signed_region = "" if self._fixed_region else caller.region
+            addresses = Addresses.of(request, self._account, self._region, signed_region)
             (operation, run), members = wire.read()
             name = operation.name
             call = self.prepare(operation, members, caller, addresses, request, hung_up)
@@ -125,7 +131,7 @@ class Service:
             self._run_move,
             self._payloads,
             caller,
-            Permissions(self._engine, caller, account=self._account, arn_of=addresses.arn),
+            Permissions(self._engine, caller, account=self._account, arn_of=self._arn_in_policies),
             operation.name,
             queue_named_by(members),
             members,

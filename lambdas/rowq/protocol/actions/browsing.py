@@ -20,22 +20,23 @@ async def peek_messages(call: Call) -> Members:
         limit=given("MaxResults", DEFAULT_RESULTS),
         token=given("NextToken"),
     )
-    return {"Messages": [_message(each) for each in messages], "NextToken": token}
+    return {"Messages": [_message(call, each) for each in messages], "NextToken": token}
 
 
 async def get_message(call: Call) -> Members:
-    return {"Message": _message(await call.engine.get_message(call.queue, call.input["MessageId"]))}
+    peeked = await call.engine.get_message(call.queue, call.input["MessageId"])
+    return {"Message": _message(call, peeked)}
 
 
 async def cancel_message(call: Call) -> None:
     await call.engine.cancel_message(call.queue, call.input["MessageId"])
 
 
-def _message(peeked: Peeked) -> Members:
+def _message(call: Call, peeked: Peeked) -> Members:
     return {
         "MessageId": peeked.message_id,
         "Body": peeked.body,
-        "Attributes": peeked.system_attributes,
+        "Attributes": call.addresses.in_callers_region(peeked.system_attributes),
         "MessageAttributes": attribute_members(peeked.attributes),
         "State": peeked.state.value,
         "DueTimestamp": peeked.due_ms,

@@ -1,7 +1,10 @@
 """Creating, finding, changing and deleting queues."""
 
+from collections.abc import Mapping
+
 from rowq.access.policies import parse
 from rowq.engine.attributes import KMS_KEY, normalised
+from rowq.engine.errors import QueueNameExists
 from rowq.protocol.actions.call import Call, Run
 from rowq.protocol.actions.pages import page_of_names
 from rowq.protocol.actions.policies import POLICY, edit_policy
@@ -12,7 +15,12 @@ async def create_queue(call: Call) -> Members:
     attributes, tags = call.input.get("Attributes", {}), call.input.get("tags", {})
     parse(attributes.get(POLICY, ""))
     await _check_encryption(call)
-    await call.engine.create_queue(call.queue, attributes, tags)
+    try:
+        await call.engine.create_queue(call.queue, attributes, tags)
+    except QueueNameExists:
+        if not call.addresses.any_region:
+            raise
+        await call.engine.create_queue(call.queue, await _in_stored_regions(call, attributes), tags)
     return {"QueueUrl": call.addresses.url(call.queue)}
 
 
@@ -31,7 +39,8 @@ async def list_queues(call: Call) -> Members:
 
 async def get_queue_attributes(call: Call) -> Members:
     names, arn = call.input.get("AttributeNames", ()), call.addresses.arn(call.queue)
-    return {"Attributes": await call.engine.get_attributes(call.queue, names, arn=arn)}
+    attributes = await call.engine.get_attributes(call.queue, names, arn=arn)
+    return {"Attributes": call.addresses.in_callers_region(attributes)}
 
 
 async def set_queue_attributes(call: Call) -> None:
@@ -49,6 +58,14 @@ async def purge_queue(call: Call) -> None:
 
 async def delete_queue(call: Call) -> None:
     await call.engine.delete_queue(call.queue)
+
+
+async def _in_stored_regions(call: Call, attributes: Mapping[str, str]) -> dict[str, str]:
+    """An attribute that differs from the queue's only in the region of an ARN is the same."""
+    queue, as_seen = await call.engine.queue(call.queue), call.addresses.in_callers_region
+    given, stored = as_seen(normalised(attributes, fifo=queue.is_fifo)), as_seen(queue.attributes)
+    same = (name for name in given.keys() & stored.keys() if given[name] == stored[name])
+    return {**attributes, **{name: queue.attributes[name] for name in same}}
 
 
 async def _check_encryption(call: Call) -> None:

@@ -24,10 +24,10 @@ async def receive_message(call: Call) -> Members:
     names = set(given("MessageAttributeNames", ()))
     system_names = {*given("AttributeNames", ()), *given("MessageSystemAttributeNames", ())}
     call.traffic = Traffic(received=len(deliveries), empty_receives=int(not deliveries))
-    return {"Messages": [_message(each, names, system_names) for each in deliveries]}
+    return {"Messages": [_message(call, each, names, system_names) for each in deliveries]}
 
 
-def _message(delivery: Delivery, names: set[str], system_names: set[str]) -> Members:
+def _message(call: Call, delivery: Delivery, names: set[str], system_names: set[str]) -> Members:
     message: Members = {
         "MessageId": delivery.message_id,
         "ReceiptHandle": delivery.receipt_handle,
@@ -38,7 +38,7 @@ def _message(delivery: Delivery, names: set[str], system_names: set[str]) -> Mem
         everything = not _EVERYTHING.isdisjoint(system_names)
         message["Attributes"] = {
             name: value
-            for name, value in delivery.system_attributes.items()
+            for name, value in call.addresses.in_callers_region(delivery.system_attributes).items()
             if everything or name in system_names
         }
     if names and delivery.attributes:
