@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.behaviour.clients import Queue, connect
+from tests.clients.gateway import throttling
 from tests.clients.pages import Page
 from tests.rig import loopback
 
@@ -24,6 +25,12 @@ def endpoint(tmp_path_factory):
         env=os.environ | {"ROWQ_ADMIN_KEY": ":".join(KEY)},
     ):
         yield f"http://{loopback.HOST}:{port}"
+
+
+@pytest.fixture
+def gateway(endpoint):
+    with throttling(endpoint) as gateway:
+        yield gateway
 
 
 @pytest.fixture

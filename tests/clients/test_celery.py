@@ -41,6 +41,15 @@ def test_a_worker_runs_a_task_and_deletes_it(page, queue):
     assert work_off(page, jobs) == [TEXT]
 
 
+@pytest.mark.parametrize("status", [429, 503])
+def test_a_gateways_429_or_503_is_retried(page, gateway, queue, status):
+    gateway.status = status
+    settings = {"ROWQ_ENDPOINT_URL": gateway.endpoint, "AWS_RETRY_MODE": "standard"}
+    page.run(PYTHON, "send.py", **settings)
+    assert work_off(page, queue("jobs"), **settings) == [TEXT]
+    assert gateway.throttled >= {"SendMessage", "ReceiveMessage", "DeleteMessage"}
+
+
 def test_a_sender_and_a_worker_each_need_only_their_own_right(page, endpoint, sqs, queue):
     access = rowq.Access(rowq.connect(endpoint, key=":".join(KEY)))
 

@@ -89,6 +89,19 @@ def test_a_failing_job_backs_off_then_is_reported_and_never_dead_lettered(larave
     assert default.counts() == dead.counts() == (0, 0, 0)
 
 
+def test_a_gateways_429_loses_no_job(laravel, default, gateway):
+    def run(code):
+        return laravel.run(code, ROWQ_ENDPOINT_URL=gateway.endpoint)
+
+    run("App\\Throttling::retry(fn () => Queue::push(new SendInvoice('Zoë')));")
+    assert (gateway.throttled, default.counts()) == ({"SendMessage"}, (1, 0, 0))
+
+    throttled = 'reported: {"message":"Too Many Requests"}'
+    assert run("work();") == [throttled]
+    assert run("work();") == ["sent to Zoë", throttled]
+    assert default.counts() == (0, 1, 0)
+
+
 def test_a_lease_that_ends_uses_up_a_try(laravel, default):
     laravel.run("Queue::push(new SendInvoice('Zoë'));")
     default.receive_one(VisibilityTimeout=0)

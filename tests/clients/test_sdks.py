@@ -47,6 +47,19 @@ def test_a_message_is_sent_received_and_deleted_with_its_text_and_attribute(clie
     assert queue("jobs").counts() == (0, 0, 0)
 
 
+# A boto3 that speaks the Query protocol fails to parse the 429, as its page says.
+@pytest.mark.parametrize("client", sorted(CLIENTS.keys() - {"boto3-query"}), indirect=True)
+def test_a_gateways_429_is_retried(client, gateway, queue):
+    page, command = client
+    # The page's settings must win over the retry mode that many releases default to.
+    printed = page.run(
+        *command("round"), ROWQ_ENDPOINT_URL=gateway.endpoint, AWS_RETRY_MODE="standard"
+    )
+    assert printed == [f"{TEXT} from {CITY}"]
+    assert gateway.throttled >= {"SendMessage", "ReceiveMessage", "DeleteMessage"}
+    assert queue("jobs").counts() == (0, 0, 0)
+
+
 @pytest.mark.parametrize(
     ("setting", "error"),
     [("ROWQ_SECRET", "SignatureDoesNotMatch"), ("ROWQ_KEY_ID", "InvalidClientTokenId")],

@@ -3,7 +3,7 @@
 namespace Aws\Sqs;
 
 use ArrayObject;
-use RuntimeException;
+use Aws\Exception\AwsException;
 
 /**
  * Stands in for the client of the AWS SDK for PHP, which Debian does not package.
@@ -54,8 +54,9 @@ class SqsClient
             CURLOPT_RETURNTRANSFER => true,
         ]);
         $answer = curl_exec($curl);
-        if (curl_getinfo($curl, CURLINFO_RESPONSE_CODE) !== 200) {
-            throw new RuntimeException($answer ?: curl_error($curl));
+        $status = curl_getinfo($curl, CURLINFO_RESPONSE_CODE);
+        if ($status !== 200) {
+            throw new AwsException($answer ?: curl_error($curl), $status);
         }
 
         return new Result(json_decode($answer, true) + ['Messages' => null]);

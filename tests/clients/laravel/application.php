@@ -31,7 +31,9 @@ namespace {
     require 'Illuminate/Bus/autoload.php';
     require 'Illuminate/Events/autoload.php';
     require 'Illuminate/Queue/autoload.php';
+    require __DIR__.'/AwsException.php';
     require __DIR__.'/SqsClient.php';
+    require 'app/Throttling.php';
     require 'app/Jobs/SendInvoice.php';
     require 'app/Providers/RowqServiceProvider.php';
     require 'app/Providers/TurnsServiceProvider.php';
