@@ -1,13 +1,15 @@
 """What Lambda's answers to Invoke mean."""
 
 import io
+import json
 
 import pytest
 from botocore.awsrequest import AWSResponse
-from botocore.exceptions import EndpointConnectionError, ReadTimeoutError
+from botocore.exceptions import ConnectionClosedError, EndpointConnectionError, ReadTimeoutError
 from urllib3 import HTTPResponse
 
 from rowq.pump.aws_lambda import Invoker
+from rowq.pump.doorbell import Start
 from rowq.pump.interfaces import Failed, NotRun, Unanswered
 from tests.rig import loopback
 
@@ -60,3 +62,19 @@ async def test_a_failure_says_whether_the_function_ran(invoke, answer, meaning, 
     with pytest.raises(meaning) as raised:
         await invoke(answer)
     assert getattr(raised.value, "lasting", None) == lasting
+
+
+async def test_a_start_is_repeated_after_a_dead_connection(nowhere, monkeypatch):
+    failures = [ConnectionClosedError(endpoint_url="lambda")]
+
+    def send(request, **_):
+        if failures:
+            raise failures.pop()
+        started.append(json.loads(request.body)["ticket"])
+        return AWSResponse(request.url, 202, {}, HTTPResponse(io.BytesIO(), preload_content=False))
+
+    monkeypatch.setattr("botocore.endpoint.time.sleep", lambda _: None)
+    session, started = loopback.Session(nowhere), []
+    session.events.register("before-send.lambda", send)
+    await Invoker(session, patience_s=1).start("pump", Start("jobs", "worker", "ticket"))
+    assert started == ["ticket"]

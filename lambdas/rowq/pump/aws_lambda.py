@@ -17,6 +17,10 @@ from botocore.exceptions import (
 from rowq.pump.doorbell import Start
 from rowq.pump.interfaces import Failed, NotRun, Unanswered
 from rowq.pump.shares import CALLS_PER_PUMP
+from rowq.store.clients import OnDemand
+
+# They all fit in the doorbell's timeout.
+START_ATTEMPTS = 3
 
 # With a status of 5xx too, these say that the function's environment could not be made.
 _NOT_STARTED = ("EC2", "ENI", "EFS", "KMS", "SnapStart", "Subnet", "Invalid", "ResourceNotReady")
@@ -32,23 +36,30 @@ class Invoker:
             max_pool_connections=CALLS_PER_PUMP,
             tcp_keepalive=True,
         )
-        self._lambda = session.client("lambda", config=config)
+        self._caller = OnDemand(lambda: session.client("lambda", config=config))
+        # A pump that is started twice runs once, and a connection may have died in a freeze.
+        repeating = config.merge(
+            Config(retries={"mode": "standard", "total_max_attempts": START_ATTEMPTS})
+        )
+        self._starter = OnDemand(lambda: session.client("lambda", config=repeating))
         self._threads = ThreadPoolExecutor(CALLS_PER_PUMP, thread_name_prefix="rowq-invoke")
 
     async def call(self, function: str, event: bytes) -> bytes:
-        return await self._on_thread(FunctionName=function, Payload=event)
+        return await self._on_thread(self._caller, FunctionName=function, Payload=event)
 
     async def start(self, function: str, start: Start) -> None:
         payload = json.dumps(start._asdict()).encode()
-        await self._on_thread(FunctionName=function, Payload=payload, InvocationType="Event")
+        await self._on_thread(
+            self._starter, FunctionName=function, Payload=payload, InvocationType="Event"
+        )
 
-    async def _on_thread(self, **request: Any) -> bytes:
+    async def _on_thread(self, client: OnDemand[Any], **request: Any) -> bytes:
         loop = asyncio.get_running_loop()
-        return await loop.run_in_executor(self._threads, self._invoke, request)
+        return await loop.run_in_executor(self._threads, self._invoke, client, request)
 
-    def _invoke(self, request: dict[str, Any]) -> bytes:
+    def _invoke(self, client: OnDemand[Any], request: dict[str, Any]) -> bytes:
         try:
-            response = self._lambda.invoke(**request)
+            response = client().invoke(**request)
             answer: bytes = response["Payload"].read()
         except ClientError as error:
             raise _translate(error) from None
