@@ -1,5 +1,6 @@
 """The grant that lets a role work straight on the tables, for one queue and no other."""
 
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 from weakref import WeakKeyDictionary
@@ -12,6 +13,7 @@ from rowq.engine.records import record_key
 from rowq.engine.validation import QUEUE_NAME
 from rowq.store import Table, lifetimes, payloads
 from rowq_cdk.base_service import BaseService
+from rowq_cdk.policy_placement import Placement
 
 if TYPE_CHECKING:
     from rowq_cdk.base_queue import BaseQueue
@@ -35,6 +37,8 @@ _CHANGE_HEADS = _Right(("UpdateItem",), (Table.MESSAGES,))
 _CLAIM_IDS = _Right(("GetItem", "PutItem"), (Table.DEDUP,))
 # A payload's lifetime is a tag, which sending it and reading it both lengthen.
 _KEEP_PAYLOADS = ("s3:GetObjectTagging", "s3:PutObjectTagging")
+# `??d/` and `???d/` cover every lifetime class, in half the characters of listing them.
+_BODY_FOLDERS = sorted({re.sub(r"\d", "?", name) + "/" for name in lifetimes.DAYS})
 
 
 class _Use(NamedTuple):
@@ -76,39 +80,44 @@ class _Policy:
     queues.
     """
 
-    def __init__(self, principal: iam.IPrincipal) -> None:
-        self._principal = principal
-        self._statements: dict[_Right, tuple[iam.PolicyStatement, dict[str, None]]] = {}
+    def __init__(self, service: BaseService, principal: iam.IPrincipal) -> None:
+        self._placement = Placement(principal, name=f"RowqDirect{service.node.addr[:8]}")
+        self._on_tables: dict[_Right, tuple[iam.PolicyStatement, dict[str, None]]] = {}
+        self._on_objects: dict[tuple[str, ...], iam.PolicyStatement] = {}
+        service.storage.grant_requesting_cleanup(principal)
+        service.storage.grant_key(principal, through="s3", actions=["Decrypt", "GenerateDataKey"])
 
     def allow(self, use: _Use, queue: "BaseQueue") -> None:
         name, storage = queue.queue_name, queue.service.storage
         # No name holds a `#` or a `/`, so these prefixes cannot reach into a longer one.
         for right in use.rights(queue):
-            if right not in self._statements:
+            if right not in self._on_tables:
                 statement = iam.PolicyStatement(
                     actions=[f"dynamodb:{action}" for action in right.actions],
                     resources=[storage.tables[table].table_arn for table in right.tables],
                 )
-                self._statements[right] = statement, {}
-                self._principal.add_to_principal_policy(statement)
-            statement, keys = self._statements[right]
+                self._on_tables[right] = statement, {}
+                self._placement.add(statement)
+            statement, keys = self._on_tables[right]
             keys[f"{record_key(name).partition}*"] = None
             statement.add_condition("ForAllValues:StringLike", {"dynamodb:LeadingKeys": [*keys]})
-        self._allow_objects(queue, [use.on_bodies], [f"{each}/" for each in lifetimes.DAYS])
+        self._allow_objects(queue, [use.on_bodies], _BODY_FOLDERS)
         if use.on_payloads:
             self._allow_objects(queue, use.on_payloads, [payloads.PREFIX])
 
     def _allow_objects(
         self, queue: "BaseQueue", actions: Sequence[str], folders: Sequence[str]
     ) -> None:
-        bucket = queue.service.storage.bucket
-        objects = [bucket.arn_for_objects(f"{each}{queue.queue_name}/*") for each in folders]
-        self._principal.add_to_principal_policy(
-            iam.PolicyStatement(actions=actions, resources=objects)
-        )
+        objects = tuple(f"{each}{queue.queue_name}/*" for each in folders)
+        if objects not in self._on_objects:
+            arns = [queue.service.storage.bucket.arn_for_objects(each) for each in objects]
+            self._on_objects[objects] = iam.PolicyStatement(resources=arns)
+            self._placement.add(self._on_objects[objects])
+        self._on_objects[objects].add_actions(*actions)
 
 
-_POLICIES = WeakKeyDictionary[BaseService, dict[iam.IPrincipal, _Policy]]()
+# By the path of the principal, because jsii gives a new object each time it is asked for one.
+_POLICIES = WeakKeyDictionary[BaseService, dict[object, _Policy]]()
 
 
 def grant_direct_access(
@@ -131,11 +140,13 @@ def grant_direct_access(
             raise ValueError(f"{used.queue_name!r} is not a queue's name.")
 
     service, principal = queue.service, grantee.grant_principal
-    policy = _POLICIES.setdefault(service, {}).setdefault(principal, _Policy(principal))
+    policies = _POLICIES.setdefault(service, {})
+    owner = principal if hasattr(principal, "node") else grantee
+    key = owner.node.path if hasattr(owner, "node") else owner
+    if key not in policies:
+        policies[key] = _Policy(service, principal)
     for use, used in uses:
-        policy.allow(use, used)
-    service.storage.grant_requesting_cleanup(grantee)
-    service.storage.grant_key(grantee, through="s3", actions=["Decrypt", "GenerateDataKey"])
+        policies[key].allow(use, used)
     if isinstance(grantee, lambda_.Function):
         for name, value in direct_environment(service).items():
             grantee.add_environment(name, value)

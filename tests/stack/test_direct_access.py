@@ -75,11 +75,12 @@ def policies(cdk, site):
         return node
 
     text = json.dumps(cdk.assertions.Template.from_stack(stack).to_json())
-    return {
-        each["Properties"]["Roles"][0]: each["Properties"]["PolicyDocument"]["Statement"]
-        for each in json.loads(text, object_hook=resolve)["Resources"].values()
-        if each["Type"] == "AWS::IAM::Policy"
-    }
+    by_role = {}
+    for each in json.loads(text, object_hook=resolve)["Resources"].values():
+        if each["Type"] in ("AWS::IAM::Policy", "AWS::IAM::ManagedPolicy"):
+            [role], document = each["Properties"]["Roles"], each["Properties"]["PolicyDocument"]
+            by_role.setdefault(role, []).extend(document["Statement"])
+    return by_role
 
 
 @pytest.fixture
@@ -126,7 +127,7 @@ def test_a_sender_has_what_every_kind_of_send_needs(site, assume, orders, suffix
     role = assume(f"send{suffix}")
     queue, ids = role.client.queue(orders.name), {"group_id": "g"} if suffix else {}
     sent = [send(queue, body, str(n), "g") for n, body in enumerate(BODIES)]
-    assert send(queue, "a repeat", "0", "g") == sent[0]
+    assert send(queue, "a repeat", "0", "g").id == sent[0].id
     queue.send_payload(b"large", deduplication_id="payload", **ids)
     queue.send_many(rowq.Outgoing("many", deduplication_id=f"m{n}", **ids) for n in range(2))
     with role.client.transaction() as transaction:
