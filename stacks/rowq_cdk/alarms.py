@@ -132,6 +132,8 @@ def _formula(
 ) -> cloudwatch.IMetric:
     return cloudwatch.MathExpression(
         expression=expression,
-        using_metrics={f"m{place}": metric for place, metric in enumerate(metrics)},
+        using_metrics={
+            f"m{place}": each.with_(period=period) for place, each in enumerate(metrics)
+        },
         period=period,
     )

@@ -4,7 +4,7 @@ import json
 from functools import partial
 from typing import cast
 
-from aws_cdk import Duration, Stack
+from aws_cdk import Duration, Fn, Stack
 from aws_cdk import aws_apigatewayv2 as gateway
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_logs as logs
@@ -14,7 +14,7 @@ from aws_cdk.aws_apigatewayv2_integrations import HttpLambdaIntegration
 from constructs import Construct
 
 from rowq.store.items import Table
-from rowq_cdk.base_storage import ACCESS_PARTITIONS
+from rowq_cdk.base_storage import ACCESS_PARTITIONS, PAYLOAD_ACTIONS
 from rowq_cdk.handler import Handler, Telemetry, grant_reading_principals
 from rowq_cdk.storage import Storage
 
@@ -76,6 +76,8 @@ class Api(Construct):
         ).function
         storage.grant_serving(self.function)
         storage.grant_tables(self.function, tables=[Table.QUEUES], only=ACCESS_PARTITIONS)
+        # A link to a payload carries the rights of the function that signed it.
+        storage.grant_payloads(self.function, PAYLOAD_ACTIONS)
         iam.Grant.add_to_principal(
             grantee=self.function,
             actions=["secretsmanager:GetSecretValue"],
@@ -85,7 +87,11 @@ class Api(Construct):
         storage.let_check_key(self.function)
         grant_reading_principals(self.function)
 
-        self.access_logs = access_logs = telemetry.log_group(self, "AccessLogs")
+        # Each group outside /aws/vendedlogs/ lengthens a policy of the account's, which has a size
+        # limit. The rest keeps the name apart from that of an earlier stack or construct.
+        stack_id = Fn.select(2, Fn.split("/", Stack.of(self).stack_id))
+        name = f"/aws/vendedlogs/rowq/{telemetry.deployment}/{stack_id}/{self.node.addr[:8]}"
+        self.access_logs = access_logs = telemetry.log_group(self, "AccessLogs", name)
         endpoint = partial(self._endpoint, telemetry.deployment, access_logs, requests_per_second)
         self.key_endpoint = endpoint("KeyEndpoint", authorizer=None, domain=domain)
         self.iam_endpoint = endpoint(

@@ -103,12 +103,17 @@ class BaseStorage(Construct):
         """Allow what the engine does to serve any request on any queue."""
         self.grant_reading(grantee, tables=list(Table))
         self.grant_writing(grantee, tables=list(Table))
-        self.grant_bodies(grantee, ["GetObject", "PutObject"])
+        self.grant_reading_bodies(grantee)
+        self.grant_bodies(grantee, ["PutObject"])
+        self.grant_key(grantee, through="s3", actions=["GenerateDataKey"])
+
+    def grant_reading_bodies(self, grantee: iam.IGrantable) -> None:
+        self.grant_bodies(grantee, ["GetObject"])
         # The tick lists objects. The others need this for S3 to report a missing one as 404.
         iam.Grant.add_to_principal(
             grantee=grantee, actions=["s3:ListBucket"], resource_arns=[self.bucket.bucket_arn]
         )
-        self.grant_key(grantee, through="s3", actions=["Decrypt", "GenerateDataKey"])
+        self.grant_key(grantee, through="s3", actions=["Decrypt"])
 
     def grant_key(self, grantee: iam.IGrantable, *, through: str, actions: Sequence[str]) -> None:
         if self.encryption_key:

@@ -19,9 +19,15 @@ class Telemetry:
     deployment: str
     log_retention: logs.RetentionDays
 
-    def log_group(self, scope: Construct, construct_id: str) -> logs.LogGroup:
+    def log_group(
+        self, scope: Construct, construct_id: str, name: str | None = None
+    ) -> logs.LogGroup:
         return logs.LogGroup(
-            scope, construct_id, retention=self.log_retention, removal_policy=RemovalPolicy.DESTROY
+            scope,
+            construct_id,
+            log_group_name=name,
+            retention=self.log_retention,
+            removal_policy=RemovalPolicy.DESTROY,
         )
 
 

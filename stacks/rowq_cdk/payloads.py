@@ -1,12 +1,10 @@
-"""Large payloads: the rules and rights for rowq's own, and a bucket for AWS's extended client."""
+"""Large payloads: the lifecycle rules for rowq's own, and a bucket for AWS's extended client."""
 
 from aws_cdk import Duration
-from aws_cdk import aws_iam as iam
 from aws_cdk import aws_s3 as s3
 from constructs import Construct
 
 from rowq.store import payloads
-from rowq_cdk.base_storage import PAYLOAD_ACTIONS
 from rowq_cdk.storage import Storage
 
 # Nothing tells when such a payload's message is due, so each is kept for the longest schedule.
@@ -14,9 +12,7 @@ EXTENDED_CLIENT_DAYS = 450
 
 
 class Payloads(Construct):
-    def __init__(
-        self, scope: Construct, construct_id: str, *, storage: Storage, signer: iam.IGrantable
-    ) -> None:
+    def __init__(self, scope: Construct, construct_id: str, *, storage: Storage) -> None:
         super().__init__(scope, construct_id)
         for days in payloads.DAYS:
             storage.add_lifecycle_rule(
@@ -25,8 +21,6 @@ class Payloads(Construct):
                 tag_filters={payloads.TAG: str(days)},
                 expiration=Duration.days(days),
             )
-        # A link carries its signer's rights.
-        storage.grant_payloads(signer, PAYLOAD_ACTIONS)
         # That client chooses its own keys and needs the whole bucket, so it has one to itself.
         # The service has no rights there.
         self.extended_client_bucket = storage.private_bucket(

@@ -10,6 +10,8 @@ from rowq_cdk.storage import Storage
 
 TIMEOUT = Duration.minutes(5)
 
+# So that a failed first deployment can delete its tables.
+_LIFTING_PROTECTION = ("DescribeTable", "UpdateTable")
 _TABLE_UPKEEP = (
     "DescribeTable",
     "DescribeTimeToLive",
@@ -44,8 +46,11 @@ class Provisioning(Construct):
         ).function
         storage.grant_tables(self.function, tables=[Table.QUEUES])
         storage.grant_key_root(self.function)
-        if storage.existing:
-            storage.grant_tables(self.function, tables=list(Table), actions=_TABLE_UPKEEP)
+        # It peeks at a queue's messages before it shortens the retention period.
+        storage.grant_reading(self.function, tables=[Table.VISIBILITY, Table.MESSAGES])
+        storage.grant_reading_bodies(self.function)
+        upkeep = _TABLE_UPKEEP if storage.existing else _LIFTING_PROTECTION
+        storage.grant_tables(self.function, tables=list(Table), actions=upkeep)
         storage.let_check_key(self.function)
         grant_reading_principals(self.function)
         # Any stack of the account may declare queues, and the function asks if it is rolling back.
@@ -57,6 +62,10 @@ class Provisioning(Construct):
                     service="cloudformation", resource="stack", resource_name="*"
                 )
             ],
+        )
+        # The exports name the storage in use. IAM cannot limit this action to a stack.
+        iam.Grant.add_to_principal(
+            grantee=self.function, actions=["cloudformation:ListExports"], resource_arns=["*"]
         )
         key_secrets = Stack.of(self).format_arn(
             service="secretsmanager",

@@ -21,6 +21,7 @@ class Queue(BaseQueue):
     """Creates the queue, or adopts the one of that name. A setting not given is left as it is.
 
     The queue and its messages outlive the construct, unless `removal_policy` is `DESTROY`.
+    A shorter retention period that would expire messages is refused, unless `force_retention`.
     """
 
     def __init__(
@@ -31,6 +32,7 @@ class Queue(BaseQueue):
         service: BaseService,
         queue_name: str | None = None,
         removal_policy: RemovalPolicy = RemovalPolicy.RETAIN,
+        force_retention: bool = False,
         tags: Mapping[str, str] | None = None,
         # As in `aws_sqs`.
         visibility_timeout: Duration | None = None,
@@ -99,6 +101,7 @@ class Queue(BaseQueue):
             "tags": dict(tags or {}),
             # Not CloudFormation's own policy, under which the service would never hear of it.
             "retain": removal_policy is RemovalPolicy.RETAIN,
+            **({"force_retention": True} if force_retention else {}),
         }
         resource = service.declare(self, "Resource", kind="Queue", settings=settings)
         self.resources.append(resource)

@@ -1,9 +1,13 @@
 """One deployment of rowq."""
 
+import math
 import re
+from collections.abc import Mapping
+from typing import Any
 
-from aws_cdk import CfnOutput, Stack, Token
+from aws_cdk import Annotations, CfnOutput, CustomResource, RemovalPolicy, Stack, Token
 from aws_cdk import aws_apigatewayv2 as gateway
+from aws_cdk import aws_dynamodb as dynamodb
 from aws_cdk import aws_kms as kms
 from aws_cdk import aws_logs as logs
 from aws_cdk import aws_sns as sns
@@ -24,6 +28,8 @@ from rowq_cdk.storage import STREAMS, Storage
 from rowq_cdk.tick import Tick
 
 REQUESTS_PER_SECOND = 500
+# Lambda's limit for each unit of concurrency, a second, however short the requests are.
+REQUESTS_PER_INSTANCE = 10
 LOG_RETENTION = logs.RetentionDays.ONE_MONTH
 
 _DEPLOYMENT = re.compile(r"[A-Za-z0-9-]{1,128}")
@@ -36,7 +42,9 @@ class Service(BaseService):
     `requests_per_second`, over all callers of an endpoint, the gateway answers 429.
     `max_concurrency` caps the instances of the function behind the endpoints, and reserves them.
     `encryption_key` encrypts the tables and the bucket. `domain` is for the key endpoint.
-    Alarms notify `alarm_topic`, or else a topic of the service's own.
+    Alarms notify `alarm_topic`, or else a topic of the service's own. `removal_policy` is that of
+    the storage. A deployment that would switch storage fails unless `replace_storage` names a
+    table or bucket that it leaves.
     """
 
     storage: Storage
@@ -55,6 +63,9 @@ class Service(BaseService):
         iam_domain: gateway.IDomainName | None = None,
         max_concurrency: int | None = None,
         alarm_topic: sns.ITopic | None = None,
+        removal_policy: RemovalPolicy = RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE,
+        replace_storage: str | None = None,
+        warm_throughput: dynamodb.WarmThroughput | None = None,
     ) -> None:
         _check_positive(requests_per_second=requests_per_second, max_concurrency=max_concurrency)
         _check_place(Stack.of(scope), deployment)
@@ -63,16 +74,19 @@ class Service(BaseService):
         self._outputs: dict[str, str] = {}
         telemetry = Telemetry(deployment=self.deployment, log_retention=log_retention)
         self.storage = storage = Storage(
-            self, "Storage", encryption_key=encryption_key, existing=existing
+            self,
+            "Storage",
+            encryption_key=encryption_key,
+            existing=existing,
+            removal_policy=removal_policy,
+            warm_throughput=warm_throughput,
         )
         self.provisioning = Provisioning(self, "Provisioning", storage=storage, telemetry=telemetry)
         self.publish("ProvisionerArn", self.provisioning.function.function_arn)
+        self.payloads = Payloads(self, "Payloads", storage=storage)
+        self._storage_check = self._check_storage(replace_storage)
         if existing:
-            names = {kind.value: name for kind, name in existing.tables.items()}
-            # Naming the streams makes CloudFormation send an update when a release adds one.
-            settings = {**names, "streams": {kind.value: name for kind, name in STREAMS.items()}}
-            tables = self.declare(self, "ExistingTables", kind="Tables", settings=settings)
-            storage.use_streams(tables.get_att_string)
+            storage.use_streams(self._storage_check.get_att_string)
         self.api = Api(
             self,
             "Api",
@@ -83,7 +97,6 @@ class Service(BaseService):
             domain=domain,
             iam_domain=iam_domain,
         )
-        self.payloads = Payloads(self, "Payloads", storage=storage, signer=self.api.function)
         self.counting = Counting(self, "Counting", storage=storage, telemetry=telemetry)
         self.tick = Tick(self, "Tick", storage=storage, telemetry=telemetry)
         self.redrive = Redrive(self, "Redrive", storage=storage, telemetry=telemetry)
@@ -99,6 +112,9 @@ class Service(BaseService):
             topic=alarm_topic,
             max_concurrency=max_concurrency,
         )
+        for part in (self.api, self.counting, self.tick, self.redrive, self.pumping):
+            part.node.add_dependency(self._storage_check)
+        self._warn_of_low_concurrency(requests_per_second, max_concurrency)
 
         self.publish("Endpoint", self.api.key_url)
         self.publish("IamEndpoint", self.api.iam_url)
@@ -137,6 +153,42 @@ class Service(BaseService):
 
     def output(self, name: str) -> str:
         return self._outputs[name]
+
+    def declare(
+        self, scope: Construct, construct_id: str, *, kind: str, settings: Mapping[str, Any]
+    ) -> CustomResource:
+        resource = super().declare(scope, construct_id, kind=kind, settings=settings)
+        resource.node.add_dependency(self._storage_check)
+        return resource
+
+    def _check_storage(self, replace_storage: str | None) -> CustomResource:
+        """Whatever uses the storage waits for this, so a refused switch never takes effect."""
+        storage = self.storage
+        settings = {
+            **{kind.value: table.table_name for kind, table in storage.tables.items()},
+            "bucket": storage.bucket.bucket_name,
+            "extended_client_bucket": self.payloads.extended_client_bucket.bucket_name,
+            "key_root": storage.key_root_arn,
+            "owns_tables": storage.existing is None,
+            "is_protected": storage.removal_policy is not RemovalPolicy.DESTROY,
+            "replace_storage": replace_storage or self.node.try_get_context("replace_storage"),
+            # Naming the streams makes CloudFormation send an update when a release adds one.
+            "streams": {kind.value: name for kind, name in STREAMS.items()},
+        }
+        # Release 0.1.0 used this id for existing storage, so an upgrade that omits it is an update.
+        return super().declare(self, "ExistingTables", kind="Tables", settings=settings)
+
+    def _warn_of_low_concurrency(self, rate: int, max_concurrency: int | None) -> None:
+        if max_concurrency is None or any(map(Token.is_unresolved, (rate, max_concurrency))):
+            return
+        if (carried := max_concurrency * REQUESTS_PER_INSTANCE) < rate:
+            Annotations.of(self).add_warning_v2(
+                "rowq:lowConcurrency",
+                f"max_concurrency={max_concurrency} carries at most {carried} requests a second, "
+                f"because Lambda allows {REQUESTS_PER_INSTANCE} for each unit of concurrency. "
+                f"Raise it to {math.ceil(rate / REQUESTS_PER_INSTANCE)}, or lower "
+                f"requests_per_second from {rate} to {carried}.",
+            )
 
     def _signals(self) -> Signals:
         return Signals(

@@ -1,9 +1,9 @@
-"""Everything that holds messages or issued keys. All of it outlives the stack."""
+"""Everything that holds messages or issued keys. By default it outlives the stack."""
 
 from collections.abc import Callable
 from typing import Any, cast
 
-from aws_cdk import Duration, RemovalPolicies
+from aws_cdk import Duration, RemovalPolicies, RemovalPolicy
 from aws_cdk import aws_dynamodb as dynamodb
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_kms as kms
@@ -29,8 +29,20 @@ class Storage(BaseStorage):
         *,
         encryption_key: kms.IKey | None,
         existing: ExistingStorage | None,
+        removal_policy: RemovalPolicy,
+        warm_throughput: dynamodb.WarmThroughput | None,
     ) -> None:
+        if removal_policy is RemovalPolicy.SNAPSHOT:
+            raise ValueError("A service's removal_policy cannot be SNAPSHOT.")
+        if existing and (warm_throughput or removal_policy is RemovalPolicy.DESTROY):
+            raise ValueError(
+                "The stack does not own existing storage, so it can neither destroy it nor set its "
+                "warm_throughput."
+            )
         super().__init__(scope, construct_id)
+        self.removal_policy = removal_policy
+        self._is_disposable = removal_policy is RemovalPolicy.DESTROY
+        self._warm_throughput = warm_throughput
         self.encryption_key = encryption_key
         self.existing = existing
         self.tables = {
@@ -44,7 +56,7 @@ class Storage(BaseStorage):
             self.add_lifecycle_rule(id=name, prefix=f"{name}/", expiration=Duration.days(days))
         self.key_root_arn = existing.key_root_secret_arn if existing else self._key_root()
         # The bucket's policy too, or a retained bucket would stop insisting on TLS.
-        RemovalPolicies.of(self).retain()
+        RemovalPolicies.of(self).apply(removal_policy)
 
     def private_bucket(
         self, construct_id: str, *rules: s3.LifecycleRule, existing: str | None = None
@@ -62,6 +74,8 @@ class Storage(BaseStorage):
             block_public_access=s3.BlockPublicAccess.BLOCK_ALL,
             enforce_ssl=True,
             lifecycle_rules=list(rules),
+            removal_policy=self.removal_policy,
+            auto_delete_objects=self._is_disposable,
         )
 
     def add_lifecycle_rule(self, **rule: Any) -> None:
@@ -124,5 +138,7 @@ class Storage(BaseStorage):
             point_in_time_recovery_specification=dynamodb.PointInTimeRecoverySpecification(
                 point_in_time_recovery_enabled=True
             ),
-            deletion_protection=True,
+            deletion_protection=not self._is_disposable,
+            # The queues table holds no messages, and warming a table is billed.
+            warm_throughput=None if table is Table.QUEUES else self._warm_throughput,
         )

@@ -8,6 +8,7 @@ from botocore.awsrequest import AWSResponse
 
 from rowq.access import Registry
 from rowq.access.issued_keys import fixed_root
+from tests.access.site import Iam
 from tests.handlers.events import ACCOUNT, Context
 
 
@@ -21,6 +22,13 @@ class Site:
         runtime.session.events.register(
             "before-call.cloudformation.DescribeStacks",
             lambda **_: (AWSResponse("", 200, {}, None), {"Stacks": [self.stack]}),
+        )
+        self.iam = Iam()
+        runtime.session.events.register("before-call.iam", self.iam.answer)
+        self.exports = []
+        runtime.session.events.register(
+            "before-call.cloudformation.ListExports",
+            lambda **_: (AWSResponse("", 200, {}, None), {"Exports": self.exports}),
         )
 
     def request(self, kind, logical_id, action, settings, **more):

@@ -5,10 +5,12 @@ import json
 import pytest
 from botocore.awsrequest import AWSResponse
 
+from rowq.access.principals import Principal
 from rowq.access.scopes import Scope
 from rowq.engine import Outgoing
 from rowq.engine.attributes import SETTINGS
-from rowq.store.items import Table
+from rowq.store import Put
+from rowq.store.items import Key, Table
 from tests.handlers.cloudformation import queue
 from tests.handlers.events import ACCOUNT
 
@@ -30,6 +32,9 @@ def test_an_update_touches_only_what_the_template_sets_or_has_dropped(site):
 
 def test_any_attribute_can_be_dropped(site):
     jobs = site.create("Queue", queue("jobs.fifo", FifoQueue=True))
+    # Release 0.1.0 did not record what it had applied, so the old settings are believed.
+    record = Key(Table.QUEUES, "#declared#Queue#jobs.fifo", "shop/Thing")
+    site.run(site.engine.store.write(Put(record, {"since_ms": 1})))
     new = site.queue("jobs.fifo").attributes
     everything = {"Settings": json.dumps(queue("jobs.fifo", **dict.fromkeys(SETTINGS)))}
     answer = site.request(
@@ -107,6 +112,23 @@ def test_a_grant_survives_a_rename_and_takes_only_its_own_right_when_it_goes(sit
     assert held() == [{"Consume": ["other"], "Send": ["jobs"]}]
     new.delete()
     assert held() == [{"Consume": ["other"]}]
+
+
+def test_a_grant_is_bound_to_the_role_that_had_the_name_when_it_was_declared(site):
+    site.iam.ids["worker"] = "AROAFIRST"
+    site.create("Grant", {"principal": ROLE, "right": "Send", "queue": "jobs"})
+    # The later role calls first, so that a grant without an id would be bound to it.
+    later, first = (
+        site.run(site.registry.grants.scope_of(Principal.of(ROLE), role_id)).by_right()
+        for role_id in ("AROALATER", "AROAFIRST")
+    )
+    assert (first, later) == ({"Send": ["jobs"]}, {})
+
+
+def test_a_grant_to_a_role_that_does_not_exist_is_refused(site):
+    site.iam.ids["worker"] = None
+    grant = site.create("Grant", {"principal": ROLE, "right": "Send", "queue": "jobs"})
+    assert "no such role" in grant.failure
 
 
 def key(secret, **scope):

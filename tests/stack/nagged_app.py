@@ -49,6 +49,7 @@ Service(
     "Service",
     existing=ExistingStorage.from_outputs(left),
     max_concurrency=40,
+    requests_per_second=400,
     alarm_topic=on_call,
     **domains,
 )
@@ -100,6 +101,7 @@ Queue(
     "Ordered",
     service=service,
     removal_policy=RemovalPolicy.DESTROY,
+    force_retention=True,
     content_based_deduplication=True,
     deduplication_scope=sqs.DeduplicationScope.MESSAGE_GROUP,
     fifo_throughput_limit=sqs.FifoThroughputLimit.PER_MESSAGE_GROUP_ID,

@@ -65,6 +65,7 @@ def test_every_attribute_can_be_declared(resources):
     assert ordered == {
         "name": "user-Ordered-9B98D44B.fifo",
         "retain": False,
+        "force_retention": True,
         "tags": {},
         "attributes": {
             "FifoQueue": True,
@@ -89,7 +90,7 @@ def test_a_grant_opens_the_endpoint_and_gives_the_right_before_the_function_star
     [(name, grant)] = resources("Custom::RowqGrant", "shop").items()
     [checkout] = [r for n, r in resources("AWS::Lambda::Function", "shop").items() if "Check" in n]
     assert name in checkout["DependsOn"]
-    assert [short({"Ref": each}) for each in grant["DependsOn"]] == ["Orders"]
+    assert [short({"Ref": each}) for each in grant["DependsOn"]] == ["Orders", "RowqExistingTables"]
 
 
 def test_an_imported_role_is_granted_each_right_once(resources):

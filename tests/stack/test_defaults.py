@@ -14,7 +14,9 @@ ITEM_ACTIONS = ["GetItem", "Query", "PutItem", "UpdateItem", "DeleteItem", "Cond
 )
 def test_what_holds_messages_survives_a_destroy_or_a_replacement(resources, kind):
     for resource in resources(kind).values():
-        assert (resource["DeletionPolicy"], resource["UpdateReplacePolicy"]) == ("Retain", "Retain")
+        # Only the rollback of the deployment that created it deletes it.
+        policies = resource["DeletionPolicy"], resource["UpdateReplacePolicy"]
+        assert policies == ("RetainExceptOnCreate", "Retain")
 
 
 def test_tables_are_encrypted_recoverable_protected_and_expire_their_items(resources):
@@ -127,7 +129,7 @@ def test_functions_run_on_arm_and_write_to_logs_of_the_stack(resources):
 @pytest.mark.parametrize(("stack", "days"), [("rowq", 30), ("staging", 7)])
 def test_logs_expire(resources, stack, days):
     for group in properties(resources("AWS::Logs::LogGroup", stack)):
-        assert group == {"RetentionInDays": days}
+        assert group["RetentionInDays"] == days
 
 
 @pytest.mark.parametrize(("stack", "rate"), [("rowq", 500), ("staging", 20)])
@@ -183,7 +185,15 @@ def test_the_admin_secret_is_generated_in_the_account(resources):
     ],
 )
 def test_no_name_is_fixed_so_deployments_can_share_an_account(resources, kind, name):
-    assert not any(name in resource for resource in properties(resources(kind)))
+    names = [resource[name] for resource in properties(resources(kind)) if name in resource]
+    assert all("AWS::StackId" in json.dumps(each) for each in names)
+
+
+def test_the_access_log_is_where_aws_needs_no_policy_for_it(resources):
+    for stage in properties(resources("AWS::ApiGatewayV2::Stage")):
+        group, _ = stage["AccessLogSettings"]["DestinationArn"]["Fn::GetAtt"]
+        _, parts = resources("AWS::Logs::LogGroup")[group]["Properties"]["LogGroupName"]["Fn::Join"]
+        assert parts[0].startswith("/aws/vendedlogs/")
 
 
 @pytest.mark.parametrize("stack", ["rowq", "staging"])
@@ -208,7 +218,7 @@ def test_the_function_knows_the_one_endpoint_whose_callers_iam_verifies(resource
 
 def test_the_root_of_issued_keys_lasts_as_long_as_the_tables(resources):
     [root] = [r for name, r in resources("AWS::SecretsManager::Secret").items() if "Root" in name]
-    assert root["DeletionPolicy"] == "Retain"
+    assert root["DeletionPolicy"] == "RetainExceptOnCreate"
     assert root["Properties"]["GenerateSecretString"]["PasswordLength"] == 64
 
 

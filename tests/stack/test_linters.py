@@ -28,7 +28,13 @@ ACCEPTED = {
     ("AwsSolutions-SF2", "Redrive/Machine"): "A trace would show one function, called in a loop.",
     **{
         ("IAM5 on bodies", role): "Bodies are named as they are sent. Each wildcard is one prefix."
-        for role in ("Api/Handler", "Pumping/Pump", "Redrive/Handler", "Tick/Handler")
+        for role in (
+            "Api/Handler",
+            "Provisioning/Handler",
+            "Pumping/Pump",
+            "Redrive/Handler",
+            "Tick/Handler",
+        )
     },
     **{
         ("IAM5 on anything", role): "IAM cannot limit dynamodb:ListStreams to a resource."
@@ -48,6 +54,7 @@ ACCEPTED = {
         ("IAM5 on principals", role): "Any role or user may be granted rights, and its id is read."
         for role in ("Api/Handler", "Provisioning/Handler")
     },
+    ("IAM5 on anything", "Provisioning/Handler"): "IAM cannot limit cloudformation:ListExports.",
     ("IAM5 on stacks", "Provisioning/Handler"): "Any stack may declare a queue, and roll back.",
     ("IAM5 on the endpoint", "user/Worker/Policy"): "Clients post to any path.",
 }

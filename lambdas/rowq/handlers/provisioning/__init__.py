@@ -1,6 +1,6 @@
 """What templates declare: one module for each kind of custom resource."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -16,10 +16,18 @@ class Change:
     """What is known of a request besides the settings that it asks for."""
 
     stack_id: str
-    # The settings that this resource last applied to the same thing.
+    # An update's old settings. In the rollback of a failed update, they were never applied.
     previous: Settings | None = None
-    # The identity that this resource had until now, if that is another.
+    # The identity that this resource had until now, if an update gives it another.
     replaces: str = ""
+    # What this resource last asked to `remember` about the same thing.
+    memory: Mapping[str, Any]
+    remember: Callable[[Mapping[str, Any]], Awaitable[None]]
+
+    @property
+    def is_in_place(self) -> bool:
+        """Whether this updates a thing that the resource declares already."""
+        return self.previous is not None and not self.replaces
 
 
 class Kind(Protocol):
@@ -29,10 +37,10 @@ class Kind(Protocol):
         """Names the thing. Settings with another identity make a new one, and remove the old."""
 
     async def apply(self, settings: Settings, change: Change) -> Mapping[str, str] | None:
-        """Create or adopt the thing, or, if the change has `previous` settings, update it.
+        """Create or adopt the thing, or update it.
 
         Returns the attributes that a template can read, if there are any.
         """
 
-    async def remove(self, settings: Settings) -> None:
+    async def remove(self, settings: Settings, change: Change) -> None:
         """Called once no template declares the thing any more."""

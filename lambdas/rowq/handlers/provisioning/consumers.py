@@ -23,9 +23,10 @@ async def apply(settings: Settings, change: Change) -> None:
     known = {each.name for each in fields(consumer.settings)}
     if unknown := settings["consumer"]["settings"].keys() - known:
         raise Refused(f"This deployment of rowq knows no setting {min(unknown)}. Upgrade it.")
-    await engine.queue(consumer.queue)  # An imported queue's name may be misspelt.
+    if not change.is_in_place:
+        await engine.queue(consumer.queue)  # An imported queue's name may be misspelt.
     if not settings["enabled"]:
-        await remove(settings)
+        await remove(settings, change)
         return
     try:
         await consumers.put(consumer, replacing=change.replaces.removeprefix(f"{consumer.queue} "))
@@ -36,6 +37,6 @@ async def apply(settings: Settings, change: Change) -> None:
         await consumers.put(consumer, force=True)
 
 
-async def remove(settings: Settings) -> None:
+async def remove(settings: Settings, change: Change) -> None:
     consumer = Consumer.of(settings["consumer"])
     await consumers.remove(consumer.queue, consumer.function_arn)

@@ -4,11 +4,12 @@ from contextlib import suppress
 
 from rowq.access.errors import ResourceNotFoundException
 from rowq.access.grants import Grants
+from rowq.access.principal_ids import PrincipalIds
 from rowq.access.scopes import Scope
 from rowq.handlers.provisioning import Change, Settings
-from rowq.handlers.runtime import engine
+from rowq.handlers.runtime import engine, session
 
-grants = Grants(engine)
+grants = Grants(engine, PrincipalIds(session).find)
 
 
 def identity(settings: Settings) -> str:
@@ -19,7 +20,7 @@ async def apply(settings: Settings, change: Change) -> None:
     await grants.add(settings["principal"], _scope(settings))
 
 
-async def remove(settings: Settings) -> None:
+async def remove(settings: Settings, change: Change) -> None:
     with suppress(ResourceNotFoundException):
         await grants.revoke(settings["principal"], _scope(settings))
 

@@ -39,7 +39,7 @@ async def apply(settings: Settings, change: Change) -> None:
         raise
 
 
-async def remove(settings: Settings) -> None:
+async def remove(settings: Settings, change: Change) -> None:
     if delivered := await engine.store.get(_delivery(settings)):
         with suppress(ResourceNotFoundException):
             await keys.revoke(delivered["id"])

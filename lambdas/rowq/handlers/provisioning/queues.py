@@ -1,19 +1,44 @@
-"""A queue. Only the attributes and tags that its template sets, or last set, are touched."""
+"""A queue. Only the attributes and tags that its template sets, or last set, are touched.
 
+A resource remembers the settings that it last applied, and the values that its last update
+overwrote. A rollback needs both: its old settings may never have been applied, and its new ones
+say nothing of what had been set by hand.
+"""
+
+import asyncio
 import json
+import logging
 import os
 from collections.abc import Mapping
 from contextlib import suppress
+from typing import NamedTuple
 
 from rowq.access.encryption import Encryption
 from rowq.access.policies import parse
-from rowq.engine.attributes import IMPLIED, KMS_KEY, SETTINGS, normalised
+from rowq.engine.attributes import IMPLIED, KMS_KEY, SETTINGS, changed, normalised
 from rowq.engine.errors import QueueDoesNotExist
 from rowq.engine.redrive_policies import RedrivePolicy
+from rowq.engine.shorter_retention import RETENTION, would_expire
 from rowq.handlers.provisioning import Change, Refused, Settings
+from rowq.handlers.provisioning.stacks import Stacks
 from rowq.handlers.runtime import engine, session
 
+# Well within the function's timeout.
+EXPIRY_CHECK_S = 120
+
+log = logging.getLogger(__name__)
+
 encryption = Encryption(os.environ.get("ROWQ_ENCRYPTION_KEY", ""), session)
+stacks = Stacks(session)
+
+
+class Edit(NamedTuple):
+    attributes: dict[str, str]
+    # None removes a tag.
+    tags: dict[str, str | None]
+
+    def then(self, later: "Edit") -> "Edit":
+        return Edit(self.attributes | later.attributes, self.tags | later.tags)
 
 
 def identity(settings: Settings) -> str:
@@ -21,29 +46,124 @@ def identity(settings: Settings) -> str:
 
 
 async def apply(settings: Settings, change: Change) -> None:
-    name, attributes, tags = settings["name"], _attributes(settings), settings["tags"]
+    if change.is_in_place:
+        await _update(settings, change)
+        return
+    await _check(settings)
+    inverse = await _inverse(settings["name"], _edit(None, settings))
+    await _write(settings, _edit(None, settings), change)
+    await change.remember({"applied": settings, "adoption": inverse})
+
+
+async def remove(settings: Settings, change: Change) -> None:
+    adoption = change.memory.get("adoption")
+    with suppress(QueueDoesNotExist):
+        if adoption and await stacks.is_rolling_back(change.stack_id):
+            # The queue was there before the deployment that is being undone.
+            await _change(settings, Edit(*adoption), change)
+        elif not settings["retain"]:
+            await engine.delete_queue(settings["name"])
+
+
+async def _update(settings: Settings, change: Change) -> None:
+    applied, undo = _last_applied(settings, change), change.memory.get("undo")
+    if undo and undo["to"] == settings:
+        edit = Edit(*undo["edit"])
+        if applied != settings and not await stacks.is_rolling_back(change.stack_id):
+            # Someone has reverted the template, so what it names is set as usual.
+            await _check(settings)
+            edit = _edit(applied, settings).then(edit).then(_edit(None, settings))
+        await _write(settings, edit, change)
+        await change.remember({"applied": settings})
+    elif applied != settings:
+        await change.remember({**change.memory, "applied": applied})
+        await _check(settings)
+        edit = _edit(applied, settings)
+        inverse = await _inverse(settings["name"], edit) or Edit({}, {})
+        if undo and undo["to"] == applied:
+            inverse = inverse.then(Edit(*undo["edit"]))  # An earlier attempt got part of the way.
+        undo = {"to": applied, "edit": inverse}
+        await change.remember({"applied": applied, "undo": undo})
+        await _write(settings, edit, change)
+        await change.remember({"applied": settings, "undo": undo})
+
+
+def _last_applied(settings: Settings, change: Change) -> Settings:
+    """Release 0.1.0 remembered nothing, so the request has to be believed."""
+    if applied := change.memory.get("applied"):
+        return dict(applied)
+    # Old settings with another name are those of a replacement that failed.
     previous = change.previous
+    return previous if previous and identity(previous) == identity(settings) else settings
+
+
+async def _check(settings: Settings) -> None:
+    name = settings["name"]
+    attributes = normalised(_attributes(settings), fifo=name.endswith(".fifo"))
     parse(attributes.get("Policy", ""))
-    redrive = normalised(attributes, fifo=name.endswith(".fifo")).get("RedrivePolicy")
+    redrive = attributes.get("RedrivePolicy")
     if redrive and RedrivePolicy.parse(redrive).target == name:
         raise Refused(f"The queue {name} cannot be its own dead-letter queue.")
     if KMS_KEY in attributes:
         await encryption.check(attributes[KMS_KEY])
-    dropped = {each: _unset(each) for each in previous["attributes"]} if previous else {}
+
+
+def _edit(applied: Settings | None, settings: Settings) -> Edit:
+    given = Edit(_attributes(settings), settings["tags"])
+    if applied is None:
+        return given
+    defaults = {each: _unset(each) for each in applied["attributes"] if each in SETTINGS}
+    return Edit(defaults, dict.fromkeys(applied["tags"])).then(given)
+
+
+async def _inverse(name: str, edit: Edit) -> Edit | None:
+    """The edit that would undo this one. None if there is no such queue."""
     try:
-        await engine.set_attributes(name, dropped | attributes)
+        tags = await engine.tags(name)  # This also refreshes the cached record.
+        queue = await engine.queue(name)
     except QueueDoesNotExist:
-        await engine.create_queue(name, attributes, tags)
-        return
-    if previous:
-        await engine.untag(name, previous["tags"].keys() - tags.keys())
-    await engine.tag(name, tags)
+        return None
+    old = queue.attributes
+    new = changed(old, normalised(edit.attributes, fifo=queue.is_fifo))
+    touched = {*edit.attributes, *(each for each in {*old, *new} if old.get(each) != new.get(each))}
+    return Edit(
+        {each: old.get(each) or _unset(each) for each in touched},
+        {key: tags.get(key) for key in edit.tags},
+    )
 
 
-async def remove(settings: Settings) -> None:
-    if not settings["retain"]:
-        with suppress(QueueDoesNotExist):
-            await engine.delete_queue(settings["name"])
+async def _write(settings: Settings, edit: Edit, change: Change) -> None:
+    try:
+        await _change(settings, edit, change)
+    except QueueDoesNotExist:
+        await engine.create_queue(settings["name"], _attributes(settings), settings["tags"])
+
+
+async def _change(settings: Settings, edit: Edit, change: Change) -> None:
+    name, attributes = settings["name"], dict(edit.attributes)
+    current = await engine.get_attributes(name, attributes.keys(), arn="")
+    if not settings.get("force_retention") and (risk := await _risk_of_expiry(name, attributes)):
+        if not await stacks.is_rolling_back(change.stack_id):
+            raise Refused(
+                f"A retention period of {attributes[RETENTION]} s {risk}. Consume or export them "
+                "first, or give the queue force_retention=True."
+            )
+        log.warning("The rollback keeps the longer retention of %s, for its messages.", name)
+        del attributes[RETENTION]
+    # An unchanged value is not checked again, so a rollback cannot fail on one.
+    differing = {each: value for each, value in attributes.items() if value != current.get(each)}
+    await engine.set_attributes(name, differing)
+    await engine.untag(name, [key for key, value in edit.tags.items() if value is None])
+    await engine.tag(name, {key: value for key, value in edit.tags.items() if value is not None})
+
+
+async def _risk_of_expiry(name: str, attributes: Mapping[str, str]) -> str | None:
+    try:
+        async with asyncio.timeout(EXPIRY_CHECK_S):
+            expires = await would_expire(engine, name, attributes)
+    except TimeoutError:
+        return f"might expire messages of the queue {name}, which holds too many to check"
+    return f"would expire messages of the queue {name}" if expires else None
 
 
 def _attributes(settings: Settings) -> dict[str, str]:

@@ -8,7 +8,8 @@ and the thing is removed only with the last.
 import asyncio
 import json
 import logging
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
 from typing import Any
 
 from botocore.exceptions import ClientError
@@ -16,7 +17,7 @@ from botocore.exceptions import ClientError
 from rowq.engine import Engine
 from rowq.engine.errors import QueueDeletedRecently, QueueError, TryAgain
 from rowq.handlers.provisioning import Change, Kind, Refused, Settings
-from rowq.store import Delete, Key, Put, StoreError, Table
+from rowq.store import Delete, Key, StoreError, Table, Update
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +30,8 @@ ATTEMPTS = 40
 PAUSE_MS = 2_000
 # The whole answer may have 4,096 bytes, and its ids take up to half of that.
 MAX_REASON_BYTES = 2_000
+
+_MEMORY = "memory"
 
 Request = dict[str, Any]
 
@@ -75,21 +78,42 @@ async def _serve(engine: Engine, kinds: Mapping[str, Kind], request: Request) ->
     declarer = f"{request['StackId'].split('/')[1]}/{request['LogicalResourceId']}"
     record = Key(Table.QUEUES, f"#declared#{name}#{identity}", declarer)
 
+    async def remember(memory: Mapping[str, Any]) -> None:
+        await engine.store.write(Update(record, {_MEMORY: json.dumps(memory, ensure_ascii=False)}))
+
+    physical_id, old = request.get("PhysicalResourceId", ""), request.get("OldResourceProperties")
+    change = Change(
+        stack_id=request["StackId"],
+        previous=_settings(old) if old else None,
+        replaces="" if physical_id == identity else physical_id,
+        memory=json.loads((await engine.store.get(record) or {}).get(_MEMORY, "{}")),
+        remember=remember,
+    )
     if request["RequestType"] == "Delete":
         # Another id is one that CloudFormation made up, for a creation that got no answer.
-        if request["PhysicalResourceId"] == identity:
-            await engine.store.write(Delete(record))
-            if not await engine.store.read(Table.QUEUES, record.partition, limit=1):
-                await kind.remove(settings)
+        if physical_id == identity:
+            await _withdraw(engine, record, partial(kind.remove, settings, change))
         return {}
 
-    is_update = request.get("PhysicalResourceId") == identity
-    previous = _settings(request["OldResourceProperties"]) if is_update else None
-    replaces = "" if is_update else request.get("PhysicalResourceId", "")
-    change = Change(stack_id=request["StackId"], previous=previous, replaces=replaces)
     attributes = await kind.apply(settings, change)
-    await engine.store.write(Put(record, {"since_ms": engine.clock.now_ms()}))
+    await engine.store.write(Update(record, {"since_ms": engine.clock.now_ms()}))
     return {"PhysicalResourceId": identity, "Data": attributes or {}}
+
+
+async def _withdraw(engine: Engine, record: Key, remove: Callable[[], Awaitable[None]]) -> None:
+    """Delete one resource's record, and remove the thing if no other resource declares it."""
+
+    async def remove_if_last() -> bool:
+        declarers = await engine.store.read(Table.QUEUES, record.partition, limit=2)
+        if is_last := all(declarer == record.sort for declarer, _ in declarers):
+            await remove()
+        return is_last
+
+    # The record goes after the thing, so that a repeated request still has its memory.
+    is_removed = await remove_if_last()
+    await engine.store.write(Delete(record))
+    if not is_removed:
+        await remove_if_last()  # The other resources may have been deleted at the same time.
 
 
 def _settings(properties: Mapping[str, str]) -> Settings:

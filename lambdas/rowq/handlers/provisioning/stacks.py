@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-from typing import Any
 
 import boto3
 from botocore.exceptions import BotoCoreError, ClientError
@@ -16,20 +15,34 @@ class Stacks:
     def __init__(self, session: boto3.Session) -> None:
         self._cloudformation = OnDemand(lambda: session.client("cloudformation"))
 
-    async def describe(self, stack_id: str) -> dict[str, Any]:
+    async def status(self, stack_id: str) -> str:
         answer = await asyncio.to_thread(
             lambda: self._cloudformation().describe_stacks(StackName=stack_id)
         )
-        return dict(answer["Stacks"][0])
+        return answer["Stacks"][0]["StackStatus"]
 
     async def is_rolling_back(self, stack_id: str) -> bool:
-        """Ask before refusing a change: a refused rollback leaves its stack stuck.
+        """Ask before refusing a change, because a refused rollback leaves its stack stuck.
 
         A request does not say. If CloudFormation does not either, the refusal stands.
         """
         try:
-            status: str = (await self.describe(stack_id))["StackStatus"]
+            status = await self.status(stack_id)
         except (BotoCoreError, ClientError):
             log.exception("Could not tell whether the stack is rolling back")
             return False
-        return status.endswith("ROLLBACK_IN_PROGRESS")
+        return "ROLLBACK" in status and status.endswith("_IN_PROGRESS")
+
+    async def exports(self, stack_id: str) -> dict[str, str]:
+        """The exports of the stack's last successful deployment, by name."""
+
+        def read() -> dict[str, str]:
+            pages = self._cloudformation().get_paginator("list_exports").paginate()
+            return {
+                each["Name"]: each["Value"]
+                for page in pages
+                for each in page.get("Exports", [])
+                if each["ExportingStackId"] == stack_id
+            }
+
+        return await asyncio.to_thread(read)

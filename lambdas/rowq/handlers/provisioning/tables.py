@@ -1,15 +1,28 @@
-"""Tables that the stack did not create. A restored one has no stream, expiry or protection."""
+"""A service's storage, which must be the storage that the service used before.
+
+Tables that the stack did not create are also prepared: a restored one has no stream, expiry or
+protection.
+"""
 
 import asyncio
 from typing import Final
 
 from rowq.handlers.provisioning import Change, Refused, Settings
+from rowq.handlers.provisioning.stacks import Stacks
 from rowq.handlers.runtime import session
 from rowq.store.items import EXPIRES, PARTITION, SORT, Table
 
 dynamodb = session.client("dynamodb")
+stacks = Stacks(session)
 
 BOTH_IMAGES: Final = "NEW_AND_OLD_IMAGES"
+# For each part of the storage, the setting and the output of the stack that name it.
+PARTS = {
+    **{kind.value: f"{kind.title()}Table" for kind in Table},
+    "bucket": "Bucket",
+    "extended_client_bucket": "ExtendedClientBucket",
+    "key_root": "KeyRootSecret",
+}
 
 
 def identity(settings: Settings) -> str:
@@ -17,6 +30,12 @@ def identity(settings: Settings) -> str:
 
 
 async def apply(settings: Settings, change: Change) -> dict[str, str]:
+    await _refuse_a_switch(settings, change)
+    if settings.get("owns_tables"):
+        # A switch that was refused, and then asked for without a rollback, has lifted this.
+        if settings.get("is_protected"):
+            await _set_protections([settings[each] for each in Table], True)
+        return {}
     # All are checked before any is changed.
     await asyncio.gather(*(asyncio.to_thread(_check, settings[each]) for each in Table))
     await asyncio.gather(*(asyncio.to_thread(_protect, settings[each]) for each in Table))
@@ -28,8 +47,58 @@ async def apply(settings: Settings, change: Change) -> dict[str, str]:
     }
 
 
-async def remove(settings: Settings) -> None:
-    """The tables stay as they are."""
+async def remove(settings: Settings, change: Change) -> None:
+    """The tables stay as they are, unless the stack's first deployment has failed."""
+    if settings.get("owns_tables"):
+        await _unprotect([settings[each] for each in Table], change, during="ROLLBACK_IN_PROGRESS")
+
+
+async def _refuse_a_switch(settings: Settings, change: Change) -> None:
+    if change.previous and change.is_in_place and identity(change.previous) != identity(settings):
+        return  # This rolls back a switch that was refused.
+    in_use = await _in_use(change)
+    left = {
+        part: in_use[part]
+        for part in PARTS
+        if part in in_use and part in settings and in_use[part] != settings[part]
+    }
+    if not left or settings.get("replace_storage") in left.values():
+        return
+    if await stacks.is_rolling_back(change.stack_id):
+        return
+    if settings.get("owns_tables"):
+        new = [settings[each] for each in Table if each in left]
+        await _unprotect(new, change, during="UPDATE_IN_PROGRESS")
+    part, name = next(iter(left.items()))
+    raise Refused(
+        f"This deployment would switch the service from {name} to {settings[part]}, and leave "
+        "behind what is stored there. To keep the storage, pass it as `existing`. "
+        f"To switch, set replace_storage={name} in the context or on the Service."
+    )
+
+
+async def _in_use(change: Change) -> Settings:
+    """The storage of the stack's last successful deployment, if it has had one."""
+    if change.previous is None:
+        # This resource is new, but the service may have been renamed or be an older release.
+        exports = await stacks.exports(change.stack_id)
+        outputs = {
+            name.rpartition(":")[2]: value
+            for name, value in exports.items()
+            if name.startswith("rowq:")
+        }
+        return {part: outputs[output] for part, output in PARTS.items() if output in outputs}
+    return change.previous
+
+
+async def _unprotect(names: list[str], change: Change, *, during: str) -> None:
+    """Let the rollback delete tables that the deployment has only just created."""
+    if await stacks.status(change.stack_id) == during:
+        await _set_protections(names, False)
+
+
+async def _set_protections(names: list[str], enabled: bool) -> None:
+    await asyncio.gather(*(asyncio.to_thread(_set_protection, each, enabled) for each in names))
 
 
 def _check(name: str) -> None:
@@ -52,8 +121,13 @@ def _protect(name: str) -> None:
     dynamodb.update_continuous_backups(
         TableName=name, PointInTimeRecoverySpecification={"PointInTimeRecoveryEnabled": True}
     )
-    if not dynamodb.describe_table(TableName=name)["Table"].get("DeletionProtectionEnabled"):
-        dynamodb.update_table(TableName=name, DeletionProtectionEnabled=True)
+    _set_protection(name, True)
+
+
+def _set_protection(name: str, enabled: bool) -> None:
+    table = dynamodb.describe_table(TableName=name)["Table"]
+    if table.get("DeletionProtectionEnabled", False) != enabled:
+        dynamodb.update_table(TableName=name, DeletionProtectionEnabled=enabled)
         _wait_for(name)
 
 
