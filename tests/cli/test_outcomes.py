@@ -63,3 +63,10 @@ def test_a_redrive_says_how_many_it_left_and_why(run, client, suffix):
         assert "Left 1 message sent here directly" in text
     left = run.json(f"redrive {dead}", 1)["left"]
     assert {each["queue"]: each["messages"] for each in left} == {f"gone{suffix}": 2, None: 1}
+
+
+def test_the_list_of_redrives_marks_a_dry_run(run, client):
+    run("create jobs --dead-letter-queue dead")
+    client.queue("dead").send_many(["a", "b"])
+    run("redrive dead --to jobs --dry-run")
+    assert "completed (dry run) 2 2" in " ".join(run("redrive dead --status").stdout.split())

@@ -45,6 +45,15 @@ def test_a_file_that_gives_no_max_receives_leaves_it_as_it_is(serve, tmp_path):
     assert counts == [5, 8, 8]
 
 
+def test_the_files_dead_letter_queue_has_its_arn_in_the_callers_region(serve, tmp_path):
+    (tmp_path / "queues.toml").write_text("[queues.jobs]\ndead-letter-queue = 'dead'")
+    server = serve("--memory", "--queues", "queues.toml")
+    with rowq.connect(server.endpoint, region="eu-west-1") as client:
+        policy = json.loads(client.queue("jobs").attributes()["RedrivePolicy"])
+        arn = client.queue("dead").attributes()["QueueArn"]
+    assert policy["deadLetterTargetArn"] == arn == "arn:aws:sqs:eu-west-1:000000000000:dead"
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [

@@ -63,7 +63,7 @@ def redrive(
     if not no_wait:
         task = _followed(task, None if chosen else task.to_move)
     if as_json:
-        say_json(_facts(task) | {"selected": task.selected, "dry_run": task.dry_run})
+        say_json(_facts(task))
     else:
         say(_in_words(task))
     if task.failure:
@@ -111,8 +111,7 @@ def _in_words(task: "rowq.MoveTask") -> str:
 
 
 def _facts(task: "rowq.MoveTask") -> dict[str, object]:
-    """Those that a list of tasks has too. It does not say which was a dry run."""
-    names = ["destination", "moved", "to_move", "per_second", "failure"]
+    names = ["destination", "moved", "to_move", "per_second", "failure", "selected", "dry_run"]
     return {
         "status": task.status.lower(),
         "started_at": task.started_at.isoformat(),
@@ -133,8 +132,8 @@ def _list(queue: "rowq.Queue", as_json: bool) -> None:
         rows = [
             [
                 from_now(task.started_at),
-                task.status.lower(),
-                f"{task.moved:,}",
+                task.status.lower() + " (dry run)" * task.dry_run,
+                f"{task.selected:,}",
                 f"{task.to_move:,}",
                 task.destination or "back",
                 failure_of(task) or "",

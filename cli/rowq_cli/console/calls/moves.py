@@ -23,8 +23,7 @@ class Progress(QueueCall):
 
     def on(self, queue: rowq.Queue) -> object:
         task = _find(queue, self.started_ms)
-        # A list of tasks does not say which is a dry run.
-        return task and _shown(task if task.done else task.refresh())
+        return task and _shown(task)
 
 
 class StopRedrive(QueueCall):
