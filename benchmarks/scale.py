@@ -119,11 +119,12 @@ async def _basic_cost(shape: Shape) -> float:
 
 
 async def _reads_when_quiet(flood: Flood) -> int:
-    # One poll every 20 seconds, for ten minutes, takes what is left and lets the lanes close.
-    for _ in range(30):
+    # For a quarter of an hour, a poll takes what is left and the tick closes lanes.
+    for _ in range(15):
         while await flood.take(flood.engine):
             pass
-        await pass_ms(20_000)
+        await pass_ms(60_000)
+        await flood.engine.maintenance.inspect_queues(true_ms() + 45_000)
     await flood.engine.queue(flood.shape.queue)
     flood.world.cloud.bill = Bill()
     await flood.engine.receive(flood.shape.queue)

@@ -126,17 +126,15 @@ def test_a_dead_letter_unblocks_what_follows_it(create_either):
     assert in_order(dead.receive()) == ["a1"]
 
 
-@pytest.mark.parametrize(("kind", "left_s"), [("standard", 40), ("fifo", 100)])
-def test_retention_runs_on_in_a_standard_target_and_restarts_in_a_fifo_one(
-    server, create_queue, create_fifo, kind, left_s
-):
+@pytest.mark.parametrize("kind", ["standard", "fifo"])
+def test_retention_starts_again_in_the_dead_letter_queue(server, create_queue, create_fifo, kind):
     create = create_fifo if kind == "fifo" else create_queue
     dead = create("dead", MessageRetentionPeriod="100")
     queue = create(RedrivePolicy=redrive_policy(dead))
     queue.send()
-    server.advance(60)
+    server.advance(500)
     queue.fail_all()
-    server.advance(left_s - 2)
+    server.advance(98)
     assert bodies(dead.receive(VisibilityTimeout=0)) == ["hello"]
     server.advance(4)
     assert dead.receive() == []

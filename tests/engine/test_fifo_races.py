@@ -166,6 +166,7 @@ async def test_a_send_to_a_group_whose_pointer_landed_in_a_closed_lane_opens_it_
     for _ in range(4):
         await drain(keeper)
         await pass_ms(QUIET_MS + 1_000)
+        await keeper.engine.maintenance.inspect_queues(keeper.engine.clock.now_ms() + QUIET_MS)
     assert (await keeper.engine.queue(QUEUE)).lanes.open == 1
     before.open()
     await after.reached.wait()

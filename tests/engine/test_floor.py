@@ -5,8 +5,7 @@ import asyncio
 import pytest
 
 from rowq.engine.errors import TryAgain
-from rowq.engine.records import CACHE_MS
-from rowq.store import Key, NewerFormat, Table
+from rowq.store import Table
 from tests.simulation.cloud import DAY_S
 from tests.simulation.script import QUEUE, Actor, cast, simulated, transaction
 from tests.simulation.virtual_time import pass_ms
@@ -105,8 +104,10 @@ async def test_ttl_leaves_what_the_longest_retention_would_keep_and_then_takes_a
 
 
 @simulated
-async def test_a_receive_that_runs_out_of_steps_among_dead_rows_does_not_answer_empty(monkeypatch):
-    monkeypatch.setattr("rowq.engine.timeline.scan.MAX_ROWS", 100)
+async def test_a_receive_that_runs_out_of_time_among_dead_rows_does_not_answer_empty(monkeypatch):
+    monkeypatch.setattr("rowq.engine.receiving.TIMEOUT_MS", 0)
+    monkeypatch.setattr("rowq.engine.receiving.ROWS_BETWEEN_CHECKS", 100)
+    monkeypatch.setattr("rowq.engine.window.PILE_ROWS", 100)
     _, actor = await cast(1, MessageRetentionPeriod=60)
     for _ in range(300):
         await actor.send("expires before it is due", delay_s=70)
@@ -115,14 +116,5 @@ async def test_a_receive_that_runs_out_of_steps_among_dead_rows_does_not_answer_
     answers = []
     while ["alive"] not in answers and len(answers) < 10:
         answers += await asyncio.gather(actor.bodies(), return_exceptions=True)
-    assert [type(answer) for answer in answers] == [TryAgain, TryAgain, TryAgain, list]
-
-
-@simulated
-async def test_a_queue_in_a_newer_format_is_refused():
-    world, actor = await cast(1)
-    key = Key(Table.QUEUES, f"{QUEUE}#", "record")
-    world.cloud.items[key] = {**world.cloud.items[key], "format": 2}
-    await pass_ms(CACHE_MS)
-    with pytest.raises(NewerFormat, match="Upgrade rowq"):
-        await actor.receive()
+    assert {type(answer) for answer in answers[:-1]} == {TryAgain}
+    assert answers[-1] == ["alive"]

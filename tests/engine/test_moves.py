@@ -9,7 +9,6 @@ import pytest
 from rowq.engine import Order, Status
 from rowq.engine.walking import STRETCH_STEPS
 from tests.simulation.script import Actor, cast, simulated, transaction
-from tests.simulation.virtual_time import pass_ms
 
 BODIES = ["small", "item" * 1_000, "blob" * 10_000]
 both_kinds = pytest.mark.parametrize("suffix", ["", ".fifo"])
@@ -116,20 +115,14 @@ async def test_a_group_is_not_overtaken_when_the_lease_that_blocks_it_ends_durin
 
 @both_kinds
 @simulated
-async def test_a_queue_that_is_its_own_dead_letter_queue_is_redriven_once(suffix):
+async def test_a_queue_that_is_its_own_dead_letter_queue_delivers_as_usual(suffix):
     kind = {"FifoQueue": "true", "ContentBasedDeduplication": "true"} if suffix else {}
     _, actor = await cast(1, queue=f"jobs{suffix}", **kind)
     policy = {"deadLetterTargetArn": f"arn:aws:sqs:::{actor.queue}", "maxReceiveCount": 1}
     await actor.engine.set_attributes(actor.queue, {"RedrivePolicy": json.dumps(policy)})
     await actor.send("a", "b", "c", group_id="g" if suffix else None)
-    await actor.receive(visibility_s=1)
-    await pass_ms(1_100)
-    await actor.engine.set_attributes(actor.queue, {"DelaySeconds": "1"})
-    assert await actor.receive() == []
-    task = await actor.engine.moves.start(actor.queue, Order(per_second=2))
-    task = await actor.engine.moves.advance(actor.queue, task.id, for_ms=60_000)
-    assert (task.status, task.moved) == (Status.COMPLETED, 3)
-    assert await held(actor) == ["a", "b", "c"]
+    for _ in range(4):
+        assert await actor.bodies(visibility_s=0) == ["a", "b", "c"]
 
 
 @both_kinds

@@ -151,22 +151,21 @@ async def test_a_long_run_reports_as_it_goes_and_when_it_fails(capsys, monkeypat
 @pytest.mark.parametrize(
     ("pumps_hang", "order"), [(False, ["pumps", "gauges"]), (True, ["gauges", "pumps"])]
 )
-def test_the_gauges_wait_for_the_other_chores_but_not_for_ever(load, pumps_hang, order):
+def test_the_gauges_wait_for_the_other_jobs_but_not_for_ever(load, monkeypatch, pumps_hang, order):
     tick, ended, counted = load("tick"), [], asyncio.Event()
 
-    async def pumps():
+    async def pumps(until_ms):
         await (counted.wait() if pumps_hang else asyncio.sleep(0.01))
         ended.append("pumps")
 
-    async def gauges():
+    async def gauges(until_ms):
         ended.append("gauges")
         counted.set()
 
-    tick.__globals__.update(
-        CHORES={"pumps": pumps},
-        HEAVY_CHORES={"gauges": gauges},
-        HEAD_START_S=0 if pumps_hang else 9,
-    )
+    steps = {"pumps": pumps, "gauges": gauges}
+    jobs = [job for job in tick.__globals__["jobs"] if job.name in steps]
+    tick.__globals__.update(jobs=[job._replace(run=steps[job.name]) for job in jobs])
+    monkeypatch.setattr("rowq.jobs.runners.HEAD_START_S", 0 if pumps_hang else 9)
     tick({}, Context())
     assert ended == order
 

@@ -166,7 +166,7 @@ def test_a_tick_that_cannot_see_the_executions_fails_itself_and_no_task(site, ma
     site.tick()
     machine.describes = False
     clock.advance(2 * PATIENCE_MS)
-    with pytest.raises(RuntimeError, match=r"These chores failed: moves$"):
+    with pytest.raises(RuntimeError, match=r"These jobs failed: moves$"):
         site.tick()
     assert site.task().status is Status.RUNNING
     assert "EndpointConnectionError" in logs.getvalue()

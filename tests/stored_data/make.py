@@ -21,7 +21,7 @@ from rowq.access import Scope
 from rowq.access.grants import Grants
 from rowq.engine import Attribute, Engine, Order, Outgoing
 from rowq.engine.clock import ManualClock
-from rowq.engine.queue import FORMAT
+from rowq.engine.queue_format import FORMAT
 from rowq.engine.tidying import CROWD_ROWS
 from rowq.handlers.provisioning import requests
 from rowq.handlers.survey import Survey

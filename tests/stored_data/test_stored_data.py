@@ -22,7 +22,7 @@ from rowq.access.grants import Grants
 from rowq.access.issued_keys import IssuedKeys, fixed_root
 from rowq.engine import Engine, Outgoing, State, Status
 from rowq.engine.clock import ManualClock
-from rowq.engine.queue import FORMAT
+from rowq.engine.queue_format import FORMAT
 from rowq.handlers.survey import Survey
 from rowq.pump.consumers import Consumers
 from rowq.pump.shares import Shares

@@ -70,7 +70,8 @@ class Monitor:
             return _text(403, _NEEDS_TOKEN)
         try:
             return _text(200, await self._metrics(), "; version=0.0.4")
-        except (StoreError, TryAgain):
+        except (StoreError, TryAgain) as error:
+            self._engine.errors.report(None, "count the queues for /metrics", error)
             return failing
 
     def _may_read(self, request: Request) -> bool:
@@ -93,7 +94,9 @@ class Monitor:
             lines += [f"# HELP {metric} SQS's {in_sqs}\n", f"# TYPE {metric} {kind}\n"]
             # No queue's name has a character that a label must escape.
             lines += [f'{metric}{{queue="{q}"}} {row[place]}\n' for q, row in by_queue.items()]
-        return "".join(lines)
+        errors = "rowq_background_errors_total"
+        lines += [f"# HELP {errors} Failures that no caller saw\n", f"# TYPE {errors} counter\n"]
+        return "".join([*lines, f"{errors} {engine.errors.total}\n"])
 
     async def _values(self, name: str) -> tuple[int, ...]:
         counts = await self._engine.counts(name)

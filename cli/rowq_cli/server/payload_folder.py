@@ -3,7 +3,6 @@
 import asyncio
 import hashlib
 import hmac
-import os
 import secrets
 import shutil
 import tempfile
@@ -14,6 +13,7 @@ from typing import IO
 
 from rowq.engine.clock import Clock
 from rowq.store import StoreError
+from rowq.store.flush import flush
 from rowq.store.payloads import DAYS, LINK_S, UNSENT_DAYS, Link, Payload
 from rowq_cli.server.disk import sync_folder
 
@@ -80,7 +80,7 @@ class PayloadFolder:
                 if (size_bytes, digest.hexdigest()) != (payload.size_bytes, payload.sha256):
                     raise WrongBytes
                 draft.flush()
-                await asyncio.to_thread(os.fsync, draft.fileno())
+                await asyncio.to_thread(flush, draft.fileno())
                 placed = self._find(payload) or self._move(path, payload, UNSENT_DAYS)
                 await asyncio.to_thread(sync_folder, placed.parent)
             finally:

@@ -6,8 +6,7 @@ import logging
 import os
 import resource
 import socket
-from collections.abc import Awaitable, Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Mapping
 
 import click
 import msgspec
@@ -24,6 +23,7 @@ from rowq.access import (
 )
 from rowq.engine import Engine
 from rowq.engine.clock import Clock
+from rowq.jobs import Host, background_jobs, run_periodically
 from rowq.protocol import Service
 from rowq.store import StoreError
 from rowq_cli.console.mount import Mount
@@ -38,11 +38,8 @@ from rowq_cli.server.payload_folder import PayloadFolder
 from rowq_cli.server.queues_file import declare
 from rowq_cli.settings import Wanted
 
-UPKEEP_INTERVAL_S = 1
 # The garbage collector looks for cycles once this many more objects have been made than freed.
 YOUNG_OBJECTS = 10_000
-
-log = logging.getLogger(__name__)
 
 
 def run(
@@ -64,24 +61,6 @@ def run(
             uvloop.run(_serve(listener, open_backend, key, queues, cooldowns=cooldowns))
         except StoreError as error:
             raise click.ClickException(str(error)) from None
-
-
-async def keep_up(
-    chore: Callable[[], Awaitable[None]], stopping: asyncio.Event, interval_s: float
-) -> None:
-    """Run a chore at each interval, and a last time once `stopping` is set."""
-    while True:
-        with suppress(TimeoutError):
-            await asyncio.wait_for(stopping.wait(), interval_s)
-        last = stopping.is_set()
-        try:
-            await chore()
-        except StoreError as error:
-            log.warning("Upkeep failed in storage: %r", error)
-        except Exception:
-            log.exception("Upkeep failed")
-        if last:
-            return
 
 
 async def _serve(
@@ -122,18 +101,21 @@ async def _serve(
             max_connections=_make_room_for_connections(),
         )
         stopping = asyncio.Event()
-        chores = [monitor.upkeep, folder.upkeep] if folder else [monitor.upkeep]
-        upkeep = asyncio.gather(*(keep_up(each, stopping, UPKEEP_INTERVAL_S) for each in chores))
+        host = Host(moves.watch, monitor.upkeep, folder.upkeep if folder else None)
+        # A stack's own tick looks after its queues.
+        jobs = [
+            job
+            for job in background_jobs(engine, host)
+            if job.is_per_process or not backend.stream_counts
+        ]
+        running_jobs = asyncio.create_task(run_periodically(engine, jobs, stopping))
         try:
-            # A deployment's own state machine sees to the tasks that it finds.
-            if not backend.stream_counts:
-                await moves.resume()
             _calm_garbage_collector()
             await server.serve_until_signalled(listener)
         finally:
-            await moves.stop()
             stopping.set()
-            await upkeep
+            await running_jobs
+            await moves.stop()
     finally:
         await backend.store.close()
         if folder:

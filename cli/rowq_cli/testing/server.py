@@ -11,6 +11,7 @@ from typing import Any, Self
 from rowq.access import LoopbackAuthenticator
 from rowq.engine import Engine, Task
 from rowq.engine.clock import ManualClock
+from rowq.jobs import Host, background_jobs, run_in_order
 from rowq.protocol import Service
 from rowq.store import Store
 from rowq_cli.server.app import App
@@ -38,7 +39,7 @@ class Server:
         return datetime.fromtimestamp(self.clock.now_ms() / 1000, UTC)
 
     def advance(self, duration: float | timedelta) -> None:
-        """Move the clock by seconds or a timedelta, and do a real server's upkeep."""
+        """Move the clock by seconds or a timedelta, and run a real server's background jobs."""
         duration_s = duration.total_seconds() if isinstance(duration, timedelta) else duration
         if duration_s < 0:
             raise ValueError("The server's clock cannot go back.")
@@ -48,10 +49,14 @@ class Server:
             for source, task_id in await moves.under_way():
                 await moves.advance(source, task_id, for_ms=end_ms - self.clock.now_ms())
             self.clock.advance(max(0, end_ms - self.clock.now_ms()))
-            await self.engine.upkeep()
-            await self._folder.upkeep()
+            host = Host(self._watch_task, self.engine.upkeep, self._folder.upkeep)
+            await run_in_order(self.engine, background_jobs(self.engine, host))
 
         self._run(advance())
+
+    def skip_cooldowns(self) -> None:
+        """For the rest of the test, let a queue be purged again or re-created without waiting."""
+        self.engine.skip_cooldowns()
 
     @contextmanager
     def running(self) -> Iterator[Self]:
@@ -89,6 +94,9 @@ class Server:
             self._loop.call_soon_threadsafe(self.engine.stop_waiting)
             self._run(store.close())
             self._folder.close()
+
+    async def _watch_task(self, source: str, task_id: str) -> None:
+        await self.engine.moves.advance(source, task_id, for_ms=0)
 
     async def _run_move(self, task: Task) -> None:
         """A task with a rate moves as the clock does. One without is done at once."""

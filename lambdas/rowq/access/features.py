@@ -2,20 +2,13 @@
 
 import json
 
-from rowq.store import Item, NewerFormat, StoreError
+from rowq.store import Item, MissingFeature
 
 # A JSON list of the features that a reader must understand, such as a limit on the rights.
 _FEATURES = "features"
 _KNOWN: frozenset[str] = frozenset()
 
 
-class UnknownFeature(NewerFormat):
-    def __init__(self, what: str, feature: str) -> None:
-        StoreError.__init__(
-            self, f"{what} uses the feature {feature}, which this release lacks. Upgrade rowq."
-        )
-
-
 def require_known_features(item: Item | None, what: str) -> None:
     if item and (unknown := set(json.loads(item.get(_FEATURES, "[]"))) - _KNOWN):
-        raise UnknownFeature(what, min(unknown))
+        raise MissingFeature(what, unknown)

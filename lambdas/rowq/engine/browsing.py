@@ -1,10 +1,11 @@
 """Looking at a queue's messages without leasing them, and cancelling one."""
 
+import asyncio
 from collections.abc import Sequence
 from contextlib import aclosing
 from typing import NamedTuple
 
-from rowq.engine import ids
+from rowq.engine import deduplication, ids
 from rowq.engine.contents import PAYLOAD_SEAL, RECEIVES, Content
 from rowq.engine.dead_letters import own_id_of
 from rowq.engine.errors import InvalidParameterValue, MessageInFlight, MessageNotFound
@@ -13,10 +14,11 @@ from rowq.engine.messages import Peeked, State
 from rowq.engine.parts import Parts
 from rowq.engine.patterns import Pattern, record_of
 from rowq.engine.queue import Queue
-from rowq.engine.stored import Found, contents_of
+from rowq.engine.reading import read_contents
+from rowq.engine.stored import Found
 from rowq.engine.timeline.rows import time_bound
 from rowq.engine.transactions import Transaction, atomically
-from rowq.engine.walking import Place, next_stretch, walk
+from rowq.engine.walking import Place, next_stretch
 
 MAX_PEEKED = 1_000
 # One call goes no further than this, nor on for longer, and says where it got to.
@@ -46,31 +48,35 @@ async def peek(
         raise InvalidParameterValue.of("MaxResults", limit, f"Must be from 1 to {MAX_PEEKED}.")
     (state, pattern), now_ms = selection, parts.clock.now_ms()
     seen = Place.decode(token) if token else None
-    peeked: list[Peeked] = []
+    peeked: dict[str, Peeked] = {}
     room = Room(limit)
-    async with aclosing(walk(parts, kind, queue, seen, **_bounds(queue, state, now_ms))) as stops:
+    async with aclosing(kind.walk(parts, queue, seen, **_bounds(queue, state, now_ms))) as stops:
         for _ in range(MAX_STRETCHES):
             # One more than will fit, to learn whether this page is the last.
             ahead = READ_AHEAD if pattern else min(READ_AHEAD, room.messages + 1)
             stretch = await next_stretch(stops, lambda f: state in (None, f.state(now_ms)), ahead)
-            contents = await contents_of(parts, [found for _, found in stretch.messages])
+            contents = await read_contents(
+                parts, kind, queue, [found for _, found in stretch.messages]
+            )
             for (place, found), content in zip(stretch.messages, contents, strict=True):
-                if matches(pattern, found, content):
+                if pattern:
+                    await asyncio.sleep(0)  # Matching takes CPU time, so other requests get a turn.
+                if content and found.own_id not in peeked and matches(pattern, found, content):
                     if not room.take(found.size_bytes + ENVELOPE_BYTES):
-                        return Page(peeked, seen and seen.encode())
-                    peeked.append(_peeked(found, content, now_ms))
+                        return Page(list(peeked.values()), seen and seen.encode())
+                    peeked[found.own_id] = _peeked(found, content, now_ms)
                 seen = place
             seen = stretch.reached
             if seen is None or parts.clock.now_ms() >= now_ms + MAX_LOOKING_MS:
                 break
-    return Page(peeked, seen and seen.encode())
+    return Page(list(peeked.values()), seen and seen.encode())
 
 
 async def get(parts: Parts, kind: Kind, queue: Queue, message_id: str) -> Peeked:
     found = await find(parts, kind, queue, message_id)
-    if found is None:
+    (content,) = await read_contents(parts, kind, queue, [found]) if found else [None]
+    if found is None or content is None:
         raise MessageNotFound
-    (content,) = await contents_of(parts, [found])
     return _peeked(found, content, parts.clock.now_ms())
 
 
@@ -82,6 +88,11 @@ async def cancel(parts: Parts, kind: Kind, queue: Queue, message_id: str) -> Non
         if found.state(parts.clock.now_ms()) is State.IN_FLIGHT:
             raise MessageInFlight
         await kind.remove(transaction, queue, [found], served=False)
+        if queue.deduplication_s:
+            (content,) = await read_contents(parts, kind, queue, [found])
+            if content is None:
+                raise MessageNotFound
+            await deduplication.release(transaction, queue, found.own_id, content)
 
     await atomically(parts, build)
 

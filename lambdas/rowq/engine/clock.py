@@ -7,6 +7,13 @@ from typing import Protocol
 
 # The promises hold while no two machines' clocks differ by this much.
 CLOCK_BOUND_MS = 1_000
+# A stored time that is further ahead than this was not written by a clock that agrees with ours.
+CLOCK_ERROR_MS = 5_000
+
+
+def is_future(time_ms: int, now_ms: int) -> bool:
+    """Whether a time that should be past shows a clock error. Take `now_ms` after reading it."""
+    return time_ms > now_ms + CLOCK_ERROR_MS
 
 
 def due_after(now_ms: int, wait_s: int) -> int:

@@ -6,11 +6,12 @@ from dataclasses import replace
 
 from rowq.engine.contents import FIRST_RECEIVED, ID, RECEIVES, SOURCE_ARN, Content
 from rowq.engine.errors import QueueDoesNotExist
-from rowq.engine.kinds import Kind, Room, Wish
+from rowq.engine.kinds import Kind, Room
 from rowq.engine.parts import Parts
 from rowq.engine.queue import LIFETIME_S, Queue
+from rowq.engine.reading import read_contents
 from rowq.engine.redrive_policies import arn_beside
-from rowq.engine.stored import Found, Letter, contents_of
+from rowq.engine.stored import Found, Letter
 from rowq.engine.timeline.rows import Row
 from rowq.engine.transactions import Transaction
 from rowq.store import EXPIRES, Key, Put, Table
@@ -18,31 +19,50 @@ from rowq.store import EXPIRES, Key, Put, Table
 _OWN_ID = "i"
 
 
+async def dead_letter_queue_of(parts: Parts, queue: Queue) -> Queue | None:
+    """SQS lets a queue be its own dead-letter queue. Its messages are then delivered as usual."""
+    policy = queue.redrive_policy
+    return (
+        await parts.records.find(policy.target) if policy and policy.target != queue.name else None
+    )
+
+
 async def bury(
-    parts: Parts, kind: Kind, wish: Wish, room: Room, row: Row, positions: Sequence[int]
-) -> None:
-    """One try, on condition that the messages are still as `row` has them."""
-    source, policy = wish.queue, wish.queue.redrive_policy
+    parts: Parts, kind: Kind, source: Queue, room: Room, row: Row, positions: Sequence[int]
+) -> bool:
+    """One try, on condition that the messages are still as `row` has them.
+
+    Returns False if there was no room for them in this step.
+    """
+    policy = source.redrive_policy
     spent = await _messages_at(parts, kind, source, row, positions)
-    if not (policy and spent and room.take(sum(found.size_bytes for found in spent))):
-        return
+    if not (policy and spent):
+        return True
+    if not room.take(sum(found.size_bytes for found in spent)):
+        return False
     source_arn = arn_beside(policy.target_arn, source.name)
-    letters = [
-        _dead_letter(found, content, source_arn)
-        for found, content in zip(spent, await contents_of(parts, spent), strict=True)
-    ]
     try:
+        contents = await read_contents(parts, kind, source, spent)
         # Last, so that a target that was deleted meanwhile is seen to be gone.
         target = await parts.lifecycle.ready_for_sends(policy.target)
     except QueueDoesNotExist:
-        return
+        return True
+    now_ms = parts.clock.now_ms()
+    letters = [
+        _dead_letter(found, content, source_arn, now_ms)
+        for found, content in zip(spent, contents, strict=True)
+        if content
+    ]
+    if len(letters) < len(spent):
+        return True
     transaction = Transaction(parts)
     await kind.remove(transaction, source, spent, served=True)
-    arrivals = await kind.append(transaction, target, letters, anywhere=False)
+    arrivals = await kind.append(transaction, target, letters)
     for letter, sent in zip(letters, arrivals, strict=True):
-        alias = {_OWN_ID: sent.message_id, EXPIRES: parts.clock.now_ms() // 1000 + LIFETIME_S}
+        alias = {_OWN_ID: sent.message_id, EXPIRES: now_ms // 1000 + LIFETIME_S}
         transaction.writes.append(Put(_alias(target, letter.content.system_attributes[ID]), alias))
     await transaction.commit()
+    return True
 
 
 async def own_id_of(parts: Parts, queue: Queue, message_id: str) -> str | None:
@@ -71,13 +91,14 @@ async def _messages_at(
     return wanted
 
 
-def _dead_letter(found: Found, content: Content, source_arn: str) -> Letter:
+def _dead_letter(found: Found, content: Content, source_arn: str, now_ms: int) -> Letter:
+    """Its retention starts again, or an old message could expire as it arrives."""
     message_id, system = found.describe(content)
     past = {ID: message_id, SOURCE_ARN: source_arn} | {
         name: system[name] for name in (RECEIVES, FIRST_RECEIVED)
     }
     content = replace(content, system_attributes={**content.system_attributes, **past})
-    return Letter(content, system["SenderId"], sent_ms=found.sent_ms, aged_ms=found.holder.aged_ms)
+    return Letter(content, system["SenderId"], sent_ms=found.sent_ms, aged_ms=now_ms)
 
 
 def _alias(queue: Queue, message_id: str) -> Key:

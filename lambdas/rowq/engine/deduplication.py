@@ -6,7 +6,9 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from rowq.engine import guards
+from rowq.engine.clock import is_future
 from rowq.engine.concurrency import side_by_side
+from rowq.engine.contents import DEDUPLICATION_ID, Content
 from rowq.engine.guards import CLAIMED_UNTIL
 from rowq.engine.kinds import Kind
 from rowq.engine.messages import Sent
@@ -14,11 +16,12 @@ from rowq.engine.parts import Parts
 from rowq.engine.queue import Queue
 from rowq.engine.stored import Letter
 from rowq.engine.transactions import Transaction
-from rowq.store import EXPIRES, Item, Key, Put, Table
+from rowq.store import EXPIRES, Delete, Item, Key, Put, Table
 
 _DEDUPLICATION_ID = attrgetter("deduplication_id")
 _MESSAGE_ID = "i"
 _SEQUENCE = "q"
+_CLAIMED_AT = "t"
 
 
 class Distinct(NamedTuple):
@@ -56,7 +59,7 @@ def any_has_id(letters: Sequence[Letter]) -> bool:
 
 
 async def post(
-    transaction: Transaction, kind: Kind, queue: Queue, letters: Sequence[Letter], *, anywhere: bool
+    transaction: Transaction, kind: Kind, queue: Queue, letters: Sequence[Letter]
 ) -> list[Sent]:
     """Append those of the distinct letters that repeat nothing, and claim their ids."""
     parts = transaction.parts
@@ -66,25 +69,38 @@ async def post(
     if transaction.again or large:
         claims = await side_by_side([_claim(parts, queue, letter) for letter in letters])
     now_ms = parts.clock.now_ms()
-    earlier = [
-        _sent(claim) if claim and now_ms < claim[CLAIMED_UNTIL] else None for claim in claims
-    ]
+    earlier = [_sent(claim) if claim and _is_in_force(claim, now_ms) else None for claim in claims]
     fresh = [letter for letter, repeated in zip(letters, earlier, strict=True) if not repeated]
-    appended = iter(await kind.append(transaction, queue, fresh, anywhere=anywhere))
+    appended = iter(await kind.append(transaction, queue, fresh))
     results = []
     for letter, claim, repeated in zip(letters, claims, earlier, strict=True):
         results.append(repeated or next(appended))
         if repeated:
             # The first sender may have crashed before it could see to this.
-            transaction.lanes.append((queue, await kind.lane_of(parts, queue, repeated.message_id)))
+            lane = await kind.lane_of(parts, queue, repeated.message_id)
+            if lane not in dict(queue.lanes.dormant):
+                transaction.lanes.append((queue, lane))
         elif letter.deduplication_id:
             judging, *other = _keys(queue, letter)
-            item = _item(results[-1], now_ms + queue.deduplication_s * 1000)
+            item = _item(results[-1], now_ms, now_ms + queue.deduplication_s * 1000)
             unclaimed = guards.id_is_unclaimed(claim[CLAIMED_UNTIL] if claim else None)
             transaction.writes.append(Put(judging, item, unclaimed))
             written = {write.key for write in transaction.writes if isinstance(write, Put)}
             transaction.writes += [Put(key, item) for key in other if key not in written]
     return results
+
+
+async def release(
+    transaction: Transaction, queue: Queue, message_id: str, content: Content
+) -> None:
+    """Free the deduplication id of a message that this transaction cancels."""
+    deduplication_id = content.system_attributes.get(DEDUPLICATION_ID)
+    if not deduplication_id:
+        return
+    for key in _keys(queue, Letter(content, "", deduplication_id=deduplication_id)):
+        claim = await transaction.parts.store.get(key)
+        if claim and claim[_MESSAGE_ID] == message_id:
+            transaction.writes.append(Delete(key, guards.claim_is_unchanged(claim[CLAIMED_UNTIL])))
 
 
 async def _claim(parts: Parts, queue: Queue, letter: Letter) -> Item | None:
@@ -107,8 +123,14 @@ def _keys(queue: Queue, letter: Letter) -> list[Key]:
     ]
 
 
-def _item(sent: Sent, until_ms: int) -> Item:
+def _is_in_force(claim: Item, now_ms: int) -> bool:
+    """A claim by a clock that was ahead would drop new messages for as long as it was ahead."""
+    return now_ms < claim[CLAIMED_UNTIL] and not is_future(claim.get(_CLAIMED_AT, 0), now_ms)
+
+
+def _item(sent: Sent, now_ms: int, until_ms: int) -> Item:
     return {
+        _CLAIMED_AT: now_ms,
         CLAIMED_UNTIL: until_ms,
         _MESSAGE_ID: sent.message_id,
         _SEQUENCE: sent.sequence_number or "",

@@ -1,6 +1,7 @@
 """The operations on queues, over any store."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import aclosing
 from random import Random
 
 from rowq.engine import (
@@ -19,6 +20,7 @@ from rowq.engine.clock import Clock, SystemClock
 from rowq.engine.errors import QueueError
 from rowq.engine.fifo import attempts
 from rowq.engine.kinds import Kind, Room, Wish
+from rowq.engine.maintenance.service import Maintenance
 from rowq.engine.messages import Delivery, Outgoing, Peeked, Sent, State
 from rowq.engine.moves.service import Moves
 from rowq.engine.parts import Parts
@@ -73,6 +75,7 @@ class Engine:
         self._receiver = Receiver(parts)
         self.store = parts.store
         self.moves = Moves(parts, kind_of)
+        self.maintenance = Maintenance(parts, kind_of)
 
     async def create_queue(
         self, name: str, attributes: Mapping[str, str], tags: Mapping[str, str]
@@ -252,6 +255,15 @@ class Engine:
             self._parts, kind_of(name), await self.queue(name), selection, limit=limit, token=token
         )
 
+    async def holds_older_than(self, name: str, age_s: int) -> bool:
+        """Whether any message, in any state, has used up that much of its retention."""
+        queue, cutoff_ms = await self.queue(name), self.clock.now_ms() - age_s * 1000
+        async with aclosing(kind_of(name).walk(self._parts, queue, None)) as stops:
+            async for _, found in stops:
+                if found and found.holder.aged_ms <= cutoff_ms:
+                    return True
+        return False
+
     async def get_message(self, name: str, message_id: str) -> Peeked:
         return await browsing.get(self._parts, kind_of(name), await self.queue(name), message_id)
 
@@ -266,6 +278,9 @@ class Engine:
         """For a server to call about once a second, and before it stops."""
         await self._parts.counters.flush()
         await self.store.once.expire(self.clock.now_ms() // 1000)
+
+    def skip_cooldowns(self) -> None:
+        self._parts.lifecycle.cooldowns = False
 
     def stop_waiting(self) -> None:
         """Make every long poll, now and later, answer with what it has."""

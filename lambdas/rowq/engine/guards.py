@@ -33,6 +33,11 @@ def id_is_unclaimed(expired_until_ms: int | None) -> Condition:
     return Equals(CLAIMED_UNTIL, expired_until_ms) if expired_until_ms else Absent(CLAIMED_UNTIL)
 
 
+def claim_is_unchanged(until_ms: int) -> Condition:
+    """Or a cancellation would free an id that a later message has claimed since the read."""
+    return Equals(CLAIMED_UNTIL, until_ms)
+
+
 def no_send_since(next_sequence: int) -> Condition:
     """Or two sends would take one place in a group, or its pointer would go too soon."""
     return Equals(NEXT, next_sequence) if next_sequence else Absent(NEXT)

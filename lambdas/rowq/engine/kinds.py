@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncGenerator, Awaitable, Sequence
 from dataclasses import dataclass, field
+from enum import Enum
 from typing import NamedTuple, Protocol
 
 from rowq.engine.concurrency import Failure
@@ -14,6 +15,7 @@ from rowq.engine.stored import Found, Letter
 from rowq.engine.timeline.census import Counts
 from rowq.engine.timeline.rows import Row
 from rowq.engine.transactions import Transaction
+from rowq.engine.walking import Place, Stops
 from rowq.store import Item, Key
 
 # Escaped for XML, text swells up to five times, and Lambda's answer must stay within 6 MB.
@@ -54,17 +56,28 @@ class Wish:
     # Where a message goes that has been received as often as the redrive policy allows.
     dead_letter_queue: Queue | None = None
     deliveries: list[Delivery] = field(default_factory=list)
+    # The rows that could not be moved there, by identity. Their messages are delivered instead.
+    unmovable: set[str] = field(default_factory=set)
 
-    @property
-    def max_receives(self) -> int | None:
+    def max_receives(self, row: Row) -> int | None:
         policy = self.queue.redrive_policy
-        return policy.max_receives if policy and self.dead_letter_queue else None
+        applies = self.dead_letter_queue and row.identity not in self.unmovable
+        return policy.max_receives if policy and applies else None
 
 
 class Won(NamedTuple):
     row: Row
     # Each with its new lease, and its content.
     messages: list[tuple[Found, bytes]]
+
+
+class Outcome(Enum):
+    # The row had nothing to deliver after all, and has been brought up to date or removed.
+    CLEARED = "cleared"
+
+
+# What came of an attempt to lease from a row. None is a lost race.
+Attempt = Won | Outcome | Failure | None
 
 
 class Kind(Protocol):
@@ -76,23 +89,32 @@ class Kind(Protocol):
     async def send(self, parts: Parts, queue: Queue, letters: Sequence[Letter]) -> list[Sent]: ...
 
     async def append(
-        self, transaction: Transaction, queue: Queue, letters: Sequence[Letter], *, anywhere: bool
-    ) -> list[Sent]:
-        """Unless `anywhere`, only lanes that never close are used."""
+        self, transaction: Transaction, queue: Queue, letters: Sequence[Letter]
+    ) -> list[Sent]: ...
 
     async def lane_of(self, parts: Parts, queue: Queue, message_id: str) -> int:
         """The lane from which that message will be delivered."""
 
-    def lease(
-        self, parts: Parts, wish: Wish, plan: Plan
-    ) -> Awaitable[Sequence[Won | Failure | None]]:
-        """What came of each attempt that was made. None is a lost race."""
+    def lease(self, parts: Parts, wish: Wish, plan: Plan) -> Awaitable[Sequence[Attempt]]: ...
 
     def handles(self, queue: Queue, row: Row, leased: Sequence[Found]) -> list[Handle]: ...
 
     async def park(self, parts: Parts, queue: Queue, row: Row) -> Row: ...
 
     async def clear(self, parts: Parts, queue: Queue, row: Row) -> None: ...
+
+    async def redate(self, parts: Parts, queue: Queue, row: Row) -> None:
+        """Move a row that a wrong clock has dated to where receivers will find it in time."""
+
+    async def hides_message(
+        self, parts: Parts, queue: Queue, row: Row, spent: Sequence[int]
+    ) -> bool:
+        """Whether a message may wait behind a row that is dead, or spent at these positions."""
+
+    def walk(
+        self, parts: Parts, queue: Queue, start: Place | None, *, after: str = "", before: str = "~"
+    ) -> Stops:
+        """The messages from `start` on. The bounds on rows' keys apply to a standard queue."""
 
     async def delete(
         self, parts: Parts, queue: Queue, handles: Sequence[Handle], *, latest_lease_only: bool

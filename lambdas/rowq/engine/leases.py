@@ -4,13 +4,15 @@ from random import Random
 from typing import NamedTuple
 
 from rowq.engine.attributes import MAX_VISIBILITY_S
-from rowq.engine.clock import due_after
+from rowq.engine.clock import CLOCK_ERROR_MS, due_after, is_future
 from rowq.engine.errors import InvalidParameterValue
 from rowq.engine.queue import Queue
 from rowq.engine.validation import check_visibility
 
 # An encoded lease, as a regular expression.
 FORM = r"\.".join([r"\h{1,12}+"] * 5)
+# No lease and backoff together hide a message for longer.
+LONGEST_HIDING_MS = 26 * 3600 * 1000
 
 
 class Lease(NamedTuple):
@@ -38,6 +40,15 @@ class Lease(NamedTuple):
             return now_ms + visibility_s * 1000 + self.backoff_ms
         return due_after(now_ms, visibility_s)
 
+    def corrected_end_ms(self, until_ms: int, now_ms: int) -> int:
+        """If the lease was granted by a clock that was ahead, it starts again now."""
+        duration_ms = until_ms - self.received_ms
+        # A lease that has been corrected already ends well before its receive.
+        was_corrected = duration_ms < -CLOCK_ERROR_MS
+        if not was_corrected and is_future(self.received_ms, now_ms + max(0, duration_ms)):
+            return now_ms + duration_ms
+        return due_after(now_ms, 0) if until_ms > now_ms + LONGEST_HIDING_MS else until_ms
+
 
 class Terms:
     """What the leases of one attempt have in common."""
@@ -52,6 +63,9 @@ class Terms:
         """The next lease, and until when it hides the message."""
         now_ms, token = self.now_ms, self._token
         receives, first_ms = (last.receives + 1, last.first_received_ms) if last else (1, now_ms)
+        first_ms = min(
+            first_ms, now_ms
+        )  # The first receive may have been by a clock that was ahead.
         backoff_ms = self._backoff.after_ms(receives, token / 2**40) if self._backoff else 0
         lease = Lease(receives, first_ms, now_ms, token, backoff_ms)
         return lease, lease.hidden_until_ms(now_ms, self._visibility_s)

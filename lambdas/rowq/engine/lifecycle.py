@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from rowq.engine import attributes
+from rowq.engine.cleanup_requests import CleanupRequests, Need
 from rowq.engine.clock import CLOCK_BOUND_MS, Clock
 from rowq.engine.errors import (
     InvalidParameterValue,
@@ -20,14 +21,19 @@ from rowq.engine.validation import check_queue_name, check_tags
 # How long SQS makes a caller wait to purge again, or to use a deleted queue's name.
 COOLDOWN_MS = 60_000
 TENANT_LANES = 8
+# How often senders record that they still use the tenants' lanes.
+TENANT_RENEWAL_MS = 600_000
 # By then no instance acts on the settings from before a change.
 _CHANGE_MS = 2 * (CACHE_MS + CLOCK_BOUND_MS)
 
 
 class Lifecycle:
-    def __init__(self, records: Records, clock: Clock, *, cooldowns: bool) -> None:
-        self._cooldowns = cooldowns
+    def __init__(
+        self, records: Records, requests: CleanupRequests, clock: Clock, *, cooldowns: bool
+    ) -> None:
+        self.cooldowns = cooldowns
         self._records = records
+        self._requests = requests
         self._clock = clock
 
     async def create(self, name: str, given: Mapping[str, str], tags: Mapping[str, str]) -> None:
@@ -69,6 +75,7 @@ class Lifecycle:
             return attributes.normalised(choose(queue), fifo=queue.is_fifo)
 
         def edit(queue: Queue) -> Queue:
+            queue = _with_corrected_times(queue, self._clock.now_ms())
             changed = replace(queue, attributes=attributes.changed(queue.attributes, chosen(queue)))
             return _carried_over(queue, changed, self._clock.now_ms())
 
@@ -98,7 +105,7 @@ class Lifecycle:
                 queue,
                 epoch=_next_epoch(queue, now_ms),
                 purged_ms=now_ms,
-                lanes=queue.lanes._replace(levels=queue.priority_levels or 1),
+                lanes=queue.lanes._replace(levels=queue.priority_levels or 1, widest=1, dormant=()),
                 settling=queue.revision,
             )
 
@@ -127,23 +134,40 @@ class Lifecycle:
     async def ready_for_sends(self, name: str) -> Queue:
         """The queue, once every receiver would look where a message is about to go."""
         queue = await self.in_use(name)
+        if queue.has_clock_error:
+            await self.correct_times(name)
         if queue.settling:
             # A role that may not write the record finds the mark again with every send.
             await self._settle(queue, wait=not is_known_everywhere(queue, self._clock.now_ms()))
         return queue
 
+    async def correct_times(self, name: str) -> None:
+        await self._records.try_change(
+            name, lambda queue: _with_corrected_times(queue, self._clock.now_ms())
+        )
+
+    def needs_tenant_lanes(self, queue: Queue) -> bool:
+        """Whether a send with a group id should first call `open_tenant_lanes`."""
+        renewed = abs(self._clock.now_ms() - queue.lanes.grown_ms) < TENANT_RENEWAL_MS
+        return not queue.is_fifo and not (queue.lanes.tenants > 1 and renewed)
+
     async def open_tenant_lanes(self, name: str) -> None:
-        """A role that may not change the queue goes on without them."""
+        """Open them, or keep them open. A role that may not do so asks the background job."""
 
         def edit(queue: Queue) -> Queue:
-            lanes = queue.lanes
-            if lanes.tenants == TENANT_LANES:
+            if not self.needs_tenant_lanes(queue):
                 return queue
+            lanes = queue.lanes._replace(grown_ms=self._clock.now_ms())
+            if lanes.tenants == TENANT_LANES:
+                return replace(queue, lanes=lanes)
             count, sending = max(TENANT_LANES, lanes.open), max(TENANT_LANES, lanes.sending)
-            opened = Lanes(count, sending, count, tenants=TENANT_LANES, levels=lanes.levels)
+            opened = lanes._replace(
+                open=count, sending=sending, occupied=count, growing=False, tenants=TENANT_LANES
+            )
             return replace(queue, lanes=opened, settling=queue.revision)
 
-        await self._records.try_change(name, edit)
+        if not await self._records.try_change(name, edit):
+            await self._requests.add(name, Need.TENANT_LANES)
 
     async def _settle(self, changed: Queue, *, wait: bool = True) -> None:
         """Wait until every cache knows of the change, and then spare later senders the wait."""
@@ -159,7 +183,7 @@ class Lifecycle:
     def _is_cooling_down(self, since_ms: int) -> bool:
         # A time far in the future was written by a clock that has since been corrected.
         recent = since_ms > 0 and abs(self._clock.now_ms() - since_ms) < COOLDOWN_MS
-        return self._cooldowns and recent
+        return self.cooldowns and recent
 
     def _use_is_unrecorded(self, queue: Queue) -> bool:
         return self._clock.now_ms() - queue.used_ms >= queue.idle_s * 1000 * IDLE_SLACK
@@ -178,6 +202,20 @@ class Lifecycle:
         else:
             return
         raise InvalidParameterValue.of("RedrivePolicy", text, reason)
+
+
+def _with_corrected_times(queue: Queue, now_ms: int) -> Queue:
+    """Left in the record, a wrong clock's times would take effect once real time passed them."""
+    if not queue.has_clock_error:
+        return queue
+    error_ms = max(0, queue.modified_ms - now_ms)
+    return replace(
+        queue,
+        modified_ms=queue.modified_ms - error_ms,
+        expired_ms=0,
+        reach_ms=max(0, queue.reach_ms - error_ms),
+        other_scope_until_ms=max(0, queue.other_scope_until_ms - error_ms),
+    )
 
 
 def _carried_over(old: Queue, new: Queue, now_ms: int) -> Queue:

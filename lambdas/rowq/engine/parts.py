@@ -3,9 +3,12 @@
 from random import Random
 
 from rowq.engine.background_errors import BackgroundErrors
+from rowq.engine.cleanup_requests import CleanupRequests
 from rowq.engine.clock import Clock
+from rowq.engine.clock_watch import ClockWatch
 from rowq.engine.ids import RowIds
 from rowq.engine.lifecycle import Lifecycle
+from rowq.engine.listing_cache import ListingCache
 from rowq.engine.polling import Polls
 from rowq.engine.records import Records
 from rowq.engine.retries import RetryingStore
@@ -33,12 +36,15 @@ class Parts:
         self.rng = rng
         self.ids = RowIds(rng)
         self.store = RetryingStore(store, clock, rng)
-        self.records = Records(self.store, clock, rng)
-        self.lifecycle = Lifecycle(self.records, clock, cooldowns=cooldowns)
+        self.clock_watch = ClockWatch(shared=store.traits.shared)
+        self.requests = CleanupRequests(self.store, clock, errors)
+        self.records = Records(self.store, clock, rng, errors, self.clock_watch)
+        self.lifecycle = Lifecycle(self.records, self.requests, clock, cooldowns=cooldowns)
         self.polls = Polls(clock, shared=store.traits.shared)
-        self.lanes = LaneKeeper(self.store, self.records, clock, rng)
+        self.lanes = LaneKeeper(self.records, self.requests, clock, rng)
         self.counters = Counters(self.store, clock)
         self.census = Census(self.store, self.counters, clock)
         self.bodies = Bodies(self.store, clock)
         tally = (lambda _: None) if stream_counts else self.counters.tally_changes
-        self.timeline = Timeline(self.store, self.bodies, errors, tally)
+        self.timeline = Timeline(self.store, self.bodies, clock, errors, tally)
+        self.group_listings = ListingCache()

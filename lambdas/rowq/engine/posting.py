@@ -27,7 +27,7 @@ async def send(
     refusals = validation.refusals(queue, messages)
     if refusals:
         messages = [each for place, each in enumerate(messages) if place not in refusals]
-    if queue.lanes.tenants == 1 and not queue.is_fifo and any(map(_GROUP_ID, messages)):
+    if any(map(_GROUP_ID, messages)) and parts.lifecycle.needs_tenant_lanes(queue):
         await parts.lifecycle.open_tenant_lanes(name)
         queue = await parts.lifecycle.ready_for_sends(name)
     batch = Distinct.of(queue, [Letter.of(queue, each, sender) for each in messages])
@@ -46,6 +46,8 @@ async def transact(
 ) -> dict[str, list[Sent]]:
     queues = {name: await parts.lifecycle.ready_for_sends(name) for name in {**sends, **deletes}}
     batches = {name: _checked(queues[name], messages, sender) for name, messages in sends.items()}
+    for name in sends:
+        await parts.lanes.spread(queues[name])
     handles = {
         name: [Handle.decode(name, text) for text in texts] for name, texts in deletes.items()
     }
@@ -55,10 +57,7 @@ async def transact(
             await _acknowledge(transaction, kind_of(name), queues[name], held)
         results = {}
         for name, batch in batches.items():
-            # A commit cannot be made again, so it must not land in a lane that has closed.
-            sent = await deduplication.post(
-                transaction, kind_of(name), queues[name], batch.letters, anywhere=False
-            )
+            sent = await deduplication.post(transaction, kind_of(name), queues[name], batch.letters)
             results[name] = batch.results(sent)
         return results
 

@@ -1,18 +1,16 @@
 """A queue's record: its settings, and where its messages are."""
 
-import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rowq.engine.attributes import MAX_RETENTION_S, SCOPE, SQS_MAX_DELAY_S
 from rowq.engine.backoff import Backoff
+from rowq.engine.clock import is_future
 from rowq.engine.redrive_policies import RedrivePolicy
-from rowq.store import EXPIRES, Item, NewerFormat
+from rowq.store import EXPIRES, Item
 
-# The format of a queue's record, and of everything that is stored under the queue's name.
-FORMAT = 1
 REVISION = "revision"
 
 # Stamped on what a message stores. It allows for any retention that could be set later.
@@ -31,14 +29,36 @@ class Lanes(NamedTuple):
     sending: int = 1  # senders write to these
     occupied: int = 1  # the rest were empty when last read
     growing: bool = False  # senders will double theirs once every cache knows of the open ones
-    grown_ms: int = 0
-    tenants: int = 1  # these never close, and a tenant keeps to lanes that are this far apart
+    grown_ms: int = 0  # when the lanes last grew, or a sender last needed the tenants' lanes
+    tenants: int = 1  # a tenant keeps to lanes that are this far apart
     levels: int = 1  # the most levels of priority that this epoch has had
+    widest: int = 1  # the most that have been open in this epoch
+    # The closed lanes that hold rows, each with the time from which receivers must read it again.
+    dormant: tuple[tuple[int, int], ...] = ()
 
     def numbers(self, first: int = 0) -> list[int]:
         """The open lanes of all levels, the highest level first."""
         levels = reversed(range(self.levels))
         return [level * MAX_LANES + index for level in levels for index in range(first, self.open)]
+
+    def closed_numbers(self) -> list[int]:
+        return self._replace(open=self.widest).numbers(self.open)
+
+    def all_numbers(self) -> list[int]:
+        """Every lane that may hold a row."""
+        return self.numbers() + [lane for lane, _ in self.dormant]
+
+    def numbers_due_by(self, time_ms: int) -> list[int]:
+        """Every lane that may hold a row which is due by that time."""
+        return self.numbers() + [lane for lane, due_ms in self.dormant if due_ms <= time_ms]
+
+
+class UnknownFields(NamedTuple):
+    """What a later release has stored with the queue. It is written back unchanged."""
+
+    item: Item
+    record: Mapping[str, Any]
+    lanes: Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -62,6 +82,10 @@ class Queue:
     reach_ms: int = 0
     # Until then duplicates are still judged by the scope that the queue does not have.
     other_scope_until_ms: int = 0
+
+    # The features that a reader must understand to use the queue.
+    requires: tuple[str, ...] = ()
+    unknown: UnknownFields = field(default_factory=lambda: UnknownFields({}, {}, {}))
 
     # What follows describes this copy, and is not part of the record.
     revision: str = field(default="", compare=False)
@@ -142,7 +166,14 @@ class Queue:
 
         It is reckoned from the read and not from now, as the retention may have been raised since.
         """
-        return max(self.expired_ms, self.read_ms - self.retention_s * 1000)
+        expired_ms = 0 if self.has_clock_error else self.expired_ms
+        return max(expired_ms, self.read_ms - self.retention_s * 1000)
+
+    @cached_property
+    def has_clock_error(self) -> bool:
+        """Whether the settings were changed by a clock that was ahead of this one."""
+        now_ms = max(self.read_ms, self.known_ms)
+        return is_future(self.modified_ms, now_ms) or is_future(self.expired_ms, self.modified_ms)
 
     @cached_property
     def end_ms(self) -> int:
@@ -159,21 +190,6 @@ class Queue:
 
     def expiry(self) -> Item:
         return {EXPIRES: self.end_ms // 1000 + LIFETIME_S} if self.end_ms else {}
-
-    def to_item(self, revision: str) -> Item:
-        record = {each.name: getattr(self, each.name) for each in fields(self) if each.compare}
-        record["lanes"] = self.lanes._asdict()
-        # Escaped, the longest policy and tags would pass the 400 KB that an item may have.
-        text = json.dumps(record, ensure_ascii=False)
-        return {"format": FORMAT, REVISION: revision, "record": text, **self.expiry()}
-
-    @classmethod
-    def from_item(cls, item: Item, *, read_ms: int, known_ms: int) -> "Queue":
-        if item["format"] > FORMAT:
-            raise NewerFormat("The queue", item["format"], FORMAT)
-        record = json.loads(item["record"])
-        record["lanes"] = Lanes(**record["lanes"])
-        return cls(**record, revision=item[REVISION], read_ms=read_ms, known_ms=known_ms)
 
     def _number(self, attribute: str, otherwise: int = 0) -> int:
         return int(self.attributes.get(attribute, otherwise))

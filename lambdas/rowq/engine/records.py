@@ -1,10 +1,13 @@
 """Reading, caching and changing queues' records."""
 
+import logging
 from collections.abc import Callable
 from random import Random
 
-from rowq.engine import guards, listings
+from rowq.engine import guards, listings, queue_format
+from rowq.engine.background_errors import BackgroundErrors
 from rowq.engine.clock import Clock
+from rowq.engine.clock_watch import ClockWatch
 from rowq.engine.errors import QueueDoesNotExist, TryAgain
 from rowq.engine.queue import REVISION, Queue
 from rowq.engine.retries import RetryingStore
@@ -16,9 +19,20 @@ CACHED_QUEUES = 10_000
 STEPS = 8
 REFUSED_MS = 60_000
 
+log = logging.getLogger(__name__)
+
 
 class Records:
-    def __init__(self, store: RetryingStore, clock: Clock, rng: Random) -> None:
+    def __init__(
+        self,
+        store: RetryingStore,
+        clock: Clock,
+        rng: Random,
+        errors: BackgroundErrors,
+        clock_watch: ClockWatch,
+    ) -> None:
+        self._errors = errors
+        self._clock_watch = clock_watch
         self._store = store
         self._clock = clock
         self._rng = rng
@@ -38,17 +52,26 @@ class Records:
     async def change(self, name: str, edit: Callable[[Queue], Queue]) -> Queue:
         return await self.replace(name, lambda current: edit(_existing(current)))
 
-    async def try_change(self, name: str, edit: Callable[[Queue], Queue]) -> None:
-        """For upkeep, which must not fail the call that happens to do it."""
-        if self._clock.now_ms() < self._refused_until_ms:
-            return
+    async def try_change(self, name: str, edit: Callable[[Queue], Queue]) -> bool:
+        """For upkeep, which must not fail the call that happens to do it.
+
+        Returns False if the store refuses the write, as it does to a direct client's role. The
+        change is then left to the background job.
+        """
+        if 0 < self._refused_until_ms - self._clock.now_ms() <= REFUSED_MS:
+            return False
         try:
             await self.change(name, edit)
-        except (QueueDoesNotExist, Throttled, Conflict, Uncertain, TryAgain):
+        except QueueDoesNotExist:
             pass
-        except StoreError:
+        except (Throttled, Conflict, Uncertain, TryAgain) as failure:
+            self._errors.report(name, "update the queue's record", failure)
+        except StoreError as refusal:
+            log.info("Leaving a change to queue %s to the background job: %s", name, refusal)
             # A role that may not write records would otherwise try again with every send.
             self._refused_until_ms = self._clock.now_ms() + REFUSED_MS
+            return False
+        return True
 
     async def replace(self, name: str, make: Callable[[Queue | None], Queue]) -> Queue:
         """Store what `make` makes of the current record, which may be a deleted queue's."""
@@ -81,20 +104,24 @@ class Records:
         if not QUEUE_NAME.fullmatch(name):
             return None
         read_ms = self._clock.now_ms()
+        self._clock_watch.observe(read_ms)
         item = await self._store.get(record_key(name))
         if item is None:
             return None
         cached = self._cache.get(name)
         known = cached and cached.revision == item.get(REVISION) and cached.known_ms
-        known_ms = known or self._clock.now_ms()
-        return self._remember(Queue.from_item(item, read_ms=read_ms, known_ms=known_ms))
+        now_ms = self._clock.now_ms()
+        known_ms = min(known, now_ms) if known else now_ms
+        return self._remember(queue_format.from_item(item, read_ms=read_ms, known_ms=known_ms))
 
     async def _write(self, current: Queue | None, wanted: Queue) -> Queue:
-        item = wanted.to_item(revision=f"{self._rng.getrandbits(64):x}")
+        item = queue_format.to_item(wanted, revision=f"{self._rng.getrandbits(64):x}")
         put = Put(record_key(wanted.name), item, guards.record_is_unchanged(current))
         read_ms = self._clock.now_ms()
         await self._store.transact([put, *listings.changes(current, wanted)])
-        return self._remember(Queue.from_item(item, read_ms=read_ms, known_ms=self._clock.now_ms()))
+        return self._remember(
+            queue_format.from_item(item, read_ms=read_ms, known_ms=self._clock.now_ms())
+        )
 
     def _remember(self, queue: Queue) -> Queue:
         if len(self._cache) >= CACHED_QUEUES:

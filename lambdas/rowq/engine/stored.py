@@ -29,7 +29,7 @@ class Letter:
     delay_s: int = 0
     # Only for a message that must be dropped if it repeats another.
     deduplication_id: str | None = None
-    # A dead letter keeps the time at which it was sent, and that from which it ages.
+    # A dead letter keeps the time at which it was sent, and ages from its arrival.
     sent_ms: int = 0
     aged_ms: int = 0
 

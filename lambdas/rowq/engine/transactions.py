@@ -30,8 +30,6 @@ class Transaction:
         self.again = again
         # What the tries share, such as bodies that have been stored.
         self.memo = {} if memo is None else memo
-        # Set to leave a pointer that is due where it is, or a move task would lose its place.
-        self.keeps_places = False
         self.writes: list[Action] = []
         # For items that several steps may change, as a transaction writes an item only once.
         self.drafts: dict[str, Draft] = {}

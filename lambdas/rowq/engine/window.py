@@ -4,7 +4,7 @@ from random import Random
 
 from rowq.engine.kinds import Plan, Room
 from rowq.engine.timeline.bodies import size_bytes
-from rowq.engine.timeline.scan import Scan
+from rowq.engine.timeline.scan import KEPT_ROWS, Scan
 
 MAX_WIDTH = 64.0
 MAX_WINDOW_ROWS = 256
@@ -14,6 +14,9 @@ NARROWING = 0.87
 SPARE_ROWS = 3
 # Where no other process writes, a second read is no round trip, and each row costs time.
 SPARE_ROWS_ALONE = 1
+# After passing this many rows, receives first try beyond them, until the clean-up job has run.
+PILE_ROWS = 1_024
+SKIP_MS = 10_000
 
 
 class Window:
@@ -21,17 +24,35 @@ class Window:
 
     def __init__(self, rng: Random, *, shared: bool) -> None:
         self._spare_rows = SPARE_ROWS if shared else SPARE_ROWS_ALONE
+        # The rows whose move to the dead-letter queue has failed since they were last delivered.
+        self.unmovable: set[str] = set()
         self._rng = rng
         self._width = 1.0  # as a multiple of the rows that one receive takes
         self._rows_taken = 1
         self._rows_passed: dict[int, int] = {}
+        self._piles: dict[str, tuple[str, int]] = {}
 
     def page_rows(self, lane: int) -> int:
-        return self._rows_passed.get(lane, 0) + self._rows() + self._spare_rows
+        return self._rows_passed.get(lane, 0) + self.choice_rows
+
+    @property
+    def choice_rows(self) -> int:
+        return self._rows() + self._spare_rows
+
+    def end_of_pile(self, partition: str, now_ms: int) -> str:
+        """The sort key up to which a recent scan found nothing to deliver, or ""."""
+        sort, seen_ms = self._piles.get(partition, ("", 0))
+        return sort if abs(now_ms - seen_ms) < SKIP_MS else ""
+
+    def note_pile(self, scan: Scan, now_ms: int) -> None:
+        if scan.passed_rows >= PILE_ROWS:
+            self._piles[scan.partition] = scan.passed_to, now_ms
+        elif not scan.skipped:
+            self._piles.pop(scan.partition, None)
 
     def choose(self, scan: Scan, room: Room) -> Plan:
         """The oldest messages, or after lost races some at random from among the oldest."""
-        self._rows_passed[scan.lane] = len(scan.held)
+        self._rows_passed[scan.lane] = min(scan.passed_rows, KEPT_ROWS)
         candidates = scan.ready
         contended = self._width >= 2
         if contended:

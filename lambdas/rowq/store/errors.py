@@ -1,5 +1,7 @@
 """How a store call fails. The class says whether a write may have been applied."""
 
+from collections.abc import Iterable
+
 from rowq.store.items import Item
 
 
@@ -46,4 +48,15 @@ class NewerFormat(StoreError):
         super().__init__(
             f"{what} is stored in format {found}, and this release of rowq reads formats up to "
             f"{supported}. Upgrade rowq."
+        )
+
+
+class MissingFeature(NewerFormat):
+    """A later release has stored something that this one would ignore, such as a limit."""
+
+    def __init__(self, what: str, features: Iterable[str]) -> None:
+        StoreError.__init__(
+            self,
+            f"{what} uses {', '.join(sorted(features))}, which this release of rowq does not "
+            "support. Upgrade rowq.",
         )

@@ -2,9 +2,10 @@
 
 from rowq.engine.fifo.counting import count
 from rowq.engine.fifo.finding import find, holding, messages, parse
-from rowq.engine.fifo.leasing import clear, handles, lease, park
+from rowq.engine.fifo.leasing import clear, handles, hides_message, lease, park, redate
 from rowq.engine.fifo.sending import append, lane_of, send
 from rowq.engine.fifo.settling import delete, remove, revise
+from rowq.engine.fifo.walking import walk
 
 ROWS_HIDE_MESSAGES = True
 
@@ -16,13 +17,16 @@ __all__ = [
     "delete",
     "find",
     "handles",
+    "hides_message",
     "holding",
     "lane_of",
     "lease",
     "messages",
     "park",
     "parse",
+    "redate",
     "remove",
     "revise",
     "send",
+    "walk",
 ]

@@ -9,7 +9,8 @@ from rowq.engine.handles import Handle
 from rowq.engine.messages import Delivery
 from rowq.engine.parts import Parts
 from rowq.engine.queue import Queue
-from rowq.engine.stored import Found, contents_of
+from rowq.engine.reading import read_contents
+from rowq.engine.stored import Found
 from rowq.store import EXPIRES, Key, Put, Table
 
 REMEMBERED_MS = 300_000
@@ -37,13 +38,13 @@ async def repeat(parts: Parts, queue: Queue, attempt_id: str, visibility_s: int)
     found = [each for each in await _find(parts, queue, handles) if each]
     if [each.due_ms for each in found] != list(leases.values()):
         return []
-    contents = await contents_of(parts, found)
+    contents = await read_contents(parts, fifo, queue, found)
     changes = [(handle, visibility_s) for handle in handles]
     refusals = await settling.change_visibility(parts, fifo, queue, changes, counted=True)
     return [
         each.delivered(content, handle)
         for handle, each, content, refusal in zip(handles, found, contents, refusals, strict=True)
-        if refusal is None
+        if content and refusal is None
     ]
 
 

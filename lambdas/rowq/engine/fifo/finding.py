@@ -6,7 +6,7 @@ from contextlib import aclosing
 from rowq.engine import ids
 from rowq.engine.errors import TryAgain
 from rowq.engine.fifo.groups import Group
-from rowq.engine.fifo.log import Log
+from rowq.engine.fifo.log import MAX_ITEMS, Log
 from rowq.engine.fifo.pointers import Pointer, as_pointer, first_sequence_after
 from rowq.engine.handles import Handle
 from rowq.engine.parts import Parts
@@ -15,7 +15,6 @@ from rowq.engine.stored import Found
 from rowq.engine.timeline.rows import Row
 from rowq.store import Item, Key
 
-MAX_ITEMS = 64
 _CHANGED = "The group changed while it was being read."
 
 
@@ -36,7 +35,7 @@ async def messages(
 ) -> AsyncGenerator[tuple[int, Found | None], None]:
     """A position without a message marks a stretch of the log in which there was none."""
     pointer = as_pointer(row)
-    log, (cursor, window, _) = Log(parts, queue, pointer.group), pointer.progress
+    log, (cursor, window, *_) = Log(parts, queue, pointer.group), pointer.progress
     start = max(after + 1, first_sequence_after(queue.floor_ms))
     handed_out = await log.handed_out(pointer, [each for each in window if each.sequence >= start])
     if handed_out is None:

@@ -66,7 +66,6 @@ class Group:
         self._parts = parts
         self._queue = queue
         self._appended: list[range] = []
-        self._anywhere = False
         self._renewing = False
 
     @classmethod
@@ -107,33 +106,49 @@ class Group:
             self.adopt(pointer)
         return pointer
 
+    async def find_pointer(self, hint: str) -> Pointer | None:
+        """For a reader, which needs the head only if the pointer has moved."""
+        return await self._get(hint) or await self.read_pointer()
+
     async def end_turn(self) -> None:
         """Once it has nothing handed out, go to the back: a busy group must not starve others."""
-        cursor, window, cancelled = self.progress
-        if window:
+        progress = self.progress
+        if progress.window:
             return
         self.requeue = True
         # Or the pointer would look due, and receivers would have to find out that it is not.
-        if (self._queue.delay_s or cancelled >= cursor) and cursor < self._head.next:
+        has_gaps = self._queue.delay_s or progress.cancelled >= progress.cursor
+        if has_gaps and progress.cursor < self._head.next:
             await self.catch_up()
 
-    async def catch_up(self) -> None:
-        """Bring the cursor up to the next live message, or as near to it as one read gets."""
+    async def catch_up(self, *, items: int = 1) -> bool:
+        """Bring the cursor up to the next live message, or as near to it as one read gets.
+
+        Returns whether another read would get further.
+        """
         assert self.pointer is not None
-        start = max(self.progress.cursor, first_sequence_after(self._queue.floor_ms))
-        messages, reached, _ = await self.log.waiting(self.pointer, start, items=1)
-        cursor = next((found.sequence for found in messages), reached)
-        self.progress = self.progress._replace(cursor=cursor)
+        queue = self._queue
+        start = max(self.progress.cursor, first_sequence_after(queue.floor_ms))
+        messages, reached, more = await self.log.waiting(self.pointer, start, items=items)
+        first = next((found for found in messages if found.sequence not in self.removed), None)
+        if first is None:
+            self.progress = self.progress._replace(cursor=reached)
+            return more and reached > start
+        sent_ms = first.due_ms - queue.delay_s * 1000
+        is_misdated = queue.delay_s and sent_ms != sent_ms_of(first.sequence)
+        self.progress = self.progress._replace(
+            cursor=first.sequence, next_sent_ms=sent_ms if is_misdated else 0
+        )
+        return False
 
     async def append(
-        self, transaction: Transaction, items: Sequence[tuple[Item, int]], *, anywhere: bool
+        self, transaction: Transaction, items: Sequence[tuple[Item, int]]
     ) -> list[int]:
         """Append items of the log, each with its number of messages. Return their sequences."""
         head, now_ms = self.head or await self.read_head(), self._parts.clock.now_ms()
-        if head.pointer and head.expires_s - HEAD_MARGIN_S < now_ms // 1000 + LIFETIME_S:
+        if head.pointer and head.expires_s - HEAD_MARGIN_S < self._latest_s() + LIFETIME_S:
             self._renewing = True
             await self.read_pointer()
-        self._anywhere = anywhere
         sequences: list[int] = []
         for item, messages in items:
             previous, ordinal = self._tail()
@@ -160,7 +175,7 @@ class Group:
             transaction.lanes.append((self._queue, ids.lane_of(self._head.pointer)))
         elif self._appended:
             self.progress = Progress(self._appended[0][0])
-            lane = self._parts.lanes.pick(self._queue, anywhere=self._anywhere)
+            lane = self._parts.lanes.pick(self._queue)
             self._put_pointer(transaction, head, lane, self._renewed(head))
         if head.assign:
             when = AllOf(head.clauses) if head.clauses else None
@@ -179,8 +194,7 @@ class Group:
         parts, progress = self._parts, self.progress
         drained = self.head and not progress.window and progress.cursor >= self._tail()[0]
         sooner = progress.available_ms(self._queue) < old.available_ms()
-        reached_ms = parts.clock.now_ms() if transaction.keeps_places else 0
-        moving = self.requeue or (sooner and old.due_ms > max(reached_ms, self._due_ms()))
+        moving = self.requeue or (sooner and old.due_ms > self._due_ms())
         if not (drained or moving or self._appended or self.touched or progress != old.progress):
             return
         unchanged = guards.row_is_unchanged(old)
@@ -189,13 +203,15 @@ class Group:
             transaction.writes.append(Delete(old.key, unchanged))
             transaction.changes.append(Change(old.key, old.item, None))
         if drained:
-            head.assign[EXPIRES] = parts.clock.now_ms() // 1000 + EMPTY_HEAD_S
+            head.assign[EXPIRES] = self._latest_s() + EMPTY_HEAD_S
             head.remove.append(POINTER)
             head.clauses.append(guards.no_send_since(self._head.next))
         elif moving:
             self._put_pointer(transaction, head, self._next_lane(transaction, old), expires_s)
         else:
-            item = progress.to_item(self.name, version=old.item[VERSION] + 1, expires_s=expires_s)
+            item = progress.to_item(
+                self.name, old.item, version=old.item[VERSION] + 1, expires_s=expires_s
+            )
             if not head.assign:
                 item = {**item, **self._count_note()}
             transaction.writes.append(Put(old.key, item, unchanged))
@@ -211,7 +227,8 @@ class Group:
         parts = self._parts
         row_id = parts.ids.new(parts.clock.now_ms(), due_ms=self._due_ms(), lane=lane)
         key = row_key(self._queue, row_id)
-        item = self.progress.to_item(self.name, version=0, expires_s=expires_s)
+        previous = self.pointer.item if self.pointer else None
+        item = self.progress.to_item(self.name, previous, version=0, expires_s=expires_s)
         transaction.writes.append(Put(key, item))
         transaction.changes.append(Change(key, None, item))
         transaction.lanes.append((self._queue, lane))
@@ -237,9 +254,13 @@ class Group:
         return max(now, self.progress.available_ms(self._queue))
 
     def _renewed(self, head: "_HeadWrite") -> int:
-        expires_s = self._parts.clock.now_ms() // 1000 + POINTER_LIFETIME_S
+        expires_s = self._latest_s() + POINTER_LIFETIME_S
         head.assign[EXPIRES] = expires_s + HEAD_MARGIN_S
         return expires_s
+
+    def _latest_s(self) -> int:
+        """Now, or the time of the last sequence number if a wrong clock has put that ahead."""
+        return max(self._parts.clock.now_ms(), sent_ms_of(self._head.next)) // 1000
 
     @property
     def _head(self) -> Head:

@@ -1,15 +1,16 @@
 """Leasing a group's next messages: those that no earlier message in flight stands before."""
 
+import asyncio
 from collections.abc import Awaitable, Sequence
 from itertools import dropwhile, takewhile
 
 from rowq.engine import guards
-from rowq.engine.concurrency import Failure, both, outcome, side_by_side, waves
+from rowq.engine.concurrency import both, outcome, side_by_side, waves
 from rowq.engine.fifo.groups import Group
-from rowq.engine.fifo.log import Log, last_sequence
+from rowq.engine.fifo.log import MAX_ITEMS, Log, last_sequence
 from rowq.engine.fifo.pointers import Entry, Pointer, as_pointer, first_sequence_after
 from rowq.engine.handles import Handle
-from rowq.engine.kinds import Plan, Wish, Won
+from rowq.engine.kinds import Attempt, Outcome, Plan, Wish, Won
 from rowq.engine.leases import Terms
 from rowq.engine.parts import Parts
 from rowq.engine.queue import Queue
@@ -23,20 +24,20 @@ from rowq.store import ConditionFailed, Delete
 FIRST_ITEMS = 3
 
 
-async def lease(parts: Parts, wish: Wish, plan: Plan) -> Sequence[Won | Failure | None]:
+async def lease(parts: Parts, wish: Wish, plan: Plan) -> Sequence[Attempt]:
     """Drain one group, then the next, for as long as there is room."""
     room = wish.room.copy()
-    attempts: list[Won | Failure | None] = []
+    attempts: list[Attempt] = []
     for pointers in waves([as_pointer(row) for row, _ in plan]):
         offers = await side_by_side(
             [outcome(_offer(parts, wish, pointer, room.messages)) for pointer in pointers]
         )
-        serving: list[Awaitable[Won | Failure | None]] = []
+        serving: list[Awaitable[Attempt]] = []
         for pointer, offer in zip(pointers, offers, strict=True):
             if isinstance(offer, Exception):
                 attempts.append(offer)
             elif not offer:
-                serving.append(outcome(clear(parts, wish.queue, pointer)))
+                serving.append(outcome(_clear(parts, wish.queue, pointer)))
             elif fits := list(takewhile(lambda found: room.take(found.size_bytes), offer)):
                 serving.append(outcome(_serve(parts, wish, pointer, fits)))
         attempts += await side_by_side(serving)
@@ -46,17 +47,21 @@ async def lease(parts: Parts, wish: Wish, plan: Plan) -> Sequence[Won | Failure 
 
 
 async def _offer(parts: Parts, wish: Wish, pointer: Pointer, limit: int) -> list[Found]:
-    now_ms, most = parts.clock.now_ms(), wish.max_receives
+    now_ms, most = parts.clock.now_ms(), wish.max_receives(pointer)
 
     def is_free(entry: Entry) -> bool:
         return entry.until_ms <= now_ms and not (most and entry.receives >= most)
 
-    log, (cursor, window, _) = Log(parts, wish.queue, pointer.group), pointer.progress
+    log, (cursor, window, cancelled, _) = Log(parts, wish.queue, pointer.group), pointer.progress
     free = list(takewhile(is_free, window))[:limit]
     again = await log.handed_out(pointer, free)
     if again is None or len(free) < len(window) or len(free) == limit:
         return again or []
     wanted = limit - len(free)
+    if cancelled >= cursor and parts.store.traits.shared:
+        # A range read can show a cancellation's pointer without its mark. A get is isolated from
+        # transactions, so once it returns, the mark is there too.
+        await parts.store.get(pointer.key)
     waiting, reached, more = await log.waiting(pointer, cursor, items=min(wanted, FIRST_ITEMS))
     if more and 0 < len(waiting) < wanted:
         waiting += (await log.waiting(pointer, reached, items=wanted - len(waiting))).messages
@@ -75,7 +80,7 @@ async def _serve(parts: Parts, wish: Wish, pointer: Pointer, messages: list[Foun
         found.lease, found.due_ms = terms.grant(found.lease)
         entry = Entry(found.sequence, last_sequence(found), found.lease.encode(), found.due_ms)
         entries.append(entry)
-    cursor, window, _ = pointer.progress
+    cursor, window, *_ = pointer.progress
     group.progress = pointer.progress._replace(
         cursor=max(cursor, entries[-1].sequence + 1), window=(*entries, *window[len(entries) :])
     )
@@ -122,7 +127,27 @@ async def park(parts: Parts, queue: Queue, row: Row) -> Row:
     return group.pointer or row
 
 
+async def redate(parts: Parts, queue: Queue, row: Row) -> None:
+    transaction = Transaction(parts)
+    group = Group.within(transaction, queue, row.identity)
+    group.adopt(as_pointer(row))
+    group.progress, group.requeue = group.progress.corrected(parts.clock.now_ms()), True
+    await transaction.commit()
+
+
+async def hides_message(parts: Parts, queue: Queue, row: Row, spent: Sequence[int]) -> bool:
+    pointer, floor = as_pointer(row), first_sequence_after(queue.floor_ms)
+    cursor, window, *_ = pointer.progress
+    if any(entry.sequence >= floor and entry.sequence not in spent for entry in window):
+        return True
+    return (await Group(parts, queue, pointer.group).read_head()).next > max(cursor, floor)
+
+
 async def clear(parts: Parts, queue: Queue, row: Row) -> None:
+    await _clear(parts, queue, row)
+
+
+async def _clear(parts: Parts, queue: Queue, row: Row) -> Outcome | None:
     """Bring a pointer up to its group's next live message, or remove it if there is none."""
     pointer, transaction = as_pointer(row), Transaction(parts)
     group = Group.within(transaction, queue, pointer.group)
@@ -139,9 +164,12 @@ async def clear(parts: Parts, queue: Queue, row: Row) -> None:
     else:
         group.adopt(pointer)
         group.progress = pointer.progress._replace(window=window)
-        if not window:
-            await group.catch_up()
+        items = 1
+        while not window and await group.catch_up(items=items):
+            items = MAX_ITEMS
+            await asyncio.sleep(0)  # SQLite's reads never give other requests their turn.
     try:
         await transaction.commit(repeatable=True)
     except ConditionFailed:
-        return
+        return None
+    return Outcome.CLEARED if transaction.writes else None

@@ -5,8 +5,9 @@ from hashlib import sha256
 from typing import NamedTuple
 
 from rowq.engine import ids
+from rowq.engine.clock import is_future
 from rowq.engine.concurrency import side_by_side
-from rowq.engine.fifo.pointers import Entry, Pointer, due_ms_of, sent_ms_of
+from rowq.engine.fifo.pointers import Entry, Pointer, sent_ms_of
 from rowq.engine.leases import Lease
 from rowq.engine.parts import Parts
 from rowq.engine.queue import LIFETIME_S, Queue
@@ -21,6 +22,8 @@ _PREVIOUS = "b"
 _ORDINAL = "a"
 # Names its bodies, where they are outside.
 _ROW_ID = "i"
+# When it was sent, if a clock error has left the group's sequence numbers ahead of the time.
+_SENT_AT = "w"
 
 # Items sort by their last sequence number, in hex, before this.
 _END = "g"
@@ -29,6 +32,8 @@ MAX_CANCELLED = 2_000
 # Where messages have been cancelled, the next live one may be many items on.
 ITEMS_PAST_CANCELLED = 32
 TRIM_ITEMS = 16
+# The most items to read at once. They hold fewer messages than `MAX_CANCELLED`.
+MAX_ITEMS = 128
 
 
 def group_digest(queue: Queue, group_id: str) -> str:
@@ -73,6 +78,10 @@ class Log:
 
     def appending(self, item: Item, sequences: range, *, previous: int, ordinal: int) -> Put:
         place = {_FIRST: sequences[0], _PREVIOUS: previous, _ORDINAL: ordinal}
+        now_ms, numbered_ms = self._parts.clock.now_ms(), sent_ms_of(sequences[0])
+        if is_future(numbered_ms, now_ms):
+            # The item must last until the floor has passed it, or it would leave a gap.
+            place |= {_SENT_AT: now_ms, EXPIRES: numbered_ms // 1000 + LIFETIME_S}
         return Put(self.key(_sort(sequences[-1])), {**item, **place})
 
     def cancelling(self, found: Found) -> Put:
@@ -108,6 +117,8 @@ class Log:
         messages, follows = [], start
         for holder in holders:
             first = holder.item[_FIRST]
+            if _SENT_AT in holder.item and holder.item[_SENT_AT] <= self._queue.floor_ms:
+                continue
             for sequence in range(max(start, first), first + len(holder.slots)):
                 if sequence not in cancelled:
                     messages.append(self._found(pointer, holder, sequence))
@@ -154,13 +165,19 @@ class Log:
         return Row(row_key(self._queue, item[_ROW_ID]), {**item, SENT: sent_ms_of(item[_FIRST])})
 
     def _found(self, pointer: Pointer, holder: Row, sequence: int) -> Found:
+        sent_ms, due_ms = holder.item.get(_SENT_AT) or sent_ms_of(sequence), 0
+        if delay_ms := self._queue.delay_s * 1000:
+            now_ms = self._parts.clock.now_ms()
+            # If a clock that was ahead has dated it, its delay starts when that is noticed.
+            noticed_ms = min(now_ms, pointer.progress.next_sent_ms or now_ms)
+            due_ms = (noticed_ms if is_future(sent_ms, now_ms) else sent_ms) + delay_ms
         return Found(
             ids.fifo_message_id(self._group, sequence),
             pointer,
             holder,
             slot=sequence - holder.item[_FIRST],
-            sent_ms=sent_ms_of(sequence),
-            due_ms=due_ms_of(self._queue, sequence),
+            sent_ms=sent_ms,
+            due_ms=due_ms,
             lease=None,
             sequence=sequence,
         )

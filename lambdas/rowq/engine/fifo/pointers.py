@@ -4,8 +4,10 @@ import json
 from itertools import takewhile
 from typing import NamedTuple
 
+from rowq.engine.clock import is_future
 from rowq.engine.leases import Lease
 from rowq.engine.queue import Queue
+from rowq.engine.timeline.count_notes import NOTE
 from rowq.engine.timeline.rows import CONTENT, VERSION, Row
 from rowq.store import EXPIRES, Item, Key
 
@@ -17,6 +19,11 @@ _GROUP = CONTENT[0]
 _CURSOR = "c"
 _WINDOW = "w"
 _CANCELLED = "z"
+_NEXT_SENT = "n"
+# The group's first sequence number since it was last empty. It orders the groups in a peek.
+_BORN = "f"
+# A queue's record is cached and a call can be slow, so its time of reading is only roughly now.
+_RECORD_AGE_MS = 60_000
 
 
 def sent_ms_of(sequence: int) -> int:
@@ -25,11 +32,6 @@ def sent_ms_of(sequence: int) -> int:
 
 def first_sequence_after(time_ms: int) -> int:
     return (time_ms + 1) * SEQUENCES_PER_MS
-
-
-def due_ms_of(queue: Queue, sequence: int) -> int:
-    """By the queue's present delay, which in a FIFO queue holds for waiting messages too."""
-    return sent_ms_of(sequence) + queue.delay_s * 1000 if queue.delay_s else 0
 
 
 class Entry(NamedTuple):
@@ -56,6 +58,9 @@ class Progress(NamedTuple):
     window: tuple[Entry, ...] = ()
     # The last message that was taken out of the log ahead of the cursor.
     cancelled: int = 0
+    # After a clock error, sequence numbers run ahead of the time. The next message was then sent
+    # no earlier than this.
+    next_sent_ms: int = 0
 
     @property
     def oldest(self) -> int:
@@ -64,13 +69,36 @@ class Progress(NamedTuple):
 
     def available_ms(self, queue: Queue) -> int:
         """The next message is not available before this."""
-        return self.window[0].until_ms if self.window else due_ms_of(queue, self.cursor)
+        if self.window:
+            return self.window[0].until_ms
+        sent_ms = sent_ms_of(self.cursor)
+        sent_ms = min(sent_ms, self.next_sent_ms or sent_ms)
+        # A time in the future comes from a wrong clock, and only the log has the real one.
+        if not queue.delay_s or sent_ms > queue.read_ms + _RECORD_AGE_MS:
+            return 0
+        # In a FIFO queue the present delay holds for the waiting messages too.
+        return sent_ms + queue.delay_s * 1000
 
-    def to_item(self, group: str, *, version: int, expires_s: int) -> Item:
+    def corrected(self, now_ms: int) -> "Progress":
+        """With the leases that a clock which was ahead has granted starting again now."""
+        window = tuple(
+            each._replace(until_ms=Lease.decode(each.lease).corrected_end_ms(each.until_ms, now_ms))
+            for each in self.window
+        )
+        return self._replace(window=window)
+
+    def to_item(self, group: str, previous: Item | None, *, version: int, expires_s: int) -> Item:
+        """The `previous` pointer's other attributes are kept, even those of a later release."""
+        item = dict(previous or {_BORN: self.cursor})
+        item.pop(NOTE, None)
+        item.pop(_NEXT_SENT, None)
+        if self.next_sent_ms:
+            item[_NEXT_SENT] = self.next_sent_ms
         cursor = self.cursor
         # Ten of these must leave the item within one write unit.
         window = [(cursor - at, item - at, *rest) for at, item, *rest in self.window]
         return {
+            **item,
             _GROUP: group,
             _CURSOR: cursor,
             _WINDOW: json.dumps(window, separators=(",", ":")),
@@ -93,7 +121,7 @@ class Pointer(Row):
             for back, ahead, lease, until_ms in json.loads(item[_WINDOW])
         )
         self.group: str = item[_GROUP]
-        self.progress = Progress(cursor, window, item[_CANCELLED])
+        self.progress = Progress(cursor, window, item[_CANCELLED], item.get(_NEXT_SENT, 0))
         self._available_ms = self.progress.available_ms(queue)
 
     @property
@@ -104,6 +132,19 @@ class Pointer(Row):
     def sent_ms(self) -> int:
         """No message of the group was sent before this."""
         return sent_ms_of(self.progress.oldest)
+
+    @property
+    def born(self) -> int:
+        return int(self.item.get(_BORN, 0))
+
+    @property
+    def has_come_back(self) -> bool:
+        """A group that was leased in place has not gone to the back of the timeline yet."""
+        return bool(self.progress.window and self.item[VERSION])
+
+    def is_misdated(self, now_ms: int) -> bool:
+        too_late = is_future(self.due_ms, max(now_ms, self._available_ms))
+        return too_late or self.progress.corrected(now_ms) != self.progress
 
     def available(self, now_ms: int) -> list[int]:
         return self.slots if self._available_ms <= now_ms else []

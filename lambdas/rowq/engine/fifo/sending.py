@@ -18,7 +18,7 @@ from rowq.store import Item
 
 async def send(parts: Parts, queue: Queue, letters: Sequence[Letter]) -> list[Sent]:
     async def send_to_group(share: Sequence[Letter]) -> list[Sent]:
-        post = partial(deduplication.post, kind=fifo, queue=queue, letters=share, anywhere=True)
+        post = partial(deduplication.post, kind=fifo, queue=queue, letters=share)
         return await atomically(parts, post)
 
     if queue.lanes.growing:
@@ -26,16 +26,14 @@ async def send(parts: Parts, queue: Queue, letters: Sequence[Letter]) -> list[Se
     return await by_share(letters, split(letters, lambda letter: letter.group_id), send_to_group)
 
 
-async def append(
-    transaction: Transaction, queue: Queue, letters: Sequence[Letter], *, anywhere: bool
-) -> list[Sent]:
+async def append(transaction: Transaction, queue: Queue, letters: Sequence[Letter]) -> list[Sent]:
     async def append_to_group(share: Sequence[Letter]) -> list[Sent]:
         group = Group.within(transaction, queue, group_digest(queue, share[0].group_id))
         runs = [list(run) for _, run in groupby(share, lambda letter: letter.sender)]
         batches = [batch for run in runs for batch in in_tens(run)]
         # Before the head is read, so that storing a body does not lengthen the race for it.
         items = [(await _composed(transaction, group, batch), len(batch)) for batch in batches]
-        sequences = await group.append(transaction, items, anywhere=anywhere)
+        sequences = await group.append(transaction, items)
         return [Sent(ids.fifo_message_id(group.name, each), str(each)) for each in sequences]
 
     return await by_share(letters, split(letters, lambda letter: letter.group_id), append_to_group)

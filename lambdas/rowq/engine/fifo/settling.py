@@ -68,24 +68,29 @@ async def remove(
         group = Group.within(transaction, queue, pointer.group)
         group.adopt(pointer)
         await group.read_head()
-        for message in messages:
-            _take_out(transaction, group, message)
+        await _take_out(transaction, group, messages)
         if served:
             await group.end_turn()
 
 
-def _take_out(transaction: Transaction, group: Group, message: Found) -> None:
-    sequence, progress = message.sequence, group.progress
-    if sequence < progress.cursor:
-        _drop(group, {sequence})
+async def _take_out(transaction: Transaction, group: Group, messages: Sequence[Found]) -> None:
+    _drop(group, {each.sequence for each in messages})
+    waiting = [each for each in messages if each.sequence >= group.progress.cursor]
+    if not waiting:
         return
-    group.removed.append(sequence)
-    if message.follows <= progress.cursor:
-        group.progress = progress._replace(cursor=sequence + 1)
-    else:
-        transaction.writes.append(group.log.cancelling(message))
-        group.progress = progress._replace(cancelled=max(progress.cancelled, sequence))
-        group.touched = True
+    group.removed += [each.sequence for each in waiting]
+    group.touched = True
+    for message in waiting:
+        if message.follows <= group.progress.cursor:
+            group.progress = group.progress._replace(cursor=message.sequence + 1)
+    # Or a group that has nothing left would stay on the timeline, for a receiver to clear.
+    if group.head and group.progress.cursor < group.head.next:
+        await group.catch_up(items=2)
+    for message in waiting:
+        if message.sequence >= group.progress.cursor:
+            transaction.writes.append(group.log.cancelling(message))
+            cancelled = max(group.progress.cancelled, message.sequence)
+            group.progress = group.progress._replace(cancelled=cancelled)
 
 
 async def _read(

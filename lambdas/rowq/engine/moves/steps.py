@@ -15,11 +15,13 @@ from typing import NamedTuple
 from rowq.engine import ids
 from rowq.engine.batches import split
 from rowq.engine.browsing import READ_AHEAD, matches
+from rowq.engine.clock import is_future
 from rowq.engine.concurrency import side_by_side
 from rowq.engine.contents import SOURCE_ARN, Content
 from rowq.engine.dead_letters import revived
 from rowq.engine.errors import QueueDoesNotExist
 from rowq.engine.fifo.pointers import as_pointer
+from rowq.engine.fifo.walking import group_at
 from rowq.engine.kinds import Kind
 from rowq.engine.messages import State
 from rowq.engine.moves import leftovers, tasks
@@ -29,12 +31,13 @@ from rowq.engine.parts import Parts
 from rowq.engine.pattern_budget import FilterTooCostly
 from rowq.engine.patterns import Pattern
 from rowq.engine.queue import Queue
+from rowq.engine.reading import read_contents
 from rowq.engine.redrive_policies import name_in_arn
-from rowq.engine.stored import Found, Letter, contents_of
+from rowq.engine.stored import Found, Letter
 from rowq.engine.timeline.rows import SENDER, time_bound
 from rowq.engine.transactions import Transaction, atomically
 from rowq.engine.validation import MAX_BATCH
-from rowq.engine.walking import STRETCH_BYTES, Place, next_stretch, walk
+from rowq.engine.walking import STRETCH_BYTES, Place, next_stretch
 
 # The first two are SQS's own values of FailureReason.
 NO_QUEUE = "AWS.SimpleQueueService.NonExistentQueue"
@@ -67,15 +70,20 @@ async def advance(parts: Parts, kind: Kind, source: str, task_id: str, for_ms: i
         now_ms = parts.clock.now_ms()
         if not task.is_under_way or now_ms >= deadline_ms:
             return task
-        if task.next_ms > now_ms:
+        if _is_resting(task, now_ms):
             await parts.clock.sleep(min(task.next_ms, deadline_ms) - now_ms)
+
+
+def _is_resting(task: Task, now_ms: int) -> bool:
+    """A pause lasts about a second, so a later end was set by a clock that was ahead."""
+    return task.next_ms > now_ms and not is_future(task.next_ms, now_ms)
 
 
 async def _step(transaction: Transaction, kind: Kind, source: str, task_id: str) -> Task:
     task = await tasks.read(transaction.parts, source, task_id)
     if task.status is Status.CANCELLING:
         return tasks.record(transaction, task, replace(task, status=Status.CANCELLED))
-    if task.status is not Status.RUNNING or task.next_ms > transaction.parts.clock.now_ms():
+    if task.status is not Status.RUNNING or _is_resting(task, transaction.parts.clock.now_ms()):
         return task
     try:
         return tasks.record(transaction, task, await _move_batch(transaction, kind, task))
@@ -92,12 +100,11 @@ async def _move_batch(transaction: Transaction, kind: Kind, task: Task) -> Task:
     # Nothing may be added to the transaction until every queue is known to be there.
     moves, causes, reached = await _choose(parts, kind, source, task, size)
     if not order.dry_run:
-        transaction.keeps_places = True
         await kind.remove(transaction, source, [move.found for move in moves], served=False)
         letters = [Letter(revived(move.content), move.found.holder.item[SENDER]) for move in moves]
         for share in split(moves, lambda move: move.destination.name):
             moving = [letters[index] for index in share]
-            await kind.append(transaction, moves[share[0]].destination, moving, anywhere=False)
+            await kind.append(transaction, moves[share[0]].destination, moving)
     pause_ms = (
         len(moves) * 1000 // order.per_second if order.per_second and not order.dry_run else 0
     )
@@ -119,14 +126,16 @@ async def _choose(parts: Parts, kind: Kind, source: Queue, task: Task, size: int
     pattern = Pattern.parse(task.order.pattern) if task.order.pattern else None
     listing = _walked if task.order.message_ids is None else _listed
     candidates, reached = await listing(parts, kind, source, task, READ_AHEAD if pattern else size)
-    contents = await contents_of(parts, [found for _, found in candidates])
+    contents = await read_contents(parts, kind, source, [found for _, found in candidates])
     destinations = _Destinations(parts, task)
     batch = _Batch([], [], reached)
     for index, ((place, found), content) in enumerate(zip(candidates, contents, strict=True)):
         if pattern:
             await asyncio.sleep(0)  # Matching is CPU work, so other requests get their turn.
         try:
-            if _arrived_since(task, found, content) or not matches(pattern, found, content):
+            if content is None or _arrived_since(task, found, content, parts.clock.now_ms()):
+                continue
+            if not matches(pattern, found, content):
                 continue
         except FilterTooCostly:
             batch.causes.append(Cause(TOO_COSTLY))
@@ -170,19 +179,18 @@ class _Destinations:
 
 async def _walked(parts: Parts, kind: Kind, source: Queue, task: Task, limit: int) -> Candidates:
     start = Place.decode(task.reached) if task.reached else None
-    # A pointer may be anywhere on the timeline, whenever its group's messages arrived.
-    before = "~" if source.is_fifo else time_bound(task.started_ms + 1)
+    before = time_bound(task.started_ms + 1)
     now_ms, blocked = parts.clock.now_ms(), set()
 
     def wanted(found: Found) -> bool:
         if _may_move(found, now_ms):
             return True
-        blocked.add(found.row.key.sort)
+        blocked.add(found.row.identity)
         return False
 
-    async with aclosing(walk(parts, kind, source, start, before=before)) as stops:
+    async with aclosing(kind.walk(parts, source, start, before=before)) as stops:
         messages, reached = await next_stretch(stops, wanted, limit)
-    if source.is_fifo and reached and reached.sort in blocked:
+    if source.is_fifo and reached and group_at(reached) in blocked:
         # The rest of the group stays too, even if the lease that blocks it is about to end.
         reached = reached._replace(position=None)
     return [(place.encode(), found) for place, found in messages], reached and reached.encode()
@@ -212,7 +220,9 @@ def _may_move(found: Found, now_ms: int) -> bool:
     return all(each.until_ms <= now_ms for each in window if each.sequence <= found.sequence)
 
 
-def _arrived_since(task: Task, found: Found, content: Content) -> bool:
+def _arrived_since(task: Task, found: Found, content: Content, now_ms: int) -> bool:
+    if is_future(found.sent_ms, now_ms):  # It was sent before the clock was corrected.
+        return False
     if found.sequence:
         return found.sent_ms > task.started_ms
     # One of the task's own comes back as a dead letter, unless this queue is where it came from.

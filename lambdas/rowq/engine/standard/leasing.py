@@ -3,17 +3,18 @@
 from collections.abc import Awaitable, Sequence
 
 from rowq.engine import guards, ids
-from rowq.engine.concurrency import Failure, both, outcome, side_by_side
+from rowq.engine.clock import due_after
+from rowq.engine.concurrency import both, outcome, side_by_side
 from rowq.engine.handles import Handle
-from rowq.engine.kinds import Plan, Wish, Won
+from rowq.engine.kinds import Attempt, Plan, Wish, Won
 from rowq.engine.leases import Lease, Revision, Terms
 from rowq.engine.parts import Parts
 from rowq.engine.queue import Queue
 from rowq.engine.stored import Found
-from rowq.engine.timeline.rows import OUTSIDE, Row
+from rowq.engine.timeline.rows import OUTSIDE, UNTIL, Row
 
 
-def lease(parts: Parts, wish: Wish, plan: Plan) -> Awaitable[Sequence[Won | Failure | None]]:
+def lease(parts: Parts, wish: Wish, plan: Plan) -> Awaitable[Sequence[Attempt]]:
     return side_by_side([outcome(_lease(parts, wish, row, slots)) for row, slots in plan])
 
 
@@ -56,3 +57,18 @@ async def park(parts: Parts, queue: Queue, row: Row) -> Row:
 
 async def clear(parts: Parts, queue: Queue, row: Row) -> None:
     await parts.timeline.remove(row.key, guards.row_is_here())
+
+
+async def redate(parts: Parts, queue: Queue, row: Row) -> None:
+    now_ms = parts.clock.now_ms()
+    times = row.corrected_times(now_ms)
+    lease_ends = {UNTIL[slot]: time_ms for slot, time_ms in times.items() if row.lease(slot)}
+    due_ms = min(times.values())
+    # Receivers do not read below the floor, where a clock that was behind may have put the row.
+    if due_ms <= queue.floor_ms:
+        due_ms = due_after(now_ms, 0)
+    await parts.timeline.move(row, lease_ends, due_ms)
+
+
+async def hides_message(parts: Parts, queue: Queue, row: Row, spent: Sequence[int]) -> bool:
+    return False

@@ -21,9 +21,7 @@ from rowq.store import EXPIRES, Put
 
 async def send(parts: Parts, queue: Queue, letters: Sequence[Letter]) -> list[Sent]:
     if deduplication.any_has_id(letters):
-        post = partial(
-            deduplication.post, kind=standard, queue=queue, letters=letters, anywhere=True
-        )
+        post = partial(deduplication.post, kind=standard, queue=queue, letters=letters)
         return await atomically(parts, post)
     if queue.lanes.growing:
         await parts.lanes.spread(queue)
@@ -33,7 +31,7 @@ async def send(parts: Parts, queue: Queue, letters: Sequence[Letter]) -> list[Se
 async def _send_row(parts: Parts, queue: Queue, letters: Sequence[Letter]) -> list[Sent]:
     async def attempt() -> str:
         """Under a fresh id, and in a lane picked afresh."""
-        put = await _compose(parts, queue, letters, anywhere=True)
+        put = await _compose(parts, queue, letters)
         await parts.timeline.add(put.key, put.item)
         return put.key.sort
 
@@ -42,11 +40,9 @@ async def _send_row(parts: Parts, queue: Queue, letters: Sequence[Letter]) -> li
     return _sent(row_id, len(letters))
 
 
-async def append(
-    transaction: Transaction, queue: Queue, letters: Sequence[Letter], *, anywhere: bool
-) -> list[Sent]:
+async def append(transaction: Transaction, queue: Queue, letters: Sequence[Letter]) -> list[Sent]:
     async def append_row(share: Sequence[Letter]) -> list[Sent]:
-        put = await _compose(transaction.parts, queue, share, anywhere=anywhere)
+        put = await _compose(transaction.parts, queue, share)
         transaction.writes.append(put)
         transaction.changes.append(Change(put.key, None, put.item))
         transaction.lanes.append((queue, ids.lane_of(put.key.sort)))
@@ -80,10 +76,10 @@ def _heading(queue: Queue, letter: Letter) -> tuple[int, int, str, int, int, int
     return level, tenant, letter.sender, letter.delay_s, letter.sent_ms, letter.aged_ms
 
 
-async def _compose(parts: Parts, queue: Queue, letters: Sequence[Letter], *, anywhere: bool) -> Put:
+async def _compose(parts: Parts, queue: Queue, letters: Sequence[Letter]) -> Put:
     """Store the bodies that will not fit in the row, and return the put of the row."""
     level, tenant, sender, delay_s, sent_ms, aged_ms = _heading(queue, letters[0])
-    lane = parts.lanes.pick(queue, level=level, tenant=tenant, anywhere=anywhere)
+    lane = parts.lanes.pick(queue, level=level, tenant=tenant)
     now_ms = parts.clock.now_ms()
     due_ms = due_after(now_ms, delay_s)
     key = row_key(queue, parts.ids.new(now_ms, due_ms=due_ms, lane=lane))

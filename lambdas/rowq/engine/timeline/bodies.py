@@ -19,6 +19,10 @@ _IN_ITEM = "item"
 _DATA = "d"
 
 
+class BodyMissing(StoreError):
+    """Unless the store has lost data, the message has been deleted since its row was read."""
+
+
 class Bodies:
     def __init__(self, store: RetryingStore, clock: Clock) -> None:
         self._store = store
@@ -66,7 +70,7 @@ class Bodies:
                 lambda: self._store.once.get_blob(name, start=offset, end=end)
             )
         if data is None:
-            raise StoreError(f"The body of row {row.key.sort} is missing.")
+            raise BodyMissing(f"The body of row {row.key.sort} is missing.")
         return {slot: data[start - offset : end - offset] for slot, (start, end) in spans.items()}
 
     async def fetch_all(self, places: Sequence[tuple[Row, int]]) -> list[bytes]:

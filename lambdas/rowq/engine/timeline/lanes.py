@@ -1,18 +1,15 @@
-"""Opening lanes when a partition is throttled, and closing them when the queue is quiet."""
+"""Opening lanes when a partition is throttled. `maintenance/lanes.py` closes them again."""
 
 from contextlib import suppress
 from dataclasses import replace
 from random import Random
 
+from rowq.engine.cleanup_requests import CleanupRequests, Need
 from rowq.engine.clock import Clock
-from rowq.engine.concurrency import outcome, side_by_side
 from rowq.engine.errors import QueueDoesNotExist
 from rowq.engine.queue import MAX_LANES, Lanes, Queue
 from rowq.engine.records import CACHE_MS, Records
-from rowq.engine.retries import RetryingStore
-from rowq.engine.timeline.rows import lane_partition
-from rowq.engine.timeline.scan import floor_bound
-from rowq.store import StoreError, Table, Uncertain
+from rowq.store import StoreError, Uncertain
 
 MOST_SENDING = MAX_LANES
 # Time for every sender to spread out, and for the last doubling to show its effect.
@@ -24,18 +21,19 @@ QUIET_MS = 30_000
 class LaneKeeper:
     """Each step is tried once by whoever sees the need. If it fails, somebody will see it again."""
 
-    def __init__(self, store: RetryingStore, records: Records, clock: Clock, rng: Random) -> None:
-        self._store = store
+    def __init__(
+        self, records: Records, requests: CleanupRequests, clock: Clock, rng: Random
+    ) -> None:
+        self._requests = requests
         self._records = records
         self._clock = clock
         self._rng = rng
-        self._last_shrink_ms: dict[str, int] = {}
 
     async def grow(self, queue: Queue) -> None:
         """Open twice the lanes that senders use, for them to `spread` to."""
         lanes = queue.lanes
         await self.spread(queue)
-        cooling = self._clock.now_ms() < lanes.grown_ms + COOLDOWN_MS
+        cooling = abs(self._clock.now_ms() - lanes.grown_ms) < COOLDOWN_MS
         if not (lanes.growing or cooling or lanes.sending >= MOST_SENDING):
             count = max(lanes.open, 2 * lanes.sending)
             await self._set(queue, lanes._replace(open=count, occupied=count, growing=True))
@@ -47,38 +45,36 @@ class LaneKeeper:
             doubled = lanes._replace(sending=2 * lanes.sending, growing=False, grown_ms=now_ms)
             await self._set(queue, doubled)
 
-    async def shrink(self, queue: Queue) -> None:
-        """Halve the lanes that senders use, and close those that have been found empty twice.
+    async def double(self, name: str, times: int) -> None:
+        """Grow and spread at once, on behalf of a sender that may not change the record."""
+        queue = await self._records.fresh(name)
+        sending = min(MOST_SENDING, queue.lanes.sending << times)
 
-        Twice, because a range read can miss a row in the instant in which a transaction moves it.
-        """
-        now_ms = self._clock.now_ms()
-        rested = now_ms >= self._last_shrink_ms.get(queue.name, 0) + QUIET_MS
-        if not (rested and senders_have_left(queue, now_ms)):
-            return
-        self._last_shrink_ms[queue.name] = now_ms
-        occupied = await outcome(self._occupied(queue))
-        if isinstance(occupied, int):
-            lanes = queue.lanes
-            shrunk = lanes._replace(
-                open=max(occupied, lanes.occupied),
-                sending=max(lanes.tenants, lanes.sending // 2),
-                occupied=occupied,
+        def open_more(queue: Queue) -> Queue:
+            count = max(queue.lanes.open, sending)
+            lanes = queue.lanes._replace(
+                open=count,
+                sending=max(sending, queue.lanes.sending),
+                occupied=count,
                 growing=False,
+                grown_ms=self._clock.now_ms(),
             )
-            await self._set(queue, shrunk)
+            # The mark makes senders wait until every receiver knows of the new lanes.
+            return replace(queue, lanes=lanes, settling=queue.revision)
 
-    def pick(self, queue: Queue, *, level: int = 0, tenant: int = 0, anywhere: bool = True) -> int:
-        """Unless `anywhere`, a lane that never closes."""
+        if sending > queue.lanes.sending:
+            await self._records.change(name, open_more)
+
+    def pick(self, queue: Queue, *, level: int = 0, tenant: int = 0) -> int:
         lanes = queue.lanes
-        stride = self._rng.randrange(lanes.sending // lanes.tenants) if anywhere else 0
+        stride = self._rng.randrange(lanes.sending // lanes.tenants)
         return level * MAX_LANES + stride * lanes.tenants + tenant
 
     async def confirm(self, queue: Queue, lane: int) -> None:
         """Open the lane again if what has just been written there came too late to keep it open."""
         index = lane % MAX_LANES
         recent = self._clock.now_ms() - queue.read_ms < QUIET_MS
-        if index < queue.lanes.tenants or (recent and index < queue.lanes.occupied):
+        if index == 0 or (recent and index < queue.lanes.occupied):
             return
 
         def edit(queue: Queue) -> Queue:
@@ -94,25 +90,12 @@ class LaneKeeper:
             raise Uncertain(f"The write was made, but its lane may be closed: {failure}") from None
         await self._records.outlast_caches()
 
-    async def _occupied(self, queue: Queue) -> int:
-        """How many lanes it takes to cover those that are sent to and those that hold a row."""
-        left, floor = queue.lanes.numbers(queue.lanes.sending), floor_bound(queue)
-        heads = await side_by_side(
-            [
-                self._store.read(
-                    Table.VISIBILITY, lane_partition(queue, lane), after=floor, limit=1
-                )
-                for lane in left
-            ]
-        )
-        holding = [lane % MAX_LANES + 1 for lane, head in zip(left, heads, strict=True) if head]
-        return max(holding, default=queue.lanes.sending)
-
     async def _set(self, seen: Queue, lanes: Lanes) -> None:
         def edit(queue: Queue) -> Queue:
             return replace(queue, lanes=lanes) if queue.revision == seen.revision else queue
 
-        await self._records.try_change(seen.name, edit)
+        if not await self._records.try_change(seen.name, edit):
+            await self._requests.add(seen.name, Need.MORE_LANES)
 
 
 def is_known_everywhere(queue: Queue, now_ms: int) -> bool:

@@ -2,6 +2,8 @@
 
 from itertools import compress
 
+from rowq.engine.attributes import SQS_MAX_DELAY_S
+from rowq.engine.clock import due_after, is_future
 from rowq.engine.ids import ROW_ID_DIGITS, lane_of
 from rowq.engine.leases import Lease
 from rowq.engine.queue import Queue
@@ -13,6 +15,8 @@ SENT = "t"
 SENDER = "u"
 # When its retention began, if not when it was sent.
 AGED = "r"
+# When the row was last moved to an earlier key, which a peek may have passed already.
+MOVED_BACK = "b"
 # Where the contents are, if they are not in the row.
 OUTSIDE = "o"
 # For each slot: its content (or the span that this has outside), its lease, and the lease's end.
@@ -109,6 +113,39 @@ class Row:
         """When the first slot is available. An emptied row has no reason to wait."""
         item, due_ms = self.item, self.due_ms
         return int(min([item.get(UNTIL[slot], due_ms) for slot in self.slots] or [due_ms]))
+
+    @property
+    def has_come_back(self) -> bool:
+        """Whether it must wait behind the rows that were due before it became available again."""
+        return False
+
+    def corrected_times(self, now_ms: int) -> dict[int, int]:
+        """When each slot is available, if what a clock that was ahead has set starts again now."""
+        return {
+            slot: Lease.decode(held).corrected_end_ms(self.until_ms(slot), now_ms)
+            if (held := self.lease(slot))
+            else self._corrected_due_ms(now_ms)
+            for slot in self.slots
+        }
+
+    def is_misdated(self, now_ms: int) -> bool:
+        times = self.corrected_times(now_ms).items()
+        return any(time_ms != self.until_ms(slot) for slot, time_ms in times)
+
+    def _corrected_due_ms(self, now_ms: int) -> int:
+        """A long schedule keeps its date, in case the wrong clock is this one."""
+        due_ms, longest_ms = self.due_ms, SQS_MAX_DELAY_S * 1000
+        if not is_future(due_ms, now_ms):
+            return due_ms
+        # A scheduled row ages from its first due time, and a dead letter from its arrival.
+        is_scheduled = self.aged_ms == int(self.identity[:12], 16) and AGED in self.item
+        arrived_ms = self.sent_ms if is_scheduled else self.aged_ms
+        delay_ms = due_ms - arrived_ms
+        if is_scheduled and delay_ms > longest_ms:
+            return due_ms
+        if has_moved(self.key) or delay_ms > longest_ms:
+            return due_after(now_ms, 0) if is_future(due_ms, now_ms + longest_ms) else due_ms
+        return now_ms + delay_ms if is_future(arrived_ms, now_ms) else due_ms
 
     def is_dead(self, floor_ms: int, now_ms: int) -> bool:
         return not self.slots or self.aged_ms <= floor_ms

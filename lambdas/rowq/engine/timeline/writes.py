@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from rowq.engine import guards
 from rowq.engine.background_errors import BackgroundErrors
+from rowq.engine.clock import Clock
 from rowq.engine.errors import TryAgain
 from rowq.engine.leases import Revision
 from rowq.engine.retries import RetryingStore
@@ -13,6 +14,7 @@ from rowq.engine.timeline.counters import Change
 from rowq.engine.timeline.rows import (
     CONTENT,
     LEASE,
+    MOVED_BACK,
     UNTIL,
     VERSION,
     Row,
@@ -22,7 +24,18 @@ from rowq.engine.timeline.rows import (
     moved_to,
     queue_name_of,
 )
-from rowq.store import EXPIRES, AllOf, Condition, ConditionFailed, Delete, Item, Key, Put, Update
+from rowq.store import (
+    EXPIRES,
+    AllOf,
+    Condition,
+    ConditionFailed,
+    Delete,
+    Item,
+    Key,
+    Put,
+    Update,
+    Write,
+)
 
 T = TypeVar("T")
 
@@ -48,10 +61,12 @@ class Timeline:
         self,
         store: RetryingStore,
         bodies: Bodies,
+        clock: Clock,
         errors: BackgroundErrors,
         tally: Callable[[Sequence[Change]], None],
     ) -> None:
         """`tally` is told of each change to a row, as the table's stream would tell it."""
+        self._clock = clock
         self._errors = errors
         self._store = store
         self._bodies = bodies
@@ -115,19 +130,19 @@ class Timeline:
                     return row
         raise TryAgain("The message's row kept changing during the call.")
 
-    async def move(self, row: Row, assign: Item | None = None) -> Row:
-        """Change a row, and move it to the time at which its first slot is then available."""
+    async def move(self, row: Row, assign: Item | None = None, due_ms: int | None = None) -> Row:
+        """Change a row, and move it to `due_ms` or else to when its first slot is available."""
         item = {**row.item, **(assign or {}), VERSION: row.item[VERSION] + 1}
-        key = moved_to(row.key, Row(row.key, item).available_ms())
+        key = moved_to(row.key, due_ms or Row(row.key, item).available_ms())
+        if key.sort < row.key.sort:
+            item[MOVED_BACK] = self._clock.now_ms()
         # The version makes this locator differ from every earlier one, even for the same place.
         locator = {_PLACE: key.sort, VERSION: item[VERSION], EXPIRES: item[EXPIRES]}
-        await self._store.transact(
-            [
-                Delete(row.key, guards.row_is_unchanged(row)),
-                Put(key, item),
-                Put(companion_key(key, "locator"), locator),
-            ]
-        )
+        unchanged = guards.row_is_unchanged(row)
+        writes: list[Write] = [Delete(row.key, unchanged), Put(key, item)]
+        if key == row.key:
+            writes = [Put(key, item, unchanged)]
+        await self._store.transact([*writes, Put(companion_key(key, "locator"), locator)])
         self.tally([Change(row.key, row.item, None), Change(key, None, item)])
         return Row(key, item)
 

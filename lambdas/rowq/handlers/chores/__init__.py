@@ -1,1 +1,1 @@
-"""What the tick does each minute. A chore is a module with `async def run() -> None`."""
+"""The steps of the background jobs that only a deployment has."""

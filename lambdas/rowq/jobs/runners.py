@@ -1,0 +1,67 @@
+"""Running jobs. A failure is reported, and holds up no other job."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import suppress
+
+from rowq.engine import Engine
+from rowq.jobs.catalog import Job
+
+# How long one run of a job may take on a server.
+RUN_MS = 15_000
+HEAD_START_S = 10
+# A job is asked to stop this long before it would be cut off.
+STOP_MARGIN_S = 10
+
+
+async def run_concurrently(engine: Engine, jobs: Sequence[Job], *, within_s: float) -> list[str]:
+    """Run each job once, as the tick does. Returns the names of those that failed."""
+    deadline_s = asyncio.get_running_loop().time() + within_s
+    until_ms = engine.clock.now_ms() + round(max(within_s / 2, within_s - STOP_MARGIN_S) * 1000)
+
+    def start(*, heavy: bool) -> dict[str, asyncio.Task[bool]]:
+        return {
+            job.name: asyncio.create_task(_run(engine, job, until_ms, deadline_s))
+            for job in jobs
+            if job.is_heavy == heavy
+        }
+
+    runs = start(heavy=False)
+    await asyncio.wait(runs.values(), timeout=HEAD_START_S)
+    runs |= start(heavy=True)
+    return [name for name, run in runs.items() if not await run]
+
+
+async def run_in_order(engine: Engine, jobs: Sequence[Job]) -> None:
+    """Run each job once, for a test. A failure is raised."""
+    for job in jobs:
+        await job.run(engine.clock.now_ms() + RUN_MS)
+
+
+async def run_periodically(engine: Engine, jobs: Sequence[Job], stopping: asyncio.Event) -> None:
+    """Run each job now and at its interval, as a server does, until `stopping` is set."""
+
+    async def repeat(job: Job) -> None:
+        while not stopping.is_set():
+            await _run(engine, job, engine.clock.now_ms() + RUN_MS)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(stopping.wait(), job.interval_s)
+        if job.is_per_process:
+            await _run(engine, job, engine.clock.now_ms())
+
+    loops = [asyncio.create_task(repeat(job)) for job in jobs]
+    await stopping.wait()
+    for job, loop in zip(jobs, loops, strict=True):
+        if not job.is_per_process:
+            loop.cancel()  # It is safe to interrupt, and the next start takes it up again.
+    await asyncio.wait(loops)
+
+
+async def _run(engine: Engine, job: Job, until_ms: int, deadline_s: float | None = None) -> bool:
+    try:
+        async with asyncio.timeout_at(deadline_s):
+            await job.run(until_ms)
+    except Exception as error:
+        engine.errors.report(None, f"run the background job {job.name}", error)
+        return False
+    return True
