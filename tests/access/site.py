@@ -142,7 +142,6 @@ class Site:
     def role(self, name, **scope):
         """Returns one of its sessions."""
         self.must("AddGrant", PrincipalArn=role_arn(name), Scope=scope)
-        self.call("ListQueues", by=session_arn(name))
         return session_arn(name)
 
     def can_send(self, by, queue="orders", **options):

@@ -84,6 +84,8 @@ async def _serve(
             authenticator_for(key, registry, engine.clock),
             account=backend.account,
             region=backend.region,
+            # A sidecar gives a queue the ARN that the stack's own endpoint gives it.
+            fixed_region=backend.stream_counts,
             registry=registry,
             check_kms_key=backend.check_kms_key,
             run_move=moves.run,

@@ -8,6 +8,7 @@ import boto3
 from rowq.access import AccessKey, KeyAuthenticator, Registry, RoleAuthenticator
 from rowq.access.aws_secrets import AdminKey, root_in_secret
 from rowq.access.encryption import Encryption
+from rowq.access.principal_ids import PrincipalIds
 from rowq.engine import Engine
 from rowq.handlers.executions import Executions
 from rowq.protocol import Service
@@ -17,7 +18,8 @@ from rowq.store.payloads.s3 import S3Payloads
 def for_keys_and_roles(engine: Engine, session: boto3.Session) -> tuple[Service, Service]:
     region, clock = os.environ["AWS_REGION"], engine.clock
     admin_key = AdminKey(os.environ["ROWQ_ADMIN_KEY_SECRET"], session, clock)
-    registry = Registry(engine, root_in_secret(os.environ["ROWQ_KEY_ROOT_SECRET"], session, clock))
+    read_root = root_in_secret(os.environ["ROWQ_KEY_ROOT_SECRET"], session, clock)
+    registry = Registry(engine, read_root, PrincipalIds(session).find)
     service = partial(
         Service,
         engine,
