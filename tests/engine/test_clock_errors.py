@@ -108,3 +108,19 @@ async def test_a_wrong_clock_blocks_no_deduplication_id_and_no_purge(store):
     await site.send("same")
     assert await site.drain() == ["same"]
     await site.engine.purge(site.name)
+
+
+@both_kinds
+async def test_an_extension_by_a_clock_that_was_ahead_starts_again(memory, kind):
+    site = await Site(memory, kind).create()
+    await site.send("extended")
+    held = await site.receive()
+    site.clock.advance(HOUR)
+    await site.change(held, 60)
+    site.clock.advance(-HOUR)
+    assert await site.drain() == []
+    site.clock.advance(59 * SECOND)
+    await site.run_jobs()
+    assert await site.drain() == []
+    site.clock.advance(SECOND)
+    assert await site.drain() == ["extended"]

@@ -39,6 +39,7 @@ def test_each_queue_has_sqss_metrics_until_it_is_deleted(serve):
     metrics = scrape(server)
     assert int(metrics.pop('rowq_oldest_message_age_seconds{queue="jobs"}')) < 60
     assert metrics == {
+        "rowq_background_errors_total": "0",
         'rowq_messages_visible{queue="jobs"}': "3",
         'rowq_messages_not_visible{queue="jobs"}': "2",
         'rowq_messages_delayed{queue="jobs"}': "1",

@@ -5,7 +5,7 @@ from contextlib import aclosing
 from dataclasses import replace
 
 from rowq.engine.contents import FIRST_RECEIVED, ID, RECEIVES, SOURCE_ARN, Content
-from rowq.engine.errors import QueueDoesNotExist
+from rowq.engine.errors import QueueDoesNotExist, TryAgain
 from rowq.engine.kinds import Kind, Room
 from rowq.engine.parts import Parts
 from rowq.engine.queue import LIFETIME_S, Queue
@@ -35,7 +35,10 @@ async def bury(
     Returns False if there was no room for them in this step.
     """
     policy = source.redrive_policy
-    spent = await _messages_at(parts, kind, source, row, positions)
+    try:
+        spent = await _messages_at(parts, kind, source, row, positions)
+    except TryAgain:  # Another receiver has moved them first.
+        return True
     if not (policy and spent):
         return True
     if not room.take(sum(found.size_bytes for found in spent)):

@@ -40,8 +40,11 @@ class Lease(NamedTuple):
             return now_ms + visibility_s * 1000 + self.backoff_ms
         return due_after(now_ms, visibility_s)
 
-    def corrected_end_ms(self, until_ms: int, now_ms: int) -> int:
-        """If the lease was granted by a clock that was ahead, it starts again now."""
+    def corrected_end_ms(self, until_ms: int, revised_ms: int, now_ms: int) -> int:
+        """If a clock that was ahead granted or last changed the lease, it starts again now."""
+        was_revised = is_future(revised_ms, now_ms) and until_ms >= revised_ms - CLOCK_ERROR_MS
+        if was_revised and not is_future(self.received_ms, now_ms):
+            return now_ms + until_ms - revised_ms
         duration_ms = until_ms - self.received_ms
         # A lease that has been corrected already ends well before its receive.
         was_corrected = duration_ms < -CLOCK_ERROR_MS

@@ -7,6 +7,7 @@ from typing import TypeVar
 from rowq.engine.clock import Clock
 from rowq.store import (
     Action,
+    ConditionFailed,
     Conflict,
     Item,
     Key,
@@ -89,12 +90,23 @@ class RetryingStore:
     def write(self, write: Write, relieve: Relief | None = None) -> Awaitable[Item | None]:
         return self.repeat(lambda: self.once.write(write), relieve)
 
-    async def transact(self, writes: Sequence[Action], relieve: Relief | None = None) -> None:
-        """The token lets the store recognise a repeat, so a transaction is applied only once."""
+    async def transact(
+        self,
+        writes: Sequence[Action],
+        relieve: Relief | None = None,
+        *,
+        before_ms: int | None = None,
+    ) -> None:
+        """The token lets the store recognise a repeat, so a transaction is applied only once.
+
+        After `before_ms` it is not tried again, unless an attempt may already have been applied.
+        """
         stem, refusals, unanswered = f"{self._rng.getrandbits(128):032x}", 0, False
 
         async def attempt() -> None:
             nonlocal refusals, unanswered
+            if before_ms and not unanswered and self._clock.now_ms() > before_ms:
+                raise ConditionFailed(None)
             try:
                 await self.once.transact(writes, token=f"{stem}{refusals}")
             except Uncertain:

@@ -30,6 +30,8 @@ class Transaction:
         self.again = again
         # What the tries share, such as bodies that have been stored.
         self.memo = {} if memo is None else memo
+        # After this time it fails as if it had lost a race.
+        self.before_ms: int | None = None
         self.writes: list[Action] = []
         # For items that several steps may change, as a transaction writes an item only once.
         self.drafts: dict[str, Draft] = {}
@@ -74,7 +76,7 @@ class Transaction:
         if repeatable and len(writes) == 1 and isinstance(writes[0], Put | Update | Delete):
             await self.parts.store.write(writes[0], self._relieve)
         else:
-            await self.parts.store.transact(writes, self._relieve)
+            await self.parts.store.transact(writes, self._relieve, before_ms=self.before_ms)
 
     async def _relieve(self) -> None:
         for queue, _ in self.lanes[:1]:

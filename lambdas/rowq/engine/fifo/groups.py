@@ -15,6 +15,7 @@ from rowq.engine.concurrency import both
 from rowq.engine.errors import TryAgain
 from rowq.engine.fifo.log import Log
 from rowq.engine.fifo.pointers import (
+    BORN,
     SEQUENCES_PER_MS,
     Pointer,
     Progress,
@@ -47,6 +48,7 @@ class Head(NamedTuple):
     total: int = 0
     pointer: str | None = None
     expires_s: int = 0
+    born: int = 0
 
 
 class Group:
@@ -84,7 +86,9 @@ class Group:
     async def read_head(self) -> Head:
         item = await self._parts.store.get(self.log.key("head"))
         self.head = (
-            Head(item[NEXT], item[_TOTAL], item.get(POINTER), item[EXPIRES]) if item else Head()
+            Head(item[NEXT], item[_TOTAL], item.get(POINTER), item[EXPIRES], item.get(BORN, 0))
+            if item
+            else Head()
         )
         return self.head
 
@@ -175,6 +179,7 @@ class Group:
             transaction.lanes.append((self._queue, ids.lane_of(self._head.pointer)))
         elif self._appended:
             self.progress = Progress(self._appended[0][0])
+            head.assign[BORN] = self.progress.cursor
             lane = self._parts.lanes.pick(self._queue)
             self._put_pointer(transaction, head, lane, self._renewed(head))
         if head.assign:

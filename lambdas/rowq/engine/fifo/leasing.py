@@ -52,7 +52,7 @@ async def _offer(parts: Parts, wish: Wish, pointer: Pointer, limit: int) -> list
     def is_free(entry: Entry) -> bool:
         return entry.until_ms <= now_ms and not (most and entry.receives >= most)
 
-    log, (cursor, window, cancelled, _) = Log(parts, wish.queue, pointer.group), pointer.progress
+    log, (cursor, window, cancelled, *_) = Log(parts, wish.queue, pointer.group), pointer.progress
     free = list(takewhile(is_free, window))[:limit]
     again = await log.handed_out(pointer, free)
     if again is None or len(free) < len(window) or len(free) == limit:
@@ -122,7 +122,7 @@ async def park(parts: Parts, queue: Queue, row: Row) -> Row:
     transaction = Transaction(parts)
     group = Group.within(transaction, queue, row.identity)
     group.adopt(as_pointer(row))
-    group.requeue = True
+    group.requeue, transaction.before_ms = True, row.last_parking_ms()
     await transaction.commit()
     return group.pointer or row
 

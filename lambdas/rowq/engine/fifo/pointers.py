@@ -20,8 +20,10 @@ _CURSOR = "c"
 _WINDOW = "w"
 _CANCELLED = "z"
 _NEXT_SENT = "n"
+_REVISED = "e"
 # The group's first sequence number since it was last empty. It orders the groups in a peek.
-_BORN = "f"
+# The head has it too, because 0.1.0 drops it from a pointer.
+BORN = "f"
 # A queue's record is cached and a call can be slow, so its time of reading is only roughly now.
 _RECORD_AGE_MS = 60_000
 
@@ -61,6 +63,8 @@ class Progress(NamedTuple):
     # After a clock error, sequence numbers run ahead of the time. The next message was then sent
     # no earlier than this.
     next_sent_ms: int = 0
+    # When a lease was last changed, to tell a long extension from one made by a wrong clock.
+    revised_ms: int = 0
 
     @property
     def oldest(self) -> int:
@@ -81,19 +85,23 @@ class Progress(NamedTuple):
 
     def corrected(self, now_ms: int) -> "Progress":
         """With the leases that a clock which was ahead has granted starting again now."""
-        window = tuple(
-            each._replace(until_ms=Lease.decode(each.lease).corrected_end_ms(each.until_ms, now_ms))
-            for each in self.window
-        )
-        return self._replace(window=window)
+
+        def corrected(entry: Entry) -> Entry:
+            lease = Lease.decode(entry.lease)
+            until_ms = lease.corrected_end_ms(entry.until_ms, self.revised_ms, now_ms)
+            return entry._replace(until_ms=until_ms)
+
+        window = tuple(map(corrected, self.window))
+        return self._replace(window=window, revised_ms=min(self.revised_ms, now_ms))
 
     def to_item(self, group: str, previous: Item | None, *, version: int, expires_s: int) -> Item:
         """The `previous` pointer's other attributes are kept, even those of a later release."""
-        item = dict(previous or {_BORN: self.cursor})
+        item = dict(previous or {BORN: self.cursor})
         item.pop(NOTE, None)
-        item.pop(_NEXT_SENT, None)
-        if self.next_sent_ms:
-            item[_NEXT_SENT] = self.next_sent_ms
+        for name, time_ms in (_NEXT_SENT, self.next_sent_ms), (_REVISED, self.revised_ms):
+            item.pop(name, None)
+            if time_ms:
+                item[name] = time_ms
         cursor = self.cursor
         # Ten of these must leave the item within one write unit.
         window = [(cursor - at, item - at, *rest) for at, item, *rest in self.window]
@@ -121,7 +129,9 @@ class Pointer(Row):
             for back, ahead, lease, until_ms in json.loads(item[_WINDOW])
         )
         self.group: str = item[_GROUP]
-        self.progress = Progress(cursor, window, item[_CANCELLED], item.get(_NEXT_SENT, 0))
+        self.progress = Progress(
+            cursor, window, item[_CANCELLED], item.get(_NEXT_SENT, 0), item.get(_REVISED, 0)
+        )
         self._available_ms = self.progress.available_ms(queue)
 
     @property
@@ -135,7 +145,7 @@ class Pointer(Row):
 
     @property
     def born(self) -> int:
-        return int(self.item.get(_BORN, 0))
+        return int(self.item.get(BORN, 0))
 
     @property
     def has_come_back(self) -> bool:
@@ -144,7 +154,7 @@ class Pointer(Row):
 
     def is_misdated(self, now_ms: int) -> bool:
         too_late = is_future(self.due_ms, max(now_ms, self._available_ms))
-        return too_late or self.progress.corrected(now_ms) != self.progress
+        return too_late or self.progress.corrected(now_ms).window != self.progress.window
 
     def available(self, now_ms: int) -> list[int]:
         return self.slots if self._available_ms <= now_ms else []

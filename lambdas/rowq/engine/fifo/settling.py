@@ -50,7 +50,9 @@ async def revise(
             held.append(bool(entry and alive and entry.lease in (handle.lease, lease)))
             if entry and held[-1]:
                 entries[entry.sequence] = entry._replace(lease=lease, until_ms=until_ms)
-        group.progress = group.progress._replace(window=tuple(entries.values()))
+        if any(held):
+            window, now_ms = tuple(entries.values()), parts.clock.now_ms()
+            group.progress = group.progress._replace(window=window, revised_ms=now_ms)
         return held
 
     return await atomically(parts, build, repeatable=True)

@@ -5,11 +5,13 @@ then takes them in the order in which they last stopped being empty.
 """
 
 import asyncio
+import re
 from bisect import bisect_left
 from contextlib import aclosing
 from functools import partial
 
 from rowq.engine import ids
+from rowq.engine.concurrency import side_by_side
 from rowq.engine.errors import TryAgain
 from rowq.engine.fifo.finding import messages
 from rowq.engine.fifo.groups import Group
@@ -17,7 +19,7 @@ from rowq.engine.fifo.pointers import Pointer, as_pointer, sent_ms_of
 from rowq.engine.listing_cache import GroupListing
 from rowq.engine.parts import Parts
 from rowq.engine.queue import Queue
-from rowq.engine.timeline.rows import lane_partition, time_bound
+from rowq.engine.timeline.rows import Row, lane_partition, time_bound
 from rowq.engine.timeline.scan import MAX_PAGE_ROWS, read_pages
 from rowq.engine.transactions import STEPS
 from rowq.engine.walking import MOVE_MARGIN_MS, Place, Stops
@@ -29,6 +31,8 @@ CACHED_FROM_GROUPS = 100
 CLEAN_PASSES = 2
 MAX_PASSES = 8
 
+_ORDER = re.compile(r"[0-9a-f]{31}")
+
 
 async def walk(
     parts: Parts, queue: Queue, start: Place | None, *, after: str = "", before: str = "~"
@@ -36,8 +40,12 @@ async def walk(
     """A place's sort key is the group's place in the order, a dot, and the id of the walk."""
     order, _, walk_id = start.sort.partition(".") if start else ("", "", "")
     position = start.position if start else None
-    if not walk_id:  # A place that 0.1.0 gave says nothing in this order, so the walk starts again.
+    if not (
+        walk_id and _ORDER.fullmatch(order)
+    ):  # A place that 0.1.0 gave says nothing in this order, so the walk starts again.
         order, walk_id = "", f"{parts.rng.getrandbits(48):x}"
+    # With this in the token, 0.1.0 refuses it instead of misreading it.
+    started_ms = (start and start.started_ms) or parts.clock.now_ms()
     cache_key, listing = queue.prefix + walk_id, None
     if (cached := parts.group_listings.get(cache_key)) and cached.start <= order:
         listing = cached
@@ -50,7 +58,7 @@ async def walk(
             next_order, hint = listing.groups[index]
             position, order = position if next_order == order else -1, next_order
             if position is not None:
-                place = Place(0, f"{order}.{walk_id}", position)
+                place = Place(0, f"{order}.{walk_id}", position, started_ms)
                 async with aclosing(_walk_group(parts, queue, place, hint)) as stops:
                     async for stop in stops:
                         yield stop
@@ -71,7 +79,7 @@ async def _walk_group(parts: Parts, queue: Queue, place: Place, hint: str) -> St
     while failures < STEPS:
         pointer = await Group(parts, queue, group_at(place)).find_pointer(hint)
         # A group that has emptied and filled again has a later place in the order.
-        if pointer is None or (pointer.born and not place.sort.startswith(_order_of(pointer))):
+        if pointer is None or (pointer.born and pointer.born != int(place.sort[:14], 16)):
             return
         try:
             async with aclosing(messages(parts, queue, pointer, position)) as onward:
@@ -96,10 +104,10 @@ async def _list_groups(parts: Parts, queue: Queue, start: str) -> GroupListing:
                 parts.store, partition, parse, after=after, before="~", rows=MAX_PAGE_ROWS
             ):
                 reads += 1
-                for pointer in map(as_pointer, rows):
-                    if start <= (order := _order_of(pointer)) < end:
-                        found_more |= order not in hints and sent_ms_of(pointer.born) <= started_ms
-                        hints[order] = pointer.key.sort
+                for row, born in zip(rows, await _births(parts, queue, rows), strict=True):
+                    if start <= (order := f"{born:014x}{row.identity}") < end:
+                        found_more |= order not in hints and sent_ms_of(born) <= started_ms
+                        hints[order] = row.key.sort
                 if len(hints) > 2 * MAX_LISTED_GROUPS:
                     *kept, (end, _) = sorted(hints.items())[: MAX_LISTED_GROUPS + 1]
                     hints = dict(kept)
@@ -111,5 +119,8 @@ async def _list_groups(parts: Parts, queue: Queue, start: str) -> GroupListing:
     raise TryAgain("The groups kept moving while they were being listed.")
 
 
-def _order_of(pointer: Pointer) -> str:
-    return f"{pointer.born:014x}{pointer.group}"
+async def _births(parts: Parts, queue: Queue, rows: list[Row]) -> list[int]:
+    pointers = [as_pointer(row) for row in rows]
+    undated = [Group(parts, queue, each.group) for each in pointers if not each.born]
+    heads = iter(await side_by_side([group.read_head() for group in undated]))
+    return [each.born or next(heads).born for each in pointers]

@@ -11,7 +11,7 @@ from rowq.engine.leases import Lease, Revision, Terms
 from rowq.engine.parts import Parts
 from rowq.engine.queue import Queue
 from rowq.engine.stored import Found
-from rowq.engine.timeline.rows import OUTSIDE, UNTIL, Row
+from rowq.engine.timeline.rows import OUTSIDE, REVISED, UNTIL, Row
 
 
 def lease(parts: Parts, wish: Wish, plan: Plan) -> Awaitable[Sequence[Attempt]]:
@@ -52,7 +52,7 @@ def handles(queue: Queue, row: Row, leased: Sequence[Found]) -> list[Handle]:
 
 
 async def park(parts: Parts, queue: Queue, row: Row) -> Row:
-    return await parts.timeline.move(row)
+    return await parts.timeline.move(row, before_ms=row.last_parking_ms())
 
 
 async def clear(parts: Parts, queue: Queue, row: Row) -> None:
@@ -67,7 +67,7 @@ async def redate(parts: Parts, queue: Queue, row: Row) -> None:
     # Receivers do not read below the floor, where a clock that was behind may have put the row.
     if due_ms <= queue.floor_ms:
         due_ms = due_after(now_ms, 0)
-    await parts.timeline.move(row, lease_ends, due_ms)
+    await parts.timeline.move(row, {**lease_ends, REVISED: now_ms}, due_ms)
 
 
 async def hides_message(parts: Parts, queue: Queue, row: Row, spent: Sequence[int]) -> bool:

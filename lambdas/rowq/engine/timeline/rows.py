@@ -3,7 +3,7 @@
 from itertools import compress
 
 from rowq.engine.attributes import SQS_MAX_DELAY_S
-from rowq.engine.clock import due_after, is_future
+from rowq.engine.clock import CLOCK_BOUND_MS, due_after, is_future
 from rowq.engine.ids import ROW_ID_DIGITS, lane_of
 from rowq.engine.leases import Lease
 from rowq.engine.queue import Queue
@@ -17,6 +17,8 @@ SENDER = "u"
 AGED = "r"
 # When the row was last moved to an earlier key, which a peek may have passed already.
 MOVED_BACK = "b"
+# When a lease was last changed, to tell a long extension from one made by a wrong clock.
+REVISED = "c"
 # Where the contents are, if they are not in the row.
 OUTSIDE = "o"
 # For each slot: its content (or the span that this has outside), its lease, and the lease's end.
@@ -114,6 +116,10 @@ class Row:
         item, due_ms = self.item, self.due_ms
         return int(min([item.get(UNTIL[slot], due_ms) for slot in self.slots] or [due_ms]))
 
+    def last_parking_ms(self) -> int:
+        """A range read can miss a row while it moves, so it must move before it is available."""
+        return self.available_ms() - CLOCK_BOUND_MS
+
     @property
     def has_come_back(self) -> bool:
         """Whether it must wait behind the rows that were due before it became available again."""
@@ -121,8 +127,9 @@ class Row:
 
     def corrected_times(self, now_ms: int) -> dict[int, int]:
         """When each slot is available, if what a clock that was ahead has set starts again now."""
+        revised_ms = self.item.get(REVISED, 0)
         return {
-            slot: Lease.decode(held).corrected_end_ms(self.until_ms(slot), now_ms)
+            slot: Lease.decode(held).corrected_end_ms(self.until_ms(slot), revised_ms, now_ms)
             if (held := self.lease(slot))
             else self._corrected_due_ms(now_ms)
             for slot in self.slots

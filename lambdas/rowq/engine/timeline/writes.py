@@ -15,6 +15,7 @@ from rowq.engine.timeline.rows import (
     CONTENT,
     LEASE,
     MOVED_BACK,
+    REVISED,
     UNTIL,
     VERSION,
     Row,
@@ -107,6 +108,7 @@ class Timeline:
 
         async def change(place: Key) -> Row:
             assign = _assigning((slot, revision) for (slot, _), revision in revisions.items())
+            assign[REVISED] = self._clock.now_ms()
             held = AllOf([guards.lease_is_held(slot, lease) for slot, lease in revisions])
             if due_ms_of(place) <= min(until_ms for _, until_ms in revisions.values()):
                 return await self._update(Update(place, assign, _BUMP, when=held))
@@ -130,7 +132,13 @@ class Timeline:
                     return row
         raise TryAgain("The message's row kept changing during the call.")
 
-    async def move(self, row: Row, assign: Item | None = None, due_ms: int | None = None) -> Row:
+    async def move(
+        self,
+        row: Row,
+        assign: Item | None = None,
+        due_ms: int | None = None,
+        before_ms: int | None = None,
+    ) -> Row:
         """Change a row, and move it to `due_ms` or else to when its first slot is available."""
         item = {**row.item, **(assign or {}), VERSION: row.item[VERSION] + 1}
         key = moved_to(row.key, due_ms or Row(row.key, item).available_ms())
@@ -142,7 +150,9 @@ class Timeline:
         writes: list[Write] = [Delete(row.key, unchanged), Put(key, item)]
         if key == row.key:
             writes = [Put(key, item, unchanged)]
-        await self._store.transact([*writes, Put(companion_key(key, "locator"), locator)])
+        await self._store.transact(
+            [*writes, Put(companion_key(key, "locator"), locator)], before_ms=before_ms
+        )
         self.tally([Change(row.key, row.item, None), Change(key, None, item)])
         return Row(key, item)
 
