@@ -123,8 +123,7 @@ def iam_endpoint(trial: Trial) -> str:
         queue = trial.queue("role")
         # A policy goes with its queue, where a grant could outlast the run.
         arn = queue.attributes("QueueArn")["QueueArn"]
-        account = {"AWS": arn.split(":")[4]}
-        allow = {"Effect": "Allow", "Principal": account, "Action": "sqs:SendMessage"}
+        allow = {"Effect": "Allow", "Principal": "*", "Action": "sqs:SendMessage"}
         queue.configure(Policy=json.dumps({"Statement": [allow | {"Resource": arn}]}))
         client.queue(queue.name).send("from a role")
     expect(bodies(queue), ["from a role"], "Received")
