@@ -13,14 +13,14 @@ def test_peeking_pages_through_every_message_and_leases_none(queue, tap):
 
 
 def test_a_message_that_is_received_during_a_peek_comes_once(queue, rowq_server):
-    for body in "abc":
-        queue.send(body)
-        rowq_server.advance(1)
-    peeking = queue.peek(page_size=1)
+    # With this many in flight, receivers move the rows that they lease to later keys.
+    for number in range(120):
+        queue.send(str(number))
+    peeking = queue.peek(page_size=100)
     first = next(peeking)
-    for message in queue.receive(10):
-        message.extend(3600)
-    assert sorted(each.body for each in (first, *peeking)) == ["a", "b", "c"]
+    while queue.receive(10, lease=3600):
+        rowq_server.advance(1)
+    assert sorted(int(each.body) for each in (first, *peeking)) == list(range(120))
 
 
 def test_a_page_leads_to_the_next_by_its_token(queue):

@@ -1,12 +1,14 @@
 """An error reaches the caller with its cause or, if no caller can receive it, the log."""
 
+import asyncio
 import threading
 
 import pytest
 
 import rowq
 from rowq.engine.errors import TryAgain
-from rowq.store import NewerFormat
+from rowq.engine.records import record_key
+from rowq.store import Update
 from tests.behaviour.harness import PATIENCE_S
 
 
@@ -20,11 +22,11 @@ def raiser(error):
 @pytest.mark.parametrize("transport", ["http", "direct"], indirect=True)
 def test_data_of_a_newer_format_tells_the_caller_to_upgrade(queue, rowq_server, monkeypatch):
     monkeypatch.setattr("botocore.endpoint.time.sleep", lambda _: None)
+    newer = rowq_server.engine.store.write(Update(record_key(queue.name), {"format": 99}))
+    asyncio.run_coroutine_threadsafe(newer, rowq_server._loop).result()
     rowq_server.advance(2)
-    newer = raiser(NewerFormat("The queue jobs", 99, 1))
-    monkeypatch.setattr(rowq_server.engine.store.once, "get", newer)
     for call in (queue.receive, queue.counts, lambda: queue.send_many(["a"])):
-        with pytest.raises(rowq.RowqError, match=r"jobs is stored in format 99.*Upgrade rowq"):
+        with pytest.raises(rowq.RowqError, match=r"stored in format 99.*Upgrade rowq"):
             call()
 
 
