@@ -30,6 +30,8 @@ class Backlog(NamedTuple):
     delayed: int = 0
     body_bytes: int = 200
     fifo: bool = False
+    # Leave the counters empty, so that the count has to read the whole queue.
+    recount: bool = False
 
 
 BACKLOGS = [
@@ -37,6 +39,8 @@ BACKLOGS = [
     Backlog("100 waiting", 100),
     Backlog("3,000 waiting", 3_000),
     Backlog("3,000 waiting, 3,000 delayed, in full rows", 3_000, 3_000, body_bytes=780),
+    Backlog("50,000 waiting, in full rows, recounted", 50_000, body_bytes=780, recount=True),
+    Backlog("FIFO, 9,000 groups, recounted", 9_000, fifo=True, recount=True),
     Backlog("FIFO, 200 groups", 200, fifo=True),
     Backlog("FIFO, 3,000 groups", 3_000, fifo=True),
 ]
@@ -52,7 +56,8 @@ def run() -> Iterator[Figure]:
 async def _measure(backlog: Backlog) -> list[Figure]:
     store = MeteredStore(SqliteStore(None), DynamoStore.traits)
     clock = ManualClock(SystemClock().now_ms())
-    engine, name = Engine(store, clock=clock), QUEUE + ".fifo" * backlog.fifo
+    engine = Engine(store, clock=clock, stream_counts=backlog.recount)
+    name = QUEUE + ".fifo" * backlog.fifo
     await engine.create_queue(name, FIFO_ATTRIBUTES if backlog.fifo else {}, {})
     for number, delay_s in enumerate([None] * backlog.waiting + [900] * backlog.delayed):
         body, group = os.urandom(backlog.body_bytes // 2).hex(), f"customer-{number}"

@@ -59,6 +59,8 @@ async def test_a_counter_takes_all_its_periods_in_one_update(aws, engine, create
     await create("jobs")
     queue, hour_ms = await engine.queue("jobs"), clock.now_ms() // 3_600_000 * 3_600_000 - 3_600_000
     rows = [time_bound(hour_ms + minute * 60_000) + "0" * 19 for minute in range(60)]
-    await engine.count([Change(row_key(queue, row), None, {"m0": b""}) for row in rows])
+    item = {"m0": b"", "v": 0, "t": clock.now_ms()}
+    await engine.count([Change(row_key(queue, row), None, item) for row in rows])
     ((_, counter),) = await engine.store.read(Table.QUEUES, f"{queue.prefix}minutes", limit=9)
-    assert (aws.calls["UpdateItem"], len(counter)) == (1, 61)
+    # Each minute also has an item of its own, which holds its seconds.
+    assert (aws.calls["UpdateItem"], len(counter)) == (1 + 60, 61)

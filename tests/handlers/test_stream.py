@@ -49,7 +49,7 @@ def test_the_counters_follow_a_row_through_its_life(load, row_states, dynamodb, 
     assert "confidential" not in logs.getvalue()
 
 
-def test_a_batch_is_one_update_of_the_queues_table(load, row_states, session, resources):
+def test_a_batch_is_one_update_by_minute_and_one_by_second(load, row_states, session, resources):
     sent, leased, thinned = row_states
     calls = []
     session.events.register(
@@ -57,7 +57,29 @@ def test_a_batch_is_one_update_of_the_queues_table(load, row_states, session, re
         lambda model, params, **_: calls.append((model.name, params.get("TableName"))),
     )
     load("stream")(stream_event((None, sent), (sent, leased), (leased, thinned)), Context())
-    assert calls == [("UpdateItem", resources.tables[Table.QUEUES])]
+    assert calls == [("UpdateItem", resources.tables[Table.QUEUES])] * 2
+
+
+def test_a_fifo_groups_head_tells_the_counters_of_its_messages(load, dynamodb, resources):
+    api, messages = load("api"), resources.tables[Table.MESSAGES]
+    attributes = {"FifoQueue": "true", "ContentBasedDeduplication": "true"}
+    created = api(
+        json_event("CreateQueue", {"QueueName": "a.fifo", "Attributes": attributes}), Context()
+    )
+    entries = [{"Id": n, "MessageBody": n, "MessageGroupId": "g"} for n in "123"]
+    api(
+        json_event("SendMessageBatch", {**json.loads(created["body"]), "Entries": entries}),
+        Context(),
+    )
+    [head] = [
+        each for each in dynamodb.scan(TableName=messages)["Items"] if each["s"]["S"] == "head"
+    ]
+    event = stream_event((None, head))
+    event["Records"][0]["eventSourceARN"] = (
+        f"arn:aws:dynamodb:us-east-1:0:table/{messages}/stream/1"
+    )
+    load("stream")(event, Context())
+    assert counted(dynamodb, resources.tables[Table.QUEUES], "a.fifo", "notes") == 3
 
 
 def test_a_batch_that_cannot_be_counted_fails_so_that_lambda_repeats_it(

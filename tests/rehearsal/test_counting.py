@@ -26,6 +26,15 @@ def test_the_stream_function_keeps_the_counters(deployment, sqs, queue_url, coun
     assert "Error" not in log
 
 
+def test_the_heads_of_fifo_groups_reach_the_counters(deployment, sqs, queue_name):
+    name, dynamodb = f"{queue_name}.fifo", boto3.client("dynamodb")
+    attributes = {"FifoQueue": "true", "ContentBasedDeduplication": "true"}
+    url = sqs.create_queue(QueueName=name, Attributes=attributes)["QueueUrl"]
+    for body in "abc":
+        sqs.send_message(QueueUrl=url, MessageBody=body, MessageGroupId="one")
+    eventually(lambda: counted(dynamodb, deployment.outputs["QueuesTable"], name, "notes"), 3)
+
+
 def test_a_queue_too_long_to_read_is_counted_from_the_counters(sqs, queue_url, counters):
     # Messages share a row only if they fall due together.
     entries = [{"Id": str(n), "MessageBody": "x", "DelaySeconds": 600 + n} for n in range(10)]

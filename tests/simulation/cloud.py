@@ -127,5 +127,6 @@ class Cloud:
         elif before is not None:
             del self.items[key]
             del sorts[bisect_left(sorts, key.sort)]
-        if key.table is Table.VISIBILITY and before != after:
+        is_head = key.table is Table.MESSAGES and key.sort == "head"
+        if (key.table is Table.VISIBILITY or is_head) and before != after:
             self.stream.append(Change(key, before, after))

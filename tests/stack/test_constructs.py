@@ -158,7 +158,7 @@ def test_existing_storage_is_used_and_none_is_made(resources, template):
     assert {
         (short(mapping["EventSourceArn"]), mapping["StartingPosition"])
         for mapping in properties(resources("AWS::Lambda::EventSourceMapping", "restored"))
-    } == {("ExistingTables.StreamArn", "LATEST")}
+    } == {("ExistingTables.StreamArn", "LATEST"), ("ExistingTables.MessagesStreamArn", "LATEST")}
 
 
 def test_each_domain_leads_to_its_endpoint_and_is_the_one_given_out(resources, template):

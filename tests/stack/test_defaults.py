@@ -106,15 +106,28 @@ def test_counting_may_read_the_stream_and_write_only_the_queues_table(resources)
         ("dynamodb:DescribeStream", "Visibility.StreamArn"),
         ("dynamodb:GetRecords", "Visibility.StreamArn"),
         ("dynamodb:GetShardIterator", "Visibility.StreamArn"),
+        ("dynamodb:DescribeStream", "Messages.StreamArn"),
+        ("dynamodb:GetRecords", "Messages.StreamArn"),
+        ("dynamodb:GetShardIterator", "Messages.StreamArn"),
         ("dynamodb:ListStreams", "*"),
         ("logs:CreateLogStream", "CountingHandlerLogs.Arn"),
         ("logs:PutLogEvents", "CountingHandlerLogs.Arn"),
     }
 
 
-def test_the_stream_comes_in_large_batches_with_bounded_retries(resources):
-    mapping = named(resources("AWS::Lambda::EventSourceMapping"), "Counting")
-    assert short(mapping["EventSourceArn"]) == "Visibility.StreamArn"
+@pytest.mark.parametrize(
+    ("table", "patterns"),
+    [("Visibility", []), ("Messages", ['{"dynamodb":{"Keys":{"s":{"S":["head"]}}}}'])],
+)
+def test_the_stream_comes_in_large_batches_with_bounded_retries(resources, table, patterns):
+    [mapping] = [
+        each["Properties"]
+        for logical_id, each in resources("AWS::Lambda::EventSourceMapping").items()
+        if "Counting" in logical_id
+        and short(each["Properties"]["EventSourceArn"]) == f"{table}.StreamArn"
+    ]
+    filters = mapping.get("FilterCriteria", {}).get("Filters", [])
+    assert [each["Pattern"] for each in filters] == patterns
     assert mapping["BatchSize"] == 10_000
     assert mapping["MaximumBatchingWindowInSeconds"] == 5
     assert mapping["MaximumRetryAttempts"] == 5

@@ -4,11 +4,14 @@ Neither a head nor a pointer lists its group's messages, so a stream record of e
 show that by itself. Each change to a group puts one note, on the head or else on the pointer.
 """
 
+import json
 from collections.abc import Mapping
 
 from rowq.store import Item
 
 NOTE = "d"
+# A pointer's handed-out messages, as `Progress.to_item` stores them.
+WINDOW = "w"
 
 
 def write_note(amounts: Mapping[int, int], nonce: int) -> Item:
@@ -26,3 +29,8 @@ def read_note(before: Item | None, after: Item | None) -> dict[int, int]:
         return {}
     entries = (entry.split(":") for entry in note.split()[1:])
     return {int(second, 16): int(amount) for second, amount in entries}
+
+
+def lease_ends_ms(pointer: Item) -> list[int]:
+    """Leases need no note, because the pointer lists them."""
+    return [until_ms for _, _, _, until_ms in json.loads(pointer[WINDOW])]

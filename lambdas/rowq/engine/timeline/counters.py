@@ -1,23 +1,29 @@
-"""Counts of messages by due time, for queues that are too long to count by reading them.
+"""Counts of messages by time, for queues that are too long to count by reading them.
 
-A change that is counted twice, or lost, puts only its own minute out. Minutes before the oldest
-row are ignored, so the error ends when the queue has been worked through that far.
+Counters are kept for each minute or second, so a change that is lost or counted twice makes only
+that period's count wrong. `estimates.py` turns them into the three counts.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from rowq.engine.clock import Clock
+from rowq.engine.clock import CLOCK_BOUND_MS, Clock
 from rowq.engine.concurrency import side_by_side
 from rowq.engine.queue import LIFETIME_S, Queue
 from rowq.engine.retries import RetryingStore
-from rowq.engine.timeline.rows import Row, due_ms_of, filled_slots, has_moved, prefix_of
+from rowq.engine.timeline.count_notes import lease_ends_ms, read_note
+from rowq.engine.timeline.rows import (
+    UNTIL,
+    VERSION,
+    Row,
+    has_moved,
+    prefix_of,
+    queue_name_of,
+)
 from rowq.store import EXPIRES, Item, Key, Table, Update
 
 DAY_S = 86_400
-# A row is parked for no longer than the longest lease and the longest backoff.
-PARKING_S = 26 * 3600
 MAX_ITEMS = 2_000
 
 
@@ -36,49 +42,56 @@ class Series(NamedTuple):
         return Key(Table.QUEUES, prefix + self.name, f"{run:08x}"), expires_s, str(period)
 
 
-_MINUTES = Series("minutes", 60, LIFETIME_S)
-# These count only what is not yet due.
-_DAYS = Series("days", DAY_S, 60)
-_DELAYED = Series("delayed", 1, 60)
-_PARKED = Series("parked", 1, 60)
+# A row's messages, or one for a FIFO group's pointer, by the due time in the key.
+MINUTES = Series("minutes", 60, LIFETIME_S)
+# These three are by the key too, and count only what is not yet due.
+DAYS = Series("days", DAY_S, 60)
+DELAYED = Series("delayed", 1, 60)
+PARKED = Series("parked", 1, 60)
+# Leased messages by the end of their lease, wherever their row lies.
+LEASED = Series("leased", 1, 60)
+# What must be added to MINUTES to count a standard queue's messages by age instead of by key.
+SHIFTS = Series("shifts", 60, LIFETIME_S)
+# A FIFO queue's messages by age, from the notes on heads and pointers.
+NOTES = Series("notes", 60, LIFETIME_S)
+# Messages by age. It is read only for a minute that the retention or a FIFO queue's delay cuts.
+SECONDS = Series("seconds", 1, LIFETIME_S)
 
 
 class Change(NamedTuple):
-    """A record of the visibility table's stream."""
+    """A stream record of a row, a pointer or a FIFO group's head."""
 
     key: Key
     before: Item | None
     after: Item | None
 
 
-class Estimate(NamedTuple):
-    due: int
-    parked: int
-    delayed: int
-
-
 class Counters:
     def __init__(self, store: RetryingStore, clock: Clock) -> None:
         self._store = store
         self._clock = clock
-        self._pending: Counter[tuple[str, int, bool]] = Counter()
-
-    def tally(self, key: Key, messages: int) -> None:
-        self._pending[key.partition, due_ms_of(key) // 1000, has_moved(key)] += messages
+        # Each is by the queue's prefix and a second. Rows are also by age, and by whether parked.
+        self._rows: Counter[tuple[str, int, int | None, bool]] = Counter()
+        self._leases: Counter[tuple[str, int]] = Counter()
+        self._notes: Counter[tuple[str, int]] = Counter()
 
     def tally_changes(self, changes: Iterable[Change]) -> None:
         for key, before, after in changes:
-            if key.table is not Table.VISIBILITY:
-                continue
-            self.tally(key, len(filled_slots(after or {})) - len(filled_slots(before or {})))
+            if is_fifo := queue_name_of(key).endswith(".fifo"):
+                for sent_s, messages in read_note(before, after).items():
+                    self._notes[prefix_of(key.partition), sent_s] += messages
+            if key.table is Table.VISIBILITY:
+                if before:
+                    self._tally(key, before, -1, is_fifo=is_fifo)
+                if after:
+                    self._tally(key, after, 1, is_fifo=is_fifo)
 
     async def flush(self) -> None:
-        pending, self._pending = self._pending, Counter()
         now_s = self._clock.now_ms() // 1000
         additions: dict[tuple[Key, int], Counter[str]] = defaultdict(Counter)
-        for (partition, due_s, moved), messages in pending.items():
-            for series in _series_of(due_s, now_s, moved=moved):
-                key, expires_s, period = series.place(prefix_of(partition), due_s)
+        for series, prefix, time_s, messages in self._take_pending(now_s):
+            if messages and time_s + series.kept_s > now_s:
+                key, expires_s, period = series.place(prefix, time_s)
                 additions[key, expires_s][period] += messages
         updates = [
             Update(key, {EXPIRES: expires_s}, add={name: n for name, n in amounts.items() if n})
@@ -86,45 +99,61 @@ class Counters:
         ]
         await side_by_side([self._store.write(update) for update in updates if update.add])
 
-    async def estimate(self, queue: Queue, oldest_rows: Sequence[Row]) -> Estimate:
-        await self.flush()
-        now_s = self._clock.now_ms() // 1000
-        since_s = min((row.due_ms // 1000 for row in oldest_rows), default=now_s)
-        next_minute_s, tomorrow_s = ((now_s // each + 1) * each for each in (60, DAY_S))
-        so_far, delayed_now, parked_now, today, later, parked = await side_by_side(
-            [
-                self._sum(queue, _MINUTES, since_s, next_minute_s),
-                self._sum(queue, _DELAYED, now_s + 1, next_minute_s),
-                self._sum(queue, _PARKED, now_s + 1, next_minute_s),
-                self._sum(queue, _MINUTES, next_minute_s, tomorrow_s),
-                self._sum(queue, _DAYS, tomorrow_s, tomorrow_s + 366 * DAY_S),
-                self._sum(queue, _PARKED, now_s + 1, now_s + PARKING_S),
-            ]
-        )
-        this_minute = delayed_now + parked_now
-        return Estimate(so_far - this_minute, parked, this_minute + today + later - parked)
-
-    async def _sum(self, queue: Queue, series: Series, start_s: int, end_s: int) -> int:
+    async def read(self, queue: Queue, series: Series, start_s: int, end_s: int) -> Counter[int]:
+        """The counts by the start of their period, from the period of `start_s` until `end_s`."""
         first, end = start_s // series.period_s, end_s // series.period_s
         items = await self._store.read(
             Table.QUEUES,
             queue.prefix + series.name,
             after=f"{first // 60 - 1:08x}",
-            before=f"{end // 60 + 1:08x}",
+            before=f"{max(first, end) // 60 + 1:08x}",
             limit=MAX_ITEMS,
         )
-        return sum(
-            max(0, messages)
-            for sort, item in items
-            for period, messages in item.items()
-            if period != EXPIRES and first <= int(sort, 16) * 60 + int(period) < end
+        return Counter(
+            {
+                period * series.period_s: messages
+                for sort, item in items
+                for name, messages in item.items()
+                if name.isdigit() and first <= (period := int(sort, 16) * 60 + int(name)) < end
+            }
         )
 
+    def _tally(self, key: Key, item: Item, sign: int, *, is_fifo: bool) -> None:
+        if not (row := Row(key, item)).slots:
+            return
+        prefix = prefix_of(key.partition)
+        if is_fifo:
+            aged_s, ends_ms = None, lease_ends_ms(item)
+        else:
+            aged_s = _age_key_ms(row) // 1000
+            leased = (slot for slot in row.slots if row.lease(slot))
+            ends_ms = [item[UNTIL[slot]] for slot in leased] if item[VERSION] else []
+        is_parked = bool(ends_ms) and has_moved(key)
+        self._rows[prefix, row.due_ms // 1000, aged_s, is_parked] += sign * len(row.slots)
+        for end_ms in ends_ms:
+            self._leases[prefix, end_ms // 1000] += sign
 
-def _series_of(due_s: int, now_s: int, *, moved: bool) -> Iterator[Series]:
-    if due_s + _MINUTES.kept_s > now_s:
-        yield _MINUTES
-    if due_s > now_s:
-        yield _PARKED if moved else _DELAYED
-    if due_s // DAY_S > now_s // DAY_S:
-        yield _DAYS
+    def _take_pending(self, now_s: int) -> Iterator[tuple[Series, str, int, int]]:
+        rows, leases, notes = self._rows, self._leases, self._notes
+        self._rows, self._leases, self._notes = Counter(), Counter(), Counter()
+        for (prefix, due_s, aged_s, is_parked), messages in rows.items():
+            yield MINUTES, prefix, due_s, messages
+            if due_s >= now_s:
+                yield PARKED if is_parked else DELAYED, prefix, due_s, messages
+            if due_s // DAY_S > now_s // DAY_S:
+                yield DAYS, prefix, due_s, messages
+            if aged_s is not None:
+                yield SECONDS, prefix, aged_s, messages
+                yield SHIFTS, prefix, aged_s, messages
+                yield SHIFTS, prefix, due_s, -messages
+        for (prefix, end_s), messages in leases.items():
+            if end_s >= now_s:
+                yield LEASED, prefix, end_s, messages
+        for (prefix, sent_s), messages in notes.items():
+            yield NOTES, prefix, sent_s, messages
+            yield SECONDS, prefix, sent_s, messages
+
+
+def _age_key_ms(row: Row) -> int:
+    """Where the row would lie if it had been neither delayed nor parked since it began to age."""
+    return row.due_ms if row.aged_ms >= row.due_ms else row.aged_ms - CLOCK_BOUND_MS
