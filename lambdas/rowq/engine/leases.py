@@ -42,14 +42,10 @@ class Lease(NamedTuple):
 
     def corrected_end_ms(self, until_ms: int, revised_ms: int, now_ms: int) -> int:
         """If a clock that was ahead granted or last changed the lease, it starts again now."""
-        was_revised = is_future(revised_ms, now_ms) and until_ms >= revised_ms - CLOCK_ERROR_MS
-        if was_revised and not is_future(self.received_ms, now_ms):
-            return now_ms + until_ms - revised_ms
-        duration_ms = until_ms - self.received_ms
-        # A lease that has been corrected already ends well before its receive.
-        was_corrected = duration_ms < -CLOCK_ERROR_MS
-        if not was_corrected and is_future(self.received_ms, now_ms + max(0, duration_ms)):
-            return now_ms + duration_ms
+        set_ms = revised_ms or self.received_ms
+        if is_future(set_ms, now_ms) and until_ms >= set_ms - CLOCK_ERROR_MS:
+            return now_ms + until_ms - set_ms
+        # Release 0.1.0 did not record when a lease was changed.
         return due_after(now_ms, 0) if until_ms > now_ms + LONGEST_HIDING_MS else until_ms
 
 

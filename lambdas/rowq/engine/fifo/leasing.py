@@ -15,6 +15,7 @@ from rowq.engine.leases import Terms
 from rowq.engine.parts import Parts
 from rowq.engine.queue import Queue
 from rowq.engine.stored import Found
+from rowq.engine.timeline.bodies import BodyMissing
 from rowq.engine.timeline.counters import Change
 from rowq.engine.timeline.rows import Row
 from rowq.engine.transactions import Transaction
@@ -91,6 +92,10 @@ async def _serve(parts: Parts, wish: Wish, pointer: Pointer, messages: list[Foun
     # These are still the group's first, in order, only if none has been taken from this receiver.
     if after is None or after.progress.window[: len(entries)] != tuple(entries):
         return None
+    if isinstance(contents, BodyMissing):
+        current = await Group(parts, wish.queue, pointer.group).read_pointer()
+        if current is None or current.progress.window[: len(entries)] != tuple(entries):
+            return None  # The lease was so short that another receiver has taken the messages.
     if isinstance(contents, Exception):
         raise contents
     return Won(after, list(zip(messages, contents, strict=True)))

@@ -44,6 +44,8 @@ class Entry(NamedTuple):
     item: int
     lease: str
     until_ms: int
+    # When the lease was last changed, to tell a long extension from one made by a wrong clock.
+    revised_ms: int = 0
 
     @property
     def receives(self) -> int:
@@ -63,8 +65,6 @@ class Progress(NamedTuple):
     # After a clock error, sequence numbers run ahead of the time. The next message was then sent
     # no earlier than this.
     next_sent_ms: int = 0
-    # When a lease was last changed, to tell a long extension from one made by a wrong clock.
-    revised_ms: int = 0
 
     @property
     def oldest(self) -> int:
@@ -88,23 +88,27 @@ class Progress(NamedTuple):
 
         def corrected(entry: Entry) -> Entry:
             lease = Lease.decode(entry.lease)
-            until_ms = lease.corrected_end_ms(entry.until_ms, self.revised_ms, now_ms)
-            return entry._replace(until_ms=until_ms)
+            until_ms = lease.corrected_end_ms(entry.until_ms, entry.revised_ms, now_ms)
+            is_right = until_ms == entry.until_ms
+            return entry if is_right else entry._replace(until_ms=until_ms, revised_ms=now_ms)
 
         window = tuple(map(corrected, self.window))
-        return self._replace(window=window, revised_ms=min(self.revised_ms, now_ms))
+        return self._replace(window=window)
 
     def to_item(self, group: str, previous: Item | None, *, version: int, expires_s: int) -> Item:
         """The `previous` pointer's other attributes are kept, even those of a later release."""
         item = dict(previous or {BORN: self.cursor})
-        item.pop(NOTE, None)
-        for name, time_ms in (_NEXT_SENT, self.next_sent_ms), (_REVISED, self.revised_ms):
+        for name in (NOTE, _NEXT_SENT, _REVISED):
             item.pop(name, None)
-            if time_ms:
-                item[name] = time_ms
+        if self.next_sent_ms:
+            item[_NEXT_SENT] = self.next_sent_ms
+        if any(entry.revised_ms for entry in self.window):
+            item[_REVISED] = ",".join(f"{entry.revised_ms:x}" for entry in self.window)
         cursor = self.cursor
         # Ten of these must leave the item within one write unit.
-        window = [(cursor - at, item - at, *rest) for at, item, *rest in self.window]
+        window = [
+            (cursor - at, last - at, lease, until) for at, last, lease, until, _ in self.window
+        ]
         return {
             **item,
             _GROUP: group,
@@ -128,10 +132,13 @@ class Pointer(Row):
             Entry(cursor - back, cursor - back + ahead, lease, until_ms)
             for back, ahead, lease, until_ms in json.loads(item[_WINDOW])
         )
+        if _REVISED in item:
+            times = [int(text, 16) for text in item[_REVISED].split(",")]
+            window = tuple(
+                each._replace(revised_ms=ms) for each, ms in zip(window, times, strict=True)
+            )
         self.group: str = item[_GROUP]
-        self.progress = Progress(
-            cursor, window, item[_CANCELLED], item.get(_NEXT_SENT, 0), item.get(_REVISED, 0)
-        )
+        self.progress = Progress(cursor, window, item[_CANCELLED], item.get(_NEXT_SENT, 0))
         self._available_ms = self.progress.available_ms(queue)
 
     @property
@@ -154,7 +161,7 @@ class Pointer(Row):
 
     def is_misdated(self, now_ms: int) -> bool:
         too_late = is_future(self.due_ms, max(now_ms, self._available_ms))
-        return too_late or self.progress.corrected(now_ms).window != self.progress.window
+        return too_late or self.progress.corrected(now_ms) != self.progress
 
     def available(self, now_ms: int) -> list[int]:
         return self.slots if self._available_ms <= now_ms else []

@@ -49,10 +49,10 @@ async def revise(
             alive = sent_ms_of(handle.position) > queue.floor_ms
             held.append(bool(entry and alive and entry.lease in (handle.lease, lease)))
             if entry and held[-1]:
-                entries[entry.sequence] = entry._replace(lease=lease, until_ms=until_ms)
-        if any(held):
-            window, now_ms = tuple(entries.values()), parts.clock.now_ms()
-            group.progress = group.progress._replace(window=window, revised_ms=now_ms)
+                entries[entry.sequence] = entry._replace(
+                    lease=lease, until_ms=until_ms, revised_ms=parts.clock.now_ms()
+                )
+        group.progress = group.progress._replace(window=tuple(entries.values()))
         return held
 
     return await atomically(parts, build, repeatable=True)

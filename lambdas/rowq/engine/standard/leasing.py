@@ -11,6 +11,7 @@ from rowq.engine.leases import Lease, Revision, Terms
 from rowq.engine.parts import Parts
 from rowq.engine.queue import Queue
 from rowq.engine.stored import Found
+from rowq.engine.timeline.bodies import BodyMissing
 from rowq.engine.timeline.rows import OUTSIDE, REVISED, UNTIL, Row
 
 
@@ -36,6 +37,8 @@ async def _lease(parts: Parts, wish: Wish, row: Row, slots: Sequence[int]) -> Wo
     mine = [slot for slot in slots if after and after.lease(slot) == wanted[slot].lease]
     if after is None or not mine:
         return None
+    if isinstance(contents, BodyMissing) and not await parts.timeline.find(after.key):
+        return None  # The lease was so short that another receiver has deleted the message.
     if isinstance(contents, Exception):
         raise contents
     won, row_id, sent_ms = Won(after, []), row.identity, row.sent_ms
@@ -63,11 +66,12 @@ async def redate(parts: Parts, queue: Queue, row: Row) -> None:
     now_ms = parts.clock.now_ms()
     times = row.corrected_times(now_ms)
     lease_ends = {UNTIL[slot]: time_ms for slot, time_ms in times.items() if row.lease(slot)}
+    lease_ends |= {REVISED[slot]: now_ms for slot in times if row.lease(slot)}
     due_ms = min(times.values())
     # Receivers do not read below the floor, where a clock that was behind may have put the row.
     if due_ms <= queue.floor_ms:
         due_ms = due_after(now_ms, 0)
-    await parts.timeline.move(row, {**lease_ends, REVISED: now_ms}, due_ms)
+    await parts.timeline.move(row, lease_ends, due_ms)
 
 
 async def hides_message(parts: Parts, queue: Queue, row: Row, spent: Sequence[int]) -> bool:

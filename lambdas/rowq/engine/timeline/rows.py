@@ -17,14 +17,14 @@ SENDER = "u"
 AGED = "r"
 # When the row was last moved to an earlier key, which a peek may have passed already.
 MOVED_BACK = "b"
-# When a lease was last changed, to tell a long extension from one made by a wrong clock.
-REVISED = "c"
 # Where the contents are, if they are not in the row.
 OUTSIDE = "o"
 # For each slot: its content (or the span that this has outside), its lease, and the lease's end.
 CONTENT = tuple(f"m{slot}" for slot in range(MAX_BATCH))
 LEASE = tuple(f"l{slot}" for slot in range(MAX_BATCH))
 UNTIL = tuple(f"e{slot}" for slot in range(MAX_BATCH))
+# When its lease was last changed, to tell a long extension from one made by a wrong clock.
+REVISED = tuple(f"c{slot}" for slot in range(MAX_BATCH))
 _SLOTS = range(MAX_BATCH)
 
 
@@ -127,9 +127,10 @@ class Row:
 
     def corrected_times(self, now_ms: int) -> dict[int, int]:
         """When each slot is available, if what a clock that was ahead has set starts again now."""
-        revised_ms = self.item.get(REVISED, 0)
         return {
-            slot: Lease.decode(held).corrected_end_ms(self.until_ms(slot), revised_ms, now_ms)
+            slot: Lease.decode(held).corrected_end_ms(
+                self.until_ms(slot), self.item.get(REVISED[slot], 0), now_ms
+            )
             if (held := self.lease(slot))
             else self._corrected_due_ms(now_ms)
             for slot in self.slots

@@ -46,7 +46,7 @@ _PLACE = "k"
 
 
 def emptying(key: Key, slots: Collection[int], when: Condition) -> Update:
-    names = [by_slot[slot] for slot in slots for by_slot in (CONTENT, LEASE, UNTIL)]
+    names = [by_slot[slot] for slot in slots for by_slot in (CONTENT, LEASE, UNTIL, REVISED)]
     return Update(key, add=_BUMP, remove=names, when=when)
 
 
@@ -85,6 +85,7 @@ class Timeline:
         """
         assign = _assigning(leases.items())
         clauses: list[Condition] = []
+        outdated = [REVISED[slot] for slot in leases if row.lease(slot)]
         for slot in leases:
             if previous := row.lease(slot):
                 clauses += (
@@ -94,7 +95,7 @@ class Timeline:
             else:
                 clauses += guards.slot_is_filled(slot), guards.slot_was_never_leased(slot)
         try:
-            return await self._update(Update(row.key, assign, _BUMP, when=AllOf(clauses)))
+            return await self._update(Update(row.key, assign, _BUMP, outdated, when=AllOf(clauses)))
         except ConditionFailed as lost:
             if lost.item is not None:
                 return Row(row.key, lost.item)
@@ -108,7 +109,7 @@ class Timeline:
 
         async def change(place: Key) -> Row:
             assign = _assigning((slot, revision) for (slot, _), revision in revisions.items())
-            assign[REVISED] = self._clock.now_ms()
+            assign |= {REVISED[slot]: self._clock.now_ms() for slot, _ in revisions}
             held = AllOf([guards.lease_is_held(slot, lease) for slot, lease in revisions])
             if due_ms_of(place) <= min(until_ms for _, until_ms in revisions.values()):
                 return await self._update(Update(place, assign, _BUMP, when=held))
