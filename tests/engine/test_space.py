@@ -29,6 +29,7 @@ async def test_messages_that_are_gone_leave_nothing_on_disk(tmp_path, clock, nam
     await engine.send(f"other-{name}", [Outgoing("x" * 30_000, group_id="g")], sender_id="sender")
     await remove(engine, name)
     clock.advance(2 * 3_600_000)
+    await engine.erasure.run(clock.now_ms() + 60_000)
     await engine.upkeep()
     assert len((await engine.receive(f"other-{name}"))[0].body) == 30_000
     await store.close()

@@ -9,4 +9,4 @@ def queue(rowq_client):
 @pytest.fixture
 def files(rowq_server):
     """Lists the payloads on the server's disk."""
-    return lambda: [path for path in rowq_server._folder._root.rglob("*") if path.is_file()]
+    return lambda: [path for path in rowq_server._folder._root.glob("[0-9d]*/*") if path.is_file()]

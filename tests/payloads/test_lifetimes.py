@@ -55,14 +55,14 @@ def test_a_payload_outlives_a_years_schedule(queue, rowq_server, by_queue):
     assert read(queue.receive()[0]) == b"scan"
 
 
-def test_an_abandoned_upload_goes_after_two_days_and_a_sent_one_after_fifty(
+def test_an_abandoned_upload_goes_after_two_days_and_a_sent_one_with_its_message(
     queue, rowq_server, files
 ):
     uploaded(queue, b"abandoned")
     queue.send_payload(b"sent")
     rowq_server.advance(timedelta(days=2, seconds=1))
     assert [path.read_bytes() for path in files()] == [b"sent"]
-    rowq_server.advance(timedelta(days=48))
+    rowq_server.advance(timedelta(days=2))
     assert files() == []
 
 

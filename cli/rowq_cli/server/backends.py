@@ -1,5 +1,6 @@
 """Opening the store that the server was asked to use."""
 
+import logging
 import os
 import secrets
 from collections.abc import Callable
@@ -18,10 +19,13 @@ from rowq_cli.server.payload_folder import PayloadFolder
 
 if TYPE_CHECKING:
     import boto3
+    from mypy_boto3_dynamodb import DynamoDBClient
 
 LOCAL_ACCOUNT = "000000000000"
 LOCAL_REGION = "us-east-1"
 TABLE_PREFIX = "rowq"
+
+log = logging.getLogger(__name__)
 
 
 class Backend(NamedTuple):
@@ -73,11 +77,29 @@ def on_dynamodb(stack: str | None, *, create_tables: bool) -> Backend:
         if create_tables:
             create_resources(resources, session)
         store = DynamoStore(resources, session)
-        endpoint = session.client("dynamodb").meta.endpoint_url
+        dynamodb = session.client("dynamodb")
+        endpoint = dynamodb.meta.endpoint_url
+        _refuse_streamed(dynamodb, resources.tables[Table.VISIBILITY])
     except (BotoCoreError, ClientError, ValueError) as error:  # ValueError: a malformed endpoint
         raise click.ClickException(f"Cannot open DynamoDB and S3: {error}") from None
     place, payloads = f"DynamoDB ({endpoint}) and S3", S3Payloads(resources.bucket, session)
     return Backend(store, place, read_root, payloads, region=session.region_name)
+
+
+def _refuse_streamed(dynamodb: "DynamoDBClient", table: str) -> None:
+    """A stack counts from its table's stream, so this server's own counting would double it."""
+    from botocore.exceptions import ClientError
+
+    try:
+        stream = dynamodb.describe_table(TableName=table)["Table"].get("StreamSpecification")
+    except ClientError as error:
+        if error.response["Error"]["Code"] != "ResourceNotFoundException":
+            log.warning("Cannot tell whether the table %s belongs to a stack: %s", table, error)
+        return
+    if stream and stream["StreamEnabled"]:
+        raise click.ClickException(
+            f"The table {table} has a stream, so it belongs to a stack. Serve it with --stack NAME."
+        )
 
 
 def _on_stack(name: str, session: "boto3.Session") -> Backend:

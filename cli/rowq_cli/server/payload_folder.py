@@ -2,11 +2,13 @@
 
 import asyncio
 import hashlib
+import heapq
 import hmac
+import os
 import secrets
 import shutil
 import tempfile
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import IO
@@ -14,11 +16,13 @@ from typing import IO
 from rowq.engine.clock import Clock
 from rowq.store import StoreError
 from rowq.store.flush import flush
-from rowq.store.payloads import DAYS, LINK_S, UNSENT_DAYS, Link, Payload
+from rowq.store.payloads import DAYS, LINK_S, PREFIX, UNSENT_DAYS, Link, Payload
 from rowq_cli.server.disk import sync_folder
 
 DAY_S = 86_400
 SWEEP_INTERVAL_S = 3_600
+# An empty file for each payload that has been sent. Its name says for which queue.
+SENT = "sent"
 
 
 class WrongBytes(Exception):
@@ -56,11 +60,29 @@ class PayloadFolder:
                 return False
             if int(path.parent.name) < days:
                 path = self._move(path, payload, days)
+            self._sent_mark(payload).touch(mode=0o600)
             # Even if another call renamed it, as that one may still be syncing.
             await asyncio.to_thread(sync_folder, path.parent)
+            await asyncio.to_thread(sync_folder, self._root / SENT)
         except OSError as error:
             raise StoreError(f"Cannot keep a payload: {error}") from error
         return True
+
+    async def list(self, *, after: str, limit: int) -> Sequence[str]:
+        folder = self._given or self._temporary
+        if not (folder and folder.exists()):
+            return []
+        names = await asyncio.to_thread(os.listdir, self._root / SENT)
+        keys = (PREFIX + name.replace("+", "/") for name in names)
+        return heapq.nsmallest(limit, (key for key in keys if key > after))
+
+    async def erase(self, payload: Payload) -> None:
+        try:
+            while path := self._find(payload):
+                await asyncio.to_thread(path.unlink, missing_ok=True)
+            self._sent_mark(payload).unlink(missing_ok=True)
+        except OSError as error:
+            raise StoreError(f"Cannot erase a payload: {error}") from error
 
     async def store(self, payload: Payload, chunks: AsyncIterator[bytes]) -> None:
         """Returns once the payload is on disk. Nothing is left of an upload that fails."""
@@ -106,11 +128,14 @@ class PayloadFolder:
             root = self._temporary = Path(tempfile.mkdtemp(prefix="rowq-payloads-"))
         # What is there was being uploaded when an earlier server died.
         shutil.rmtree(root / "drafts", ignore_errors=True)
-        for folder in (root, root / "drafts", *(root / str(days) for days in DAYS)):
+        for folder in (root, root / "drafts", root / SENT, *(root / str(days) for days in DAYS)):
             folder.mkdir(mode=0o700, exist_ok=True)
         for folder in (root, root.parent):
             sync_folder(folder)
         return root
+
+    def _sent_mark(self, payload: Payload) -> Path:
+        return self._root / SENT / f"{payload.queue}+{payload.name}"
 
     def _find(self, payload: Payload) -> Path | None:
         paths = (self._root / str(days) / payload.name for days in reversed(DAYS))
@@ -137,3 +162,5 @@ def _sweep(root: Path, now_s: int) -> None:
         for path in (root / str(days)).glob("[0-9]*-*"):
             if int(path.name.partition("-")[0]) + days * DAY_S < now_s:
                 path.unlink(missing_ok=True)
+                for mark in (root / SENT).glob(f"*+{path.name}"):
+                    mark.unlink(missing_ok=True)

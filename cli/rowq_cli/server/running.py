@@ -103,7 +103,9 @@ async def _serve(
             max_connections=_make_room_for_connections(),
         )
         stopping = asyncio.Event()
-        host = Host(moves.watch, monitor.upkeep, folder.upkeep if folder else None)
+        host = Host(
+            moves.watch, backend.payloads, monitor.upkeep, folder.upkeep if folder else None
+        )
         # A stack's own tick looks after its queues.
         jobs = [
             job

@@ -8,6 +8,7 @@ from rowq.engine.contents import FIRST_RECEIVED, ID, RECEIVES, SOURCE_ARN, Conte
 from rowq.engine.errors import QueueDoesNotExist, TryAgain
 from rowq.engine.kinds import Kind, Room
 from rowq.engine.parts import Parts
+from rowq.engine.payload_references import record_move
 from rowq.engine.queue import LIFETIME_S, Queue
 from rowq.engine.reading import read_contents
 from rowq.engine.redrive_policies import arn_beside
@@ -60,11 +61,14 @@ async def bury(
         return True
     transaction = Transaction(parts)
     await kind.remove(transaction, source, spent, served=True)
-    arrivals = await kind.append(transaction, target, letters)
-    for letter, sent in zip(letters, arrivals, strict=True):
-        alias = {_OWN_ID: sent.message_id, EXPIRES: now_ms // 1000 + LIFETIME_S}
-        transaction.writes.append(Put(_alias(target, letter.content.system_attributes[ID]), alias))
-    await transaction.commit()
+    with parts.leftovers.writing():
+        arrivals = await kind.append(transaction, target, letters)
+        for letter, sent in zip(letters, arrivals, strict=True):
+            alias = {_OWN_ID: sent.message_id, EXPIRES: now_ms // 1000 + LIFETIME_S}
+            key = _alias(target, letter.content.system_attributes[ID])
+            transaction.writes.append(Put(key, alias))
+        record_move(transaction, source, target, letters, arrivals)
+        await transaction.commit()
     return True
 
 

@@ -13,6 +13,7 @@ from rowq.engine.guards import CLAIMED_UNTIL
 from rowq.engine.kinds import Kind
 from rowq.engine.messages import Sent
 from rowq.engine.parts import Parts
+from rowq.engine.payload_references import record_send
 from rowq.engine.queue import Queue
 from rowq.engine.stored import Letter
 from rowq.engine.transactions import Transaction
@@ -87,6 +88,7 @@ async def post(
             transaction.writes.append(Put(judging, item, unclaimed))
             written = {write.key for write in transaction.writes if isinstance(write, Put)}
             transaction.writes += [Put(key, item) for key in other if key not in written]
+    await record_send(transaction, queue, letters, results)
     return results
 
 

@@ -17,6 +17,7 @@ from rowq.engine import (
 )
 from rowq.engine.background_errors import BackgroundErrors
 from rowq.engine.clock import Clock, SystemClock
+from rowq.engine.erasure.service import Erasure
 from rowq.engine.errors import QueueError
 from rowq.engine.fifo import attempts
 from rowq.engine.kinds import Kind, Room, Wish
@@ -75,6 +76,7 @@ class Engine:
         self._receiver = Receiver(parts)
         self.store = parts.store
         self.moves = Moves(parts, kind_of)
+        self.erasure = Erasure(parts, kind_of)
         self.maintenance = Maintenance(parts, kind_of)
 
     async def create_queue(
@@ -151,14 +153,10 @@ class Engine:
         )
 
     async def purge(self, name: str) -> None:
-        queue = await self.queue(name)
         await self._parts.lifecycle.purge(name)
-        self._parts.bodies.forget(queue)
 
     async def delete_queue(self, name: str) -> None:
-        queue = await self.queue(name)
         await self._parts.lifecycle.delete(name)
-        self._parts.bodies.forget(queue)
         self._parts.polls.ring(name)
 
     async def send(

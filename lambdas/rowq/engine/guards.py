@@ -11,6 +11,8 @@ TASK = "task"
 CLAIMED_UNTIL = "u"
 NEXT = "n"
 POINTER = "k"
+LAST_SEND = "n"
+ERASED = "e"
 
 
 def record_is_unchanged(queue: Queue | None) -> Condition:
@@ -36,6 +38,16 @@ def id_is_unclaimed(expired_until_ms: int | None) -> Condition:
 def claim_is_unchanged(until_ms: int) -> Condition:
     """Or a cancellation would free an id that a later message has claimed since the read."""
     return Equals(CLAIMED_UNTIL, until_ms)
+
+
+def payload_is_not_erased() -> Condition:
+    """Or a repeated send would store a message whose payload is being erased."""
+    return Absent(ERASED)
+
+
+def payload_was_not_sent_again(last_send: str) -> Condition:
+    """Or a payload would be erased although a new message has pointed to it since the read."""
+    return Equals(LAST_SEND, last_send)
 
 
 def no_send_since(next_sequence: int) -> Condition:

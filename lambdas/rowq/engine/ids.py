@@ -32,6 +32,15 @@ def lane_of(row_id: str) -> int:
     return int(row_id[13:16], 16)
 
 
+def with_owner_mark(row_id: str) -> str:
+    """For the id of a FIFO batch's blob, where an item says which group and batch it belongs to."""
+    return f"{row_id[:12]}8{row_id[13:]}"
+
+
+def has_owner_mark(row_id: str) -> bool:
+    return row_id[12] == "8"
+
+
 def rank_of(row_id: str) -> str:
     """Orders row ids by when they were made, whatever their lanes."""
     return row_id[:12] + row_id[16:]

@@ -93,7 +93,7 @@ class Lifecycle:
         await self._records.change(name, edit)
 
     async def purge(self, name: str) -> None:
-        """Start a new epoch. The rows of the old one are never read again, and expire."""
+        """Start a new epoch. Nothing of the old one is read again, and a job erases it."""
 
         def edit(queue: Queue) -> Queue:
             now_ms = self._clock.now_ms()

@@ -7,6 +7,7 @@ from rowq.engine.cleanup_requests import CleanupRequests
 from rowq.engine.clock import Clock
 from rowq.engine.clock_watch import ClockWatch
 from rowq.engine.ids import RowIds
+from rowq.engine.leftovers import Leftovers
 from rowq.engine.lifecycle import Lifecycle
 from rowq.engine.listing_cache import ListingCache
 from rowq.engine.polling import Polls
@@ -44,7 +45,8 @@ class Parts:
         self.lanes = LaneKeeper(self.records, self.requests, clock, rng)
         self.counters = Counters(self.store, clock)
         self.census = Census(self.store, self.counters, clock)
-        self.bodies = Bodies(self.store, clock)
+        self.leftovers = Leftovers(shared=store.traits.shared)
+        self.bodies = Bodies(self.store, self.leftovers, clock)
         tally = (lambda _: None) if stream_counts else self.counters.tally_changes
         self.timeline = Timeline(self.store, self.bodies, clock, errors, tally)
         self.group_listings = ListingCache()

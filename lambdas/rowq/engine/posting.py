@@ -31,7 +31,8 @@ async def send(
         await parts.lifecycle.open_tenant_lanes(name)
         queue = await parts.lifecycle.ready_for_sends(name)
     batch = Distinct.of(queue, [Letter.of(queue, each, sender) for each in messages])
-    sent = await kind.send(parts, queue, batch.letters)
+    with parts.leftovers.writing():
+        sent = await kind.send(parts, queue, batch.letters)
     parts.polls.ring(name)
     return with_refusals(batch.results(sent), refusals)
 

@@ -43,10 +43,10 @@ class Records:
         return self.cached(name) or await self.fresh(name)
 
     async def fresh(self, name: str) -> Queue:
-        return _existing(await self._read(name))
+        return _existing(await self.read(name))
 
     async def find(self, name: str, *, fresh: bool = False) -> Queue | None:
-        queue = (not fresh and self.cached(name)) or await self._read(name)
+        queue = (not fresh and self.cached(name)) or await self.read(name)
         return queue if queue and queue.exists else None
 
     async def change(self, name: str, edit: Callable[[Queue], Queue]) -> Queue:
@@ -76,7 +76,7 @@ class Records:
     async def replace(self, name: str, make: Callable[[Queue | None], Queue]) -> Queue:
         """Store what `make` makes of the current record, which may be a deleted queue's."""
         for _ in range(STEPS):
-            current = await self._read(name)
+            current = await self.read(name)
             wanted = make(current)
             if current and wanted == current:
                 # What was read may not be on disk yet, and an empty transaction waits until it is.
@@ -100,7 +100,8 @@ class Records:
             return queue
         return None
 
-    async def _read(self, name: str) -> Queue | None:
+    async def read(self, name: str) -> Queue | None:
+        """The record as it is now, which may be a deleted queue's."""
         if not QUEUE_NAME.fullmatch(name):
             return None
         read_ms = self._clock.now_ms()

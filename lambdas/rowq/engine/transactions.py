@@ -95,13 +95,14 @@ async def atomically(
     A `build` that can already tell that one has may raise `ConditionFailed` itself.
     """
     memo: dict[Hashable, Any] = {}
-    for step in range(STEPS):
-        transaction = Transaction(parts, memo=memo, again=step > 0)
-        try:
-            result = await build(transaction)
-            await transaction.commit(own_writes, repeatable=repeatable)
-            return result
-        except ConditionFailed:
-            if step > 0:
-                await parts.store.pause(step - 1)
+    with parts.leftovers.writing():
+        for step in range(STEPS):
+            transaction = Transaction(parts, memo=memo, again=step > 0)
+            try:
+                result = await build(transaction)
+                await transaction.commit(own_writes, repeatable=repeatable)
+                return result
+            except ConditionFailed:
+                if step > 0:
+                    await parts.store.pause(step - 1)
     raise TryAgain("Other writers kept getting in first.")

@@ -1,16 +1,23 @@
 """The function that runs the background jobs, once a minute."""
 
+import os
 from typing import Any
 
 from rowq.handlers.chores import gauges, moves, pumps
 from rowq.handlers.context import Context
-from rowq.handlers.runtime import engine, loop
+from rowq.handlers.runtime import engine, loop, session
 from rowq.jobs import Host, background_jobs, run_concurrently
+from rowq.store.payloads.s3 import S3Payloads
 
 # Time to say which job ran late before Lambda ends the invocation.
 MARGIN_MS = 2_000
 
-host = Host(moves.executions.watch, start_pumps=pumps.run, publish_gauges=gauges.run)
+host = Host(
+    moves.executions.watch,
+    S3Payloads(os.environ["ROWQ_BUCKET"], session),
+    start_pumps=pumps.run,
+    publish_gauges=gauges.run,
+)
 jobs = background_jobs(engine, host)
 
 

@@ -1,10 +1,12 @@
 """The list of background jobs."""
 
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import NamedTuple
 
 from rowq.engine import Engine
 from rowq.engine.concurrency import side_by_side
+from rowq.store.payloads import Payloads
 
 Step = Callable[[], Awaitable[None]]
 
@@ -26,6 +28,7 @@ class Host(NamedTuple):
 
     # Makes sure that the move task with this source queue and id is being run.
     watch_task: Callable[[str, str], Awaitable[None]]
+    payloads: Payloads
     maintain_store: Step | None = None
     sweep_payloads: Step | None = None
     start_pumps: Step | None = None
@@ -44,6 +47,7 @@ def background_jobs(engine: Engine, host: Host) -> list[Job]:
         *hosted("pumps", 60, host.start_pumps),
         Job("inspection", 20, engine.maintenance.inspect_queues, is_heavy=True),
         Job("cleanup", 1, engine.maintenance.run_requested, is_heavy=True),
+        Job("erasure", 20, partial(engine.erasure.run, payload_store=host.payloads), is_heavy=True),
         *hosted("store", 1, host.maintain_store, is_per_process=True),
         *hosted("payloads", 1, host.sweep_payloads, is_per_process=True),
         *hosted("gauges", 60, host.publish_gauges, is_heavy=True),

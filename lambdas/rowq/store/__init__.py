@@ -12,7 +12,7 @@ from rowq.store.errors import (
     Uncertain,
     Unfinished,
 )
-from rowq.store.interface import Page, Store, Traits
+from rowq.store.interface import Blob, KeyPage, Page, Store, Traits
 from rowq.store.items import EXPIRES, PARTITION, SORT, Item, Key, Table, Value
 from rowq.store.writes import Action, Check, Delete, Foreign, Put, Update, Write
 
@@ -25,6 +25,7 @@ __all__ = [
     "Action",
     "AllOf",
     "AtMost",
+    "Blob",
     "Check",
     "Condition",
     "ConditionFailed",
@@ -36,6 +37,7 @@ __all__ = [
     "Foreign",
     "Item",
     "Key",
+    "KeyPage",
     "MissingFeature",
     "NewerFormat",
     "Page",

@@ -27,6 +27,18 @@ class Page(NamedTuple):
     resume: str | None
 
 
+class KeyPage(NamedTuple):
+    keys: list[Key]
+    # The `after` of the next page, or None at the end.
+    resume: Key | None
+
+
+class Blob(NamedTuple):
+    name: str
+    # In epoch seconds. 0 in a store that is not shared, whose one writer knows what is new.
+    written_s: int
+
+
 class Store(Protocol):
     """Reads are strongly consistent, and a write is durable once it returns.
 
@@ -66,10 +78,16 @@ class Store(Protocol):
 
     async def delete_blob(self, name: str) -> None: ...
 
-    def forget(self, partitions: str, blobs: Sequence[str]) -> None:
-        """What starts with these prefixes will never be read again, and may be dropped early."""
+    async def list_blobs(self, prefix: str, *, after: str, limit: int) -> list[Blob]:
+        """In order of name. Fewer than `limit` means that there are no more."""
+
+    async def scan_keys(self, table: Table, *, after: Key | None, limit: int) -> KeyPage:
+        """Go through a whole table. A key that was written lately may be missed.
+
+        A store that is not shared gives keys in order, and takes any key as `after`.
+        """
 
     async def expire(self, now_s: int) -> None:
-        """Take a bounded step in dropping what has expired, where nothing else does so."""
+        """Take a bounded step in dropping what has expired, and in erasing it from the disk."""
 
     async def close(self) -> None: ...

@@ -6,7 +6,6 @@ in the same transaction, and a send depends on what it read there, so that no se
 
 from collections import Counter
 from collections.abc import Sequence
-from functools import partial
 from typing import NamedTuple
 
 from rowq.engine import guards, ids
@@ -164,6 +163,7 @@ class Group:
             transaction.writes.append(
                 self.log.appending(item, batch, previous=previous, ordinal=ordinal)
             )
+            transaction.writes += self.log.owning(item, batch)
             sequences += batch
         return sequences
 
@@ -224,7 +224,20 @@ class Group:
             transaction.lanes.append((self._queue, ids.lane_of(old.key.sort)))
             self.pointer = Pointer(self._queue, old.key, item)
         if parts.store.traits.deletes_are_cheap and progress.oldest > old.progress.oldest:
-            transaction.cleanups.append((self._queue, partial(self.log.trim, progress.oldest)))
+            transaction.cleanups.append((self._queue, self._trim))
+        elif parts.store.traits.deletes_are_cheap and self.removed:
+            transaction.cleanups.append((self._queue, self._leave_to_job))
+
+    async def _trim(self) -> None:
+        oldest, is_done = self.progress.oldest, False
+        try:
+            is_done = not await self.log.trim(oldest) and max(self.removed, default=0) < oldest
+        finally:
+            if not is_done:
+                await self._leave_to_job()
+
+    async def _leave_to_job(self) -> None:
+        self._parts.leftovers.add_group(self._queue.name, self.name)
 
     def _put_pointer(
         self, transaction: Transaction, head: "_HeadWrite", lane: int, expires_s: int

@@ -1,5 +1,6 @@
 """A group's log: an item for each batch that was sent, in order. An item is never changed."""
 
+import asyncio
 from collections.abc import Sequence
 from hashlib import sha256
 from typing import NamedTuple
@@ -7,12 +8,13 @@ from typing import NamedTuple
 from rowq.engine import ids
 from rowq.engine.clock import is_future
 from rowq.engine.concurrency import side_by_side
-from rowq.engine.fifo.pointers import Entry, Pointer, sent_ms_of
+from rowq.engine.fifo.pointers import Entry, Pointer, first_sequence_after, sent_ms_of
 from rowq.engine.leases import Lease
 from rowq.engine.parts import Parts
 from rowq.engine.queue import LIFETIME_S, Queue
 from rowq.engine.stored import Found, Letter
-from rowq.engine.timeline.rows import SENDER, SENT, Row, row_key
+from rowq.engine.timeline.bodies import erased_contents, is_in_blob
+from rowq.engine.timeline.rows import SENDER, SENT, Row, companion_key, row_key
 from rowq.store import EXPIRES, Delete, Item, Key, Put, Table
 
 _FIRST = "f"
@@ -24,6 +26,10 @@ _ORDINAL = "a"
 _ROW_ID = "i"
 # When it was sent, if a clock error has left the group's sequence numbers ahead of the time.
 _SENT_AT = "w"
+
+# In the item that says whose a blob is.
+_GROUP = "g"
+_COUNT = "c"
 
 # Items sort by their last sequence number, in hex, before this.
 _END = "g"
@@ -66,7 +72,7 @@ class Log:
     async def compose(self, letters: Sequence[Letter]) -> Item:
         """Store the bodies that will not fit in an item, and return the item but for its place."""
         parts, now_ms = self._parts, self._parts.clock.now_ms()
-        row_id = parts.ids.new(now_ms, due_ms=now_ms, lane=0)
+        row_id = ids.with_owner_mark(parts.ids.new(now_ms, due_ms=now_ms, lane=0))
         expires_s = now_ms // 1000 + LIFETIME_S
         contents = await parts.bodies.keep(
             row_key(self._queue, row_id),
@@ -83,6 +89,13 @@ class Log:
             # The item must last until the floor has passed it, or it would leave a gap.
             place |= {_SENT_AT: now_ms, EXPIRES: numbered_ms // 1000 + LIFETIME_S}
         return Put(self.key(_sort(sequences[-1])), {**item, **place})
+
+    def owning(self, item: Item, sequences: range) -> list[Put]:
+        """A blob's name does not say its group, and the erasure job must find its messages."""
+        if not is_in_blob(item):
+            return []
+        owner = {_GROUP: self._group, _FIRST: sequences[0], _COUNT: len(sequences)}
+        return [Put(_owner_key(self._queue, item[_ROW_ID]), {**owner, EXPIRES: item[EXPIRES]})]
 
     def cancelling(self, found: Found) -> Put:
         mark = self.key(_CANCELLED + _sort(found.sequence))
@@ -144,16 +157,47 @@ class Log:
         )
         return {int(sort[1:], 16) for sort, _ in marks}
 
-    async def trim(self, before: int) -> None:
+    async def trim(self, before: int) -> bool:
+        """Delete some items from before that sequence number. Returns whether more may be left."""
         store = self._parts.store
         page = await store.range(
             Table.MESSAGES, self._partition, after="", before=_sort(before), limit=TRIM_ITEMS
         )
         await side_by_side([self._discard(sort, item) for sort, item in page.items])
+        return page.resume is not None
+
+    async def erase_gaps(self, pointer: Pointer) -> None:
+        """Erase the contents of the batches that are gone but lie behind a live message.
+
+        Their items stay, as each item of the log must follow the one before.
+        """
+        progress, floor = pointer.progress, first_sequence_after(self._queue.floor_ms)
+        start, last = progress.oldest, max(progress.cursor - 1, progress.cancelled, floor - 1)
+        in_flight = {entry.sequence for entry in progress.window}
+        while start <= last and (items := await self._read(start, MAX_ITEMS)):
+            holders = [self._holder(item) for item in items]
+            batches = [
+                range(each.item[_FIRST], each.item[_FIRST] + len(each.slots)) for each in holders
+            ]
+            cancelled = await self.cancelled(pointer, start, batches[-1].stop)
+            for item, holder, batch in zip(items, holders, batches, strict=True):
+                is_too_old = _SENT_AT in item and item[_SENT_AT] <= self._queue.floor_ms
+                waiting = [] if is_too_old else [each for each in batch if each not in cancelled]
+                is_live = (
+                    not in_flight.isdisjoint(batch) or max(waiting, default=0) >= progress.cursor
+                )
+                erased = {**item, **erased_contents(holder)}
+                if (batch[-1] < floor or not is_live) and erased != item:
+                    await self._parts.store.write(Put(self.key(_sort(batch[-1])), erased))
+                    await self._parts.bodies.discard(holder)
+            start = batches[-1].stop
+            await asyncio.sleep(0)  # SQLite's reads never give other requests their turn.
 
     async def _discard(self, sort: str, item: Item) -> None:
         await self._parts.store.write(Delete(self.key(sort)))
         await self._parts.bodies.discard(self._holder(item))
+        if is_in_blob(item):
+            await self._parts.store.write(Delete(_owner_key(self._queue, item[_ROW_ID])))
 
     async def _read(self, start: int, limit: int) -> list[Item]:
         items = await self._parts.store.read(
@@ -181,6 +225,16 @@ class Log:
             lease=None,
             sequence=sequence,
         )
+
+
+async def owner_of(parts: Parts, queue: Queue, row_id: str) -> tuple[str, range] | None:
+    """The group and the sequence numbers of a blob's messages. None if it was never sent."""
+    item = await parts.store.get(_owner_key(queue, row_id))
+    return (item[_GROUP], range(item[_FIRST], item[_FIRST] + item[_COUNT])) if item else None
+
+
+def _owner_key(queue: Queue, row_id: str) -> Key:
+    return companion_key(row_key(queue, row_id), "owner")
 
 
 def follows_without_gap(item: Item, reached: int) -> bool:

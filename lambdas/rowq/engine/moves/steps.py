@@ -30,6 +30,7 @@ from rowq.engine.moves.tasks import Status, Task
 from rowq.engine.parts import Parts
 from rowq.engine.pattern_budget import FilterTooCostly
 from rowq.engine.patterns import Pattern
+from rowq.engine.payload_references import record_move
 from rowq.engine.queue import Queue
 from rowq.engine.reading import read_contents
 from rowq.engine.redrive_policies import name_in_arn
@@ -104,7 +105,9 @@ async def _move_batch(transaction: Transaction, kind: Kind, task: Task) -> Task:
         letters = [Letter(revived(move.content), move.found.holder.item[SENDER]) for move in moves]
         for share in split(moves, lambda move: move.destination.name):
             moving = [letters[index] for index in share]
-            await kind.append(transaction, moves[share[0]].destination, moving)
+            destination = moves[share[0]].destination
+            arrivals = await kind.append(transaction, destination, moving)
+            record_move(transaction, source, destination, moving, arrivals)
     pause_ms = (
         len(moves) * 1000 // order.per_second if order.per_second and not order.dry_run else 0
     )

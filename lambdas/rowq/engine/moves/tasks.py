@@ -29,6 +29,8 @@ _RECORD = "record"
 # Release 0.1.0 fails on a field of the record that it does not know, so newer facts are
 # attributes of the item.
 _LEFT = "left"
+# Release 0.1.0 moves messages without recording where their payloads are needed, and drops this.
+_TRACKS_PAYLOADS = "tracks_payloads"
 
 
 class Status(StrEnum):
@@ -118,7 +120,7 @@ async def start(parts: Parts, kind: Kind, source: Queue, order: Order) -> Task:
         to_move = len(order.message_ids or ())
     now_ms = parts.clock.now_ms()
     task_id = ids.message_id(parts.ids.new(now_ms, due_ms=due_after(now_ms, 0), lane=0), 0)
-    task = Task(source.name, task_id, order, now_ms, to_move)
+    task = Task(source.name, task_id, order, now_ms, to_move, stored={_TRACKS_PAYLOADS: 1})
     try:
         await parts.store.transact(
             [
@@ -147,6 +149,12 @@ async def latest(parts: Parts, source: Queue, limit: int) -> list[Task]:
     items = await parts.store.read(Table.QUEUES, _partition(source.name), limit=limit)
     tasks = (Task.from_item(item) for _, item in items)
     return [task for task in tasks if task.started_ms >= source.created_ms - 1_000]
+
+
+async def may_have_moved_untracked(parts: Parts, source: str) -> bool:
+    """Whether release 0.1.0 has run any part of a recent task from this queue."""
+    items = await parts.store.read(Table.QUEUES, _partition(source), limit=_MOST_UNDER_WAY)
+    return any(_TRACKS_PAYLOADS not in item for _, item in items)
 
 
 async def under_way(parts: Parts) -> list[tuple[str, str]]:

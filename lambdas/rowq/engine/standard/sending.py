@@ -10,6 +10,7 @@ from rowq.engine.batches import by_share, in_tens, split
 from rowq.engine.clock import due_after
 from rowq.engine.messages import Sent
 from rowq.engine.parts import Parts
+from rowq.engine.payload_references import payload_of
 from rowq.engine.queue import LIFETIME_S, Queue
 from rowq.engine.stored import Letter
 from rowq.engine.timeline.counters import Change
@@ -20,7 +21,8 @@ from rowq.store import EXPIRES, Put
 
 
 async def send(parts: Parts, queue: Queue, letters: Sequence[Letter]) -> list[Sent]:
-    if deduplication.any_has_id(letters):
+    if deduplication.any_has_id(letters) or any(map(payload_of, letters)):
+        await parts.lanes.spread(queue)
         post = partial(deduplication.post, kind=standard, queue=queue, letters=letters)
         return await atomically(parts, post)
     if queue.lanes.growing:

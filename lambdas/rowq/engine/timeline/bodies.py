@@ -5,15 +5,18 @@ from itertools import accumulate, pairwise
 
 from rowq.engine.clock import Clock
 from rowq.engine.concurrency import side_by_side
-from rowq.engine.queue import Queue
+from rowq.engine.leftovers import Leftovers
 from rowq.engine.retries import RetryingStore
 from rowq.engine.timeline.rows import CONTENT, OUTSIDE, Row, companion_key
-from rowq.store import EXPIRES, Delete, Item, Key, Put, StoreError, lifetimes
+from rowq.store import EXPIRES, Delete, Item, Key, Put, StoreError, Uncertain, lifetimes
 
 # Room for what a row has besides its partition key, its sender and its contents: its sort key
 # after a move, its times, and for each slot a lease.
 ROW_OVERHEAD_BYTES = 88
 SLOT_OVERHEAD_BYTES = 60
+
+# In a shared store, a blob that is this old and has no row will never get one.
+ORPHAN_AGE_MS = 3 * 3600 * 1000
 
 _IN_ITEM = "item"
 _DATA = "d"
@@ -24,8 +27,9 @@ class BodyMissing(StoreError):
 
 
 class Bodies:
-    def __init__(self, store: RetryingStore, clock: Clock) -> None:
+    def __init__(self, store: RetryingStore, leftovers: Leftovers, clock: Clock) -> None:
         self._store = store
+        self._leftovers = leftovers
         self._clock = clock
 
     def room_in_row(self, key: Key, slots: int, sender: str) -> int:
@@ -40,15 +44,19 @@ class Bodies:
         if size <= room_bytes:
             return dict(zip(CONTENT, contents, strict=False))
         data = b"".join(contents)
-        if size <= self._store.traits.item_bytes:
+        traits = self._store.traits
+        if size <= traits.item_bytes and traits.item_bytes > traits.row_bytes:
             place = _IN_ITEM
             await self._store.write(Put(_item_key(key), {_DATA: data, EXPIRES: expires_s}))
         else:
             place = lifetimes.covering(expires_s - self._clock.now_ms() // 1000)
-            name = _blob_name(key, place)
+            name, started_ms = _blob_name(key, place), self._clock.now_ms()
+            self._leftovers.add_blob(name)
             await self._store.repeat(
                 lambda: self._store.once.put_blob(name, data, expires_s=expires_s)
             )
+            if traits.shared and self._clock.now_ms() - started_ms > ORPHAN_AGE_MS // 2:
+                raise Uncertain("Storing the body took so long that it may be taken for an orphan.")
         spans = (
             f"{start}:{end}" for start, end in pairwise(accumulate(map(len, contents), initial=0))
         )
@@ -82,11 +90,6 @@ class Bodies:
         contents = dict(zip(wanted, fetched, strict=True))
         return [contents[row.key][slot] for row, slot in places]
 
-    def forget(self, queue: Queue) -> None:
-        """Call this once the queue's epoch has ended."""
-        blobs = [_blob_prefix(queue.prefix, lifetime) for lifetime in lifetimes.DAYS]
-        self._store.once.forget(queue.prefix, blobs)
-
     async def discard(self, row: Row) -> None:
         """Call this only once the row is gone."""
         place = row.item.get(OUTSIDE)
@@ -96,7 +99,19 @@ class Bodies:
             await self._store.write(Delete(_item_key(row.key)))
         else:
             name = _blob_name(row.key, place)
+            # If this fails, the erasure job deletes it.
+            self._leftovers.add_blob(name)
             await self._store.repeat(lambda: self._store.once.delete_blob(name))
+            self._leftovers.remove_blob(name)
+
+
+def erased_contents(row: Row) -> Item:
+    """Attributes that keep the row's slots, and lead to a body that does not exist."""
+    return {OUTSIDE: _IN_ITEM, **{CONTENT[slot]: "0:1" for slot in row.slots}}
+
+
+def is_in_blob(item: Item) -> bool:
+    return bool(item.get(OUTSIDE, _IN_ITEM) != _IN_ITEM)
 
 
 def size_bytes(row: Row, slot: int) -> int:
@@ -116,8 +131,4 @@ def _item_key(key: Key) -> Key:
 
 
 def _blob_name(key: Key, lifetime: str) -> str:
-    return _blob_prefix(_item_key(key).partition, lifetime)
-
-
-def _blob_prefix(partition: str, lifetime: str) -> str:
-    return f"{lifetime}/{partition.replace('#', '/')}"
+    return f"{lifetime}/{_item_key(key).partition.replace('#', '/')}"

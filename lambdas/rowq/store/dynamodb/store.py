@@ -14,9 +14,10 @@ from rowq.store.clients import OnDemand
 from rowq.store.clock_check import ClockCheck, Reading
 from rowq.store.dynamodb.expressions import range_parameters, write_parameters
 from rowq.store.dynamodb.failures import FAILURES, Denied, translate
-from rowq.store.dynamodb.values import Wire, found_in, item_from_wire, key_to_wire
-from rowq.store.interface import Page, Traits
-from rowq.store.items import SORT, Item, Key, Table
+from rowq.store.dynamodb.values import Wire, found_in, item_from_wire, key_from_wire, key_to_wire
+from rowq.store.interface import Blob, KeyPage, Page, Traits
+from rowq.store.items import PARTITION, SORT, Item, Key, Table
+from rowq.store.object_listing import list_objects
 from rowq.store.resources import Resources
 from rowq.store.writes import Action, Check, Delete, Foreign, Put, Update, Write
 
@@ -138,8 +139,20 @@ class DynamoStore:
     async def delete_blob(self, name: str) -> None:
         await self._on_bucket(lambda s3: s3.delete_object(Bucket=self._bucket, Key=name))
 
-    def forget(self, partitions: str, blobs: Sequence[str]) -> None:
-        """Deleting an item costs as much as storing it for months."""
+    async def list_blobs(self, prefix: str, *, after: str, limit: int) -> list[Blob]:
+        return await self._on_bucket(
+            lambda s3: list_objects(s3, self._bucket, prefix, after, limit)
+        )
+
+    async def scan_keys(self, table: Table, *, after: Key | None, limit: int) -> KeyPage:
+        start = {"ExclusiveStartKey": key_to_wire(after)} if after else {}
+        answer = await self._on_table(
+            table, "scan", Limit=limit, ProjectionExpression=f"{PARTITION}, {SORT}", **start
+        )
+        self._clock_check.require_right()
+        last = answer.get("LastEvaluatedKey")
+        keys = [key_from_wire(table, item) for item in answer["Items"]]
+        return KeyPage(keys, key_from_wire(table, last) if last else None)
 
     async def expire(self, now_s: int) -> None:
         """TTL and the bucket's lifecycle rules do this for nothing."""

@@ -4,7 +4,7 @@ from base64 import b64decode
 from collections.abc import Mapping
 from typing import Any
 
-from rowq.store.items import PARTITION, SORT, Item, Key, Value
+from rowq.store.items import PARTITION, SORT, Item, Key, Table, Value
 
 Wire = dict[str, Any]
 
@@ -17,6 +17,10 @@ def value_to_wire(value: Value) -> Wire:
 
 def key_to_wire(key: Key) -> Wire:
     return {PARTITION: {"S": key.partition}, SORT: {"S": key.sort}}
+
+
+def key_from_wire(table: Table, attribute_values: Mapping[str, Any]) -> Key:
+    return Key(table, attribute_values[PARTITION]["S"], attribute_values[SORT]["S"])
 
 
 def item_to_wire(key: Key, item: Item) -> Wire:

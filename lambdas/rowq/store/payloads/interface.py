@@ -1,6 +1,6 @@
 """What the service needs of a place for payloads. Their bytes never pass through the engine."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 from rowq.store.payloads.names import Payload
@@ -34,3 +34,8 @@ class Payloads(Protocol):
 
     async def keep(self, payload: Payload, days: int) -> bool:
         """Lengthen its life to one of DAYS, and never shorten it. False if it is not there."""
+
+    async def list(self, *, after: str, limit: int) -> Sequence[str]:
+        """Keys in order, among them those of all payloads that have been sent."""
+
+    async def erase(self, payload: Payload) -> None: ...

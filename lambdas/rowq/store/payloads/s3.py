@@ -5,7 +5,7 @@ A payload's lifetime is a tag that a lifecycle rule reads, so it is lengthened w
 
 import asyncio
 from base64 import b64encode
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import boto3
@@ -14,8 +14,9 @@ from botocore.exceptions import ClientError
 
 from rowq.store.clients import OnDemand
 from rowq.store.dynamodb.failures import FAILURES, translate
+from rowq.store.object_listing import list_objects
 from rowq.store.payloads.interface import LINK_S, TAG, UNSENT_DAYS, Link
-from rowq.store.payloads.names import Payload
+from rowq.store.payloads.names import PREFIX, Payload
 
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
@@ -73,6 +74,13 @@ class S3Payloads:
             return True
 
         return await self._call(retag)
+
+    async def list(self, *, after: str, limit: int) -> Sequence[str]:
+        objects = await self._call(lambda s3: list_objects(s3, self.bucket, PREFIX, after, limit))
+        return [each.name for each in objects]
+
+    async def erase(self, payload: Payload) -> None:
+        await self._call(lambda s3: s3.delete_object(Bucket=self.bucket, Key=payload.key))
 
     async def _presigned(self, method: str, payload: Payload, more: dict[str, Any]) -> str:
         parameters = {"Bucket": self.bucket, "Key": payload.key, **more}

@@ -17,8 +17,14 @@ class Commits:
     """While one group of writes is being synced, the next gathers."""
 
     def __init__(
-        self, database: sqlite3.Connection, syncer: Syncer | None, on_rollback: Callable[[], None]
+        self,
+        database: sqlite3.Connection,
+        syncer: Syncer | None,
+        on_rollback: Callable[[], None],
+        after_commit: Callable[[], None],
     ) -> None:
+        """`after_commit` runs while no transaction is open, and must not raise."""
+        self._after_commit = after_commit
         self._on_rollback = on_rollback
         self._database = database
         self._syncer = syncer
@@ -70,6 +76,7 @@ class Commits:
     def _commit(self) -> None:
         try:
             self._database.commit()
+            self._after_commit()
             # At once, so that reads share the transaction's locks rather than each take their own.
             self._database.execute("BEGIN")
         except sqlite3.Error as error:

@@ -1,6 +1,7 @@
 """A data folder: its lock, its database and the database's format."""
 
 import fcntl
+import logging
 import os
 import sqlite3
 from contextlib import ExitStack, closing
@@ -9,6 +10,7 @@ from pathlib import Path
 from rowq.store.errors import NewerFormat, StoreError
 from rowq.store.flush import flush
 from rowq.store.items import Table
+from rowq.store.sqlite.checkpoints import Checkpoints
 from rowq.store.sqlite.syncer import Syncer
 
 FORMAT = 1
@@ -28,15 +30,18 @@ _SCHEMA = [
     f"PRAGMA user_version = {FORMAT}",
 ]
 
+_INCREMENTAL = 2
 _SETTINGS = [
+    # It lets the file shrink. In a database that exists, it takes effect with a VACUUM.
+    f"auto_vacuum = {_INCREMENTAL}",
     "journal_mode = WAL",
     # SQLite then syncs around checkpoints only. Syncing each commit is left to the `Syncer`.
     "synchronous = NORMAL",
     # On macOS a plain fsync leaves the data in the drive's cache.
     "fullfsync = ON",
     "journal_size_limit = 16777216",
-    # Some builds overwrite every page that is freed, which doubles the writes of a large body.
-    "secure_delete = FAST",
+    # What is deleted is overwritten with zeros.
+    "secure_delete = ON",
 ]
 
 
@@ -55,6 +60,19 @@ def connect(path: Path | str) -> sqlite3.Connection:
             database.executescript(f"BEGIN; {'; '.join(_SCHEMA)}; COMMIT")
         on_failure.pop_all()
     return database
+
+
+def _rebuild_if_old(database: sqlite3.Connection) -> None:
+    """A database that 0.1.0 made holds deleted messages in its free pages, and cannot shrink."""
+    if database.execute("PRAGMA auto_vacuum").fetchone() == (_INCREMENTAL,):
+        return
+    try:
+        database.execute("VACUUM")
+    except sqlite3.OperationalError as error:
+        # It needs room for a copy, and on a full disk the queues must still be drained.
+        logging.getLogger(__name__).warning(
+            "Cannot erase what earlier releases deleted: %s. The next start tries again.", error
+        )
 
 
 class Folder:
@@ -78,15 +96,20 @@ class Folder:
         # SQLite gives its other files the database's mode. The folder may not be ours to change.
         (path / DATABASE).touch(mode=0o600)
         (path / DATABASE).chmod(0o600)  # it may be a restored copy
+        # Closing any descriptor of a file drops SQLite's locks on it, so this one closes last.
+        database_file = self._descriptor(path / DATABASE, os.O_RDWR)
         self.database = self._held.enter_context(closing(connect(path / DATABASE)))
+        _rebuild_if_old(self.database)
         self.database.execute("PRAGMA user_version").fetchall()  # a read creates a missing log
         log, spare = (self._descriptor(path / f"{DATABASE}-wal") for _ in range(2))
         for descriptor in [log, folder, *(self._descriptor(each.parent) for each in created)]:
             flush(descriptor)
+        checkpoints = Checkpoints(self.database, database_file, log)
+        self.checkpoints = self._held.enter_context(closing(checkpoints))
         self.syncer = self._held.enter_context(closing(Syncer(log, spare)))
 
-    def _descriptor(self, path: Path) -> int:
-        descriptor = os.open(path, os.O_RDONLY)
+    def _descriptor(self, path: Path, flags: int = os.O_RDONLY) -> int:
+        descriptor = os.open(path, flags)
         self._held.callback(os.close, descriptor)
         return descriptor
 

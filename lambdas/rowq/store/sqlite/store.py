@@ -9,14 +9,17 @@ from typing import Any
 import msgspec
 
 from rowq.store.errors import ConditionFailed, DiskFull, StoreError
-from rowq.store.interface import Page, Traits
+from rowq.store.interface import Blob, KeyPage, Page, Traits
 from rowq.store.items import EXPIRES, Item, Key, Table
+from rowq.store.sqlite.checkpoints import Checkpoints
 from rowq.store.sqlite.commits import Commits
 from rowq.store.sqlite.expiry import Sweep
 from rowq.store.sqlite.folder import Folder, connect
 from rowq.store.writes import Action, Check, Foreign, Write
 
 _SWEEP_STEPS = 32
+_ERASE_INTERVAL_S = 10
+_SHRINK_STEPS = 256
 # A row is read, leased and deleted in quick succession, so the last few are kept in memory.
 _RECENT_ITEMS = 256
 _RECENT_ITEM_BYTES = 32 * 1024
@@ -33,6 +36,7 @@ _GET = _for_each_table("SELECT item FROM {} WHERE p = ? AND s = ?")
 _RANGE = _for_each_table(
     "SELECT s, item FROM {} WHERE p = ? AND s > ? AND s < ? ORDER BY s LIMIT ?"
 )
+_SCAN = _for_each_table("SELECT p, s FROM {} WHERE (p, s) > (?, ?) ORDER BY p, s LIMIT ?")
 _PUT = _for_each_table("REPLACE INTO {} (p, s, expires_s, item) VALUES (?, ?, ?, ?)")
 _DELETE = _for_each_table("DELETE FROM {} WHERE p = ? AND s = ?")
 
@@ -57,7 +61,13 @@ class SqliteStore:
         self._cursor = database.cursor()
         self._recent: dict[tuple[Table, str, str], Item] = {}
         syncer = self._folder.syncer if self._folder else None
-        self._commits = Commits(database, syncer, on_rollback=self._recent.clear)
+        self._commits = Commits(
+            database,
+            syncer,
+            on_rollback=self._recent.clear,
+            after_commit=self._folder.checkpoints.after_commit if self._folder else lambda: None,
+        )
+        self._erased_s = 0
         self._sweep = Sweep(database)
 
     async def get(self, key: Key) -> Item | None:
@@ -109,8 +119,17 @@ class SqliteStore:
         self._run("DELETE FROM blobs WHERE name = ?", (name,))
         await self._commits.durable()
 
-    def forget(self, partitions: str, blobs: Sequence[str]) -> None:
-        self._sweep.forget(partitions, blobs)
+    async def list_blobs(self, prefix: str, *, after: str, limit: int) -> list[Blob]:
+        rows = self._run(
+            "SELECT name FROM blobs WHERE name > ? AND name < ? ORDER BY name LIMIT ?",
+            (max(prefix, after), f"{prefix}~", limit),
+        )
+        return [Blob(name, 0) for (name,) in rows]
+
+    async def scan_keys(self, table: Table, *, after: Key | None, limit: int) -> KeyPage:
+        rows = self._run(_SCAN[table], (*(after[1:] if after else ("", "")), limit))
+        keys = [Key(table, partition, sort) for partition, sort in rows]
+        return KeyPage(keys, keys[-1] if len(keys) == limit else None)
 
     async def expire(self, now_s: int) -> None:
         for _ in range(_SWEEP_STEPS):
@@ -122,11 +141,22 @@ class SqliteStore:
                 raise self._commits.abandon(error) from error
             await self._commits.durable()
             if not more:
-                return
+                break
             await asyncio.sleep(0)  # requests get their turn where there is no disk to wait for
+        if self._folder and abs(now_s - self._erased_s) >= _ERASE_INTERVAL_S:
+            self._erased_s = now_s
+            await self._erase_from_files(self._folder.checkpoints)
+
+    async def _erase_from_files(self, checkpoints: Checkpoints) -> None:
+        for _ in range(_SHRINK_STEPS):
+            checkpoints.request_erasure()
+            await self._apply([])
+            if not checkpoints.finish_erasure():
+                return
+            await asyncio.sleep(0)
 
     def check_room(self) -> None:
-        """The database never shrinks, so the pages that it has freed count as room."""
+        """The pages that the database has freed and not given back count as room."""
         if self._folder and (shortfall_bytes := self._folder.shortfall_bytes()) > 0:
             free = "SELECT freelist_count * page_size FROM pragma_freelist_count, pragma_page_size"
             if self._run(free, ())[0][0] < shortfall_bytes:

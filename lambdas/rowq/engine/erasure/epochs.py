@@ -1,0 +1,80 @@
+"""Deleting the items that belong to a purged, deleted or expired queue."""
+
+import re
+from collections.abc import Callable
+
+from rowq.engine.clock import CLOCK_ERROR_MS
+from rowq.engine.concurrency import side_by_side
+from rowq.engine.parts import Parts
+from rowq.engine.queue import LIFETIME_S, Queue
+from rowq.store import Delete, Key, NewerFormat, Table
+
+PAGE_KEYS = 200
+SHARED_PAGE_KEYS = 1_000
+DELETES_AT_ONCE = 50
+# Other processes may use a queue's old settings for a second, and a call may take some more.
+SETTLING_MS = 60_000
+
+_PARTITION = re.compile(r"([^#]+)#([0-9a-f]+)#")
+
+
+class Epochs:
+    """Judges epochs by one reading of each record. Make it after reading what is to be judged."""
+
+    def __init__(self, parts: Parts) -> None:
+        self._parts = parts
+        self._records: dict[str, Queue | None] = {}
+        self._unreadable: set[str] = set()
+
+    async def current(self, name: str, epoch: int) -> Queue | None:
+        queue = await self._record(name)
+        return queue if queue and queue.exists and queue.epoch == epoch else None
+
+    async def has_ended(self, name: str, epoch: int) -> bool:
+        queue, now_ms = await self._record(name), self._parts.clock.now_ms()
+        if queue is None:
+            # A record outlives its queue by this long. Sooner than that, it has been mislaid.
+            return name not in self._unreadable and epoch + LIFETIME_S < now_ms // 1000
+        if queue.epoch > epoch:
+            ended_ms = max(queue.created_ms, queue.purged_ms)
+        elif queue.epoch == epoch and queue.deleted_ms:
+            ended_ms = queue.deleted_ms
+        else:
+            # A call that has just found the queue alive may be about to record its use.
+            is_idle = queue.epoch == epoch and not queue.exists
+            return is_idle and queue.read_ms - queue.end_ms >= 4 * CLOCK_ERROR_MS
+        return not self._parts.store.traits.shared or abs(now_ms - ended_ms) >= SETTLING_MS
+
+    async def _record(self, name: str) -> Queue | None:
+        if name not in self._records:
+            try:
+                self._records[name] = await self._parts.records.read(name)
+            except NewerFormat:  # The inspection job reports it. Its data is not ours to judge.
+                self._records[name] = None
+                self._unreadable.add(name)
+        return self._records[name]
+
+
+async def erase_page(
+    parts: Parts, table: Table, after: Key | None, on_current: Callable[[Queue, Key], None] | None
+) -> Key | None:
+    """Returns where to go on from. `on_current` is shown the items of the queues that live on."""
+    store, is_shared = parts.store, parts.store.traits.shared
+    limit = SHARED_PAGE_KEYS if is_shared else PAGE_KEYS
+    keys, resume = await store.repeat(lambda: store.once.scan_keys(table, after=after, limit=limit))
+    epochs, ended = Epochs(parts), []
+    for key in keys:
+        if not (owner := _PARTITION.match(key.partition)):
+            continue
+        name, epoch = owner[1], int(owner[2], 16)
+        if await epochs.has_ended(name, epoch):
+            ended.append(key)
+        elif on_current and (queue := await epochs.current(name, epoch)):
+            on_current(queue, key)
+        elif key == resume and not is_shared:
+            resume = Key(table, f"{owner[0]}~", "")  # The rest of this epoch stays too.
+    for start in range(0, len(ended), DELETES_AT_ONCE):
+        await side_by_side(
+            [store.write(Delete(key)) for key in ended[start : start + DELETES_AT_ONCE]]
+        )
+    return resume

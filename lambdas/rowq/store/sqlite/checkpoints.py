@@ -1,0 +1,107 @@
+"""Copying the write-ahead log into the database, so that neither file keeps deleted data.
+
+SQLite would checkpoint by itself, but then nothing would know which pages it had written.
+"""
+
+import logging
+import os
+import sqlite3
+
+from rowq.store.errors import StoreError
+from rowq.store.flush import flush
+from rowq.store.sqlite.stale_bytes import zero_unused_space
+
+# SQLite's own default.
+CHECKPOINT_FRAMES = 1_000
+# The file gives free pages back to the disk once they are this many, and this share of it.
+LEAST_FREE_PAGES = 1_000
+FREE_SHARE = 0.25
+PAGES_PER_STEP = 2_000
+
+_LOG_HEADER_BYTES = 32
+_FRAME_HEADER_BYTES = 24
+
+log = logging.getLogger(__name__)
+
+
+class Checkpoints:
+    def __init__(self, database: sqlite3.Connection, database_file: int, log_file: int) -> None:
+        self._database = database
+        self._database_file = database_file
+        self._log_file = log_file
+        self._page_bytes: int = self._pragma("page_size")[0]
+        self._changes = database.total_changes
+        self._is_erasure_requested = False
+        self._is_shrinking = False
+        self._failure: Exception | None = None
+        self._pragma("wal_autocheckpoint = 0")
+        # A backup that is reading makes a checkpoint stop early, and must not make it wait.
+        self._pragma("busy_timeout = 0")
+
+    def request_erasure(self) -> None:
+        """The next commit also empties the log, and gives some free pages back to the disk."""
+        self._is_erasure_requested = True
+
+    def finish_erasure(self) -> bool:
+        """Returns whether there are more pages to give back. Raises a checkpoint's failure."""
+        failure, self._failure = self._failure, None
+        if failure:
+            raise StoreError(f"Cannot checkpoint the database: {failure}") from failure
+        return self._is_shrinking
+
+    def after_commit(self) -> None:
+        """The commit stands whatever happens here, so a failure is kept for `finish_erasure`."""
+        has_changed, self._changes = (
+            self._changes != self._database.total_changes,
+            self._database.total_changes,
+        )
+        try:
+            if self._is_erasure_requested:
+                self._is_erasure_requested = False
+                self._erase()
+            elif has_changed and self._log_is_long():
+                self._checkpoint()
+        except (sqlite3.Error, OSError) as error:
+            self._failure = error
+
+    def close(self) -> None:
+        try:
+            self._database.rollback()
+            self._checkpoint()
+        except (sqlite3.Error, OSError) as error:
+            log.warning("Cannot checkpoint the database before closing it: %s", error)
+
+    def _erase(self) -> None:
+        free_pages, pages = self._pragma("freelist_count")[0], self._pragma("page_count")[0]
+        is_wasteful = free_pages >= max(LEAST_FREE_PAGES, FREE_SHARE * pages)
+        if is_wasteful or self._is_shrinking:
+            # Run as one statement, this would stop after the first page.
+            self._database.executescript(f"PRAGMA incremental_vacuum({PAGES_PER_STEP})")
+            self._is_shrinking = 0 < self._pragma("freelist_count")[0] < free_pages
+        if os.fstat(self._log_file).st_size and self._checkpoint():
+            flush(self._database_file)
+            self._pragma("wal_checkpoint(TRUNCATE)")
+
+    def _checkpoint(self) -> bool:
+        """Returns whether the whole log has been copied."""
+        is_busy, frames, copied = self._pragma("wal_checkpoint(PASSIVE)")
+        if is_busy or copied < frames:
+            return False
+        pages = {int.from_bytes(self._frame_header(index)[:4]) for index in range(frames)}
+        if zero_unused_space(self._database_file, self._page_bytes, pages):
+            # Or SQLite would write the old bytes back from its cache.
+            self._pragma("shrink_memory")
+        return True
+
+    def _log_is_long(self) -> bool:
+        """The log is reused from its start, and a frame of its current round has its salt."""
+        salt = os.pread(self._log_file, 8, 16)
+        return bool(salt) and self._frame_header(CHECKPOINT_FRAMES - 1)[8:16] == salt
+
+    def _frame_header(self, index: int) -> bytes:
+        offset = _LOG_HEADER_BYTES + index * (_FRAME_HEADER_BYTES + self._page_bytes)
+        return os.pread(self._log_file, _FRAME_HEADER_BYTES, offset)
+
+    def _pragma(self, text: str) -> tuple[int, ...]:
+        rows = self._database.execute(f"PRAGMA {text}").fetchall()
+        return rows[0] if rows else ()

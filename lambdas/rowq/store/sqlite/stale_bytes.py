@@ -1,0 +1,48 @@
+"""Zeroing the copies of rows that SQLite leaves in the unused middle of a page.
+
+`secure_delete` zeroes a row where it is deleted. But when SQLite rebalances pages it moves rows
+without zeroing where they were, so about one deleted row in 200 could still be read there. No SQL
+statement short of VACUUM clears that space. The layout is that of sqlite.org/fileformat.html.
+"""
+
+import os
+import struct
+from collections.abc import Iterable
+
+# The size of a b-tree page's header, by the page's first byte.
+_HEADER_BYTES = {2: 12, 5: 12, 10: 8, 13: 8}
+# Other pages begin with a page number, whose first byte is below 2 in a file shorter than this.
+_MAX_PAGES = 2 << 24
+_LOCK_BYTE = 1 << 30
+
+
+def zero_unused_space(descriptor: int, page_bytes: int, pages: Iterable[int]) -> bool:
+    """Call this only while the log is fully checkpointed. Returns whether it wrote anything.
+
+    It changes no byte that SQLite reads, so a crash during the write does no harm.
+    """
+    if os.fstat(descriptor).st_size >= _MAX_PAGES * page_bytes:
+        return False
+    wrote = False
+    for number in pages:
+        if number == 1 or _is_pointer_map(number, page_bytes):
+            continue
+        offset = (number - 1) * page_bytes
+        page = os.pread(descriptor, page_bytes, offset)
+        if len(page) < page_bytes or page[0] not in _HEADER_BYTES:
+            continue
+        cells, content_start = struct.unpack_from(">HH", page, 3)
+        start = _HEADER_BYTES[page[0]] + 2 * cells
+        if start < content_start <= page_bytes:
+            zeros = bytes(content_start - start)
+            if page[start:content_start] != zeros:
+                os.pwrite(descriptor, zeros, offset + start)
+                wrote = True
+    return wrote
+
+
+def _is_pointer_map(number: int, page_bytes: int) -> bool:
+    """Such a page may begin like a b-tree page. One that would hold the lock byte comes next."""
+    if number - 1 == _LOCK_BYTE // page_bytes + 1:
+        number -= 1
+    return (number - 2) % (page_bytes // 5 + 1) == 0

@@ -1,0 +1,3 @@
+from tests.engine.conftest import memory, store
+
+__all__ = ["memory", "store"]
