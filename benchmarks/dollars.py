@@ -21,6 +21,7 @@ from benchmarks.figures import Figure
 from benchmarks.monitoring import MINUTES_A_MONTH
 from rowq.engine import Outgoing
 from rowq.handlers.survey import Survey
+from rowq.jobs import Host, background_jobs, run_in_order
 from rowq.store import EXPIRES
 from tests.pump.lambdas import Platform
 from tests.simulation import world as worlds
@@ -188,11 +189,16 @@ async def _idle(way: str) -> Use:
     """A deployment with one queue, which is empty."""
     platform, use = await _platform(way), Use()
     engine, polling = platform.world.instance().engine, platform.world.instance().engine
-    survey = Survey(engine)
+
+    async def watch_task(source: str, task_id: str) -> None:
+        raise RuntimeError("An idle deployment has no move task.")
+
+    # The platform runs the pumps' job.
+    jobs = background_jobs(engine, Host(watch_task, publish_gauges=Survey(engine).advance))
 
     async def tick() -> None:
         for _ in range(IDLE_S // 60):
-            await asyncio.gather(engine.moves.under_way(), survey.advance(), pass_ms(60_000))
+            await asyncio.gather(run_in_order(engine, jobs), pass_ms(60_000))
             use.invoke(1, TICK_S)
 
     async def poll() -> None:

@@ -14,6 +14,7 @@ from rowq.engine.queue import LIFETIME_S, Queue
 from rowq.engine.retries import RetryingStore
 from rowq.engine.timeline.count_notes import lease_ends_ms, read_note
 from rowq.engine.timeline.rows import (
+    LEASE,
     UNTIL,
     VERSION,
     Row,
@@ -77,14 +78,15 @@ class Counters:
 
     def tally_changes(self, changes: Iterable[Change]) -> None:
         for key, before, after in changes:
-            if is_fifo := queue_name_of(key).endswith(".fifo"):
+            prefix, is_fifo = prefix_of(key.partition), queue_name_of(key).endswith(".fifo")
+            if is_fifo:
                 for sent_s, messages in read_note(before, after).items():
-                    self._notes[prefix_of(key.partition), sent_s] += messages
+                    self._notes[prefix, sent_s] += messages
             if key.table is Table.VISIBILITY:
                 if before:
-                    self._tally(key, before, -1, is_fifo=is_fifo)
+                    self._tally(prefix, Row(key, before), -1, is_fifo=is_fifo)
                 if after:
-                    self._tally(key, after, 1, is_fifo=is_fifo)
+                    self._tally(prefix, Row(key, after), 1, is_fifo=is_fifo)
 
     async def flush(self) -> None:
         now_s = self._clock.now_ms() // 1000
@@ -118,20 +120,21 @@ class Counters:
             }
         )
 
-    def _tally(self, key: Key, item: Item, sign: int, *, is_fifo: bool) -> None:
-        if not (row := Row(key, item)).slots:
+    def _tally(self, prefix: str, row: Row, sign: int, *, is_fifo: bool) -> None:
+        if not row.slots:
             return
-        prefix = prefix_of(key.partition)
+        item = row.item
         if is_fifo:
             aged_s, ends_ms = None, lease_ends_ms(item)
         else:
             aged_s = _age_key_ms(row) // 1000
-            leased = (slot for slot in row.slots if row.lease(slot))
-            ends_ms = [item[UNTIL[slot]] for slot in leased] if item[VERSION] else []
-        is_parked = bool(ends_ms) and has_moved(key)
+            # A row that has never been written since its send has no lease.
+            slots = row.slots if item[VERSION] else []
+            ends_ms = [item[UNTIL[slot]] for slot in slots if LEASE[slot] in item]
+        is_parked = bool(ends_ms) and has_moved(row.key)
         self._rows[prefix, row.due_ms // 1000, aged_s, is_parked] += sign * len(row.slots)
-        for end_ms in ends_ms:
-            self._leases[prefix, end_ms // 1000] += sign
+        for end_ms in set(ends_ms):
+            self._leases[prefix, end_ms // 1000] += sign * ends_ms.count(end_ms)
 
     def _take_pending(self, now_s: int) -> Iterator[tuple[Series, str, int, int]]:
         rows, leases, notes = self._rows, self._leases, self._notes
@@ -156,4 +159,5 @@ class Counters:
 
 def _age_key_ms(row: Row) -> int:
     """Where the row would lie if it had been neither delayed nor parked since it began to age."""
-    return row.due_ms if row.aged_ms >= row.due_ms else row.aged_ms - CLOCK_BOUND_MS
+    aged_ms = row.aged_ms
+    return row.due_ms if aged_ms >= row.due_ms else aged_ms - CLOCK_BOUND_MS
