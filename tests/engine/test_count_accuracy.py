@@ -5,16 +5,16 @@ from random import Random
 
 import pytest
 
-from benchmarks.billing import Bill, MeteredStore
+from benchmarks.billing import MeteredStore
 from rowq.engine import Engine, Outgoing
 from rowq.engine.clock import ManualClock
 from rowq.engine.fifo import counting
 from rowq.engine.timeline import census
-from rowq.store import Delete, Table
+from rowq.store import Table
 from rowq.store.sqlite import SqliteStore
+from tests.engine.counted_queue import CountedQueue
 from tests.simulation.script import simulated
-from tests.simulation.virtual_time import START_MS, SkewedClock, pass_ms
-from tests.simulation.world import World
+from tests.simulation.virtual_time import START_MS, pass_ms
 
 EXACT_ROWS = 60
 EXACT_GROUPS = 20
@@ -40,86 +40,12 @@ def _counters_only(monkeypatch):
 counters_only = pytest.mark.usefixtures("_counters_only")
 
 
-class Site:
-    def __init__(self, name, feed):
-        self.name, self.sent = name, 0
-        self.world = World()
-        self.cloud = self.world.cloud
-        self.cloud.lift_limits()
-        self.engine, link = self.world.instance()
-        self._is_stream_fed = feed == "stream"
-        if not self._is_stream_fed:
-            self.engine = Engine(link, clock=SkewedClock(), rng=Random(0))
-
-    @classmethod
-    async def open(cls, name, feed="stream", **attributes):
-        site = cls(name, feed)
-        if name.endswith(".fifo"):
-            attributes |= {"FifoQueue": "true", "ContentBasedDeduplication": "true"}
-        await site.engine.create_queue(name, {k: str(v) for k, v in attributes.items()}, {})
-        return site
-
-    async def send(self, messages, *, group=None, **options):
-        """In tens. In a FIFO queue each ten is a group of its own, unless `group` names one."""
-        ids = []
-        for start in range(0, messages, 10):
-            group_id = (group or f"g{self.sent}") if self.name.endswith(".fifo") else None
-            numbers = range(self.sent, self.sent + min(10, messages - start))
-            self.sent = numbers.stop
-            batch = [Outgoing(str(n), group_id=group_id, **options) for n in numbers]
-            ids += [
-                each.message_id for each in await self.engine.send(self.name, batch, sender_id="me")
-            ]
-        return ids
-
-    async def receive(self, messages, visibility_s):
-        handles = []
-        while len(handles) < messages:
-            received = await self.engine.receive(self.name, limit=10, visibility_s=visibility_s)
-            assert received
-            handles += [each.receipt_handle for each in received]
-        return handles
-
-    async def extend(self, handles, seconds):
-        changes = [(handle, seconds) for handle in handles]
-        await asyncio.gather(
-            *[self.engine.change_visibility(self.name, changes[n : n + 10]) for n in tens(handles)]
-        )
-
-    async def delete(self, handles):
-        for start in tens(handles):
-            await self.engine.delete(self.name, handles[start : start + 10])
-
-    async def catch_up(self, times=1):
-        batch, self.cloud.stream = self.cloud.stream, []
-        await (self.engine.count(batch * times) if self._is_stream_fed else self.engine.upkeep())
-
-    async def forget_what_is_new(self):
-        """Leave only the counters that release 0.1.0 kept."""
-        await self.catch_up()
-        for key in list(self.cloud.items):
-            if key.partition.endswith(("#leased", "#shifts", "#notes", "#seconds")):
-                await self.engine.store.write(Delete(key))
-
-    async def counts(self):
-        await self.catch_up()
-        self.cloud.bill = Bill()
-        return tuple((await self.engine.counts(self.name))[:3])
-
-    async def expect(self, *true):
-        assert await self.counts() == pytest.approx(true, abs=max(100, 0.05 * sum(true)))
-
-
-def tens(entries):
-    return range(0, len(entries), 10)
-
-
 @counters_only
 @both_feeds
 @pytest.mark.parametrize("big_one_first", [True, False])
 @simulated
 async def test_one_long_group_among_many_short_ones(feed, big_one_first):
-    site = await Site.open("jobs.fifo", feed)
+    site = await CountedQueue.open("jobs.fifo", feed)
     await site.send(500 * big_one_first, group="big")
     for _ in range(200):
         await site.send(1)
@@ -131,7 +57,7 @@ async def test_one_long_group_among_many_short_ones(feed, big_one_first):
 @both_feeds
 @simulated
 async def test_groups_of_zipf_sizes_as_they_are_worked_through(feed):
-    site = await Site.open("jobs.fifo", feed)
+    site = await CountedQueue.open("jobs.fifo", feed)
     for rank in Random(1).sample(range(1, 151), 150):
         await site.send(400 // rank, group=str(rank))
         await pass_ms(2_000)
@@ -150,7 +76,7 @@ async def test_a_short_fifo_queue_is_exact_after_any_number_of_cancellations(
     monkeypatch.setattr(census, "RECOUNT_ROWS", recount_rows)
     monkeypatch.setattr("rowq.engine.fifo.log.MAX_CANCELLED", 50)
     monkeypatch.setattr(counting, "MAX_CANCELLED", 50, raising=False)
-    site = await Site.open("jobs.fifo")
+    site = await CountedQueue.open("jobs.fifo")
     for message_id in (await site.send(301, group="one"))[1:-1]:
         await site.engine.cancel_message(site.name, message_id)
     if recount_rows:
@@ -163,7 +89,7 @@ async def test_a_short_fifo_queue_is_exact_after_any_number_of_cancellations(
 @both_feeds
 @simulated
 async def test_cancellations_in_a_long_queue(name, feed):
-    site = await Site.open(name, feed)
+    site = await CountedQueue.open(name, feed)
     ids = await site.send(1_000)
     for message_id in Random(1).sample(ids, 300):
         await site.engine.cancel_message(name, message_id)
@@ -175,7 +101,7 @@ async def test_cancellations_in_a_long_queue(name, feed):
 @both_feeds
 @simulated
 async def test_leases_that_are_renewed_stay_in_flight(name, feed):
-    site = await Site.open(name, feed)
+    site = await CountedQueue.open(name, feed)
     await site.send(1_500)
     held = await site.receive(1_500, 60)
     for _ in range(7):
@@ -194,7 +120,7 @@ async def test_leases_that_are_renewed_stay_in_flight(name, feed):
 @pytest.mark.parametrize("delay_s", [0, 100])
 @simulated
 async def test_a_backlog_that_is_expiring(name, feed, delay_s):
-    site = await Site.open(name, feed, MessageRetentionPeriod=200, DelaySeconds=delay_s)
+    site = await CountedQueue.open(name, feed, MessageRetentionPeriod=200, DelaySeconds=delay_s)
     for second in range(1, 401):
         await asyncio.gather(site.send(10), pass_ms(1_000))
         if second % 37 == 0:
@@ -205,7 +131,7 @@ async def test_a_backlog_that_is_expiring(name, feed, delay_s):
 @both_kinds
 @simulated
 async def test_an_expiring_backlog_is_not_read_through(name):
-    site = await Site.open(name, MessageRetentionPeriod=600)
+    site = await CountedQueue.open(name, MessageRetentionPeriod=600)
     for second in range(1, 901):
         await asyncio.gather(site.send(10), pass_ms(1_000))
         if second > 600 and second % 70 == 0:
@@ -217,7 +143,7 @@ async def test_an_expiring_backlog_is_not_read_through(name):
 @both_feeds
 @simulated
 async def test_messages_that_expire_in_flight(name, feed):
-    site = await Site.open(name, feed, MessageRetentionPeriod=300)
+    site = await CountedQueue.open(name, feed, MessageRetentionPeriod=300)
     await site.send(1_500)
     await site.receive(1_500, 600)
     await pass_ms(200_000)
@@ -234,7 +160,7 @@ async def test_messages_that_expire_in_flight(name, feed):
 @both_feeds
 @simulated
 async def test_parked_messages_that_expire_after_their_lease_has_ended(feed):
-    site = await Site.open("jobs", feed, MessageRetentionPeriod=600)
+    site = await CountedQueue.open("jobs", feed, MessageRetentionPeriod=600)
     await site.send(2_000)
     await site.receive(2_000, 400)
     await pass_ms(500_000)
@@ -247,7 +173,7 @@ async def test_parked_messages_that_expire_after_their_lease_has_ended(feed):
 @both_feeds
 @simulated
 async def test_messages_that_expire_before_their_delay_ends(feed):
-    site = await Site.open("jobs", feed, MessageRetentionPeriod=120)
+    site = await CountedQueue.open("jobs", feed, MessageRetentionPeriod=120)
     await site.send(1_000, delay_s=900)
     await pass_ms(100_000)
     await site.send(800, delay_s=900)
@@ -259,7 +185,9 @@ async def test_messages_that_expire_before_their_delay_ends(feed):
 @counters_only
 @simulated
 async def test_scheduled_messages_age_from_when_they_fall_due():
-    site = await Site.open("jobs", MessageRetentionPeriod=120, MaximumDelaySeconds=9 * DAY_S)
+    site = await CountedQueue.open(
+        "jobs", MessageRetentionPeriod=120, MaximumDelaySeconds=9 * DAY_S
+    )
     await site.send(800, delay_s=3_600)
     await site.send(900, delay_s=3 * DAY_S)
     await site.expect(0, 0, 1_700)
@@ -272,7 +200,7 @@ async def test_scheduled_messages_age_from_when_they_fall_due():
 @pytest.mark.parametrize(("after_s", "in_flight"), [(0, 1_000), (700, 0)])
 @simulated
 async def test_a_longer_delay_does_not_hide_what_was_received(after_s, in_flight):
-    site = await Site.open("jobs.fifo")
+    site = await CountedQueue.open("jobs.fifo")
     await site.send(1_500)
     await site.receive(1_000, 600)
     await site.engine.set_attributes(site.name, {"DelaySeconds": "900"})
@@ -283,7 +211,7 @@ async def test_a_longer_delay_does_not_hide_what_was_received(after_s, in_flight
 @both_kinds
 @simulated
 async def test_a_burst_within_the_second_that_the_retention_cuts(name):
-    site = await Site.open(name, MessageRetentionPeriod=60)
+    site = await CountedQueue.open(name, MessageRetentionPeriod=60)
     await pass_ms(1_700 - site.engine.clock.now_ms() % 1_000)
     await asyncio.gather(*[site.send(10) for _ in range(100)])
     await pass_ms(59_000)
@@ -294,7 +222,7 @@ async def test_a_burst_within_the_second_that_the_retention_cuts(name):
 @pytest.mark.parametrize("groups", [1, 100])
 @simulated
 async def test_sequence_numbers_from_a_clock_that_was_ahead_are_not_delayed(groups):
-    site = await Site.open("jobs.fifo", DelaySeconds=60)
+    site = await CountedQueue.open("jobs.fifo", DelaySeconds=60)
     site.engine.clock.skew_ms = DAY_S * 1000
     await site.send(10 * groups)
     site.engine, _ = site.world.instance()
@@ -304,7 +232,7 @@ async def test_sequence_numbers_from_a_clock_that_was_ahead_are_not_delayed(grou
 @both_kinds
 @simulated
 async def test_a_backlog_that_release_0_1_0_stored(name):
-    site = await Site.open(name)
+    site = await CountedQueue.open(name)
     await site.send(800)
     await site.send(700, group="big")
     await site.forget_what_is_new()
@@ -318,7 +246,7 @@ async def test_a_backlog_that_release_0_1_0_stored(name):
 
 @simulated
 async def test_delayed_messages_of_release_0_1_0_that_have_expired():
-    site = await Site.open("jobs", MessageRetentionPeriod=600)
+    site = await CountedQueue.open("jobs", MessageRetentionPeriod=600)
     await site.send(1_000, delay_s=500)
     await site.forget_what_is_new()
     await pass_ms(700_000)
@@ -329,7 +257,7 @@ async def test_delayed_messages_of_release_0_1_0_that_have_expired():
 @counters_only
 @simulated
 async def test_a_fifo_backlog_of_release_0_1_0_that_is_too_long_to_read_is_sampled():
-    site = await Site.open("jobs.fifo")
+    site = await CountedQueue.open("jobs.fifo")
     await site.send(2_000)
     await site.forget_what_is_new()
     await pass_ms(120_000)
@@ -339,7 +267,7 @@ async def test_a_fifo_backlog_of_release_0_1_0_that_is_too_long_to_read_is_sampl
 @pytest.mark.parametrize("times_counted", [0, 2])
 @simulated
 async def test_a_fifo_queue_recovers_from_a_lost_or_repeated_batch(times_counted):
-    site = await Site.open("jobs.fifo")
+    site = await CountedQueue.open("jobs.fifo")
     await site.send(500)
     await site.catch_up(times_counted)
     await pass_ms(120_000)
@@ -352,7 +280,7 @@ async def test_a_fifo_queue_recovers_from_a_lost_or_repeated_batch(times_counted
 @simulated
 async def test_a_queue_without_counters_is_read_no_further_than_the_budget(name, monkeypatch):
     monkeypatch.setattr(census, "RECOUNT_ROWS", 100)
-    site, costs = await Site.open(name), []
+    site, costs = await CountedQueue.open(name), []
     for _ in range(2):
         await site.send(2_000)
         await site.catch_up(times=0)
