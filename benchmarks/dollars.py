@@ -9,7 +9,7 @@ import os
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import redirect_stdout
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from io import StringIO
 from typing import NamedTuple
 from unittest.mock import patch
@@ -20,9 +20,11 @@ from benchmarks.cost import MESSAGES_PER_SECOND, QUEUE, SENDER, UPKEEP_INTERVAL_
 from benchmarks.figures import Figure
 from benchmarks.monitoring import MINUTES_A_MONTH
 from rowq.engine import Outgoing
+from rowq.engine.erasure import service as erasure
 from rowq.handlers.survey import Survey
 from rowq.jobs import Host, background_jobs, run_in_order
-from rowq.store import EXPIRES
+from rowq.store import EXPIRES, Put
+from rowq_cli.server.payload_folder import PayloadFolder
 from tests.pump.lambdas import Platform
 from tests.simulation import world as worlds
 from tests.simulation.virtual_time import pass_ms, true_ms
@@ -194,7 +196,14 @@ async def _idle(way: str) -> Use:
         raise RuntimeError("An idle deployment has no move task.")
 
     # The platform runs the pumps' job.
-    jobs = background_jobs(engine, Host(watch_task, publish_gauges=Survey(engine).advance))
+    payloads = PayloadFolder(None, engine.clock)
+    jobs = background_jobs(
+        engine, Host(watch_task, payloads, publish_gauges=Survey(engine).advance)
+    )
+    # Erasure has a round twice a day, which these few minutes would weigh far too heavily.
+    ended = erasure.Round(started_ms=engine.clock.now_ms(), has_gaps=0)
+    platform.world.cloud.write(Put(erasure.PLACE, asdict(ended)))
+    platform.world.cloud.bill = billing.Bill()
 
     async def tick() -> None:
         for _ in range(IDLE_S // 60):
