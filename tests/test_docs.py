@@ -6,7 +6,7 @@ import pytest
 from tests.rig import docs
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *docs.DOCS.rglob("*.md"), *(ROOT / "examples").glob("*.md")]
+PAGES = [*ROOT.glob("*.md"), *docs.DOCS.rglob("*.md"), *(ROOT / "examples").glob("*.md")]
 
 
 def anchors(page):

@@ -62,8 +62,8 @@ class PayloadFolder:
                 path = self._move(path, payload, days)
             self._sent_mark(payload).touch(mode=0o600)
             # Even if another call renamed it, as that one may still be syncing.
-            await asyncio.to_thread(sync_folder, path.parent)
-            await asyncio.to_thread(sync_folder, self._root / SENT)
+            for folder in (self._root / SENT, path.parent):
+                await asyncio.to_thread(sync_folder, folder)
         except OSError as error:
             raise StoreError(f"Cannot keep a payload: {error}") from error
         return True
