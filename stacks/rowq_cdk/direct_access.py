@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 class _Right(NamedTuple):
     actions: tuple[str, ...]
     tables: tuple[Table, ...]
+    # What follows the queue's name in the partition keys that it reaches.
+    partitions: str = "*"
 
 
 # None of a queue's items in the queues table is written: they hold its settings.
@@ -35,6 +37,9 @@ _CHANGE_ROWS = _Right(("UpdateItem",), (Table.VISIBILITY,))
 _READ_LOGS = _Right(("Query",), (Table.MESSAGES,))
 _CHANGE_HEADS = _Right(("UpdateItem",), (Table.MESSAGES,))
 _CLAIM_IDS = _Right(("GetItem", "PutItem"), (Table.DEDUP,))
+# A cancellation frees its message's deduplication id.
+_FREE_IDS = _Right(("GetItem", "DeleteItem"), (Table.DEDUP,))
+_READ_PAYLOAD_STATE = _Right(("GetItem",), (Table.MESSAGES,), "payload#*")
 # A payload's lifetime is a tag, which sending it and reading it both lengthen.
 _KEEP_PAYLOADS = ("s3:GetObjectTagging", "s3:PutObjectTagging")
 # `??d/` and `???d/` cover every lifetime class, in half the characters of listing them.
@@ -62,10 +67,12 @@ _DEAD_LETTER = _Use(
     always=[_READ_RECORD, _PUT], if_fifo=[_GET, _CHANGE_HEADS], on_bodies="s3:PutObject"
 )
 _SEND = _DEAD_LETTER._replace(
-    always=[*_DEAD_LETTER.always, _CLAIM_IDS], on_payloads=["s3:PutObject", *_KEEP_PAYLOADS]
+    always=[*_DEAD_LETTER.always, _CLAIM_IDS],
+    if_standard=[_READ_PAYLOAD_STATE],
+    on_payloads=["s3:PutObject", *_KEEP_PAYLOADS],
 )
 _CONSUME = _Use(
-    always=[_READ_RECORD, _READ_COUNTERS, _PUT, _GET, _TAKE_ROWS],
+    always=[_READ_RECORD, _READ_COUNTERS, _PUT, _GET, _TAKE_ROWS, _FREE_IDS],
     if_standard=[_CHANGE_ROWS],
     if_fifo=[_CHECK_RECORD, _READ_LOGS, _CHANGE_HEADS, _CLAIM_IDS],
     on_bodies="s3:GetObject",
@@ -99,7 +106,7 @@ class _Policy:
                 self._on_tables[right] = statement, {}
                 self._placement.add(statement)
             statement, keys = self._on_tables[right]
-            keys[f"{record_key(name).partition}*"] = None
+            keys[f"{record_key(name).partition}{right.partitions}"] = None
             statement.add_condition("ForAllValues:StringLike", {"dynamodb:LeadingKeys": [*keys]})
         self._allow_objects(queue, [use.on_bodies], _BODY_FOLDERS)
         if use.on_payloads:

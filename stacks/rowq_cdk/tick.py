@@ -5,7 +5,7 @@ from aws_cdk import aws_events as events
 from aws_cdk.aws_events_targets import LambdaFunction
 from constructs import Construct
 
-from rowq_cdk.base_storage import PAYLOAD_ACTIONS
+from rowq.store.items import Table
 from rowq_cdk.handler import Handler, Telemetry
 from rowq_cdk.storage import Storage
 
@@ -29,7 +29,10 @@ class Tick(Construct):
         storage.grant_serving(self.function)
         # Erasure runs here, so no other function may delete an object.
         storage.grant_bodies(self.function, ["DeleteObject"])
-        storage.grant_payloads(self.function, [*PAYLOAD_ACTIONS, "DeleteObject"])
+        storage.grant_payloads(self.function, ["DeleteObject"])
+        # A scan names no partition, so the queues table, with its keys and grants, is left out.
+        scanned = [each for each in Table if each is not Table.QUEUES]
+        storage.grant_tables(self.function, tables=scanned, actions=["Scan"])
         # The next tick is the retry.
         self.function.configure_async_invoke(retry_attempts=0, max_event_age=Duration.minutes(1))
         events.Rule(

@@ -128,7 +128,8 @@ def test_a_sender_has_what_every_kind_of_send_needs(site, assume, orders, suffix
     queue, ids = role.client.queue(orders.name), {"group_id": "g"} if suffix else {}
     sent = [send(queue, body, str(n), "g") for n, body in enumerate(BODIES)]
     assert send(queue, "a repeat", "0", "g").id == sent[0].id
-    queue.send_payload(b"large", deduplication_id="payload", **ids)
+    for _ in range(2):  # The duplicate checks that its payload has not been erased.
+        queue.send_payload(b"large", deduplication_id="payload", **ids)
     queue.send_many(rowq.Outgoing("many", deduplication_id=f"m{n}", **ids) for n in range(2))
     with role.client.transaction() as transaction:
         transaction.send(queue, BIG, deduplication_id="t", **ids)

@@ -44,7 +44,10 @@ def test_the_tick_can_clean_up_and_erase_any_queue(reach, resources, queue):
     assert reach("Tick", "#jobs#cleanup") == reach("Tick", "#jobs#erasure") == READS | WRITES
     statements = statements_of(resources, "Tick")
     assert allows(statements, "s3:ListBucket", "Bodies.Arn")
-    for folder in ("15d", "380d", "payloads"):
+    scanned = [each for each in TABLES if allows(statements, "dynamodb:Scan", f"{each}.Arn")]
+    assert scanned == ["Visibility", "Messages", "Dedup"]
+    assert allows(statements, "s3:DeleteObject", f"Bodies.Arn/payloads/{queue}/a")
+    for folder in ("15d", "380d"):
         for verb in ("Get", "Put", "Delete"):
             assert allows(statements, f"s3:{verb}Object", f"Bodies.Arn/{folder}/{queue}/a")
 
@@ -61,3 +64,10 @@ def test_only_the_tick_deletes_objects(resources, folder):
 @pytest.mark.parametrize("role", ROLES)
 def test_every_function_can_ask_for_a_clean_up(reach, role):
     assert reach(role, "#jobs#cleanup") >= {"PutItem", "UpdateItem"}
+
+
+@pytest.mark.parametrize("role", ["Api", "Provisioning"])
+def test_one_statement_covers_the_transaction_that_deletes_a_queue(resources, role):
+    keys = ["jobs#", "#queues", "dead#sources", "#jobs#ended"]
+    for action in ("dynamodb:PutItem", "dynamodb:DeleteItem"):
+        assert allows(statements_of(resources, role), action, "Queues.Arn", keys)
