@@ -1,7 +1,4 @@
-"""A user's function, straight on the tables under its grant.
-
-The emulator enforces a policy's actions and resources. It has no `dynamodb:LeadingKeys`.
-"""
+"""A user's function, straight on the tables under its grant."""
 
 import json
 
@@ -99,5 +96,4 @@ def test_a_function_makes_transactions_on_its_queue_and_can_do_no_more(
         neighbour = over_http.create_queue(f"{queue_name}2.fifo")
 
     assert invoke("pause") == "AccessDenied"
-    # It is S3 that refuses this one.
-    assert invoke("send", neighbour.name, id="c", body=big) == "AccessDenied"
+    assert invoke("send", neighbour.name, id="c", body="small") == "AccessDenied"

@@ -192,15 +192,6 @@ def test_what_was_waiting_is_drained_after_a_deployment_onto_the_retained_tables
     eventually(counter, 0)
 
 
-def test_a_deployment_that_leaves_out_the_existing_storage_is_refused(staging, client):
-    plain, tables = client.queue("plain"), boto3.client("dynamodb").list_tables()["TableNames"]
-    plain.send("kept")
-    with pytest.raises(AssertionError, match="would switch the service"):
-        staging.deploy()
-    assert [message.body for message in plain.receive()] == ["kept"]
-    assert boto3.client("dynamodb").list_tables()["TableNames"] == tables
-
-
 def test_every_check_passes_and_leaves_nothing(staging, client):
     report = json.loads(command(f"rowq check --stack {staging.name} --json"))
     print(*report["checks"], sep="\n")

@@ -1,12 +1,15 @@
 """Deployments that fail, and what their rollbacks leave."""
 
+import json
+
 import aws_cdk
 import boto3
 import pytest
 from aws_cdk import Duration
 
+from rowq.store.resources import Resources, create_resources
 from rowq_cdk import DeadLetterQueue, Queue, Service
-from tests.rehearsal.deployment import Stack
+from tests.rehearsal.deployment import Deployment, Stack
 
 
 def status(stack):
@@ -67,3 +70,27 @@ def test_a_failed_first_deployment_leaves_no_table_or_bucket(deployment, tmp_pat
     with pytest.raises(AssertionError, match="Dead letter target does not exist"):
         failing.deploy("--app", tmp_path / "cdk.out")
     assert (status(failing), storage()) == ("ROLLBACK_COMPLETE", before)
+
+
+def test_a_deployment_that_leaves_out_the_existing_storage_is_refused(deployment, tmp_path):
+    # The emulator names a table after its stack, so a stack's earlier tables would not do here.
+    resources, dynamodb = Resources.named("left"), boto3.client("dynamodb")
+    create_resources(resources, boto3.Session())
+    root = boto3.client("secretsmanager").create_secret(Name="left", SecretString=64 * "r")
+    outputs = {f"{kind.title()}Table": name for kind, name in resources.tables.items()}
+    outputs |= {"Bucket": resources.bucket, "KeyRootSecret": root["ARN"]}
+    existing, heir = tmp_path / "existing.json", Deployment("heir", tmp_path)
+    existing.write_text(json.dumps({heir.name: outputs}))
+    heir.deploy("--context", f"existing={existing}")
+    sqs, tables = heir.sqs(heir.admin_key()), dynamodb.list_tables()["TableNames"]
+    url = sqs.create_queue(QueueName="jobs")["QueueUrl"]
+    sqs.send_message(QueueUrl=url, MessageBody="kept")
+
+    with pytest.raises(AssertionError, match="replace_storage=left-queues"):
+        heir.deploy()
+    assert (status(heir), dynamodb.list_tables()["TableNames"]) == (
+        "UPDATE_ROLLBACK_COMPLETE",
+        tables,
+    )
+    assert [each["Body"] for each in sqs.receive_message(QueueUrl=url)["Messages"]] == ["kept"]
+    heir.destroy()

@@ -1,8 +1,9 @@
-"""ministack, with one correction: a function's session carries its role's id, as on AWS.
+"""ministack, corrected to enforce `LeadingKeys` and to give a function's session its role's id.
 
 The emulator puts the role's name there, which no grant that is bound to the id would match.
 """
 
+import leading_keys
 from ministack.app import app
 from ministack.services import sts
 
@@ -21,3 +22,4 @@ def _register_with_role_id(access_key, session):
 
 
 sts.register_session = _register_with_role_id
+leading_keys.install()
