@@ -14,7 +14,7 @@ from benchmarks.bodies import random_body
 from benchmarks.figures import Figure
 from benchmarks.wire import WireMeter
 from rowq.engine import Engine, Outgoing
-from rowq.engine.clock import ManualClock, SystemClock
+from rowq.engine.base.clock import ManualClock, SystemClock
 from rowq.store.dynamodb import DynamoStore
 from rowq.store.resources import Resources, create_resources
 from tests.rig import loopback, ministack

@@ -12,7 +12,7 @@ from benchmarks.billing import READ_UNIT_PRICE, Bill, MeteredStore
 from benchmarks.cost import FIFO_ATTRIBUTES, QUEUE, SENDER
 from benchmarks.figures import Figure
 from rowq.engine import Engine, Outgoing
-from rowq.engine.clock import ManualClock, SystemClock
+from rowq.engine.base.clock import ManualClock, SystemClock
 from rowq.handlers.survey import Survey
 from rowq.handlers.traffic import report_request
 from rowq.protocol import Response, Traffic

@@ -17,7 +17,7 @@ from benchmarks.cost import QUEUE, SENDER
 from benchmarks.figures import Figure
 from benchmarks.load import BODY, CALL_MS
 from rowq.engine import Engine, Outgoing
-from rowq.engine.errors import TryAgain
+from rowq.engine.base.errors import TryAgain
 from rowq.store import StoreError
 from tests.simulation import world as worlds
 from tests.simulation.virtual_time import pass_ms, true_ms

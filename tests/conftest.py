@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from rowq.engine.clock import ManualClock, SystemClock
+from rowq.engine.base.clock import ManualClock, SystemClock
 from rowq.store.dynamodb import DynamoStore
 from rowq.store.resources import Resources, create_resources
 from rowq.store.sqlite import SqliteStore

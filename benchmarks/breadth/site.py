@@ -16,7 +16,7 @@ from benchmarks.billing import MeteredStore
 from benchmarks.bodies import random_body
 from benchmarks.cost import FIFO_ATTRIBUTES, SENDER
 from rowq.engine import Outgoing
-from rowq.engine.clock import ManualClock, SystemClock
+from rowq.engine.base.clock import ManualClock, SystemClock
 from rowq.store.dynamodb import DynamoStore
 from rowq.store.sqlite import SqliteStore
 from rowq_cli.testing.server import Server

@@ -1,8 +1,7 @@
 """Why a redrive failed, in words. The command line and the console say the same."""
 
 import rowq
-from rowq.engine.moves.steps import NO_QUEUE, NO_SOURCE, TOO_COSTLY
-from rowq.engine.moves.tasks import Left
+from rowq.engine import NO_QUEUE, NO_SOURCE, TOO_COSTLY, Left
 from rowq_cli.terminal import counted
 
 # What is known of a failure if the task has counted nothing.

@@ -9,7 +9,7 @@ import click
 from rowq_cli.times import DURATION, spelled
 
 if TYPE_CHECKING:
-    from rowq.engine.redrive_policies import RedrivePolicy
+    from rowq.engine import RedrivePolicy
 
 # As the value of a setting, this turns it off.
 OFF = "off"
@@ -121,7 +121,7 @@ def redrive_policy(target_arn: str, max_receives: int | None) -> dict[str, str]:
 
 
 def dead_letter_policy(attributes: Mapping[str, str]) -> "RedrivePolicy | None":
-    from rowq.engine.redrive_policies import RedrivePolicy
+    from rowq.engine import RedrivePolicy
 
     text = attributes.get("RedrivePolicy")
     return RedrivePolicy.parse(text) if text else None
@@ -133,8 +133,7 @@ def check(name: str, wanted: Wanted, current: Mapping[str, str] | None = None) -
     Given the queue's `current` attributes (none, if it is new), the settings must also go together.
     """
     from rowq.access import policies
-    from rowq.engine import attributes, validation
-    from rowq.engine.errors import QueueError
+    from rowq.engine import QueueError, attributes, validation
 
     fifo = name.endswith(".fifo")
     if wanted.dead_letter_queue == "":

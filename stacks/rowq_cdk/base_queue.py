@@ -8,7 +8,7 @@ from aws_cdk import aws_iam as iam
 from constructs import Construct, IConstruct
 
 from rowq.access.scopes import Right
-from rowq.engine.redrive_policies import MAX_RECEIVES
+from rowq.engine import MAX_RECEIVES
 from rowq_cdk import consumer, direct_access
 from rowq_cdk.base_service import BaseService
 from rowq_cdk.metrics import QueueMetrics

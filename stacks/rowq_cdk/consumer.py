@@ -9,8 +9,7 @@ from aws_cdk import Duration, Names, Stack, Token
 from aws_cdk import aws_lambda as lambda_
 from constructs import Construct, IConstruct
 
-from rowq.engine.errors import InvalidParameterValue
-from rowq.engine.validation import MAX_BATCH
+from rowq.engine import MAX_BATCH, InvalidParameterValue
 from rowq.pump.settings import CONCURRENCY, MAX_TIMEOUT_S, FilterConflict, Settings
 
 if TYPE_CHECKING:

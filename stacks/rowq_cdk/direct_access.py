@@ -9,8 +9,7 @@ from aws_cdk import Stack, Token
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_lambda as lambda_
 
-from rowq.engine.records import record_key
-from rowq.engine.validation import QUEUE_NAME
+from rowq.engine import QUEUE_NAME, record_key
 from rowq.store import Table, lifetimes, payloads
 from rowq_cdk.base_service import BaseService
 from rowq_cdk.policy_placement import Placement

@@ -9,7 +9,7 @@ from constructs import Construct
 
 from rowq.access.issued_keys import MAX_NAME_CHARACTERS
 from rowq.access.scopes import Right, Scope
-from rowq.engine.errors import InvalidParameterValue
+from rowq.engine import InvalidParameterValue
 from rowq_cdk.base_queue import BaseQueue
 from rowq_cdk.base_service import BaseService
 from rowq_cdk.provisioning import key_secrets_prefix

@@ -8,9 +8,7 @@ from typing import Any, Protocol
 from aws_cdk import Duration, Token
 from aws_cdk import aws_sqs as sqs
 
-from rowq.engine import attributes
-from rowq.engine.errors import QueueError
-from rowq.engine.validation import check_queue_name, check_tags
+from rowq.engine import QueueError, attributes, check_queue_name, check_tags
 
 # How the protocol spells the members of `aws_sqs`'s enumerations.
 SPELLING: Mapping[object, str] = {

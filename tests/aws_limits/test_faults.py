@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 from botocore.exceptions import ConnectTimeoutError, ReadTimeoutError
 
-from rowq.engine import retries
+from rowq.engine.base import retrying_store
 from rowq.handlers.gateway import ANSWER_WITHIN_MS
 from rowq.store import Key, Put, Table, Throttled, Uncertain
 from tests.aws_limits.strict import answer, cancelled, error, s3_error
@@ -133,7 +133,7 @@ async def test_a_stalled_transaction_is_repeated_until_dynamodb_recovers_it(aws,
 
 
 async def test_a_transaction_that_may_have_been_applied_is_never_said_to_be_throttled(aws, engine):
-    aws.fault = in_turn(unanswered, *[throttled] * retries.ATTEMPTS)
+    aws.fault = in_turn(unanswered, *[throttled] * retrying_store.ATTEMPTS)
     with pytest.raises(Uncertain):
         await engine.store.transact([PUT])
 

@@ -10,9 +10,9 @@ import pytest
 from rowq.access import AccessKey, KeyAuthenticator
 from rowq.access.scopes import EVERYTHING
 from rowq.engine import Attribute, Engine, Order, Outgoing
-from rowq.engine.attributes import MAX_MESSAGE_BYTES
-from rowq.engine.browsing import MAX_PEEKED
-from rowq.engine.validation import MAX_TRACE_HEADER_BYTES
+from rowq.engine.model.attributes import MAX_MESSAGE_BYTES
+from rowq.engine.model.validation import MAX_TRACE_HEADER_BYTES
+from rowq.engine.operations.peek import MAX_PEEKED
 from rowq.handlers import gateway
 from rowq.protocol import Service
 from rowq.pump import events

@@ -1,6 +1,6 @@
 import pytest
 
-from rowq.engine.fifo.counting import EXACT_GROUPS
+from rowq.engine.fifo.count import EXACT_GROUPS
 from tests.behaviour.clients import INVALID, bodies, entries, in_order, refused
 
 

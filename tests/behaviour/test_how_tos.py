@@ -9,7 +9,7 @@ import pytest
 from benchmarks.billing import TRANSACTION_FACTOR, MeteredStore, units_to_write
 from benchmarks.cost import BusyQueue, Traffic
 from rowq import Worker
-from rowq.engine import attributes
+from rowq.engine.model import attributes
 from rowq.protocol.model import rowq_model
 from rowq.store.dynamodb import DynamoStore
 from rowq.store.sqlite import SqliteStore

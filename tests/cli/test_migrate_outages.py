@@ -7,7 +7,7 @@ import time
 import pytest
 
 import rowq
-from rowq.engine.clock import ManualClock
+from rowq.engine.base.clock import ManualClock
 from rowq.store.sqlite import SqliteStore
 from rowq_cli.testing.server import Server
 from rowq_cli.transfer import moving

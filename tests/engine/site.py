@@ -6,7 +6,7 @@ from random import Random
 import pytest
 
 from rowq.engine import Engine, Outgoing
-from rowq.engine.clock import ManualClock
+from rowq.engine.base.clock import ManualClock
 
 SECOND, MINUTE, HOUR, DAY = 1_000, 60_000, 3_600_000, 86_400_000
 

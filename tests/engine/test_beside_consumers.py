@@ -7,7 +7,7 @@ from random import Random
 import pytest
 
 from rowq.engine import Order, Status
-from rowq.engine.errors import LeaseLost, MessageNotFound
+from rowq.engine.base.errors import LeaseLost, MessageNotFound
 from tests.engine.site import SECOND, Site, both_kinds
 
 
@@ -25,9 +25,9 @@ async def peek_all(site, between_pages, limit=25):
 async def test_a_peek_of_a_busy_fifo_queue_sees_what_stays_exactly_once(
     memory, monkeypatch, restarts
 ):
-    monkeypatch.setattr("rowq.engine.fifo.walking.MAX_LISTED_GROUPS", 20)
-    monkeypatch.setattr("rowq.engine.fifo.walking.MAX_PAGE_ROWS", 30)
-    monkeypatch.setattr("rowq.engine.fifo.walking.CACHED_FROM_GROUPS", 1)
+    monkeypatch.setattr("rowq.engine.fifo.iterate.MAX_LISTED_GROUPS", 20)
+    monkeypatch.setattr("rowq.engine.fifo.iterate.MAX_PAGE_ROWS", 30)
+    monkeypatch.setattr("rowq.engine.fifo.iterate.CACHED_FROM_GROUPS", 1)
     site, held, staying = await Site(memory, ".fifo").create(), [], set()
     for group in range(150):
         await site.send(f"{group}-first", group=str(group))

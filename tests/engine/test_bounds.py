@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from rowq.engine.errors import MessageNotFound, TryAgain
+from rowq.engine.base.errors import MessageNotFound, TryAgain
 from tests.simulation import world as worlds
 from tests.simulation.link import DYNAMODB
 from tests.simulation.script import cast, range_read, simulated

@@ -7,9 +7,9 @@ import pytest
 
 from benchmarks.billing import MeteredStore
 from rowq.engine import Engine, Outgoing
-from rowq.engine.clock import ManualClock
-from rowq.engine.fifo import counting
-from rowq.engine.timeline import census
+from rowq.engine.base.clock import ManualClock
+from rowq.engine.fifo import count as counting
+from rowq.engine.timeline import counts as counts_module
 from rowq.store import Table
 from rowq.store.sqlite import SqliteStore
 from tests.engine.counted_queue import CountedQueue
@@ -26,15 +26,15 @@ both_feeds = pytest.mark.parametrize("feed", ["stream", "own writes"])
 
 @pytest.fixture(autouse=True)
 def _short_reads(monkeypatch):
-    monkeypatch.setattr(census, "EXACT_ROWS", EXACT_ROWS)
-    monkeypatch.setattr(census, "LEAST_ROWS_A_LANE", 8)
+    monkeypatch.setattr(counts_module, "EXACT_ROWS", EXACT_ROWS)
+    monkeypatch.setattr(counts_module, "LEAST_ROWS_A_LANE", 8)
     monkeypatch.setattr(counting, "EXACT_GROUPS", EXACT_GROUPS)
 
 
 @pytest.fixture
 def _counters_only(monkeypatch):
     """As on a queue of millions, which is too long to read."""
-    monkeypatch.setattr(census, "RECOUNT_ROWS", 0)
+    monkeypatch.setattr(counts_module, "RECOUNT_ROWS", 0)
 
 
 counters_only = pytest.mark.usefixtures("_counters_only")
@@ -68,12 +68,12 @@ async def test_groups_of_zipf_sizes_as_they_are_worked_through(feed):
     await site.expect(site.sent - len(deleted) - len(held), len(held), 0)
 
 
-@pytest.mark.parametrize("recount_rows", [census.RECOUNT_ROWS, 0])
+@pytest.mark.parametrize("recount_rows", [counts_module.RECOUNT_ROWS, 0])
 @simulated
 async def test_a_short_fifo_queue_is_exact_after_any_number_of_cancellations(
     monkeypatch, recount_rows
 ):
-    monkeypatch.setattr(census, "RECOUNT_ROWS", recount_rows)
+    monkeypatch.setattr(counts_module, "RECOUNT_ROWS", recount_rows)
     monkeypatch.setattr("rowq.engine.fifo.log.MAX_CANCELLED", 50)
     monkeypatch.setattr(counting, "MAX_CANCELLED", 50, raising=False)
     site = await CountedQueue.open("jobs.fifo")
@@ -279,7 +279,7 @@ async def test_a_fifo_queue_recovers_from_a_lost_or_repeated_batch(times_counted
 @both_kinds
 @simulated
 async def test_a_queue_without_counters_is_read_no_further_than_the_budget(name, monkeypatch):
-    monkeypatch.setattr(census, "RECOUNT_ROWS", 100)
+    monkeypatch.setattr(counts_module, "RECOUNT_ROWS", 100)
     site, costs = await CountedQueue.open(name), []
     for _ in range(2):
         await site.send(2_000)

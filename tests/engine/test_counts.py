@@ -14,7 +14,7 @@ BOUND_ROWS = 150
 
 @pytest.fixture(autouse=True)
 def _short_reads(monkeypatch):
-    monkeypatch.setattr("rowq.engine.timeline.census.EXACT_ROWS", BOUND_ROWS)
+    monkeypatch.setattr("rowq.engine.timeline.counts.EXACT_ROWS", BOUND_ROWS)
 
 
 async def fill(actor, rows, **options):

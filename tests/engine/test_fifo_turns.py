@@ -5,13 +5,13 @@ import json
 import pytest
 
 from rowq.engine import Outgoing
-from rowq.engine.errors import LeaseLost
-from rowq.engine.receiving import RACES
+from rowq.engine.base.errors import LeaseLost
+from rowq.engine.operations.receive import MAX_LOST_RACES
 from tests.simulation.script import cast, simulated, transaction
 from tests.simulation.virtual_time import pass_ms
 
 FIFO = {"FifoQueue": "true", "ContentBasedDeduplication": "true"}
-GROUPS = [f"g{number}" for number in range(RACES + 6)]
+GROUPS = [f"g{number}" for number in range(MAX_LOST_RACES + 6)]
 
 
 async def with_dead_letters(**attributes):

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from rowq.engine.errors import TryAgain
+from rowq.engine.base.errors import TryAgain
 from rowq.store import Table
 from tests.simulation.cloud import DAY_S
 from tests.simulation.script import QUEUE, Actor, cast, simulated, transaction
@@ -105,9 +105,9 @@ async def test_ttl_leaves_what_the_longest_retention_would_keep_and_then_takes_a
 
 @simulated
 async def test_a_receive_that_runs_out_of_time_among_dead_rows_does_not_answer_empty(monkeypatch):
-    monkeypatch.setattr("rowq.engine.receiving.TIMEOUT_MS", 0)
-    monkeypatch.setattr("rowq.engine.receiving.ROWS_BETWEEN_CHECKS", 100)
-    monkeypatch.setattr("rowq.engine.window.PILE_ROWS", 100)
+    monkeypatch.setattr("rowq.engine.operations.receive.TIMEOUT_MS", 0)
+    monkeypatch.setattr("rowq.engine.operations.receive.ROWS_BETWEEN_CHECKS", 100)
+    monkeypatch.setattr("rowq.engine.operations.row_selection.PILE_ROWS", 100)
     _, actor = await cast(1, MessageRetentionPeriod=60)
     for _ in range(300):
         await actor.send("expires before it is due", delay_s=70)

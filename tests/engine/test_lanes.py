@@ -4,7 +4,7 @@ import pytest
 
 from benchmarks import scale
 from rowq.engine import Outgoing
-from rowq.engine.records import CACHE_MS
+from rowq.engine.queues.repository import CACHE_MS
 from rowq.engine.timeline.lanes import QUIET_MS
 from rowq.store import StoreError, Table, Throttled, Uncertain
 from tests.simulation.script import QUEUE, cast, row_put, simulated, transaction

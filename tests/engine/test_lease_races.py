@@ -1,6 +1,6 @@
 """Each test stops one instance at a store call, and lets another get in first."""
 
-from rowq.engine.errors import InvalidParameterValue
+from rowq.engine.base.errors import InvalidParameterValue
 from rowq.store import Uncertain
 from tests.simulation.script import Actor, cast, row_put, row_update, simulated
 from tests.simulation.virtual_time import pass_ms

@@ -7,7 +7,7 @@ from itertools import count
 import pytest
 
 from rowq.engine import Order, Status
-from rowq.engine.walking import STRETCH_STEPS
+from rowq.engine.core.iteration import STRETCH_STEPS
 from tests.simulation.script import Actor, cast, simulated, transaction
 
 BODIES = ["small", "item" * 1_000, "blob" * 10_000]

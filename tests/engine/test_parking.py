@@ -4,7 +4,7 @@ import pytest
 
 from benchmarks.billing import Bill, item_bytes
 from rowq.engine import Outgoing
-from rowq.engine.tidying import CROWD_ROWS, PASSES_PER_MOVE
+from rowq.engine.operations.receive_cleanup import MAX_LEASED_IN_PLACE, PASSES_PER_MOVE
 from rowq.store import Uncertain
 from tests.simulation.script import cast, row_delete, row_update, simulated, transaction
 from tests.simulation.virtual_time import pass_ms
@@ -21,7 +21,7 @@ async def hold(actor, rows, visibility_s=12 * HOUR_S):
 async def crowded(actors):
     """Whatever is received next is parked."""
     world, *actors = await cast(actors)
-    await hold(actors[0], CROWD_ROWS)
+    await hold(actors[0], MAX_LEASED_IN_PLACE)
     return world, *actors
 
 
@@ -38,7 +38,7 @@ async def test_what_an_empty_receive_reads_does_not_grow_with_the_messages_in_fl
     few = await read_units_of_a_receive(world, actor)
     await hold(actor, 300)
     assert await read_units_of_a_receive(world, actor) == few
-    assert await actor.counts() == (0, CROWD_ROWS + 300, 0)
+    assert await actor.counts() == (0, MAX_LEASED_IN_PLACE + 300, 0)
 
 
 @simulated
@@ -97,7 +97,7 @@ async def test_a_delete_follows_a_row_that_moves_again_while_it_is_looking():
     second_try = lambda call: row_delete(call) and next(misses)  # noqa: E731
     async with deleter.stopped(deleter.delete(held), second_try):
         await mover.change(held, 900)
-    assert await mover.counts() == (0, CROWD_ROWS, 0)
+    assert await mover.counts() == (0, MAX_LEASED_IN_PLACE, 0)
 
 
 @simulated
@@ -111,7 +111,7 @@ async def test_a_move_whose_answer_is_lost_is_not_made_again():
     ) as change:
         await other.delete(*await other.receive())
     assert change.result() is None
-    assert await other.counts() == (0, CROWD_ROWS, 0)
+    assert await other.counts() == (0, MAX_LEASED_IN_PLACE, 0)
 
 
 @simulated
@@ -132,7 +132,7 @@ async def test_a_receiver_finds_a_row_that_a_slow_move_took_from_under_it():
 @simulated
 async def test_a_row_stays_within_one_write_unit_with_its_leases_and_after_a_move(batch):
     world, actor = await cast(1, queue="q" * 80)
-    await hold(actor, CROWD_ROWS)
+    await hold(actor, MAX_LEASED_IN_PLACE)
     largest = 0
     for size in range(1, 1_100 // batch, 3):
         await actor.engine.send(actor.queue, [Outgoing("x" * size)] * batch, sender_id="k" * 128)

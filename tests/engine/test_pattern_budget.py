@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from rowq.engine.errors import InvalidParameterValue
-from rowq.engine.patterns import Pattern, record_of
+from rowq.engine.base.errors import InvalidParameterValue
+from rowq.engine.model.patterns import Pattern, record_of
 
 MIB = 2**20
 

@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rowq.engine import Attribute
-from rowq.engine.errors import InvalidParameterValue
-from rowq.engine.patterns import MAX_PATTERN_DEPTH, Pattern, record_of
+from rowq.engine.base.errors import InvalidParameterValue
+from rowq.engine.model.patterns import MAX_PATTERN_DEPTH, Pattern, record_of
 
 ABSENT = ...
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=100)

@@ -13,8 +13,8 @@ PILE = 600
 
 @pytest.fixture(autouse=True)
 def short_rounds(monkeypatch):
-    monkeypatch.setattr("rowq.engine.receiving.ROWS_BETWEEN_CHECKS", 100)
-    monkeypatch.setattr("rowq.engine.window.PILE_ROWS", 100)
+    monkeypatch.setattr("rowq.engine.operations.receive.ROWS_BETWEEN_CHECKS", 100)
+    monkeypatch.setattr("rowq.engine.operations.row_selection.PILE_ROWS", 100)
 
 
 async def lease_pile(site, count, *, size=1, visibility_s=30):

@@ -7,8 +7,8 @@ import time
 import pytest
 
 from rowq.engine import Order
-from rowq.engine.clock import ManualClock
-from rowq.engine.errors import InvalidParameterValue
+from rowq.engine.base.clock import ManualClock
+from rowq.engine.base.errors import InvalidParameterValue
 from rowq.store import Put, Table
 from rowq.store.dynamodb import DynamoStore
 from rowq.store.payloads import Payload, Pointer

@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 import rowq
-from rowq.engine.patterns import record_of
+from rowq.engine.model.patterns import record_of
 from rowq_cli.main import main
 from tests.rig import slack
 

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 from rowq.access import EVERYTHING, AccessKey, Caller, KeyAuthenticator, Registry
 from rowq.access.issued_keys import fixed_root
 from rowq.engine import Engine
-from rowq.engine.clock import ManualClock
+from rowq.engine.base.clock import ManualClock
 from rowq.protocol import Request, Service
 from rowq.protocol.actions import BY_NAME
 from rowq.store.sqlite import SqliteStore

@@ -7,7 +7,7 @@ import pytest
 
 from rowq.access.aws_secrets import REFRESH_MS
 from rowq.access.cache import CACHE_MS
-from rowq.engine.clock import ManualClock, SystemClock
+from rowq.engine.base.clock import ManualClock, SystemClock
 from rowq.store import Table
 from tests.handlers.events import ACCOUNT, IAM_API_ID, KEY, Context, json_event
 

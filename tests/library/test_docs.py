@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from rowq.engine.patterns import Pattern, record_of
+from rowq.engine.model.patterns import Pattern, record_of
 from tests.rig import docs
 
 

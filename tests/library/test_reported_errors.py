@@ -6,8 +6,8 @@ import threading
 import pytest
 
 import rowq
-from rowq.engine.errors import TryAgain
-from rowq.engine.records import record_key
+from rowq.engine.base.errors import TryAgain
+from rowq.engine.queues.repository import record_key
 from rowq.store import Update
 from tests.behaviour.harness import PATIENCE_S
 

@@ -3,7 +3,7 @@ import logging
 
 import pytest
 
-from rowq.engine.errors import TryAgain
+from rowq.engine.base.errors import TryAgain
 from rowq.store import NewerFormat, StoreError
 
 SEND = {"QueueUrl": "jobs", "MessageBody": "hello"}

@@ -7,7 +7,7 @@ from random import Random
 from typing import NamedTuple
 
 from rowq.engine import Engine, Outgoing
-from rowq.engine.errors import TryAgain
+from rowq.engine.base.errors import TryAgain
 from rowq.pump.consumers import Consumer, Consumers
 from rowq.pump.doorbell import Doorbell
 from rowq.pump.interfaces import Failed, NotRun, Unanswered

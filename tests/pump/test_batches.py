@@ -8,7 +8,7 @@ from aws_lambda_powertools.utilities import batch as powertools
 from aws_lambda_powertools.utilities.data_classes import SQSEvent
 
 from rowq.engine import Attribute
-from rowq.engine.errors import InvalidParameterValue
+from rowq.engine.base.errors import InvalidParameterValue
 from rowq.pump.settings import Settings
 from tests.pump.lambdas import Platform, arn, report, throw
 from tests.simulation.script import simulated

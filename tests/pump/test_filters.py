@@ -6,7 +6,7 @@ import json
 import pytest
 
 from rowq.engine import Attribute
-from rowq.engine.errors import InvalidParameterValue
+from rowq.engine.base.errors import InvalidParameterValue
 from rowq.pump.consumers import Consumer
 from rowq.pump.settings import Settings
 from rowq.store.payloads import Pointer

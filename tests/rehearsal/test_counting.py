@@ -1,7 +1,7 @@
 import boto3
 import pytest
 
-from rowq.engine.timeline.census import EXACT_ROWS
+from rowq.engine.timeline.counts import EXACT_ROWS
 from tests.rehearsal.deployment import eventually
 from tests.rig.counters import counted
 

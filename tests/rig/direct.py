@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import rowq
 from rowq.client.direct import DirectTransport
 from rowq.engine import Engine
-from rowq.engine.clock import ManualClock, SystemClock
+from rowq.engine.base.clock import ManualClock, SystemClock
 from rowq.store.dynamodb import DynamoStore
 from rowq.store.payloads.s3 import S3Payloads
 from rowq.store.resources import Resources, create_resources

@@ -8,7 +8,7 @@ import pytest
 
 import rowq
 from rowq.engine import Engine, Outgoing
-from rowq.engine.clock import ManualClock
+from rowq.engine.base.clock import ManualClock
 from rowq.store.sqlite import SqliteStore
 from rowq_cli.server import backends, queues_file
 

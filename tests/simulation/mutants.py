@@ -3,8 +3,7 @@
 import inspect
 from unittest import mock
 
-from rowq.engine import guards
-from rowq.engine.timeline import lanes
+from rowq.engine.timeline import guards, lanes
 from rowq.engine.timeline.rows import LEASE
 from rowq.engine.timeline.writes import Timeline
 from rowq.store import ALWAYS, Exists, Put
@@ -61,11 +60,15 @@ MUTANTS = {
     "no_lease_since": ("races",),
     "lease_has_ended": ("races",),
     "lease_ends_as_read": ("races",),
-    "lease_is_held": ("races", "guards.lease_is_held", lambda slot, _: Exists(LEASE[slot])),
+    "lease_is_held": (
+        "races",
+        "timeline.guards.lease_is_held",
+        lambda slot, _: Exists(LEASE[slot]),
+    ),
     "a put is repeated as it is": ("races", f"{TIMELINE}.add", _add_with_retries),
     "a miss follows one locator only": ("parking", f"{TIMELINE}._follow", _follow_once),
     "a shortened lease stays parked": ("parking", "timeline.writes.due_ms_of", _returning(0)),
-    "no allowance for clocks": ("races", "clock.CLOCK_BOUND_MS", 0),
+    "no allowance for clocks": ("races", "base.clock.CLOCK_BOUND_MS", 0),
     "the floor is too high": ("settings", "timeline.scan.CLOCK_BOUND_MS", -20_000),
     "a short page ends the scan": (
         "mixed",
@@ -76,12 +79,12 @@ MUTANTS = {
     ),
     "a change does not outlast caches": (
         "settings",
-        "records.Records.outlast_caches",
+        "queues.repository.QueueRepository.outlast_caches",
         _awaiting(None),
     ),
     "senders do not wait out a purge": (
         "purges",
-        "lifecycle.Lifecycle.ready_for_sends",
+        "queues.lifecycle.Lifecycle.ready_for_sends",
         lambda self, name: self.in_use(name),
     ),
     "senders use a lane at once": (
@@ -100,7 +103,7 @@ MUTANTS = {
         _retreat_is_enough,
     ),
     "a slow put is trusted": ("closing lanes", f"{LANES}.LaneKeeper.confirm", _awaiting(None)),
-    "rows expire by the default retention": ("weeks", "standard.sending.LIFETIME_S", 4 * 86_400),
+    "rows expire by the default retention": ("weeks", "standard.send.LIFETIME_S", 4 * 86_400),
     "a scheduled body has the usual lifetime": (
         "schedules",
         "timeline.bodies.lifetimes.covering",
@@ -120,7 +123,7 @@ MUTANTS = {
     ),
     "an acknowledgement needs no lease": (
         "ledger",
-        "stored.Found.is_held_by",
+        "core.stored_message.StoredMessage.is_held_by",
         _returning(True),
         "standard.remove",
         _awaiting(None),

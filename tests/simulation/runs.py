@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from random import Random
 from unittest import mock
 
-from rowq.engine.clock import CLOCK_BOUND_MS
+from rowq.engine.base.clock import CLOCK_BOUND_MS
 from tests.simulation import world as worlds
 from tests.simulation.cloud import DAY_S, Cloud
 from tests.simulation.link import DYNAMODB, Faults

@@ -11,7 +11,11 @@ TRAFFIC = {"send": 10, "receive": 20, "delete": 6, "change_visibility": 8, "coun
 LOOKING = {"peek": 0.5, "get": 2, "cancel": 4}
 MOVING = {"start_move": 2, "advance_moves": 5, "cancel_move": 1}
 # Small enough for a few dozen messages to be a crowd.
-EAGER_PARKING = {"tidying.CROWD_ROWS": 1, "tidying.FREE_ROWS": 0, "tidying.PASSES_PER_MOVE": 2}
+EAGER_PARKING = {
+    "operations.receive_cleanup.MAX_LEASED_IN_PLACE": 1,
+    "operations.receive_cleanup.FREE_ROWS": 0,
+    "operations.receive_cleanup.PASSES_PER_MOVE": 2,
+}
 HASTY_LANES = {"timeline.lanes.QUIET_MS": 1_500}
 TWO_LANES = {**HASTY_LANES, "timeline.lanes.MOST_SENDING": 2}
 

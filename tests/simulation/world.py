@@ -6,7 +6,7 @@ from random import Random
 from typing import NamedTuple
 
 from rowq.engine import Engine
-from rowq.engine.errors import QueueError, TryAgain
+from rowq.engine.base.errors import QueueError, TryAgain
 from rowq.store import StoreError
 from tests.simulation.cloud import Cloud
 from tests.simulation.history import History, Operation

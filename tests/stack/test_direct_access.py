@@ -8,8 +8,8 @@ from unittest import mock
 import pytest
 
 import rowq
-from rowq.engine import tidying
-from rowq.engine.timeline import census
+from rowq.engine.operations import receive_cleanup
+from rowq.engine.timeline import counts
 from rowq.engine.timeline.rows import due_ms_of
 from rowq.store import Key, Table
 from tests.rig import direct, docs, loopback
@@ -145,10 +145,10 @@ def test_a_sender_has_what_every_kind_of_send_needs(site, assume, orders, suffix
 def test_a_consumer_has_what_receiving_parking_and_dead_letters_need(
     site, assume, orders, suffix, monkeypatch
 ):
-    for limit in ("CROWD_ROWS", "FREE_ROWS"):
-        monkeypatch.setattr(tidying, limit, 1)
+    for limit in ("MAX_LEASED_IN_PLACE", "FREE_ROWS"):
+        monkeypatch.setattr(receive_cleanup, limit, 1)
     for limit in ("EXACT_ROWS", "LEAST_ROWS_A_LANE"):
-        monkeypatch.setattr(census, limit, 2)
+        monkeypatch.setattr(counts, limit, 2)
     role = assume(f"consume{suffix}")
     queue = role.client.queue(orders.name)
     doomed = send(orders, "cancelled", "cancelled")

@@ -11,7 +11,6 @@ import pytest
 from rowq.store import (
     ConditionFailed,
     Conflict,
-    Foreign,
     Key,
     Put,
     StoreError,
@@ -19,6 +18,7 @@ from rowq.store import (
     Throttled,
     Uncertain,
     Unfinished,
+    UserWrite,
 )
 from rowq.store.dynamodb import Denied, DynamoStore, Malformed, Missing, item_from_wire
 from rowq.store.resources import Resources
@@ -142,7 +142,7 @@ async def test_a_throttle_says_whether_a_partition_is_hot(store, server, code, m
     assert (await failure_of(store.write(PUT), server, answer)).hot_partition is hot
 
 
-OWN = Foreign({"Put": {"TableName": "orders", "Item": {"id": {"S": PRIVATE}}}})
+OWN = UserWrite({"Put": {"TableName": "orders", "Item": {"id": {"S": PRIVATE}}}})
 
 
 async def test_a_users_item_of_any_type_is_left_out_of_a_failed_condition(store, server):

@@ -20,9 +20,9 @@ import rowq
 from rowq.access import Scope
 from rowq.access.grants import Grants
 from rowq.engine import Attribute, Engine, Order, Outgoing
-from rowq.engine.clock import ManualClock
-from rowq.engine.queue_format import FORMAT
-from rowq.engine.tidying import CROWD_ROWS
+from rowq.engine.base.clock import ManualClock
+from rowq.engine.operations.receive_cleanup import MAX_LEASED_IN_PLACE
+from rowq.engine.queues.record_format import FORMAT
 from rowq.handlers.provisioning import requests
 from rowq.handlers.survey import Survey
 from rowq.pump.consumers import Consumer, Consumers
@@ -146,7 +146,7 @@ async def _standard(engine):
     await engine.create_queue("jobs", settings, {"team": "café"})
     # A receiver parks a row only behind a crowd of leased ones.
     crowd = []
-    for body in [*["crowd"] * CROWD_ROWS, "parked"]:
+    for body in [*["crowd"] * MAX_LEASED_IN_PLACE, "parked"]:
         (parked_id,) = await _send(engine, "jobs", body)
         crowd += await engine.receive("jobs", visibility_s=600)
     await engine.delete("jobs", [each.receipt_handle for each in crowd[:-1]])

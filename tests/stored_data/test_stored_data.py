@@ -21,8 +21,8 @@ from rowq.access import Scope
 from rowq.access.grants import Grants
 from rowq.access.issued_keys import IssuedKeys, fixed_root
 from rowq.engine import Engine, Outgoing, State, Status
-from rowq.engine.clock import ManualClock
-from rowq.engine.queue_format import FORMAT
+from rowq.engine.base.clock import ManualClock
+from rowq.engine.queues.record_format import FORMAT
 from rowq.handlers.survey import Survey
 from rowq.pump.consumers import Consumers
 from rowq.pump.shares import Shares

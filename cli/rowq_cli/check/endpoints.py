@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 import rowq
 from rowq.access import is_loopback
 from rowq.client.http import HttpTransport
-from rowq.engine.attributes import MAX_MESSAGE_BYTES, MAX_WAIT_S
+from rowq.engine import MAX_MESSAGE_BYTES, MAX_WAIT_S
 from rowq_cli.check.trial import Check, Skipped, Trial, Wrong, bodies, expect, take
 from rowq_cli.check.wire import exchange, json_request, query_request, said
 

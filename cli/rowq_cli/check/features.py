@@ -9,10 +9,7 @@ from contextlib import contextmanager
 from datetime import timedelta
 
 import rowq
-from rowq.engine.attributes import MAX_MESSAGE_BYTES
-from rowq.engine.clock import CLOCK_BOUND_MS
-from rowq.engine.timeline.census import EXACT_ROWS
-from rowq.engine.validation import MAX_BATCH
+from rowq.engine import CLOCK_BOUND_MS, EXACT_ROWS, MAX_BATCH, MAX_MESSAGE_BYTES
 from rowq_cli.check.endpoints import AWKWARD
 from rowq_cli.check.trial import (
     EXPIRY_S,

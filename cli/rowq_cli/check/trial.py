@@ -13,7 +13,7 @@ import boto3
 import rowq
 from rowq.client.http import HttpTransport
 from rowq.client.values import Setting
-from rowq.engine.validation import MAX_BATCH
+from rowq.engine import MAX_BATCH
 
 PREFIX = "rowq-check-"
 # Longer than any check leaves its queue unused.

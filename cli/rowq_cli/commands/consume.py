@@ -54,7 +54,7 @@ def consume(
 
     MODULE is imported from the current folder. Ctrl-C or SIGTERM lets the running calls finish.
     """
-    from rowq.engine.errors import InvalidParameterValue
+    from rowq.engine import InvalidParameterValue
     from rowq.pump.settings import Settings
     from rowq_cli.consuming import running
 

@@ -39,7 +39,7 @@ def receive(
 
     This counts toward their dead-letter limit. To look without touching, use `rowq peek`.
     """
-    from rowq.engine.validation import MAX_BATCH
+    from rowq.engine import MAX_BATCH
     from rowq_cli import message_view
 
     queue, taken, held = client.queue(name), 0, set[str]()

@@ -55,7 +55,7 @@ def peek(
     as_json: bool,
 ) -> None:
     """Look at messages without receiving them."""
-    from rowq.engine.browsing import MAX_PEEKED
+    from rowq.engine import MAX_PEEKED
     from rowq_cli import message_view
 
     queue, chosen = client.queue(name), pattern_of(pattern, where)

@@ -108,7 +108,7 @@ def _own_id(queue: "rowq.Queue") -> str | None:
 
 
 def _standard_input() -> str:
-    from rowq.engine.attributes import MAX_MESSAGE_BYTES
+    from rowq.engine import MAX_MESSAGE_BYTES
 
     if is_interactive():
         note("Type the message, then Ctrl-D.")

@@ -9,7 +9,7 @@ import click
 
 from rowq.client.queue import Queue
 from rowq.client.signals import on_signal
-from rowq.engine.clock import SystemClock
+from rowq.engine import SystemClock
 from rowq.pump.batches import CALLS_AT_ONCE
 from rowq.pump.interfaces import NotRun
 from rowq.pump.pump import Pump

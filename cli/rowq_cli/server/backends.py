@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import click
 
 from rowq.access.issued_keys import ReadRoot, fixed_root
-from rowq.engine.clock import SystemClock
+from rowq.engine import SystemClock
 from rowq.protocol.actions import CheckKmsKey
 from rowq.store import Key, Store, StoreError, Table
 from rowq.store.payloads import Payloads

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from rowq.access.issued_keys import MIN_ROOT_CHARACTERS, ReadRoot, fixed_root
-from rowq.engine.errors import UnsupportedOperation
+from rowq.engine import UnsupportedOperation
 from rowq.store.flush import flush
 from rowq_cli.server.disk import sync_folder
 

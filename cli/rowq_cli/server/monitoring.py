@@ -5,8 +5,7 @@ import hmac
 from contextlib import suppress
 
 from rowq.access.loopback import names_loopback
-from rowq.engine import Engine
-from rowq.engine.errors import QueueDoesNotExist, TryAgain
+from rowq.engine import Engine, QueueDoesNotExist, TryAgain
 from rowq.protocol import Request, Response, Traffic
 from rowq.protocol.actions.pages import all_names
 from rowq.store import StoreError

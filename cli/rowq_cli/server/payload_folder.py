@@ -13,7 +13,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO
 
-from rowq.engine.clock import Clock
+from rowq.engine import Clock
 from rowq.store import StoreError
 from rowq.store.flush import flush
 from rowq.store.payloads import DAYS, LINK_S, PREFIX, UNSENT_DAYS, Link, Payload

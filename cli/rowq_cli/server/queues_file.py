@@ -10,10 +10,16 @@ from typing import Any
 
 import click
 
-from rowq.engine import Engine, attributes
-from rowq.engine.errors import QueueDoesNotExist, QueueError, QueueNameExists
-from rowq.engine.redrive_policies import MAX_RECEIVES
-from rowq.engine.shorter_retention import RETENTION, would_expire
+from rowq.engine import (
+    MAX_RECEIVES,
+    RETENTION,
+    Engine,
+    QueueDoesNotExist,
+    QueueError,
+    QueueNameExists,
+    attributes,
+    would_expire,
+)
 from rowq_cli import settings
 from rowq_cli.server.backends import Backend
 from rowq_cli.settings import SETTINGS, Wanted

@@ -21,8 +21,7 @@ from rowq.access import (
     Registry,
     is_loopback,
 )
-from rowq.engine import Engine
-from rowq.engine.clock import Clock
+from rowq.engine import Clock, Engine
 from rowq.jobs import Host, background_jobs, run_periodically
 from rowq.protocol import Service
 from rowq.store import StoreError

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 
-from rowq.engine.clock import ManualClock, SystemClock
+from rowq.engine import ManualClock, SystemClock
 
 
 class WaitingClock(ManualClock):

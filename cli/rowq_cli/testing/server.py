@@ -9,8 +9,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any, Self
 
 from rowq.access import LoopbackAuthenticator
-from rowq.engine import Engine, Task
-from rowq.engine.clock import ManualClock
+from rowq.engine import Engine, ManualClock, Task
 from rowq.jobs import Host, background_jobs, run_in_order
 from rowq.protocol import Service
 from rowq.store import Store

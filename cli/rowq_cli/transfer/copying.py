@@ -4,8 +4,7 @@ import uuid
 from collections.abc import Mapping
 
 import rowq
-from rowq.engine import attributes
-from rowq.engine.redrive_policies import RedriveAllowPolicy, arn_beside, name_in_arn
+from rowq.engine import RedriveAllowPolicy, attributes, queue_name_in_arn, sibling_arn
 from rowq_cli.settings import dead_letter_policy, redrive_policy
 from rowq_cli.terminal import Exit, Failure, note
 
@@ -74,10 +73,10 @@ def _policies(found: Mapping[str, str], arn: str) -> dict[str, str]:
     """With the ARNs that the same queues have here."""
     policies: dict[str, str] = {}
     if policy := dead_letter_policy(found):
-        policies |= redrive_policy(arn_beside(arn, policy.target), policy.max_receives)
+        policies |= redrive_policy(sibling_arn(arn, policy.target), policy.max_receives)
     if text := found.get("RedriveAllowPolicy"):
         permission, sources = RedriveAllowPolicy.parse(text)
-        ours = [arn_beside(arn, name_in_arn(source)) for source in sources]
+        ours = [sibling_arn(arn, queue_name_in_arn(source)) for source in sources]
         policies["RedriveAllowPolicy"] = RedriveAllowPolicy(permission, ours).text()
     return policies
 

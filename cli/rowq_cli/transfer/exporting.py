@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import IO
 
 import rowq
-from rowq.engine.browsing import MAX_PEEKED
+from rowq.engine import MAX_PEEKED
 from rowq.store.flush import flush
 from rowq_cli.terminal import Failure, progress
 from rowq_cli.transfer import payload_files, records

@@ -8,7 +8,7 @@ from typing import IO
 
 import rowq
 from rowq.client.messages import send_members
-from rowq.engine.validation import PRIORITY
+from rowq.engine import PRIORITY
 from rowq_cli.terminal import Failure, counted, note, progress
 from rowq_cli.transfer import payload_files
 from rowq_cli.transfer.lines import BadFile, Line, lines_of

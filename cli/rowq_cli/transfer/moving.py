@@ -11,7 +11,7 @@ from rowq.client.batching import Batches
 from rowq.client.heartbeat import Heartbeat
 from rowq.client.messages import send_members, size_bytes
 from rowq.client.transport import Members
-from rowq.engine.validation import MAX_BATCH
+from rowq.engine import MAX_BATCH
 from rowq.store.payloads import Payload
 from rowq_cli.connection import cause_of
 from rowq_cli.terminal import counted, note

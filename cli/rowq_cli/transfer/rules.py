@@ -4,8 +4,7 @@ import rowq
 from rowq import engine
 from rowq.client import values
 from rowq.client.transport import Members
-from rowq.engine import attributes, validation
-from rowq.engine.errors import QueueError
+from rowq.engine import QueueError, attributes, validation
 from rowq_cli.times import spelled
 
 

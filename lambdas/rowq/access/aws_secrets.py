@@ -14,7 +14,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 from rowq.access.issued_keys import MIN_ROOT_CHARACTERS, ReadRoot
 from rowq.access.keys import AccessKey
 from rowq.access.scopes import EVERYTHING
-from rowq.engine.clock import Clock
+from rowq.engine import Clock
 from rowq.store import StoreError
 
 # How soon a changed secret takes effect.

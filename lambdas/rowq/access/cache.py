@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from typing import Generic, TypeVar
 
-from rowq.engine.clock import Clock
+from rowq.engine import Clock
 
 # How soon a revocation or a grant reaches every process.
 CACHE_MS = 2_000

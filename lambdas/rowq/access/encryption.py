@@ -6,7 +6,7 @@ import boto3
 from botocore.exceptions import BotoCoreError, ClientError
 
 from rowq.access.aws_secrets import QUICK
-from rowq.engine.errors import InvalidAttributeValue
+from rowq.engine import InvalidAttributeValue
 from rowq.store import StoreError
 from rowq.store.clients import OnDemand
 

@@ -1,6 +1,6 @@
 """Refusals of a caller, under the names that AWS gives them."""
 
-from rowq.engine.errors import QueueError
+from rowq.engine import QueueError
 
 
 class AccessError(Exception):

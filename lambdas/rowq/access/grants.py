@@ -15,8 +15,7 @@ from rowq.access.errors import ResourceNotFoundException
 from rowq.access.features import require_known_features
 from rowq.access.principals import Principal
 from rowq.access.scopes import NOTHING, Right, Scope
-from rowq.engine import Engine
-from rowq.engine.errors import InvalidParameterValue, TryAgain
+from rowq.engine import Engine, InvalidParameterValue, TryAgain
 from rowq.store import (
     Absent,
     AllOf,

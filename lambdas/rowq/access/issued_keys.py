@@ -18,8 +18,7 @@ from rowq.access.errors import ResourceNotFoundException
 from rowq.access.features import require_known_features
 from rowq.access.keys import AccessKey
 from rowq.access.scopes import NOTHING, Scope
-from rowq.engine import Engine
-from rowq.engine.errors import InvalidParameterValue
+from rowq.engine import Engine, InvalidParameterValue
 from rowq.store import ConditionFailed, Delete, Exists, Item, Key, Put, Table, Update
 
 ISSUED_KEY_ID = re.compile(r"RQ[A-Z2-7]{24}")

@@ -9,7 +9,7 @@ from rowq.access.errors import InvalidClientTokenId
 from rowq.access.request import Request
 from rowq.access.scopes import NOTHING, Scope
 from rowq.access.signature import KEY_ID, Signature
-from rowq.engine.clock import Clock
+from rowq.engine import Clock
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,8 +7,7 @@ from rowq.access.errors import AccessDenied
 from rowq.access.policies import Effect, Question, verdict
 from rowq.access.principals import Principal
 from rowq.access.rules import QUEUE_RULES, RULES, OnDeployment, OnQueue
-from rowq.engine import Engine
-from rowq.engine.errors import QueueDoesNotExist
+from rowq.engine import Engine, QueueDoesNotExist
 
 
 class Permissions:

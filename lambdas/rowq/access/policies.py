@@ -11,8 +11,7 @@ from typing import Any, NamedTuple
 
 from rowq.access.issued_keys import ISSUED_KEY_ID
 from rowq.access.principals import ACCOUNT, Principal
-from rowq.engine.attributes import MAX_POLICY_CHARACTERS
-from rowq.engine.errors import InvalidAttributeValue
+from rowq.engine import MAX_POLICY_CHARACTERS, InvalidAttributeValue
 
 _POLICY_ELEMENTS = {"Version", "Id", "Statement"}
 _STATEMENT_ELEMENTS = {"Sid", "Effect", "Principal", "Condition"} | {

@@ -8,7 +8,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 
 from rowq.access.aws_secrets import QUICK
 from rowq.access.principals import Principal
-from rowq.engine.errors import InvalidParameterValue
+from rowq.engine import InvalidParameterValue
 from rowq.store import StoreError
 from rowq.store.clients import OnDemand
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 
-from rowq.engine.errors import InvalidParameterValue
+from rowq.engine import InvalidParameterValue
 
 MAX_PATTERNS = 200
 

@@ -23,7 +23,7 @@ from rowq.client.moves import MoveTask
 from rowq.client.queue import Counts, Queue, Stats
 from rowq.client.transactions import Transaction
 from rowq.client.worker import Worker
-from rowq.engine.messages import Attribute, State
+from rowq.engine import Attribute, State
 
 __all__ = [
     "Access",

@@ -7,8 +7,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from rowq.client import errors
 from rowq.client.errors import BatchError, Failure, InvalidRequest, RowqError
 from rowq.client.transport import Members
-from rowq.engine.attributes import MAX_MESSAGE_BYTES
-from rowq.engine.validation import MAX_BATCH
+from rowq.engine import MAX_BATCH, MAX_MESSAGE_BYTES
 
 M = TypeVar("M")
 

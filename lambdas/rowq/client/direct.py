@@ -10,15 +10,21 @@ from rowq.access import EVERYTHING, AccessError, Caller, LoopbackAuthenticator, 
 from rowq.client import errors
 from rowq.client.loop_thread import LoopThread
 from rowq.client.transport import TRANSACT, Members
-from rowq.engine import Engine, Outgoing
-from rowq.engine.errors import OwnWriteRefused, QueueError, TryAgain, UnsupportedOperation
+from rowq.engine import (
+    Engine,
+    Outgoing,
+    OwnWriteRefused,
+    QueueError,
+    TryAgain,
+    UnsupportedOperation,
+)
 from rowq.protocol import Failure, Service
 from rowq.protocol.actions import BY_NAME, Call, callers
 from rowq.protocol.actions.payloads import has_payload, sealed
 from rowq.protocol.actions.sending import outgoing, sent_members
 from rowq.protocol.addresses import Addresses
 from rowq.protocol.outputs import write_output
-from rowq.store import Foreign, StoreError
+from rowq.store import StoreError, UserWrite
 from rowq.store.dynamodb import Denied, DynamoStore, Malformed, Missing
 from rowq.store.payloads import Payloads
 from rowq.store.payloads.s3 import S3Payloads
@@ -104,7 +110,7 @@ class DirectTransport:
         for delete in members["Deletes"]:
             call = self._prepared("DeleteMessage", delete)
             deletes[call.queue].append(call.input["ReceiptHandle"])
-        writes = [Foreign(write) for write in members["Writes"]]
+        writes = [UserWrite(write) for write in members["Writes"]]
         by_queue = await self._engine.transact(
             sends=sends, deletes=deletes, writes=writes, sender_id=_CALLER.id
         )

@@ -12,8 +12,7 @@ from rowq.client import payloads, values
 from rowq.client.errors import InvalidRequest
 from rowq.client.transport import Members
 from rowq.client.values import Value, When
-from rowq.engine.messages import Attribute, State
-from rowq.engine.validation import PRIORITY
+from rowq.engine import PRIORITY, Attribute, State
 from rowq.store.payloads.names import SIZE_ATTRIBUTES, Payload, Pointer
 
 if TYPE_CHECKING:

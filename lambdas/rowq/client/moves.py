@@ -11,8 +11,7 @@ from rowq.client import values
 from rowq.client.errors import InvalidRequest, from_service
 from rowq.client.transport import Members
 from rowq.client.values import Duration
-from rowq.engine.moves.tasks import MAX_LISTED, Left, Status
-from rowq.engine.redrive_policies import arn_beside, name_in_arn
+from rowq.engine import MAX_LISTED, Left, Status, queue_name_in_arn, sibling_arn
 
 if TYPE_CHECKING:
     from rowq.client.queue import Queue
@@ -47,7 +46,7 @@ class MoveTask:
         moved: int = entry["ApproximateNumberOfMessagesMoved"]
         return cls(
             source,
-            name_in_arn(entry["DestinationArn"]) if "DestinationArn" in entry else None,
+            queue_name_in_arn(entry["DestinationArn"]) if "DestinationArn" in entry else None,
             Status(entry["Status"]),
             moved,
             entry["ApproximateNumberOfMessagesToMove"],
@@ -98,7 +97,7 @@ class MoveTask:
 def start(source: "Queue", destination: str | None, order: Members) -> MoveTask:
     arn = _arn(source)
     if destination is not None:
-        order = order | {"DestinationArn": arn_beside(arn, destination)}
+        order = order | {"DestinationArn": sibling_arn(arn, destination)}
     try:
         started = source.client.call("StartSelectiveMoveTask", SourceArn=arn, **order)
     except InvalidRequest as error:

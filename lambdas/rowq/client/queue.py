@@ -17,8 +17,7 @@ from rowq.client.messages import Message, Outgoing, Page, Peeked, Sent
 from rowq.client.moves import MoveTask
 from rowq.client.transport import Members
 from rowq.client.values import Duration, Filter, Setting, Value, When
-from rowq.engine.attributes import MAX_WAIT_S
-from rowq.engine.messages import Attribute, State
+from rowq.engine import MAX_WAIT_S, Attribute, State
 
 if TYPE_CHECKING:
     from rowq.client.client import Client

@@ -9,7 +9,7 @@ from typing import Any
 
 from rowq.client.errors import InvalidRequest
 from rowq.client.transport import Members
-from rowq.engine.messages import Attribute
+from rowq.engine import Attribute
 
 # A number is seconds.
 Duration = float | timedelta

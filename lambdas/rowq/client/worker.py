@@ -18,8 +18,7 @@ from rowq.client.queue import Queue
 from rowq.client.rota import Rota, Source
 from rowq.client.signals import on_signal
 from rowq.client.values import Duration
-from rowq.engine.attributes import MAX_VISIBILITY_S, MAX_WAIT_S
-from rowq.engine.validation import MAX_BATCH
+from rowq.engine import MAX_BATCH, MAX_VISIBILITY_S, MAX_WAIT_S
 
 LONGEST_PAUSE_S = 30
 

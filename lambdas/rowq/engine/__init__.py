@@ -1,22 +1,140 @@
-"""Queue semantics. Knows no HTTP, no boto3 and no SQL."""
+"""The queue engine. It knows no HTTP, boto3 or SQL. Other packages import only from here."""
 
+from rowq.engine.base.batches import chunks_of_ten, merge_errors
+from rowq.engine.base.clock import CLOCK_BOUND_MS, Clock, ManualClock, SystemClock
+from rowq.engine.base.concurrency import capture_error, gather_all, gather_pair
+from rowq.engine.base.errors import (
+    InvalidAttributeValue,
+    InvalidParameterValue,
+    MissingParameter,
+    OwnWriteRefused,
+    QueueDeletedRecently,
+    QueueDoesNotExist,
+    QueueError,
+    QueueNameExists,
+    ResourceNotFoundException,
+    TryAgain,
+    UnsupportedOperation,
+)
+from rowq.engine.core.long_poll import OnDisconnect
 from rowq.engine.engine import Engine
-from rowq.engine.messages import Attribute, Delivery, Outgoing, Peeked, Sent, State
-from rowq.engine.moves.tasks import Order, Status, Task
-from rowq.engine.queue import Queue
+from rowq.engine.model import attributes, validation
+from rowq.engine.model.attributes import (
+    IMPLIED,
+    KMS_KEY,
+    MAX_MESSAGE_BYTES,
+    MAX_POLICY_CHARACTERS,
+    MAX_RETENTION_S,
+    MAX_VISIBILITY_S,
+    MAX_WAIT_S,
+    SETTINGS,
+    changed,
+    normalised,
+)
+from rowq.engine.model.contents import TRACE_HEADER
+from rowq.engine.model.ids import is_message_id
+from rowq.engine.model.json_settings import MAX_CHARACTERS
+from rowq.engine.model.messages import Attribute, Delivery, Outgoing, Peeked, Sent, State
+from rowq.engine.model.patterns import Pattern, record_of
+from rowq.engine.model.queue import Queue
+from rowq.engine.model.redrive_policies import (
+    MAX_RECEIVES,
+    RedriveAllowPolicy,
+    RedrivePolicy,
+    queue_name_in_arn,
+    sibling_arn,
+)
+from rowq.engine.model.validation import (
+    MAX_BATCH,
+    PRIORITY,
+    QUEUE_NAME,
+    check_queue_name,
+    check_tags,
+    size_bytes,
+)
+from rowq.engine.operations.peek import MAX_PEEKED
+from rowq.engine.queues.repository import CACHE_MS, CACHED_QUEUES, record_key
+from rowq.engine.shorter_retention import RETENTION, would_expire
+from rowq.engine.tasks.redrive import NO_QUEUE, NO_SOURCE, TOO_COSTLY
+from rowq.engine.tasks.repository import MAX_LISTED, Left, Order, Status, Task
 from rowq.engine.timeline.counters import Change
+from rowq.engine.timeline.counts import EXACT_ROWS, Counts
+from rowq.engine.timeline.rows import time_bound
 
 __all__ = [
+    "CACHED_QUEUES",
+    "CACHE_MS",
+    "CLOCK_BOUND_MS",
+    "EXACT_ROWS",
+    "IMPLIED",
+    "KMS_KEY",
+    "MAX_BATCH",
+    "MAX_CHARACTERS",
+    "MAX_LISTED",
+    "MAX_MESSAGE_BYTES",
+    "MAX_PEEKED",
+    "MAX_POLICY_CHARACTERS",
+    "MAX_RECEIVES",
+    "MAX_RETENTION_S",
+    "MAX_VISIBILITY_S",
+    "MAX_WAIT_S",
+    "NO_QUEUE",
+    "NO_SOURCE",
+    "PRIORITY",
+    "QUEUE_NAME",
+    "RETENTION",
+    "SETTINGS",
+    "TOO_COSTLY",
+    "TRACE_HEADER",
     "Attribute",
     "Change",
+    "Clock",
+    "Counts",
     "Delivery",
     "Engine",
+    "InvalidAttributeValue",
+    "InvalidParameterValue",
+    "Left",
+    "ManualClock",
+    "MissingParameter",
+    "OnDisconnect",
     "Order",
     "Outgoing",
+    "OwnWriteRefused",
+    "Pattern",
     "Peeked",
     "Queue",
+    "QueueDeletedRecently",
+    "QueueDoesNotExist",
+    "QueueError",
+    "QueueNameExists",
+    "RedriveAllowPolicy",
+    "RedrivePolicy",
+    "ResourceNotFoundException",
     "Sent",
     "State",
     "Status",
+    "SystemClock",
     "Task",
+    "TryAgain",
+    "UnsupportedOperation",
+    "attributes",
+    "capture_error",
+    "changed",
+    "check_queue_name",
+    "check_tags",
+    "chunks_of_ten",
+    "gather_all",
+    "gather_pair",
+    "is_message_id",
+    "merge_errors",
+    "normalised",
+    "queue_name_in_arn",
+    "record_key",
+    "record_of",
+    "sibling_arn",
+    "size_bytes",
+    "time_bound",
+    "validation",
+    "would_expire",
 ]

@@ -4,33 +4,29 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import aclosing
 from random import Random
 
-from rowq.engine import (
-    attributes,
-    browsing,
-    fifo,
-    foresight,
-    listings,
-    posting,
-    settling,
-    standard,
-    validation,
-)
-from rowq.engine.background_errors import BackgroundErrors
-from rowq.engine.clock import Clock, SystemClock
+from rowq.engine import fifo, standard
+from rowq.engine.base.background_errors import BackgroundErrors
+from rowq.engine.base.clock import Clock, SystemClock
+from rowq.engine.base.errors import QueueError
+from rowq.engine.core.context import EngineContext
+from rowq.engine.core.long_poll import OnDisconnect, PollResult
+from rowq.engine.core.queue_type import QueueType, ReceiveRequest, ResponseBudget
 from rowq.engine.erasure.service import Erasure
-from rowq.engine.errors import QueueError
-from rowq.engine.fifo import attempts
-from rowq.engine.kinds import Kind, Room, Wish
-from rowq.engine.maintenance.service import Maintenance
-from rowq.engine.messages import Delivery, Outgoing, Peeked, Sent, State
-from rowq.engine.moves.service import Moves
-from rowq.engine.parts import Parts
-from rowq.engine.patterns import Pattern
-from rowq.engine.polling import HungUp, Look
-from rowq.engine.queue import Queue
-from rowq.engine.receiving import Receiver
-from rowq.engine.timeline.census import Counts
+from rowq.engine.fifo import receive_attempts
+from rowq.engine.model import attributes, validation
+from rowq.engine.model.messages import Delivery, Outgoing, Peeked, Sent, State
+from rowq.engine.model.patterns import Pattern
+from rowq.engine.model.queue import Queue
+from rowq.engine.operations import delete as settling
+from rowq.engine.operations import next_due
+from rowq.engine.operations import peek as browsing
+from rowq.engine.operations import send as posting
+from rowq.engine.operations.maintenance.service import Maintenance
+from rowq.engine.operations.receive import Receiver
+from rowq.engine.queues import index as listings
+from rowq.engine.tasks.service import Moves
 from rowq.engine.timeline.counters import Change
+from rowq.engine.timeline.counts import Counts
 from rowq.store import Action, Store
 
 _COUNTS = (
@@ -42,7 +38,7 @@ _COUNTS = (
 _AGE = "ApproximateAgeOfOldestMessage"
 
 
-def kind_of(name: str) -> Kind:
+def queue_type_of(name: str) -> QueueType:
     return fifo if name.endswith(".fifo") else standard
 
 
@@ -65,7 +61,7 @@ class Engine:
         """
         self.errors = BackgroundErrors(on_background_error)
         self.clock = clock or SystemClock()
-        self._parts = parts = Parts(
+        self._context = context = EngineContext(
             store,
             self.clock,
             rng or Random(),
@@ -73,22 +69,22 @@ class Engine:
             stream_counts=stream_counts,
             cooldowns=cooldowns,
         )
-        self._receiver = Receiver(parts)
-        self.store = parts.store
-        self.moves = Moves(parts, kind_of)
-        self.erasure = Erasure(parts, kind_of)
-        self.maintenance = Maintenance(parts, kind_of)
+        self._receiver = Receiver(context)
+        self.store = context.store
+        self.moves = Moves(context, queue_type_of)
+        self.erasure = Erasure(context, queue_type_of)
+        self.maintenance = Maintenance(context, queue_type_of)
 
     async def create_queue(
         self, name: str, attributes: Mapping[str, str], tags: Mapping[str, str]
     ) -> None:
-        await self._parts.lifecycle.create(name, attributes, tags)
+        await self._context.lifecycle.create(name, attributes, tags)
 
     async def queue(self, name: str) -> Queue:
-        return await self._parts.records.get(name)
+        return await self._context.records.get(name)
 
     def cached_queue(self, name: str) -> Queue | None:
-        return self._parts.records.cached(name)
+        return self._context.records.cached(name)
 
     async def list_queues(self, prefix: str, *, after: str, limit: int) -> list[str]:
         return await listings.names(
@@ -108,12 +104,12 @@ class Engine:
         )
 
     async def counts(self, name: str) -> Counts:
-        return await kind_of(name).count(self._parts, await self.queue(name))
+        return await queue_type_of(name).count(self._context, await self.queue(name))
 
     async def get_attributes(
         self, name: str, names: Collection[str], *, arn: str
     ) -> dict[str, str]:
-        queue = await self._parts.records.fresh(name)
+        queue = await self._context.records.fresh(name)
         usual = {
             **queue.attributes,
             "QueueArn": arn,
@@ -124,7 +120,7 @@ class Engine:
         attributes.check_readable(names, also=counted | usual.keys())
         by_name = dict(attributes.IMPLIED)
         if not counted.isdisjoint(names):
-            counts = await kind_of(name).count(self._parts, queue)
+            counts = await queue_type_of(name).count(self._context, queue)
             usual.update(zip(_COUNTS, map(str, counts[:3]), strict=True))
             by_name[_AGE] = str(counts.age_s(self.clock.now_ms()))
         by_name |= usual
@@ -138,31 +134,31 @@ class Engine:
         self, name: str, choose: Callable[[Queue], Mapping[str, str]]
     ) -> None:
         """Set the attributes that `choose` gives for the queue as it is. It may be called again."""
-        await self._parts.lifecycle.configure(name, choose)
-        self._parts.polls.ring(name)
+        await self._context.lifecycle.configure(name, choose)
+        self._context.polls.ring(name)
 
     async def tags(self, name: str) -> Mapping[str, str]:
-        return (await self._parts.records.fresh(name)).tags
+        return (await self._context.records.fresh(name)).tags
 
     async def tag(self, name: str, tags: Mapping[str, str]) -> None:
-        await self._parts.lifecycle.edit_tags(name, lambda current: {**current, **tags})
+        await self._context.lifecycle.edit_tags(name, lambda current: {**current, **tags})
 
     async def untag(self, name: str, keys: Collection[str]) -> None:
-        await self._parts.lifecycle.edit_tags(
+        await self._context.lifecycle.edit_tags(
             name, lambda current: {key: value for key, value in current.items() if key not in keys}
         )
 
     async def purge(self, name: str) -> None:
-        await self._parts.lifecycle.purge(name)
+        await self._context.lifecycle.purge(name)
 
     async def delete_queue(self, name: str) -> None:
-        await self._parts.lifecycle.delete(name)
-        self._parts.polls.ring(name)
+        await self._context.lifecycle.delete(name)
+        self._context.polls.ring(name)
 
     async def send(
         self, name: str, messages: Sequence[Outgoing], *, sender_id: str
     ) -> list[Sent | QueueError]:
-        return await posting.send(self._parts, kind_of(name), name, messages, sender_id)
+        return await posting.send(self._context, queue_type_of(name), name, messages, sender_id)
 
     async def receive(
         self,
@@ -172,57 +168,63 @@ class Engine:
         visibility_s: int | None = None,
         wait_s: int | None = None,
         attempt_id: str | None = None,
-        hung_up: HungUp | None = None,
+        hung_up: OnDisconnect | None = None,
     ) -> list[Delivery]:
-        parts, kind = self._parts, kind_of(name)
+        context, queue_type = self._context, queue_type_of(name)
         validation.check_receive(limit, visibility_s, wait_s)
         validation.check_identifier("ReceiveRequestAttemptId", attempt_id)
-        queue = await parts.lifecycle.in_use(name)
+        queue = await context.lifecycle.in_use(name)
         lease_s = queue.visibility_s if visibility_s is None else visibility_s
         wait_s = queue.wait_s if wait_s is None else wait_s
         attempt_id = attempt_id if queue.is_fifo and not queue.is_paused else None
 
-        async def look(until_ms: int) -> Look:
-            current = await parts.lifecycle.in_use(name)
-            return await self._receiver.look(kind, Wish(current, Room(limit), lease_s, until_ms))
+        async def look(until_ms: int) -> PollResult:
+            current = await context.lifecycle.in_use(name)
+            return await self._receiver.look(
+                queue_type, ReceiveRequest(current, ResponseBudget(limit), lease_s, until_ms)
+            )
 
-        deliveries = await attempts.repeat(parts, queue, attempt_id, lease_s) if attempt_id else []
+        deliveries = (
+            await receive_attempts.repeat(context, queue, attempt_id, lease_s) if attempt_id else []
+        )
         if not deliveries and wait_s:
-            deliveries = await parts.polls.wait(name, wait_s, look, hung_up)
+            deliveries = await context.polls.wait(name, wait_s, look, hung_up)
         elif not deliveries:
-            wish = Wish(queue, Room(limit), lease_s, until_ms=0)
-            deliveries = (await self._receiver.look(kind, wish)).deliveries
+            request = ReceiveRequest(queue, ResponseBudget(limit), lease_s, until_ms=0)
+            deliveries = (await self._receiver.look(queue_type, request)).deliveries
         if attempt_id and deliveries:
             # The messages are leased, so a failure here must not keep them from the receiver.
             handles = [delivery.receipt_handle for delivery in deliveries]
-            remembering = attempts.remember(parts, queue, attempt_id, handles)
+            remembering = receive_attempts.remember(context, queue, attempt_id, handles)
             await self.errors.attempt(name, "record a receive attempt", remembering)
         return deliveries
 
     async def next_available_ms(self, name: str, *, within_ms: int) -> int | None:
         """When a receive is next worth making, if within that time. It writes nothing."""
         queue = await self.queue(name)
-        return await foresight.next_available_ms(self._parts, kind_of(name), queue, within_ms)
+        return await next_due.next_available_ms(
+            self._context, queue_type_of(name), queue, within_ms
+        )
 
     async def delete(
         self, name: str, handles: Sequence[str], *, latest_lease_only: bool = False
     ) -> list[QueueError | None]:
         """With `latest_lease_only`, a message that was received again is kept: `LeaseLost`."""
-        queue = await self._parts.lifecycle.in_use(name)
+        queue = await self._context.lifecycle.in_use(name)
         return await settling.delete(
-            self._parts, kind_of(name), queue, handles, latest_lease_only=latest_lease_only
+            self._context, queue_type_of(name), queue, handles, latest_lease_only=latest_lease_only
         )
 
     async def change_visibility(
         self, name: str, changes: Sequence[tuple[str, int]], *, counted: bool = True
     ) -> list[QueueError | None]:
         """Unless `counted`, the delivery is taken back: it costs no receive and no backoff."""
-        parts = self._parts
-        queue = await parts.lifecycle.in_use(name)
+        context = self._context
+        queue = await context.lifecycle.in_use(name)
         results = await settling.change_visibility(
-            parts, kind_of(name), queue, changes, counted=counted
+            context, queue_type_of(name), queue, changes, counted=counted
         )
-        parts.polls.ring(name)
+        context.polls.ring(name)
         return results
 
     async def transact(
@@ -237,7 +239,9 @@ class Engine:
 
         Raises `LeaseLost` if a handle's lease is not its message's last, and `OwnWriteRefused`.
         """
-        return await posting.transact(self._parts, kind_of, sends, deletes, writes, sender_id)
+        return await posting.transact(
+            self._context, queue_type_of, sends, deletes, writes, sender_id
+        )
 
     async def peek(
         self,
@@ -250,36 +254,45 @@ class Engine:
     ) -> browsing.Page:
         selection = browsing.Selection(state, None if pattern is None else Pattern.parse(pattern))
         return await browsing.peek(
-            self._parts, kind_of(name), await self.queue(name), selection, limit=limit, token=token
+            self._context,
+            queue_type_of(name),
+            await self.queue(name),
+            selection,
+            limit=limit,
+            token=token,
         )
 
     async def holds_older_than(self, name: str, age_s: int) -> bool:
         """Whether any message, in any state, has used up that much of its retention."""
         queue, cutoff_ms = await self.queue(name), self.clock.now_ms() - age_s * 1000
-        async with aclosing(kind_of(name).walk(self._parts, queue, None)) as stops:
+        async with aclosing(queue_type_of(name).walk(self._context, queue, None)) as stops:
             async for _, found in stops:
-                if found and found.holder.aged_ms <= cutoff_ms:
+                if found and found.holder.retention_start_ms <= cutoff_ms:
                     return True
         return False
 
     async def get_message(self, name: str, message_id: str) -> Peeked:
-        return await browsing.get(self._parts, kind_of(name), await self.queue(name), message_id)
+        return await browsing.get(
+            self._context, queue_type_of(name), await self.queue(name), message_id
+        )
 
     async def cancel_message(self, name: str, message_id: str) -> None:
-        await browsing.cancel(self._parts, kind_of(name), await self.queue(name), message_id)
+        await browsing.cancel(
+            self._context, queue_type_of(name), await self.queue(name), message_id
+        )
 
     async def count(self, changes: Iterable[Change]) -> None:
-        self._parts.counters.tally_changes(changes)
-        await self._parts.counters.flush()
+        self._context.counters.tally_changes(changes)
+        await self._context.counters.flush()
 
     async def upkeep(self) -> None:
         """For a server to call about once a second, and before it stops."""
-        await self._parts.counters.flush()
+        await self._context.counters.flush()
         await self.store.once.expire(self.clock.now_ms() // 1000)
 
     def skip_cooldowns(self) -> None:
-        self._parts.lifecycle.cooldowns = False
+        self._context.lifecycle.cooldowns = False
 
     def stop_waiting(self) -> None:
         """Make every long poll, now and later, answer with what it has."""
-        self._parts.polls.stop()
+        self._context.polls.stop()

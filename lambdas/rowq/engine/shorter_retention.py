@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
+from rowq.engine.base.errors import QueueDoesNotExist
 from rowq.engine.engine import Engine
-from rowq.engine.errors import QueueDoesNotExist
 
 RETENTION = "MessageRetentionPeriod"
 

@@ -13,9 +13,7 @@ import boto3
 from botocore.exceptions import BotoCoreError, ClientError
 
 from rowq.access.aws_secrets import QUICK
-from rowq.engine import Engine, Task
-from rowq.engine.errors import ResourceNotFoundException
-from rowq.engine.moves.steps import NO_QUEUE
+from rowq.engine import NO_QUEUE, Engine, ResourceNotFoundException, Task
 from rowq.store.clients import OnDemand
 
 # How long one execution drives a task, and one invocation within it.

@@ -8,10 +8,7 @@ import logging
 from collections import Counter, deque
 from contextlib import suppress
 
-from rowq.engine import Engine
-from rowq.engine.concurrency import side_by_side
-from rowq.engine.errors import QueueDoesNotExist
-from rowq.engine.timeline.census import Counts
+from rowq.engine import Counts, Engine, QueueDoesNotExist, gather_all
 from rowq.handlers.metrics import Metric, has_metrics, publish
 from rowq.store import Item, Key, Put, Table
 
@@ -60,7 +57,7 @@ class Survey:
                     log.exception("Could not count %s", name)
                     failed.append(name)
 
-        await side_by_side([work() for _ in range(QUEUES_AT_ONCE)])
+        await gather_all([work() for _ in range(QUEUES_AT_ONCE)])
         ended = not waiting and len(listed) <= QUEUES_A_TICK
         await self._conclude(place, totals, after=None if ended else after, gaps=len(failed))
         self._zeros_until_ms = {

@@ -5,8 +5,7 @@ from collections.abc import Awaitable
 from contextlib import suppress
 from dataclasses import replace
 
-from rowq.engine import Engine, Queue
-from rowq.engine.errors import QueueDoesNotExist
+from rowq.engine import Engine, Queue, QueueDoesNotExist
 from rowq.handlers.metrics import Metric, has_metrics, publish
 from rowq.protocol import Response, Traffic
 from rowq.store import StoreError

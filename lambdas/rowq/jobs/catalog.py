@@ -4,8 +4,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import NamedTuple
 
-from rowq.engine import Engine
-from rowq.engine.concurrency import side_by_side
+from rowq.engine import Engine, gather_all
 from rowq.store.payloads import Payloads
 
 Step = Callable[[], Awaitable[None]]
@@ -37,7 +36,7 @@ class Host(NamedTuple):
 
 def background_jobs(engine: Engine, host: Host) -> list[Job]:
     async def watch_tasks(until_ms: int) -> None:
-        await side_by_side([host.watch_task(*each) for each in await engine.moves.under_way()])
+        await gather_all([host.watch_task(*each) for each in await engine.moves.under_way()])
 
     def hosted(name: str, interval_s: float, step: Step | None, **traits: bool) -> list[Job]:
         return [Job(name, interval_s, lambda _: step(), **traits)] if step else []

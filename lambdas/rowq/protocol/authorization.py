@@ -5,8 +5,7 @@ import json
 from contextlib import suppress
 
 from rowq.access.errors import AccessDenied
-from rowq.engine.errors import QueueDoesNotExist
-from rowq.engine.json_settings import MAX_CHARACTERS
+from rowq.engine import MAX_CHARACTERS, QueueDoesNotExist
 from rowq.protocol.actions import Call
 from rowq.protocol.actions.pages import all_names
 from rowq.protocol.addresses import queue_at_arn, queue_at_url

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Mapping
 
-from rowq.engine.messages import Attribute
+from rowq.engine import Attribute
 
 _TEXT, _BINARY = b"\x01", b"\x02"
 # A copy saves looking the algorithm up again.

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from rowq.access import AccessError
-from rowq.engine.errors import QueueError, TryAgain
+from rowq.engine import QueueError, TryAgain
 from rowq.store import DiskFull, NewerFormat, StoreError, Throttled
 from rowq.store.clock_check import WrongClock
 

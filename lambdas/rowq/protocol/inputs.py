@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from rowq.engine.errors import InvalidParameterValue, MissingParameter
+from rowq.engine import InvalidParameterValue, MissingParameter
 from rowq.protocol.model import Members, Shape
 
 # Far above what any action accepts, so that its own, more exact, refusal comes first.

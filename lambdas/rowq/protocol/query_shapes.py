@@ -9,7 +9,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from rowq.engine.errors import MissingParameter
+from rowq.engine import MissingParameter
 from rowq.protocol.errors import MalformedQueryString
 from rowq.protocol.model import Members, Shape
 

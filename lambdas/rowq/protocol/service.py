@@ -7,9 +7,7 @@ from itertools import count
 from uuid import uuid4
 
 from rowq.access import Authenticator, Caller, Permissions, Registry, Request
-from rowq.engine import Engine, Task
-from rowq.engine.errors import TryAgain
-from rowq.engine.polling import HungUp
+from rowq.engine import Engine, OnDisconnect, Task, TryAgain
 from rowq.protocol.actions import Call, CheckKmsKey, RunMove
 from rowq.protocol.addresses import QUEUE_NAME, Addresses
 from rowq.protocol.authorization import authorize, queue_named_by
@@ -79,7 +77,7 @@ class Service:
         self._check_room = check_room
         self._encode_json = encode_json
 
-    async def handle(self, request: Request, hung_up: HungUp | None = None) -> Response:
+    async def handle(self, request: Request, hung_up: OnDisconnect | None = None) -> Response:
         """Never raises. A server that can tell when its caller has gone passes `hung_up`."""
         if len(request.body) > MAX_REQUEST_BYTES:
             return refuse(request, TOO_LARGE)
@@ -120,7 +118,7 @@ class Service:
         caller: Caller,
         addresses: Addresses,
         request: Request,
-        hung_up: HungUp | None = None,
+        hung_up: OnDisconnect | None = None,
     ) -> Call:
         """Check the members against the model, and gather what the action is given."""
         members = read_input(operation.input, members)

@@ -4,11 +4,7 @@ from collections.abc import Awaitable, Callable, Collection, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from rowq.engine import Delivery
-from rowq.engine.batches import in_tens
-from rowq.engine.clock import CLOCK_BOUND_MS, Clock
-from rowq.engine.concurrency import side_by_side
-from rowq.engine.validation import MAX_BATCH
+from rowq.engine import CLOCK_BOUND_MS, MAX_BATCH, Clock, Delivery, chunks_of_ten, gather_all
 from rowq.pump import events
 from rowq.pump.interfaces import Source, Unreachable
 from rowq.pump.settings import Settings
@@ -69,8 +65,8 @@ class Batch:
         closes_ms, receives = clock.now_ms() + settings.window_s * 1000, 1
         while self.messages and self.room and clock.now_ms() < closes_ms and not hurry():
             wanted = min(self.room, receives * MAX_BATCH)
-            limits = map(len, in_tens(range(wanted)))
-            received = sum(await side_by_side([self._receive(limit) for limit in limits]))
+            limits = map(len, chunks_of_ten(range(wanted)))
+            received = sum(await gather_all([self._receive(limit) for limit in limits]))
             self.backlog = received == wanted
             receives = min(2 * receives, CALLS_AT_ONCE) if self.backlog else 1
             if not received:
@@ -151,7 +147,7 @@ class Batch:
         messages: Sequence[Held],
     ) -> None:
         """The messages of a call that fails come back when their leases end."""
-        tens = in_tens([message.handle for message in messages])
+        tens = chunks_of_ten([message.handle for message in messages])
         waiting = iter(tens)
 
         async def work_through() -> None:
@@ -161,4 +157,4 @@ class Batch:
                 except Unreachable as error:
                     self._source.report(activity, error)
 
-        await side_by_side([work_through() for _ in tens[:CALLS_AT_ONCE]])
+        await gather_all([work_through() for _ in tens[:CALLS_AT_ONCE]])

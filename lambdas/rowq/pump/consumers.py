@@ -5,9 +5,7 @@ from dataclasses import asdict, dataclass, fields
 from random import Random
 from typing import Any
 
-from rowq.engine import Engine
-from rowq.engine.records import CACHE_MS, CACHED_QUEUES
-from rowq.engine.timeline.rows import time_bound
+from rowq.engine import CACHE_MS, CACHED_QUEUES, Engine, time_bound
 from rowq.protocol.addresses import queue_at_arn
 from rowq.pump.settings import FilterConflict, Settings
 from rowq.store import (

@@ -9,9 +9,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from random import Random
 from typing import NamedTuple
 
-from rowq.engine import Engine
-from rowq.engine.concurrency import side_by_side
-from rowq.engine.errors import QueueDoesNotExist
+from rowq.engine import Engine, QueueDoesNotExist, gather_all
 from rowq.pump.consumers import Consumer, Consumers
 from rowq.pump.interfaces import NotRun, Unanswered
 from rowq.pump.shares import ALIVE_MS, CALLS_PER_PUMP, Ledger, Share, Shares, free_calls
@@ -62,13 +60,13 @@ class Doorbell:
             await self._staff_all(await self._consumers.of(queue), LOOK_S)
 
         queues = dict.fromkeys(partition.partition("#")[0] for partition in partitions)
-        await side_by_side([self._reporting(queue, see_to(queue)) for queue in queues])
+        await gather_all([self._reporting(queue, see_to(queue)) for queue in queues])
 
     async def tick(self) -> None:
         await self._staff_all(await self._consumers.all(), None)
 
     async def _staff_all(self, consumers: Iterable[Consumer], patience_s: float | None) -> None:
-        await side_by_side(
+        await gather_all(
             [self._reporting(each.queue, self._staff(each, patience_s)) for each in consumers]
         )
 
@@ -96,7 +94,7 @@ class Doorbell:
                 raise
 
         ledger = await shares.change(reserve)
-        await side_by_side([start(ticket) for ticket in tickets if ticket in ledger])
+        await gather_all([start(ticket) for ticket in tickets if ticket in ledger])
 
     def _pumps_wanted(self, consumer: Consumer, ledger: Ledger) -> int:
         """While none of its pumps can take more, a consumer's pumps double."""

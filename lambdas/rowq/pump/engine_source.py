@@ -4,8 +4,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from rowq.engine import Delivery, Engine
-from rowq.engine.errors import QueueError, TryAgain
+from rowq.engine import Delivery, Engine, QueueError, TryAgain
 from rowq.protocol.addresses import queue_at_arn
 from rowq.protocol.traffic import Traffic
 from rowq.pump.interfaces import Unreachable, log_stale

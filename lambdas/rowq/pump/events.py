@@ -4,8 +4,7 @@ import json
 from collections.abc import Collection, Iterable
 from typing import Any
 
-from rowq.engine import Delivery
-from rowq.engine.patterns import record_of
+from rowq.engine import Delivery, record_of
 from rowq.protocol.digests import md5_of_attributes, md5_of_body
 from rowq.pump.interfaces import Failed
 

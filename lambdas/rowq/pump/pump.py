@@ -4,7 +4,7 @@ import asyncio
 import logging
 import math
 
-from rowq.engine.clock import Clock
+from rowq.engine import Clock
 from rowq.pump import events
 from rowq.pump.batches import POLL_MS, SLACK_S, Batch
 from rowq.pump.interfaces import Failed, Function, NotRun, Source, Unanswered, Unreachable

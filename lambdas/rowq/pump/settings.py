@@ -6,9 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from rowq.engine.errors import InvalidParameterValue
-from rowq.engine.patterns import Pattern
-from rowq.engine.validation import MAX_BATCH
+from rowq.engine import MAX_BATCH, InvalidParameterValue, Pattern
 from rowq.store.payloads import Pointer
 
 MAX_BATCH_SIZE = 10_000

@@ -4,8 +4,7 @@ import json
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from rowq.engine import Engine
-from rowq.engine.errors import TryAgain
+from rowq.engine import Engine, TryAgain
 from rowq.pump.consumers import KEPT_S, Consumer
 from rowq.store import EXPIRES, Absent, ConditionFailed, Equals, Item, Key, Table, Update
 

@@ -5,10 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from random import Random
 
-from rowq.engine import Engine
-from rowq.engine.clock import CLOCK_BOUND_MS
-from rowq.engine.concurrency import both, outcome
-from rowq.engine.errors import QueueDoesNotExist
+from rowq.engine import CLOCK_BOUND_MS, Engine, QueueDoesNotExist, capture_error, gather_pair
 from rowq.pump.batches import SLACK_S
 from rowq.pump.consumers import Consumer, Consumers
 from rowq.pump.doorbell import has_work
@@ -63,7 +60,7 @@ class Shift:
         pumping = asyncio.create_task(self._pump.run())
         try:
             with suppress(QueueDoesNotExist):
-                await both(pumping, self._watch(pumping, self._began_ms + taking_ms))
+                await gather_pair(pumping, self._watch(pumping, self._began_ms + taking_ms))
         except Exception:
             self._resting = True  # A successor would probably fail in the same way, and at once.
             await self._leave()
@@ -88,7 +85,7 @@ class Shift:
                 changed = shrunk or self._listens(self._share.calls) != self._share.listening
                 if changed or now_ms >= renewed_ms + RENEW_MS:
                     renewed_ms = now_ms
-                    if failure := await outcome(self._report()):
+                    if failure := await capture_error(self._report()):
                         self._source.report("renew a pump's share", failure)
         finally:
             pump.stop()

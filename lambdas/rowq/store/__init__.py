@@ -14,7 +14,7 @@ from rowq.store.errors import (
 )
 from rowq.store.interface import Blob, KeyPage, Page, Store, Traits
 from rowq.store.items import EXPIRES, PARTITION, SORT, Item, Key, Table, Value
-from rowq.store.writes import Action, Check, Delete, Foreign, Put, Update, Write
+from rowq.store.writes import Action, Check, Delete, Put, Update, UserWrite, Write
 
 __all__ = [
     "ALWAYS",
@@ -34,7 +34,6 @@ __all__ = [
     "DiskFull",
     "Equals",
     "Exists",
-    "Foreign",
     "Item",
     "Key",
     "KeyPage",
@@ -50,6 +49,7 @@ __all__ = [
     "Uncertain",
     "Unfinished",
     "Update",
+    "UserWrite",
     "Value",
     "Write",
 ]

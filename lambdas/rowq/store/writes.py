@@ -58,7 +58,7 @@ class Check:
 
 
 @dataclass(slots=True)
-class Foreign:
+class UserWrite:
     """An item of DynamoDB's `TransactItems`, on a table of the user's own."""
 
     action: Mapping[str, Any]
@@ -66,4 +66,4 @@ class Foreign:
 
 Write = Put | Update | Delete
 # What a transaction is made of.
-Action = Write | Check | Foreign
+Action = Write | Check | UserWrite

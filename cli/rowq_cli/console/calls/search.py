@@ -1,7 +1,7 @@
 """What is typed into the search box: a message's id, `field=value`, or a filter."""
 
 import rowq
-from rowq.engine.ids import is_message_id
+from rowq.engine import is_message_id
 from rowq_cli.filters import pattern_of
 
 

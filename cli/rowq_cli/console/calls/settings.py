@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import click
 
 import rowq
-from rowq.engine.redrive_policies import arn_beside
+from rowq.engine import sibling_arn
 from rowq_cli import settings
 from rowq_cli.console.calls.call import Call, QueueCall
 from rowq_cli.settings import OFF, SETTINGS, dead_letter_policy
@@ -79,7 +79,7 @@ class Configure(QueueCall):
             most = click.IntRange(1)(receives or None)
         except click.BadParameter:
             raise rowq.InvalidRequest(f"{_RECEIVES}: {receives!r} is not a count.") from None
-        return settings.redrive_policy(arn_beside(current["QueueArn"], target), most)
+        return settings.redrive_policy(sibling_arn(current["QueueArn"], target), most)
 
 
 def _attribute(name: str, text: str) -> dict[str, str]:

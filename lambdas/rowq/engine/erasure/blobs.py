@@ -4,14 +4,15 @@ import re
 from collections.abc import Sequence
 from contextlib import aclosing
 
-from rowq.engine import fifo, ids
-from rowq.engine.concurrency import side_by_side
+from rowq.engine import fifo
+from rowq.engine.base.concurrency import gather_all
+from rowq.engine.base.errors import TryAgain
+from rowq.engine.core.context import EngineContext
 from rowq.engine.erasure.epochs import Epochs
-from rowq.engine.errors import TryAgain
 from rowq.engine.fifo.groups import Group
 from rowq.engine.fifo.log import owner_of
-from rowq.engine.parts import Parts
-from rowq.engine.queue import Queue
+from rowq.engine.model import ids
+from rowq.engine.model.queue import Queue
 from rowq.engine.timeline.bodies import ORPHAN_AGE_MS
 from rowq.engine.timeline.rows import row_key
 from rowq.store import Blob
@@ -23,24 +24,26 @@ BLOBS_AT_ONCE = 25
 _NAME = re.compile(r"([^/]+/([^/]+)/([0-9a-f]+)/)([0-9a-f]{31})")
 
 
-async def erase_page(parts: Parts, lifetime: str, after: str, *, thorough: bool) -> str | None:
+async def erase_page(
+    context: EngineContext, lifetime: str, after: str, *, thorough: bool
+) -> str | None:
     """Returns where to go on from. Unless `thorough`, only the blobs of ended epochs go."""
-    store = parts.store
+    store = context.store
     limit = SHARED_PAGE_BLOBS if store.traits.shared else PAGE_BLOBS
     blobs = await store.repeat(
         lambda: store.once.list_blobs(f"{lifetime}/", after=after, limit=limit)
     )
-    await erase_unneeded(parts, blobs, thorough=thorough)
+    await erase_unneeded(context, blobs, thorough=thorough)
     if len(blobs) < limit:
         return None
     last = _NAME.fullmatch(blobs[-1].name)
-    if last and not thorough and not await Epochs(parts).has_ended(last[2], int(last[3], 16)):
+    if last and not thorough and not await Epochs(context).has_ended(last[2], int(last[3], 16)):
         return f"{last[1]}~"  # The rest of this epoch stays too.
     return blobs[-1].name
 
 
-async def erase_unneeded(parts: Parts, blobs: Sequence[Blob], *, thorough: bool) -> None:
-    epochs, store = Epochs(parts), parts.store
+async def erase_unneeded(context: EngineContext, blobs: Sequence[Blob], *, thorough: bool) -> None:
+    epochs, store = Epochs(context), context.store
 
     async def erase_if_unneeded(blob: Blob) -> None:
         if not (name := _NAME.fullmatch(blob.name)):
@@ -50,45 +53,43 @@ async def erase_unneeded(parts: Parts, blobs: Sequence[Blob], *, thorough: bool)
             queue = await epochs.current(queue_name, epoch) if thorough else None
             if (
                 not queue
-                or _may_await_its_row(parts, blob)
-                or await is_needed(parts, queue, row_id)
+                or _may_await_its_row(context, blob)
+                or await is_needed(context, queue, row_id)
             ):
                 return
         await store.repeat(lambda: store.once.delete_blob(blob.name))
 
     for start in range(0, len(blobs), BLOBS_AT_ONCE):
-        await side_by_side(
-            [erase_if_unneeded(blob) for blob in blobs[start : start + BLOBS_AT_ONCE]]
-        )
+        await gather_all([erase_if_unneeded(blob) for blob in blobs[start : start + BLOBS_AT_ONCE]])
 
 
-def _may_await_its_row(parts: Parts, blob: Blob) -> bool:
+def _may_await_its_row(context: EngineContext, blob: Blob) -> bool:
     """A body is stored before its row."""
-    if parts.store.traits.shared:
-        return parts.clock.now_ms() - blob.written_s * 1000 < ORPHAN_AGE_MS
-    return parts.leftovers.is_being_written(blob.name)
+    if context.store.traits.shared:
+        return context.clock.now_ms() - blob.written_s * 1000 < ORPHAN_AGE_MS
+    return context.leftovers.is_being_written(blob.name)
 
 
-async def is_needed(parts: Parts, queue: Queue, row_id: str) -> bool:
+async def is_needed(context: EngineContext, queue: Queue, row_id: str) -> bool:
     """A dead letter or a redriven message has a copy of its body, so a blob has one owner."""
     try:
         if queue.is_fifo:
-            return await _is_needed_by_group(parts, queue, row_id)
-        row = await parts.timeline.find(row_key(queue, row_id))
+            return await _is_needed_by_group(context, queue, row_id)
+        row = await context.timeline.find(row_key(queue, row_id))
     except TryAgain:  # Its messages are in use. The next round looks again.
         return True
-    return row is not None and not row.is_dead(queue.floor_ms, parts.clock.now_ms())
+    return row is not None and not row.is_expired(queue.retention_cutoff_ms, context.clock.now_ms())
 
 
-async def _is_needed_by_group(parts: Parts, queue: Queue, row_id: str) -> bool:
+async def _is_needed_by_group(context: EngineContext, queue: Queue, row_id: str) -> bool:
     if not ids.has_owner_mark(row_id):  # Release 0.1.0 stored it, and left no way to tell.
         return True
-    owner = await owner_of(parts, queue, row_id)
-    pointer = await Group(parts, queue, owner[0]).read_pointer() if owner else None
+    owner = await owner_of(context, queue, row_id)
+    pointer = await Group(context, queue, owner[0]).read_pointer() if owner else None
     if owner is None or pointer is None:
         return False
     batch = owner[1]
-    async with aclosing(fifo.messages(parts, queue, pointer, batch[0] - 1)) as onward:
+    async with aclosing(fifo.messages(context, queue, pointer, batch[0] - 1)) as onward:
         async for sequence, found in onward:
             if found or sequence >= batch[-1]:
                 return found is not None and sequence in batch

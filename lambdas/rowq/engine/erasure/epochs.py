@@ -3,10 +3,10 @@
 import re
 from collections.abc import Callable
 
-from rowq.engine.clock import CLOCK_ERROR_MS
-from rowq.engine.concurrency import side_by_side
-from rowq.engine.parts import Parts
-from rowq.engine.queue import LIFETIME_S, Queue
+from rowq.engine.base.clock import CLOCK_ERROR_MS
+from rowq.engine.base.concurrency import gather_all
+from rowq.engine.core.context import EngineContext
+from rowq.engine.model.queue import LIFETIME_S, Queue
 from rowq.store import Delete, Key, NewerFormat, Table
 
 PAGE_KEYS = 200
@@ -21,8 +21,8 @@ _PARTITION = re.compile(r"([^#]+)#([0-9a-f]+)#")
 class Epochs:
     """Judges epochs by one reading of each record. Make it after reading what is to be judged."""
 
-    def __init__(self, parts: Parts) -> None:
-        self._parts = parts
+    def __init__(self, context: EngineContext) -> None:
+        self._context = context
         self._records: dict[str, Queue | None] = {}
         self._unreadable: set[str] = set()
 
@@ -31,7 +31,7 @@ class Epochs:
         return queue if queue and queue.exists and queue.epoch == epoch else None
 
     async def has_ended(self, name: str, epoch: int) -> bool:
-        queue, now_ms = await self._record(name), self._parts.clock.now_ms()
+        queue, now_ms = await self._record(name), self._context.clock.now_ms()
         if queue is None:
             # A record outlives its queue by this long. Sooner than that, it has been mislaid.
             return name not in self._unreadable and epoch + LIFETIME_S < now_ms // 1000
@@ -43,12 +43,12 @@ class Epochs:
             # A call that has just found the queue alive may be about to record its use.
             is_idle = queue.epoch == epoch and not queue.exists
             return is_idle and queue.read_ms - queue.end_ms >= 4 * CLOCK_ERROR_MS
-        return not self._parts.store.traits.shared or abs(now_ms - ended_ms) >= SETTLING_MS
+        return not self._context.store.traits.shared or abs(now_ms - ended_ms) >= SETTLING_MS
 
     async def _record(self, name: str) -> Queue | None:
         if name not in self._records:
             try:
-                self._records[name] = await self._parts.records.read(name)
+                self._records[name] = await self._context.records.read(name)
             except NewerFormat:  # The inspection job reports it. Its data is not ours to judge.
                 self._records[name] = None
                 self._unreadable.add(name)
@@ -56,13 +56,16 @@ class Epochs:
 
 
 async def erase_page(
-    parts: Parts, table: Table, after: Key | None, on_current: Callable[[Queue, Key], None] | None
+    context: EngineContext,
+    table: Table,
+    after: Key | None,
+    on_current: Callable[[Queue, Key], None] | None,
 ) -> Key | None:
     """Returns where to go on from. `on_current` is shown the items of the queues that live on."""
-    store, is_shared = parts.store, parts.store.traits.shared
+    store, is_shared = context.store, context.store.traits.shared
     limit = SHARED_PAGE_KEYS if is_shared else PAGE_KEYS
     keys, resume = await store.repeat(lambda: store.once.scan_keys(table, after=after, limit=limit))
-    epochs, ended = Epochs(parts), []
+    epochs, ended = Epochs(context), []
     for key in keys:
         if not (owner := _PARTITION.match(key.partition)):
             continue
@@ -74,7 +77,7 @@ async def erase_page(
         elif key == resume and not is_shared:
             resume = Key(table, f"{owner[0]}~", "")  # The rest of this epoch stays too.
     for start in range(0, len(ended), DELETES_AT_ONCE):
-        await side_by_side(
+        await gather_all(
             [store.write(Delete(key)) for key in ended[start : start + DELETES_AT_ONCE]]
         )
     return resume

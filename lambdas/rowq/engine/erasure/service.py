@@ -10,13 +10,13 @@ from collections.abc import Awaitable, Callable
 from dataclasses import asdict, dataclass
 from functools import partial
 
-from rowq.engine import listings
+from rowq.engine.core.context import EngineContext
+from rowq.engine.core.queue_type import QueueType
 from rowq.engine.erasure import blobs, epochs, payloads
 from rowq.engine.erasure.expired import erase_from_log, remove_expired
-from rowq.engine.kinds import Kind
-from rowq.engine.parts import Parts
-from rowq.engine.queue import Queue
-from rowq.engine.records import CACHED_QUEUES
+from rowq.engine.model.queue import Queue
+from rowq.engine.queues import index as listings
+from rowq.engine.queues.repository import CACHED_QUEUES
 from rowq.store import Blob, Key, Put, Table, lifetimes
 from rowq.store.payloads import Payloads
 
@@ -48,10 +48,10 @@ class Round:
 class Erasure:
     """Every page is safe to repeat, to interrupt, and to work on in two processes at once."""
 
-    def __init__(self, parts: Parts, kind_of: Callable[[str], Kind]) -> None:
-        self._parts = parts
-        self._kind_of = kind_of
-        self._is_shared = parts.store.traits.shared
+    def __init__(self, context: EngineContext, queue_type_of: Callable[[str], QueueType]) -> None:
+        self._context = context
+        self._queue_type_of = queue_type_of
+        self._is_shared = context.store.traits.shared
         self._round = Round()
         self._is_thorough = True
         # By a queue's prefix: no message of it began its retention before this.
@@ -59,31 +59,31 @@ class Erasure:
 
     async def run(self, until_ms: int, payload_store: Payloads | None = None) -> None:
         """Go on with the round that is under way, or start one if that is due."""
-        parts, stages = self._parts, self._stages(payload_store)
+        context, stages = self._context, self._stages(payload_store)
         if self._is_shared:
-            stored = await parts.store.get(PLACE) or {}
+            stored = await context.store.get(PLACE) or {}
             self._round = Round(
                 **{name: stored[name] for name in asdict(Round()) if name in stored}
             )
         if self._round.stage not in stages and not await self._start_round(next(iter(stages))):
             return
         current = self._round
-        while current.stage and parts.clock.now_ms() < until_ms:
+        while current.stage and context.clock.now_ms() < until_ms:
             has_worked = await self._advance(stages)
             if self._is_shared:
-                await parts.store.write(Put(PLACE, asdict(current)))
+                await context.store.write(Put(PLACE, asdict(current)))
             if not has_worked:
                 return
             await asyncio.sleep(0)  # SQLite's reads never give other requests their turn.
 
     async def _advance(self, stages: dict[str, Stage]) -> bool:
         """Work on one page. Returns False after a failure, which the next run tries again."""
-        parts, current = self._parts, self._round
+        context, current = self._context, self._round
         try:
             place = await stages[current.stage](current.place)
         except Exception as error:
-            parts.errors.report(None, f"erase deleted data ({current.stage})", error)
-            parts.leftovers.is_complete = False
+            context.errors.report(None, f"erase deleted data ({current.stage})", error)
+            context.leftovers.is_complete = False
             current.failures += 1
             if current.failures < MAX_FAILURES:
                 return False
@@ -95,16 +95,16 @@ class Erasure:
         return True
 
     async def _start_round(self, first_stage: str) -> bool:
-        parts, last, now_ms = self._parts, self._round, self._parts.clock.now_ms()
+        context, last, now_ms = self._context, self._round, self._context.clock.now_ms()
         scans_tables = True
         if not self._is_shared:
-            self._is_thorough = bool(last.has_gaps) or not parts.leftovers.is_complete
-            parts.leftovers.is_complete = True
+            self._is_thorough = bool(last.has_gaps) or not context.leftovers.is_complete
+            context.leftovers.is_complete = True
         elif abs(now_ms - last.started_ms) < ROUND_INTERVAL_MS:
             return False
         elif not last.has_gaps:
             since_ms = min(last.started_ms, now_ms) - 2 * epochs.SETTLING_MS
-            scans_tables = await listings.any_ended_since(parts.store, since_ms, now_ms)
+            scans_tables = await listings.any_ended_since(context.store, since_ms, now_ms)
         self._round = Round(now_ms, int(scans_tables), first_stage, has_gaps=0)
         return True
 
@@ -115,55 +115,63 @@ class Erasure:
         stages |= {f"blobs {each}": partial(self._blobs, each) for each in lifetimes.DAYS}
         if payload_store:
             stages["payloads"] = partial(
-                payloads.erase_page, self._parts, self._kind_of, payload_store
+                payloads.erase_page, self._context, self._queue_type_of, payload_store
             )
         return stages
 
     async def _table(self, table: Table, place: str) -> str | None:
         def note_log(queue: Queue, key: Key) -> None:
             if queue.is_fifo and key.partition.startswith(start := f"{queue.prefix}g"):
-                self._parts.leftovers.add_group(queue.name, key.partition.removeprefix(start))
+                self._context.leftovers.add_group(queue.name, key.partition.removeprefix(start))
 
         if not self._round.scans_tables:
             return None
         checks_logs = table is Table.MESSAGES and self._is_thorough and not self._is_shared
         after = Key(table, *json.loads(place)) if place else None
         resume = await epochs.erase_page(
-            self._parts, table, after, note_log if checks_logs else None
+            self._context, table, after, note_log if checks_logs else None
         )
         if checks_logs:
             await self._erase_from_logs()
         return json.dumps(resume[1:]) if resume else None
 
     async def _blobs(self, lifetime: str, place: str) -> str | None:
-        return await blobs.erase_page(self._parts, lifetime, place, thorough=self._is_thorough)
+        return await blobs.erase_page(self._context, lifetime, place, thorough=self._is_thorough)
 
     async def _expired(self, place: str) -> str | None:
-        parts = self._parts
+        context = self._context
         names = await listings.names(
-            parts.store, listings.ALL_QUEUES, parts.clock.now_ms(), after=place, limit=LISTED_QUEUES
+            context.store,
+            listings.ALL_QUEUES,
+            context.clock.now_ms(),
+            after=place,
+            limit=LISTED_QUEUES,
         )
         if len(self._oldest_ms) >= CACHED_QUEUES:
             self._oldest_ms.clear()
         for name in names:
-            await parts.errors.attempt(name, "erase expired messages", self._remove_expired(name))
+            await context.errors.attempt(name, "erase expired messages", self._remove_expired(name))
         return names[-1] if len(names) == LISTED_QUEUES else None
 
     async def _remove_expired(self, name: str) -> None:
-        if (queue := await self._parts.records.find(name)) is None:
+        if (queue := await self._context.records.find(name)) is None:
             return
         # A time in the future was noted by a clock that has been corrected since.
-        if not queue.floor_ms < self._oldest_ms.get(queue.prefix, 0) <= self._parts.clock.now_ms():
-            oldest_ms = await remove_expired(self._parts, self._kind_of(name), queue)
+        if (
+            not queue.retention_cutoff_ms
+            < self._oldest_ms.get(queue.prefix, 0)
+            <= self._context.clock.now_ms()
+        ):
+            oldest_ms = await remove_expired(self._context, self._queue_type_of(name), queue)
             self._oldest_ms[queue.prefix] = oldest_ms
 
     async def _leftovers(self, place: str) -> None:
         await self._erase_from_logs()
-        names = self._parts.leftovers.take_blobs()
-        await blobs.erase_unneeded(self._parts, [Blob(name, 0) for name in names], thorough=True)
+        names = self._context.leftovers.take_blobs()
+        await blobs.erase_unneeded(self._context, [Blob(name, 0) for name in names], thorough=True)
 
     async def _erase_from_logs(self) -> None:
-        for name, group in self._parts.leftovers.take_groups():
-            if queue := await self._parts.records.find(name, fresh=True):
-                await erase_from_log(self._parts, queue, group)
+        for name, group in self._context.leftovers.take_groups():
+            if queue := await self._context.records.find(name, fresh=True):
+                await erase_from_log(self._context, queue, group)
             await asyncio.sleep(0)

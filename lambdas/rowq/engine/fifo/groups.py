@@ -8,10 +8,11 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from rowq.engine import guards, ids
-from rowq.engine.clock import due_after
-from rowq.engine.concurrency import both
-from rowq.engine.errors import TryAgain
+from rowq.engine.base.clock import due_after
+from rowq.engine.base.concurrency import gather_pair
+from rowq.engine.base.errors import TryAgain
+from rowq.engine.core.context import EngineContext
+from rowq.engine.core.transaction import MAX_ATTEMPTS, Transaction
 from rowq.engine.fifo.log import Log
 from rowq.engine.fifo.pointers import (
     BORN,
@@ -21,14 +22,14 @@ from rowq.engine.fifo.pointers import (
     first_sequence_after,
     sent_ms_of,
 )
-from rowq.engine.guards import NEXT, POINTER
-from rowq.engine.parts import Parts
-from rowq.engine.queue import LIFETIME_S, Queue
-from rowq.engine.records import record_key
+from rowq.engine.model import ids
+from rowq.engine.model.queue import LIFETIME_S, Queue
+from rowq.engine.queues.repository import record_key
+from rowq.engine.timeline import guards
 from rowq.engine.timeline.count_notes import write_note
 from rowq.engine.timeline.counters import Change
+from rowq.engine.timeline.guards import NEXT, POINTER
 from rowq.engine.timeline.rows import VERSION, row_key
-from rowq.engine.transactions import STEPS, Transaction
 from rowq.store import EXPIRES, AllOf, Check, Condition, Delete, Item, Put, Update, Value
 
 _TOTAL = "a"
@@ -51,9 +52,9 @@ class Head(NamedTuple):
 
 
 class Group:
-    def __init__(self, parts: Parts, queue: Queue, name: str) -> None:
+    def __init__(self, context: EngineContext, queue: Queue, name: str) -> None:
         self.name = name
-        self.log = Log(parts, queue, name)
+        self.log = Log(context, queue, name)
         self.head: Head | None = None
         self.pointer: Pointer | None = None
         # Assign to this to change the pointer.
@@ -64,7 +65,7 @@ class Group:
         self.touched = False
         # The sequence numbers of the messages that this change deletes, cancels or moves away.
         self.removed: list[int] = []
-        self._parts = parts
+        self._context = context
         self._queue = queue
         self._appended: list[range] = []
         self._renewing = False
@@ -72,7 +73,7 @@ class Group:
     @classmethod
     def within(cls, transaction: Transaction, queue: Queue, name: str) -> "Group":
         group = transaction.drafts.setdefault(
-            queue.prefix + name, cls(transaction.parts, queue, name)
+            queue.prefix + name, cls(transaction.context, queue, name)
         )
         assert isinstance(group, cls)
         return group
@@ -83,7 +84,7 @@ class Group:
             self.pointer, self.progress = pointer, pointer.progress
 
     async def read_head(self) -> Head:
-        item = await self._parts.store.get(self.log.key("head"))
+        item = await self._context.store.get(self.log.key("head"))
         self.head = (
             Head(item[NEXT], item[_TOTAL], item.get(POINTER), item[EXPIRES], item.get(BORN, 0))
             if item
@@ -94,10 +95,10 @@ class Group:
     async def read_pointer(self, hint: str | None = None) -> Pointer | None:
         """Read the head too. The pointer is gone if it is missing from where the head keeps it."""
         if hint:
-            head, pointer = await both(self.read_head(), self._get(hint))
+            head, pointer = await gather_pair(self.read_head(), self._get(hint))
         else:
             head, pointer = await self.read_head(), None
-        for _ in range(STEPS):
+        for _ in range(MAX_ATTEMPTS):
             if pointer or head.pointer is None:
                 break
             followed, pointer = head.pointer, await self._get(head.pointer)
@@ -131,7 +132,7 @@ class Group:
         """
         assert self.pointer is not None
         queue = self._queue
-        start = max(self.progress.cursor, first_sequence_after(queue.floor_ms))
+        start = max(self.progress.cursor, first_sequence_after(queue.retention_cutoff_ms))
         messages, reached, more = await self.log.waiting(self.pointer, start, items=items)
         first = next((found for found in messages if found.sequence not in self.removed), None)
         if first is None:
@@ -148,7 +149,7 @@ class Group:
         self, transaction: Transaction, items: Sequence[tuple[Item, int]]
     ) -> list[int]:
         """Append items of the log, each with its number of messages. Return their sequences."""
-        head, now_ms = self.head or await self.read_head(), self._parts.clock.now_ms()
+        head, now_ms = self.head or await self.read_head(), self._context.clock.now_ms()
         if head.pointer and head.expires_s - HEAD_MARGIN_S < self._latest_s() + LIFETIME_S:
             self._renewing = True
             await self.read_pointer()
@@ -180,7 +181,7 @@ class Group:
         elif self._appended:
             self.progress = Progress(self._appended[0][0])
             head.assign[BORN] = self.progress.cursor
-            lane = self._parts.lanes.pick(self._queue)
+            lane = self._context.lanes.pick(self._queue)
             self._put_pointer(transaction, head, lane, self._renewed(head))
         if head.assign:
             when = AllOf(head.clauses) if head.clauses else None
@@ -193,10 +194,10 @@ class Group:
         added = [sequence for batch in self._appended for sequence in batch]
         amounts = Counter(sent_ms_of(sequence) // 1000 for sequence in added)
         amounts.subtract(sent_ms_of(sequence) // 1000 for sequence in self.removed)
-        return write_note(amounts, self._parts.rng.getrandbits(24))
+        return write_note(amounts, self._context.rng.getrandbits(24))
 
     def _change_pointer(self, transaction: Transaction, head: "_HeadWrite", old: Pointer) -> None:
-        parts, progress = self._parts, self.progress
+        context, progress = self._context, self.progress
         drained = self.head and not progress.window and progress.cursor >= self._tail()[0]
         sooner = progress.available_ms(self._queue) < old.available_ms()
         moving = self.requeue or (sooner and old.due_ms > self._due_ms())
@@ -223,9 +224,9 @@ class Group:
             transaction.changes.append(Change(old.key, old.item, item))
             transaction.lanes.append((self._queue, ids.lane_of(old.key.sort)))
             self.pointer = Pointer(self._queue, old.key, item)
-        if parts.store.traits.deletes_are_cheap and progress.oldest > old.progress.oldest:
+        if context.store.traits.deletes_are_cheap and progress.oldest > old.progress.oldest:
             transaction.cleanups.append((self._queue, self._trim))
-        elif parts.store.traits.deletes_are_cheap and self.removed:
+        elif context.store.traits.deletes_are_cheap and self.removed:
             transaction.cleanups.append((self._queue, self._leave_to_job))
 
     async def _trim(self) -> None:
@@ -237,13 +238,13 @@ class Group:
                 await self._leave_to_job()
 
     async def _leave_to_job(self) -> None:
-        self._parts.leftovers.add_group(self._queue.name, self.name)
+        self._context.leftovers.add_group(self._queue.name, self.name)
 
     def _put_pointer(
         self, transaction: Transaction, head: "_HeadWrite", lane: int, expires_s: int
     ) -> None:
-        parts = self._parts
-        row_id = parts.ids.new(parts.clock.now_ms(), due_ms=self._due_ms(), lane=lane)
+        context = self._context
+        row_id = context.ids.new(context.clock.now_ms(), due_ms=self._due_ms(), lane=lane)
         key = row_key(self._queue, row_id)
         previous = self.pointer.item if self.pointer else None
         item = self.progress.to_item(self.name, previous, version=0, expires_s=expires_s)
@@ -262,13 +263,13 @@ class Group:
         own = int(self.name, 16) % queue.lanes.sending
         if own <= lane:
             return own
-        if len(transaction.drafts) > 1 or self._parts.rng.random() >= SPREADING:
+        if len(transaction.drafts) > 1 or self._context.rng.random() >= SPREADING:
             return lane
         transaction.writes.append(Check(record_key(queue.name), guards.lanes_are_unchanged(queue)))
         return own
 
     def _due_ms(self) -> int:
-        now = due_after(self._parts.clock.now_ms(), 0)
+        now = due_after(self._context.clock.now_ms(), 0)
         return max(now, self.progress.available_ms(self._queue))
 
     def _renewed(self, head: "_HeadWrite") -> int:
@@ -278,7 +279,7 @@ class Group:
 
     def _latest_s(self) -> int:
         """Now, or the time of the last sequence number if a wrong clock has put that ahead."""
-        return max(self._parts.clock.now_ms(), sent_ms_of(self._head.next)) // 1000
+        return max(self._context.clock.now_ms(), sent_ms_of(self._head.next)) // 1000
 
     @property
     def _head(self) -> Head:
@@ -292,7 +293,7 @@ class Group:
 
     async def _get(self, sort: str) -> Pointer | None:
         key = row_key(self._queue, sort)
-        item = await self._parts.store.get(key)
+        item = await self._context.store.get(key)
         pointer = Pointer(self._queue, key, item) if item else None
         return pointer if pointer and pointer.group == self.name else None
 

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from hashlib import sha256
 from typing import NamedTuple
 
-from rowq.engine import ids
-from rowq.engine.clock import is_future
-from rowq.engine.concurrency import side_by_side
+from rowq.engine.base.clock import is_future
+from rowq.engine.base.concurrency import gather_all
+from rowq.engine.core.context import EngineContext
+from rowq.engine.core.stored_message import PendingMessage, StoredMessage
 from rowq.engine.fifo.pointers import Entry, Pointer, first_sequence_after, sent_ms_of
-from rowq.engine.leases import Lease
-from rowq.engine.parts import Parts
-from rowq.engine.queue import LIFETIME_S, Queue
-from rowq.engine.stored import Found, Letter
+from rowq.engine.model import ids
+from rowq.engine.model.lease import Lease
+from rowq.engine.model.queue import LIFETIME_S, Queue
 from rowq.engine.timeline.bodies import erased_contents, is_in_blob
 from rowq.engine.timeline.rows import SENDER, SENT, Row, companion_key, row_key
 from rowq.store import EXPIRES, Delete, Item, Key, Put, Table
@@ -47,12 +47,12 @@ def group_digest(queue: Queue, group_id: str) -> str:
     return sha256(f"{queue.prefix}{group_id}".encode()).hexdigest()[: ids.GROUP_DIGITS]
 
 
-def last_sequence(found: Found) -> int:
+def last_sequence(found: StoredMessage) -> int:
     return int(found.holder.item[_FIRST]) + len(found.holder.slots) - 1
 
 
 class Waiting(NamedTuple):
-    messages: list[Found]
+    messages: list[StoredMessage]
     # Before this sequence number there are no others.
     reached: int
     # Whether the log may go on from there.
@@ -60,8 +60,8 @@ class Waiting(NamedTuple):
 
 
 class Log:
-    def __init__(self, parts: Parts, queue: Queue, group: str) -> None:
-        self._parts = parts
+    def __init__(self, context: EngineContext, queue: Queue, group: str) -> None:
+        self._context = context
         self._queue = queue
         self._group = group
         self._partition = f"{queue.prefix}g{group}"
@@ -69,22 +69,22 @@ class Log:
     def key(self, sort: str) -> Key:
         return Key(Table.MESSAGES, self._partition, sort)
 
-    async def compose(self, letters: Sequence[Letter]) -> Item:
+    async def compose(self, pending_messages: Sequence[PendingMessage]) -> Item:
         """Store the bodies that will not fit in an item, and return the item but for its place."""
-        parts, now_ms = self._parts, self._parts.clock.now_ms()
-        row_id = ids.with_owner_mark(parts.ids.new(now_ms, due_ms=now_ms, lane=0))
+        context, now_ms = self._context, self._context.clock.now_ms()
+        row_id = ids.with_owner_mark(context.ids.new(now_ms, due_ms=now_ms, lane=0))
         expires_s = now_ms // 1000 + LIFETIME_S
-        contents = await parts.bodies.keep(
+        contents = await context.bodies.keep(
             row_key(self._queue, row_id),
-            [letter.content.pack() for letter in letters],
-            room_bytes=parts.store.traits.item_bytes,
+            [pending.content.pack() for pending in pending_messages],
+            room_bytes=context.store.traits.item_bytes,
             expires_s=expires_s,
         )
-        return {**contents, _ROW_ID: row_id, SENDER: letters[0].sender, EXPIRES: expires_s}
+        return {**contents, _ROW_ID: row_id, SENDER: pending_messages[0].sender, EXPIRES: expires_s}
 
     def appending(self, item: Item, sequences: range, *, previous: int, ordinal: int) -> Put:
         place = {_FIRST: sequences[0], _PREVIOUS: previous, _ORDINAL: ordinal}
-        now_ms, numbered_ms = self._parts.clock.now_ms(), sent_ms_of(sequences[0])
+        now_ms, numbered_ms = self._context.clock.now_ms(), sent_ms_of(sequences[0])
         if is_future(numbered_ms, now_ms):
             # The item must last until the floor has passed it, or it would leave a gap.
             place |= {_SENT_AT: now_ms, EXPIRES: numbered_ms // 1000 + LIFETIME_S}
@@ -97,14 +97,16 @@ class Log:
         owner = {_GROUP: self._group, _FIRST: sequences[0], _COUNT: len(sequences)}
         return [Put(_owner_key(self._queue, item[_ROW_ID]), {**owner, EXPIRES: item[EXPIRES]})]
 
-    def cancelling(self, found: Found) -> Put:
+    def cancelling(self, found: StoredMessage) -> Put:
         mark = self.key(_CANCELLED + _sort(found.sequence))
         return Put(mark, {EXPIRES: found.holder.item[EXPIRES]})
 
-    async def handed_out(self, pointer: Pointer, entries: Sequence[Entry]) -> list[Found] | None:
+    async def handed_out(
+        self, pointer: Pointer, entries: Sequence[Entry]
+    ) -> list[StoredMessage] | None:
         """None if an item has been trimmed, which shows that the pointer has changed."""
         lasts = list(dict.fromkeys(entry.item for entry in entries))
-        items = await side_by_side([self._parts.store.get(self.key(_sort(last))) for last in lasts])
+        items = await gather_all([self._context.store.get(self.key(_sort(last))) for last in lasts])
         holders = {
             last: self._holder(item) for last, item in zip(lasts, items, strict=True) if item
         }
@@ -130,7 +132,7 @@ class Log:
         messages, follows = [], start
         for holder in holders:
             first = holder.item[_FIRST]
-            if _SENT_AT in holder.item and holder.item[_SENT_AT] <= self._queue.floor_ms:
+            if _SENT_AT in holder.item and holder.item[_SENT_AT] <= self._queue.retention_cutoff_ms:
                 continue
             for sequence in range(max(start, first), first + len(holder.slots)):
                 if sequence not in cancelled:
@@ -148,7 +150,7 @@ class Log:
     async def cancelled(self, pointer: Pointer, start: int, end: int) -> set[int]:
         if pointer.progress.cancelled < start or end <= start:
             return set()
-        marks = await self._parts.store.read(
+        marks = await self._context.store.read(
             Table.MESSAGES,
             self._partition,
             after=_CANCELLED + _sort(start - 1),
@@ -159,11 +161,11 @@ class Log:
 
     async def trim(self, before: int) -> bool:
         """Delete some items from before that sequence number. Returns whether more may be left."""
-        store = self._parts.store
+        store = self._context.store
         page = await store.range(
             Table.MESSAGES, self._partition, after="", before=_sort(before), limit=TRIM_ITEMS
         )
-        await side_by_side([self._discard(sort, item) for sort, item in page.items])
+        await gather_all([self._discard(sort, item) for sort, item in page.items])
         return page.resume is not None
 
     async def erase_gaps(self, pointer: Pointer) -> None:
@@ -171,7 +173,7 @@ class Log:
 
         Their items stay, as each item of the log must follow the one before.
         """
-        progress, floor = pointer.progress, first_sequence_after(self._queue.floor_ms)
+        progress, floor = pointer.progress, first_sequence_after(self._queue.retention_cutoff_ms)
         start, last = progress.oldest, max(progress.cursor - 1, progress.cancelled, floor - 1)
         in_flight = {entry.sequence for entry in progress.window}
         while start <= last and (items := await self._read(start, MAX_ITEMS)):
@@ -181,26 +183,26 @@ class Log:
             ]
             cancelled = await self.cancelled(pointer, start, batches[-1].stop)
             for item, holder, batch in zip(items, holders, batches, strict=True):
-                is_too_old = _SENT_AT in item and item[_SENT_AT] <= self._queue.floor_ms
+                is_too_old = _SENT_AT in item and item[_SENT_AT] <= self._queue.retention_cutoff_ms
                 waiting = [] if is_too_old else [each for each in batch if each not in cancelled]
                 is_live = (
                     not in_flight.isdisjoint(batch) or max(waiting, default=0) >= progress.cursor
                 )
                 erased = {**item, **erased_contents(holder)}
                 if (batch[-1] < floor or not is_live) and erased != item:
-                    await self._parts.store.write(Put(self.key(_sort(batch[-1])), erased))
-                    await self._parts.bodies.discard(holder)
+                    await self._context.store.write(Put(self.key(_sort(batch[-1])), erased))
+                    await self._context.bodies.discard(holder)
             start = batches[-1].stop
             await asyncio.sleep(0)  # SQLite's reads never give other requests their turn.
 
     async def _discard(self, sort: str, item: Item) -> None:
-        await self._parts.store.write(Delete(self.key(sort)))
-        await self._parts.bodies.discard(self._holder(item))
+        await self._context.store.write(Delete(self.key(sort)))
+        await self._context.bodies.discard(self._holder(item))
         if is_in_blob(item):
-            await self._parts.store.write(Delete(_owner_key(self._queue, item[_ROW_ID])))
+            await self._context.store.write(Delete(_owner_key(self._queue, item[_ROW_ID])))
 
     async def _read(self, start: int, limit: int) -> list[Item]:
-        items = await self._parts.store.read(
+        items = await self._context.store.read(
             Table.MESSAGES, self._partition, after=_sort(start - 1), before=_END, limit=limit
         )
         return [item for _, item in items]
@@ -208,14 +210,14 @@ class Log:
     def _holder(self, item: Item) -> Row:
         return Row(row_key(self._queue, item[_ROW_ID]), {**item, SENT: sent_ms_of(item[_FIRST])})
 
-    def _found(self, pointer: Pointer, holder: Row, sequence: int) -> Found:
+    def _found(self, pointer: Pointer, holder: Row, sequence: int) -> StoredMessage:
         sent_ms, due_ms = holder.item.get(_SENT_AT) or sent_ms_of(sequence), 0
         if delay_ms := self._queue.delay_s * 1000:
-            now_ms = self._parts.clock.now_ms()
+            now_ms = self._context.clock.now_ms()
             # If a clock that was ahead has dated it, its delay starts when that is noticed.
             noticed_ms = min(now_ms, pointer.progress.next_sent_ms or now_ms)
             due_ms = (noticed_ms if is_future(sent_ms, now_ms) else sent_ms) + delay_ms
-        return Found(
+        return StoredMessage(
             ids.fifo_message_id(self._group, sequence),
             pointer,
             holder,
@@ -227,9 +229,9 @@ class Log:
         )
 
 
-async def owner_of(parts: Parts, queue: Queue, row_id: str) -> tuple[str, range] | None:
+async def owner_of(context: EngineContext, queue: Queue, row_id: str) -> tuple[str, range] | None:
     """The group and the sequence numbers of a blob's messages. None if it was never sent."""
-    item = await parts.store.get(_owner_key(queue, row_id))
+    item = await context.store.get(_owner_key(queue, row_id))
     return (item[_GROUP], range(item[_FIRST], item[_FIRST] + item[_COUNT])) if item else None
 
 

@@ -4,9 +4,9 @@ import json
 from itertools import takewhile
 from typing import NamedTuple
 
-from rowq.engine.clock import is_future
-from rowq.engine.leases import Lease
-from rowq.engine.queue import Queue
+from rowq.engine.base.clock import is_future
+from rowq.engine.model.lease import Lease
+from rowq.engine.model.queue import Queue
 from rowq.engine.timeline.count_notes import NOTE
 from rowq.engine.timeline.rows import CONTENT, VERSION, Row
 from rowq.store import EXPIRES, Item, Key
@@ -169,19 +169,19 @@ class Pointer(Row):
     def available_ms(self) -> int:
         return self._available_ms
 
-    def is_dead(self, floor_ms: int, now_ms: int) -> bool:
+    def is_expired(self, retention_cutoff_ms: int, now_ms: int) -> bool:
         """Whether it points at what has expired. A message in flight blocks even then."""
-        return self.sent_ms <= floor_ms and not (
+        return self.sent_ms <= retention_cutoff_ms and not (
             self.progress.window and self._available_ms > now_ms
         )
 
-    def spent(self, available: list[int], max_receives: int) -> tuple[list[int], list[int]]:
-        def is_spent(entry: Entry) -> bool:
+    def exhausted(self, available: list[int], max_receives: int) -> tuple[list[int], list[int]]:
+        def is_exhausted(entry: Entry) -> bool:
             # The first one's lease has ended, and so has any that ends no later.
             return entry.until_ms <= self._available_ms and entry.receives >= max_receives
 
-        spent = [entry.sequence for entry in takewhile(is_spent, self.progress.window)]
-        return spent, [] if spent else available
+        exhausted = [entry.sequence for entry in takewhile(is_exhausted, self.progress.window)]
+        return exhausted, [] if exhausted else available
 
 
 def as_pointer(row: Row) -> Pointer:

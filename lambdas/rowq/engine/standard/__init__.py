@@ -1,10 +1,10 @@
-"""Standard queues: messages lie on the timeline itself. This package is a `Kind`."""
+"""Standard queues: messages lie on the timeline itself. This package is a `QueueType`."""
 
-from rowq.engine.standard.finding import count, find, holding, messages, parse
-from rowq.engine.standard.leasing import clear, handles, hides_message, lease, park, redate
-from rowq.engine.standard.sending import append, lane_of, send
-from rowq.engine.standard.settling import delete, remove, revise
-from rowq.engine.standard.walking import walk
+from rowq.engine.standard.delete import delete, remove, revise
+from rowq.engine.standard.find import count, find, holding, messages, parse
+from rowq.engine.standard.iterate import walk
+from rowq.engine.standard.lease import clear, handles, hides_message, lease, park, redate
+from rowq.engine.standard.send import append, lane_of, send
 
 ROWS_HIDE_MESSAGES = False
 

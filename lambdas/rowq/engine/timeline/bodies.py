@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
 
-from rowq.engine.clock import Clock
-from rowq.engine.concurrency import side_by_side
-from rowq.engine.leftovers import Leftovers
-from rowq.engine.retries import RetryingStore
-from rowq.engine.timeline.rows import CONTENT, OUTSIDE, Row, companion_key
+from rowq.engine.base.clock import Clock
+from rowq.engine.base.concurrency import gather_all
+from rowq.engine.base.retrying_store import RetryingStore
+from rowq.engine.timeline.erasure_candidates import ErasureCandidates
+from rowq.engine.timeline.rows import BODY_LOCATION, CONTENT, Row, companion_key
 from rowq.store import EXPIRES, Delete, Item, Key, Put, StoreError, Uncertain, lifetimes
 
 # Room for what a row has besides its partition key, its sender and its contents: its sort key
@@ -27,7 +27,7 @@ class BodyMissing(StoreError):
 
 
 class Bodies:
-    def __init__(self, store: RetryingStore, leftovers: Leftovers, clock: Clock) -> None:
+    def __init__(self, store: RetryingStore, leftovers: ErasureCandidates, clock: Clock) -> None:
         self._store = store
         self._leftovers = leftovers
         self._clock = clock
@@ -60,10 +60,10 @@ class Bodies:
         spans = (
             f"{start}:{end}" for start, end in pairwise(accumulate(map(len, contents), initial=0))
         )
-        return {OUTSIDE: place, **dict(zip(CONTENT, spans, strict=False))}
+        return {BODY_LOCATION: place, **dict(zip(CONTENT, spans, strict=False))}
 
     async def fetch(self, row: Row, slots: Sequence[int]) -> dict[int, bytes]:
-        place = row.item.get(OUTSIDE)
+        place = row.item.get(BODY_LOCATION)
         if place is None:
             return {slot: row.item[CONTENT[slot]] for slot in slots}
         spans = {slot: _span(row, slot) for slot in slots}
@@ -86,13 +86,13 @@ class Bodies:
         wanted: dict[Key, tuple[Row, list[int]]] = {}
         for row, slot in places:
             wanted.setdefault(row.key, (row, []))[1].append(slot)
-        fetched = await side_by_side([self.fetch(*each) for each in wanted.values()])
+        fetched = await gather_all([self.fetch(*each) for each in wanted.values()])
         contents = dict(zip(wanted, fetched, strict=True))
         return [contents[row.key][slot] for row, slot in places]
 
     async def discard(self, row: Row) -> None:
         """Call this only once the row is gone."""
-        place = row.item.get(OUTSIDE)
+        place = row.item.get(BODY_LOCATION)
         if place is None:
             return
         if place == _IN_ITEM:
@@ -107,15 +107,15 @@ class Bodies:
 
 def erased_contents(row: Row) -> Item:
     """Attributes that keep the row's slots, and lead to a body that does not exist."""
-    return {OUTSIDE: _IN_ITEM, **{CONTENT[slot]: "0:1" for slot in row.slots}}
+    return {BODY_LOCATION: _IN_ITEM, **{CONTENT[slot]: "0:1" for slot in row.slots}}
 
 
 def is_in_blob(item: Item) -> bool:
-    return bool(item.get(OUTSIDE, _IN_ITEM) != _IN_ITEM)
+    return bool(item.get(BODY_LOCATION, _IN_ITEM) != _IN_ITEM)
 
 
 def size_bytes(row: Row, slot: int) -> int:
-    if OUTSIDE not in row.item:
+    if BODY_LOCATION not in row.item:
         return len(row.item[CONTENT[slot]])
     start, end = _span(row, slot)
     return end - start

@@ -8,10 +8,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from rowq.engine.clock import CLOCK_BOUND_MS, Clock
-from rowq.engine.concurrency import side_by_side
-from rowq.engine.queue import LIFETIME_S, Queue
-from rowq.engine.retries import RetryingStore
+from rowq.engine.base.clock import CLOCK_BOUND_MS, Clock
+from rowq.engine.base.concurrency import gather_all
+from rowq.engine.base.retrying_store import RetryingStore
+from rowq.engine.model.queue import LIFETIME_S, Queue
 from rowq.engine.timeline.count_notes import lease_ends_ms, read_note
 from rowq.engine.timeline.rows import (
     LEASE,
@@ -99,7 +99,7 @@ class Counters:
             Update(key, {EXPIRES: expires_s}, add={name: n for name, n in amounts.items() if n})
             for (key, expires_s), amounts in additions.items()
         ]
-        await side_by_side([self._store.write(update) for update in updates if update.add])
+        await gather_all([self._store.write(update) for update in updates if update.add])
 
     async def read(self, queue: Queue, series: Series, start_s: int, end_s: int) -> Counter[int]:
         """The counts by the start of their period, from the period of `start_s` until `end_s`."""
@@ -159,5 +159,5 @@ class Counters:
 
 def _age_key_ms(row: Row) -> int:
     """Where the row would lie if it had been neither delayed nor parked since it began to age."""
-    aged_ms = row.aged_ms
-    return row.due_ms if aged_ms >= row.due_ms else aged_ms - CLOCK_BOUND_MS
+    retention_start_ms = row.retention_start_ms
+    return row.due_ms if retention_start_ms >= row.due_ms else retention_start_ms - CLOCK_BOUND_MS

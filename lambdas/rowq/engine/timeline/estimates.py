@@ -7,10 +7,10 @@ ends when the queue has been worked through that far.
 from collections import Counter
 from typing import NamedTuple
 
-from rowq.engine.attributes import SQS_MAX_DELAY_S
-from rowq.engine.clock import CLOCK_BOUND_MS
-from rowq.engine.concurrency import both, side_by_side
-from rowq.engine.queue import LIFETIME_S, Queue
+from rowq.engine.base.clock import CLOCK_BOUND_MS
+from rowq.engine.base.concurrency import gather_all, gather_pair
+from rowq.engine.model.attributes import SQS_MAX_DELAY_S
+from rowq.engine.model.queue import LIFETIME_S, Queue
 from rowq.engine.timeline.counters import (
     DAY_S,
     DAYS,
@@ -56,11 +56,11 @@ class StandardEstimate(NamedTuple):
 async def estimate_standard(
     counters: Counters, queue: Queue, now_ms: int, oldest_key_ms: int
 ) -> StandardEstimate:
-    now_s, floor_ms = now_ms // 1000, queue.floor_ms - CLOCK_BOUND_MS
-    floor_s, oldest_s = minute_of(floor_ms), minute_of(oldest_key_ms)
+    now_s, retention_cutoff_ms = now_ms // 1000, queue.retention_cutoff_ms - CLOCK_BOUND_MS
+    floor_s, oldest_s = minute_of(retention_cutoff_ms), minute_of(oldest_key_ms)
     start_s, next_minute_s = oldest_leased_s(queue, now_ms), minute_of(now_ms) + 60
     tomorrow_s = (now_s // DAY_S + 1) * DAY_S
-    minutes, days, shifts, delayed_now, parked, leases = await side_by_side(
+    minutes, days, shifts, delayed_now, parked, leases = await gather_all(
         [
             counters.read(queue, MINUTES, start_s, tomorrow_s),
             counters.read(queue, DAYS, tomorrow_s, END_OF_TIME_S),
@@ -74,7 +74,7 @@ async def estimate_standard(
     # These began to age no later than the floor's minute, and lie in a later minute.
     shifted = max(0, -sum(messages for each, messages in shifts.items() if each > floor_s))
     in_floor_minute = shifted + (max(0, minutes[floor_s]) if oldest_s <= floor_s else 0)
-    cut = await cut_minute(counters, queue, floor_ms, by_age[floor_s])
+    cut = await cut_minute(counters, queue, retention_cutoff_ms, by_age[floor_s])
     live = min(cut.messages, in_floor_minute)
     total = between(minutes, max(oldest_s, floor_s + 60)) + between(days) - shifted + live
 
@@ -82,7 +82,7 @@ async def estimate_standard(
     later = between(minutes, next_minute_s) + between(days) - between(parked, next_minute_s)
     delayed = delayed_soon.messages + max(0, later)
     # A longer delay makes a scheduled message, which does not age until it is due.
-    delayed_may_expire = queue.floor_ms > now_ms - SQS_MAX_DELAY_S * 1000
+    delayed_may_expire = queue.retention_cutoff_ms > now_ms - SQS_MAX_DELAY_S * 1000
     hidden = leased.messages + (min(delayed, in_floor_minute) if delayed_may_expire else 0)
     expired = between(by_age, 0, floor_s + 60) - cut.messages
     doubt = min(cut.doubt, in_floor_minute) + leased.doubt + delayed_soon.doubt
@@ -121,16 +121,16 @@ class FifoEstimate(NamedTuple):
 async def estimate_fifo(
     counters: Counters, queue: Queue, now_ms: int, oldest_key_ms: int
 ) -> FifoEstimate:
-    now_s, floor_s = now_ms // 1000, minute_of(queue.floor_ms)
-    minutes, pointers, leases = await side_by_side(
+    now_s, floor_s = now_ms // 1000, minute_of(queue.retention_cutoff_ms)
+    minutes, pointers, leases = await gather_all(
         [
             counters.read(queue, NOTES, oldest_leased_s(queue, now_ms), END_OF_TIME_S),
             counters.read(queue, MINUTES, oldest_key_ms // 1000, now_s + LEASE_S),
             counters.read(queue, LEASED, now_s, now_s + LEASE_S),
         ]
     )
-    cut, delayed = await both(
-        cut_minute(counters, queue, queue.floor_ms, minutes[floor_s]),
+    cut, delayed = await gather_pair(
+        cut_minute(counters, queue, queue.retention_cutoff_ms, minutes[floor_s]),
         _delayed_in_fifo(counters, queue, now_ms),
     )
     return FifoEstimate(minutes, between(pointers), after_now(leases, now_s), delayed, floor_s, cut)
@@ -140,14 +140,16 @@ async def _delayed_in_fifo(counters: Counters, queue: Queue, now_ms: int) -> Est
     """A sequence number in the future is from a clock that was wrong, and delays nothing."""
     if not queue.delay_s:
         return Estimate(0, 0)
-    start_s = max(now_ms - queue.delay_s * 1000, queue.floor_ms) // 1000
+    start_s = max(now_ms - queue.delay_s * 1000, queue.retention_cutoff_ms) // 1000
     seconds = await counters.read(queue, SECONDS, start_s, (now_ms + CLOCK_BOUND_MS) // 1000 + 1)
     return after_now(seconds, start_s)
 
 
-async def cut_minute(counters: Counters, queue: Queue, floor_ms: int, messages: int) -> Estimate:
+async def cut_minute(
+    counters: Counters, queue: Queue, retention_cutoff_ms: int, messages: int
+) -> Estimate:
     """How many of the `messages` in the floor's minute are after the floor."""
-    floor_s, start_s = floor_ms // 1000, minute_of(floor_ms)
+    floor_s, start_s = retention_cutoff_ms // 1000, minute_of(retention_cutoff_ms)
     seconds = await counters.read(queue, SECONDS, start_s, start_s + 61)
     # Release 0.1.0 counted by the minute only. Its messages are taken to be evenly spread.
     unplaced = max(0, messages) - between(seconds, start_s, start_s + 60)
@@ -175,5 +177,5 @@ def minute_of(time_ms: int) -> int:
 def oldest_leased_s(queue: Queue, now_ms: int) -> int:
     """No message that is still leased began to age before this, as it was alive when received."""
     retention_may_have_been_cut = queue.modified_ms > now_ms - LEASE_S * 1000
-    floor_s = queue.floor_ms // 1000
+    floor_s = queue.retention_cutoff_ms // 1000
     return max(0, floor_s - LEASE_S - (LIFETIME_S if retention_may_have_been_cut else 0))

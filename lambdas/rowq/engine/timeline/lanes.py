@@ -4,11 +4,11 @@ from contextlib import suppress
 from dataclasses import replace
 from random import Random
 
-from rowq.engine.cleanup_requests import CleanupRequests, Need
-from rowq.engine.clock import Clock
-from rowq.engine.errors import QueueDoesNotExist
-from rowq.engine.queue import MAX_LANES, Lanes, Queue
-from rowq.engine.records import CACHE_MS, Records
+from rowq.engine.base.clock import Clock
+from rowq.engine.base.errors import QueueDoesNotExist
+from rowq.engine.model.queue import MAX_LANES, Lanes, Queue
+from rowq.engine.queues.cleanup_requests import CleanupRequests, Need
+from rowq.engine.queues.repository import CACHE_MS, QueueRepository
 from rowq.store import StoreError, Uncertain
 
 MOST_SENDING = MAX_LANES
@@ -18,11 +18,11 @@ COOLDOWN_MS = 2 * CACHE_MS
 QUIET_MS = 30_000
 
 
-class LaneKeeper:
+class LaneOpener:
     """Each step is tried once by whoever sees the need. If it fails, somebody will see it again."""
 
     def __init__(
-        self, records: Records, requests: CleanupRequests, clock: Clock, rng: Random
+        self, records: QueueRepository, requests: CleanupRequests, clock: Clock, rng: Random
     ) -> None:
         self._requests = requests
         self._records = records
@@ -60,7 +60,7 @@ class LaneKeeper:
                 grown_ms=self._clock.now_ms(),
             )
             # The mark makes senders wait until every receiver knows of the new lanes.
-            return replace(queue, lanes=lanes, settling=queue.revision)
+            return replace(queue, lanes=lanes, pending_change=queue.revision)
 
         if sending > queue.lanes.sending:
             await self._records.change(name, open_more)

@@ -2,23 +2,23 @@
 
 from itertools import compress
 
-from rowq.engine.attributes import SQS_MAX_DELAY_S
-from rowq.engine.clock import CLOCK_BOUND_MS, due_after, is_future
-from rowq.engine.ids import ROW_ID_DIGITS, lane_of
-from rowq.engine.leases import Lease
-from rowq.engine.queue import Queue
-from rowq.engine.validation import MAX_BATCH
+from rowq.engine.base.clock import CLOCK_BOUND_MS, due_after, is_future
+from rowq.engine.model.attributes import SQS_MAX_DELAY_S
+from rowq.engine.model.ids import ROW_ID_DIGITS, lane_of
+from rowq.engine.model.lease import Lease
+from rowq.engine.model.queue import Queue
+from rowq.engine.model.validation import MAX_BATCH
 from rowq.store import Item, Key, Table
 
 VERSION = "v"
 SENT = "t"
 SENDER = "u"
 # When its retention began, if not when it was sent.
-AGED = "r"
+RETENTION_START = "r"
 # When the row was last moved to an earlier key, which a peek may have passed already.
 MOVED_BACK = "b"
 # Where the contents are, if they are not in the row.
-OUTSIDE = "o"
+BODY_LOCATION = "o"
 # For each slot: its content (or the span that this has outside), its lease, and the lease's end.
 CONTENT = tuple(f"m{slot}" for slot in range(MAX_BATCH))
 LEASE = tuple(f"l{slot}" for slot in range(MAX_BATCH))
@@ -95,9 +95,9 @@ class Row:
         return int(self.item[SENT])
 
     @property
-    def aged_ms(self) -> int:
-        aged_ms: int = self.item.get(AGED) or self.item[SENT]
-        return aged_ms
+    def retention_start_ms(self) -> int:
+        retention_start_ms: int = self.item.get(RETENTION_START) or self.item[SENT]
+        return retention_start_ms
 
     def lease(self, slot: int) -> str | None:
         return self.item.get(LEASE[slot])
@@ -146,8 +146,10 @@ class Row:
         if not is_future(due_ms, now_ms):
             return due_ms
         # A scheduled row ages from its first due time, and a dead letter from its arrival.
-        is_scheduled = self.aged_ms == int(self.identity[:12], 16) and AGED in self.item
-        arrived_ms = self.sent_ms if is_scheduled else self.aged_ms
+        is_scheduled = (
+            self.retention_start_ms == int(self.identity[:12], 16) and RETENTION_START in self.item
+        )
+        arrived_ms = self.sent_ms if is_scheduled else self.retention_start_ms
         delay_ms = due_ms - arrived_ms
         if is_scheduled and delay_ms > longest_ms:
             return due_ms
@@ -155,15 +157,15 @@ class Row:
             return due_after(now_ms, 0) if is_future(due_ms, now_ms + longest_ms) else due_ms
         return now_ms + delay_ms if is_future(arrived_ms, now_ms) else due_ms
 
-    def is_dead(self, floor_ms: int, now_ms: int) -> bool:
-        return not self.slots or self.aged_ms <= floor_ms
+    def is_expired(self, retention_cutoff_ms: int, now_ms: int) -> bool:
+        return not self.slots or self.retention_start_ms <= retention_cutoff_ms
 
-    def spent(self, available: list[int], max_receives: int) -> tuple[list[int], list[int]]:
+    def exhausted(self, available: list[int], max_receives: int) -> tuple[list[int], list[int]]:
         """The positions of those that have had their receives, and the slots still to offer."""
         leases = {slot: self.lease(slot) for slot in available}
-        spent = [
+        exhausted = [
             slot
             for slot, held in leases.items()
             if held and Lease.decode(held).receives >= max_receives
         ]
-        return spent, [slot for slot in available if slot not in spent]
+        return exhausted, [slot for slot in available if slot not in exhausted]

@@ -3,9 +3,9 @@
 import asyncio
 from collections.abc import AsyncGenerator, Callable
 
-from rowq.engine.clock import CLOCK_BOUND_MS
-from rowq.engine.queue import Queue
-from rowq.engine.retries import RetryingStore
+from rowq.engine.base.clock import CLOCK_BOUND_MS
+from rowq.engine.base.retrying_store import RetryingStore
+from rowq.engine.model.queue import Queue
 from rowq.engine.timeline.rows import CONTENT, Row, lane_partition, time_bound
 from rowq.store import Item, Key, Table
 
@@ -19,12 +19,12 @@ MAX_RETURNED = 64
 Parse = Callable[[Key, Item], Row]
 
 
-def floor_bound(queue: Queue) -> str:
+def retention_bound(queue: Queue) -> str:
     """Every row that sorts before this has expired: none is due earlier than an undelayed one.
 
     A FIFO queue has no floor, as the oldest pointer may lead to the newest message.
     """
-    return "" if queue.is_fifo else time_bound(queue.floor_ms - CLOCK_BOUND_MS + 1)
+    return "" if queue.is_fifo else time_bound(queue.retention_cutoff_ms - CLOCK_BOUND_MS + 1)
 
 
 async def read_pages(
@@ -44,21 +44,23 @@ class Obstacles:
 
     def __init__(self) -> None:
         self.held: list[Row] = []  # wholly leased
-        self.dead: list[Row] = []  # expired or emptied
-        self.spent: list[tuple[Row, list[int]]] = []  # with the positions of its dead letters
+        self.expired: list[Row] = []  # expired or emptied
+        self.exhausted: list[tuple[Row, list[int]]] = []  # with the positions of its dead letters
 
-    def add(self, row: Row, floor_ms: int, now_ms: int, max_receives: int | None) -> list[int]:
+    def add(
+        self, row: Row, retention_cutoff_ms: int, now_ms: int, max_receives: int | None
+    ) -> list[int]:
         """Note the row if it is an obstacle. Returns the slots that can be delivered."""
-        if row.is_dead(floor_ms, now_ms):
-            self.dead.append(row)
+        if row.is_expired(retention_cutoff_ms, now_ms):
+            self.expired.append(row)
             return []
         available = row.available(now_ms)
         if not available:
             self.held.append(row)
         elif max_receives:
-            spent, available = row.spent(available, max_receives)
-            if spent:
-                self.spent.append((row, spent))
+            exhausted, available = row.exhausted(available, max_receives)
+            if exhausted:
+                self.exhausted.append((row, exhausted))
         return available
 
 
@@ -92,14 +94,14 @@ class Scan:
         self.next_due_ms = max(now_ms, until_ms)
         self._parse = parse
         self._now_ms = now_ms
-        self._reach_ms = max(now_ms, queue.reach_ms)
-        self._floor_ms = queue.floor_ms
+        self._read_ahead_until_ms = max(now_ms, queue.read_ahead_until_ms)
+        self._retention_cutoff_ms = queue.retention_cutoff_ms
         self._max_receives = max_receives
         self._only = only
         self._returned = 0
         self._kept_bytes = 0
-        self._resume: str | None = max(skip_to, floor_bound(queue))
-        self._before = time_bound(max(self._reach_ms, until_ms) + 1)
+        self._resume: str | None = max(skip_to, retention_bound(queue))
+        self._before = time_bound(max(self._read_ahead_until_ms, until_ms) + 1)
 
     @property
     def finished(self) -> bool:
@@ -115,8 +117,8 @@ class Scan:
         """Of all the rows that have, or may lead to, a message to deliver. None if not known."""
         if self.overflowed or not self.finished:
             return None
-        dead, spent = self.obstacles.dead, self.obstacles.spent
-        return {row.identity for row in [*dead, *(row for row, _ in self.ready + spent)]}
+        expired, exhausted = self.obstacles.expired, self.obstacles.exhausted
+        return {row.identity for row in [*expired, *(row for row, _ in self.ready + exhausted)]}
 
     async def gather(
         self, store: RetryingStore, messages: int, *, page_rows: int, choice: int, max_rows: int
@@ -145,7 +147,7 @@ class Scan:
         )
         for sort, item in items:
             row = self._parse(Key(Table.VISIBILITY, self.partition, sort), item)
-            if row.due_ms > self._reach_ms:
+            if row.due_ms > self._read_ahead_until_ms:
                 self.next_due_ms = min(self.next_due_ms, row.due_ms)
                 self._resume = None
                 return
@@ -161,7 +163,9 @@ class Scan:
     def _sort(self, row: Row) -> None:
         is_full = self.passed_rows >= KEPT_ROWS or self._kept_bytes >= KEPT_BYTES
         obstacles = Obstacles() if is_full else self.obstacles
-        available = obstacles.add(row, self._floor_ms, self._now_ms, self._max_receives(row))
+        available = obstacles.add(
+            row, self._retention_cutoff_ms, self._now_ms, self._max_receives(row)
+        )
         if available and (self._only is None or row.identity in self._only):
             self.ready.append((row, available))
             self.offered += len(available)

@@ -3,12 +3,12 @@
 from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from typing import TypeVar
 
-from rowq.engine import guards
-from rowq.engine.background_errors import BackgroundErrors
-from rowq.engine.clock import Clock
-from rowq.engine.errors import TryAgain
-from rowq.engine.leases import Revision
-from rowq.engine.retries import RetryingStore
+from rowq.engine.base.background_errors import BackgroundErrors
+from rowq.engine.base.clock import Clock
+from rowq.engine.base.errors import TryAgain
+from rowq.engine.base.retrying_store import RetryingStore
+from rowq.engine.model.lease import LeaseState
+from rowq.engine.timeline import guards
 from rowq.engine.timeline.bodies import Bodies
 from rowq.engine.timeline.counters import Change
 from rowq.engine.timeline.rows import (
@@ -40,7 +40,7 @@ from rowq.store import (
 
 T = TypeVar("T")
 
-STEPS = 12
+MAX_ATTEMPTS = 12
 _BUMP = {VERSION: 1}
 _PLACE = "k"
 
@@ -50,7 +50,7 @@ def emptying(key: Key, slots: Collection[int], when: Condition) -> Update:
     return Update(key, add=_BUMP, remove=names, when=when)
 
 
-def _assigning(leases: Iterable[tuple[int, Revision]]) -> dict[str, str | int]:
+def _assigning(leases: Iterable[tuple[int, LeaseState]]) -> dict[str, str | int]:
     assign: dict[str, str | int] = {}
     for slot, lease in leases:
         assign[LEASE[slot]], assign[UNTIL[slot]] = lease
@@ -78,7 +78,7 @@ class Timeline:
         await self._store.once.write(Put(key, item))
         self.tally([Change(key, None, item)])
 
-    async def lease(self, row: Row, leases: Mapping[int, Revision], now_ms: int) -> Row | None:
+    async def lease(self, row: Row, leases: Mapping[int, LeaseState], now_ms: int) -> Row | None:
         """Lease all of these slots or none, and return the row as it then is, if it still is.
 
         The caller has won the slots that hold its leases, which is so after a lost answer too.
@@ -104,7 +104,7 @@ class Timeline:
     async def find(self, key: Key) -> Row | None:
         return await self._follow(key, self._read)
 
-    async def revise(self, key: Key, revisions: Mapping[tuple[int, str], Revision]) -> Row | None:
+    async def revise(self, key: Key, revisions: Mapping[tuple[int, str], LeaseState]) -> Row | None:
         """Revise each (slot, lease) that is still held, and return the row as it then is."""
 
         async def change(place: Key) -> Row:
@@ -119,7 +119,7 @@ class Timeline:
                 raise ConditionFailed(row.item)
             return await self.move(row, assign)
 
-        for _ in range(STEPS):
+        for _ in range(MAX_ATTEMPTS):
             try:
                 return await self._follow(key, change)
             except ConditionFailed as lost:
@@ -198,7 +198,7 @@ class Timeline:
         It is gone if it is missing from a place while its locator stays as it was.
         """
         locator: Item | None = None
-        for _ in range(STEPS):
+        for _ in range(MAX_ATTEMPTS):
             if missed:
                 followed, locator = locator, await self._store.get(companion_key(key, "locator"))
                 if locator is None or locator == followed:

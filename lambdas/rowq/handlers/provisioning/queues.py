@@ -15,10 +15,17 @@ from typing import NamedTuple
 
 from rowq.access.encryption import Encryption
 from rowq.access.policies import parse
-from rowq.engine.attributes import IMPLIED, KMS_KEY, SETTINGS, changed, normalised
-from rowq.engine.errors import QueueDoesNotExist
-from rowq.engine.redrive_policies import RedrivePolicy
-from rowq.engine.shorter_retention import RETENTION, would_expire
+from rowq.engine import (
+    IMPLIED,
+    KMS_KEY,
+    RETENTION,
+    SETTINGS,
+    QueueDoesNotExist,
+    RedrivePolicy,
+    changed,
+    normalised,
+    would_expire,
+)
 from rowq.handlers.provisioning import Change, Refused, Settings
 from rowq.handlers.provisioning.stacks import Stacks
 from rowq.handlers.runtime import engine, session

@@ -14,8 +14,7 @@ from typing import Any
 
 from botocore.exceptions import ClientError
 
-from rowq.engine import Engine
-from rowq.engine.errors import QueueDeletedRecently, QueueError, TryAgain
+from rowq.engine import Engine, QueueDeletedRecently, QueueError, TryAgain
 from rowq.handlers.provisioning import Change, Kind, Refused, Settings
 from rowq.store import Delete, Key, StoreError, Table, Update
 

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from operator import itemgetter
 from typing import TypeVar
 
-from rowq.engine.errors import QueueError
+from rowq.engine import QueueError
 from rowq.protocol.actions.call import Call
 from rowq.protocol.errors import (
     BatchEntryIdsNotDistinct,

@@ -1,7 +1,6 @@
 """Looking at messages without leasing them, and cancelling one."""
 
-from rowq.engine import Peeked, State
-from rowq.engine.errors import InvalidParameterValue
+from rowq.engine import InvalidParameterValue, Peeked, State
 from rowq.protocol.actions.call import Call, Run
 from rowq.protocol.actions.receiving import attribute_members
 from rowq.protocol.model import Members

@@ -4,8 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
 from rowq.access import Caller, Permissions, Registry, Request
-from rowq.engine import Engine, Task
-from rowq.engine.polling import HungUp
+from rowq.engine import Engine, OnDisconnect, Task
 from rowq.protocol.addresses import Addresses
 from rowq.protocol.model import Members
 from rowq.protocol.traffic import Traffic
@@ -33,7 +32,7 @@ class Call:
     input: Members = field(repr=False)
     addresses: Addresses
     request: Request
-    hung_up: HungUp | None
+    hung_up: OnDisconnect | None
     # For the action to set, if it sends, receives or deletes.
     traffic: Traffic | None = None
 

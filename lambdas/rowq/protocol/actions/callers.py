@@ -5,7 +5,7 @@ from operator import attrgetter
 from rowq.access import Scope
 from rowq.access.grants import Grant
 from rowq.access.issued_keys import IssuedKey
-from rowq.engine.errors import InvalidParameterValue
+from rowq.engine import InvalidParameterValue
 from rowq.protocol.actions.call import Call, Run
 from rowq.protocol.actions.pages import page
 from rowq.protocol.model import Members

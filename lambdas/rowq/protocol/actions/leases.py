@@ -3,7 +3,7 @@
 from functools import partial
 from operator import itemgetter
 
-from rowq.engine.errors import MissingParameter, QueueError
+from rowq.engine import MissingParameter, QueueError
 from rowq.protocol.actions.batches import only, run_batch
 from rowq.protocol.actions.call import Call, Run
 from rowq.protocol.model import Members

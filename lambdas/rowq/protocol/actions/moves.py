@@ -3,9 +3,7 @@
 import base64
 import json
 
-from rowq.engine import Order, Status, Task
-from rowq.engine.errors import InvalidParameterValue
-from rowq.engine.redrive_policies import name_in_arn
+from rowq.engine import InvalidParameterValue, Order, Status, Task, queue_name_in_arn
 from rowq.protocol.actions.call import Call, Run
 from rowq.protocol.actions.pages import page_of_names
 from rowq.protocol.model import Members
@@ -81,7 +79,7 @@ def _moved(task: Task) -> int:
 
 def _queue_in(call: Call, member: str) -> str:
     try:
-        return name_in_arn(call.input[member])
+        return queue_name_in_arn(call.input[member])
     except ValueError:
         reason = "It is not the ARN of a queue."
         raise InvalidParameterValue.of(member, call.input[member], reason) from None

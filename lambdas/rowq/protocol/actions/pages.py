@@ -5,7 +5,7 @@ import re
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import TypeVar
 
-from rowq.engine.errors import InvalidParameterValue
+from rowq.engine import InvalidParameterValue
 from rowq.protocol.actions.call import Call
 from rowq.protocol.model import Members
 

@@ -9,13 +9,14 @@ import re
 import secrets
 from dataclasses import replace
 
-from rowq.engine.attributes import MAX_RETENTION_S
-from rowq.engine.errors import (
+from rowq.engine import (
+    MAX_RETENTION_S,
+    Attribute,
     InvalidParameterValue,
+    Outgoing,
     ResourceNotFoundException,
     UnsupportedOperation,
 )
-from rowq.engine.messages import Attribute, Outgoing
 from rowq.protocol.actions.call import Call, Run
 from rowq.protocol.actions.receiving import attribute_members
 from rowq.protocol.model import Members

@@ -7,8 +7,7 @@ from collections.abc import Callable, Mapping
 from rowq.access.policies import Document, parse, read_document
 from rowq.access.principals import ACCOUNT
 from rowq.access.rules import QUEUE_RULES
-from rowq.engine import Queue
-from rowq.engine.errors import InvalidParameterValue, MissingParameter
+from rowq.engine import InvalidParameterValue, MissingParameter, Queue
 from rowq.protocol.actions.call import Call, Run
 from rowq.protocol.errors import OverLimit
 

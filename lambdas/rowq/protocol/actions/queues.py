@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 
 from rowq.access.policies import parse
-from rowq.engine.attributes import KMS_KEY, normalised
-from rowq.engine.errors import QueueNameExists
+from rowq.engine import KMS_KEY, QueueNameExists, normalised
 from rowq.protocol.actions.call import Call, Run
 from rowq.protocol.actions.pages import page_of_names
 from rowq.protocol.actions.policies import POLICY, edit_policy

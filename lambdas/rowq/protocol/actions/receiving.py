@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 
-from rowq.engine.messages import Attribute, Delivery
+from rowq.engine import Attribute, Delivery
 from rowq.protocol.actions.call import Call, Run
 from rowq.protocol.digests import md5_of_attributes, md5_of_body
 from rowq.protocol.model import Members

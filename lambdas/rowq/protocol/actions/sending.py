@@ -3,16 +3,18 @@
 import re
 from functools import partial
 
-from rowq.engine.batches import with_refusals
-from rowq.engine.contents import TRACE_HEADER
-from rowq.engine.errors import (
+from rowq.engine import (
+    TRACE_HEADER,
+    Attribute,
     InvalidParameterValue,
     MissingParameter,
+    Outgoing,
     QueueError,
+    Sent,
     UnsupportedOperation,
+    merge_errors,
+    size_bytes,
 )
-from rowq.engine.messages import Attribute, Outgoing, Sent
-from rowq.engine.validation import size_bytes
 from rowq.protocol.actions.batches import only, run_batch
 from rowq.protocol.actions.call import Call, Run
 from rowq.protocol.actions.payloads import has_payload, sealed
@@ -51,7 +53,7 @@ async def _send(call: Call, messages: list[Outgoing]) -> list[Sent | QueueError]
         size_bytes(each) for each, end in zip(ready, outcomes, strict=True) if type(end) is Sent
     ]
     call.traffic = Traffic(sent=len(sizes), sent_bytes=sum(sizes))
-    return with_refusals(outcomes, refusals)
+    return merge_errors(outcomes, refusals)
 
 
 def outgoing(call: Call, entry: Members) -> Outgoing:

@@ -86,7 +86,7 @@ class Malformed(StoreError):
 def translate(
     error: Exception, where: str, foreign: Sequence[int] = ()
 ) -> ConditionFailed | StoreError:
-    """`where` names the table or bucket. `foreign` indexes a transaction's `Foreign` actions."""
+    """`where` names the table or bucket. `foreign` indexes a transaction's `UserWrite` actions."""
     if isinstance(error, exceptions.ClientError):
         return _from_answer(error.response, f"{error.operation_name} on {where}", foreign)
     if isinstance(error, _NO_ANSWER):

@@ -19,7 +19,7 @@ from rowq.store.interface import Blob, KeyPage, Page, Traits
 from rowq.store.items import PARTITION, SORT, Item, Key, Table
 from rowq.store.object_listing import list_objects
 from rowq.store.resources import Resources
-from rowq.store.writes import Action, Check, Delete, Foreign, Put, Update, Write
+from rowq.store.writes import Action, Check, Delete, Put, Update, UserWrite, Write
 
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
@@ -116,7 +116,7 @@ class DynamoStore:
             lambda: self._dynamodb.transact_write_items(
                 TransactItems=actions, ClientRequestToken=token
             ),
-            [index for index, write in enumerate(writes) if isinstance(write, Foreign)],
+            [index for index, write in enumerate(writes) if isinstance(write, UserWrite)],
         )
 
     async def put_blob(self, name: str, data: bytes, *, expires_s: int) -> None:
@@ -164,7 +164,7 @@ class DynamoStore:
             self._s3.made.close()
 
     def _action(self, write: Action) -> Any:
-        if isinstance(write, Foreign):
+        if isinstance(write, UserWrite):
             return write.action
         table = self._tables[write.key.table]
         return {_ACTIONS[type(write)]: {"TableName": table, **write_parameters(write)}}

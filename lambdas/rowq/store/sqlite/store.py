@@ -15,7 +15,7 @@ from rowq.store.sqlite.checkpoints import Checkpoints
 from rowq.store.sqlite.commits import Commits
 from rowq.store.sqlite.expiry import Sweep
 from rowq.store.sqlite.folder import Folder, connect
-from rowq.store.writes import Action, Check, Foreign, Write
+from rowq.store.writes import Action, Check, UserWrite, Write
 
 _SWEEP_STEPS = 32
 _ERASE_INTERVAL_S = 10
@@ -93,7 +93,7 @@ class SqliteStore:
         # No outcome here is uncertain, so no transaction is repeated and the token is not needed.
         changes = []
         for index, write in enumerate(writes):
-            if isinstance(write, Foreign):
+            if isinstance(write, UserWrite):
                 raise StoreError("A transaction with the caller's own writes needs DynamoDB.")
             before = self._get(write.key)
             if write.when and not write.when.holds(before or {}):

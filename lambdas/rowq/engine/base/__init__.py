@@ -1,0 +1,1 @@
+"""What every other part of the engine builds on: errors, time, concurrency and retries."""

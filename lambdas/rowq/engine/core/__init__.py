@@ -1,0 +1,1 @@
+"""What the operations and the two queue types share."""

@@ -1,0 +1,52 @@
+"""What the operations of one engine share."""
+
+from random import Random
+
+from rowq.engine.base.background_errors import BackgroundErrors
+from rowq.engine.base.clock import Clock
+from rowq.engine.base.clock_watch import ClockWatch
+from rowq.engine.base.retrying_store import RetryingStore
+from rowq.engine.core.long_poll import LongPolls
+from rowq.engine.fifo.listing_cache import ListingCache
+from rowq.engine.model.ids import RowIds
+from rowq.engine.queues.cleanup_requests import CleanupRequests
+from rowq.engine.queues.lifecycle import Lifecycle
+from rowq.engine.queues.repository import QueueRepository
+from rowq.engine.timeline.bodies import Bodies
+from rowq.engine.timeline.counters import Counters
+from rowq.engine.timeline.counts import MessageCounts
+from rowq.engine.timeline.erasure_candidates import ErasureCandidates
+from rowq.engine.timeline.lanes import LaneOpener
+from rowq.engine.timeline.writes import Timeline
+from rowq.store import Store
+
+
+class EngineContext:
+    def __init__(
+        self,
+        store: Store,
+        clock: Clock,
+        rng: Random,
+        errors: BackgroundErrors,
+        *,
+        stream_counts: bool,
+        cooldowns: bool,
+    ) -> None:
+        self.errors = errors
+        self.clock = clock
+        self.rng = rng
+        self.ids = RowIds(rng)
+        self.store = RetryingStore(store, clock, rng)
+        self.clock_watch = ClockWatch(shared=store.traits.shared)
+        self.requests = CleanupRequests(self.store, clock, errors)
+        self.records = QueueRepository(self.store, clock, rng, errors, self.clock_watch)
+        self.lifecycle = Lifecycle(self.records, self.requests, clock, cooldowns=cooldowns)
+        self.polls = LongPolls(clock, shared=store.traits.shared)
+        self.lanes = LaneOpener(self.records, self.requests, clock, rng)
+        self.counters = Counters(self.store, clock)
+        self.census = MessageCounts(self.store, self.counters, clock)
+        self.leftovers = ErasureCandidates(shared=store.traits.shared)
+        self.bodies = Bodies(self.store, self.leftovers, clock)
+        tally = (lambda _: None) if stream_counts else self.counters.tally_changes
+        self.timeline = Timeline(self.store, self.bodies, clock, errors, tally)
+        self.group_listings = ListingCache()

@@ -1,0 +1,92 @@
+"""A lease: one delivery of a message, and the time until which nobody else may have it."""
+
+from random import Random
+from typing import NamedTuple
+
+from rowq.engine.base.clock import CLOCK_ERROR_MS, due_after, is_future
+from rowq.engine.base.errors import InvalidParameterValue
+from rowq.engine.model.attributes import MAX_VISIBILITY_S
+from rowq.engine.model.queue import Queue
+from rowq.engine.model.validation import check_visibility
+
+# An encoded lease, as a regular expression.
+FORM = r"\.".join([r"\h{1,12}+"] * 5)
+# No lease and backoff together hide a message for longer.
+LONGEST_HIDING_MS = 26 * 3600 * 1000
+
+
+class Lease(NamedTuple):
+    receives: int
+    first_received_ms: int
+    received_ms: int
+    # Tells apart two leases that were attempted at once.
+    token: int
+    # The message stays hidden this long after the lease ends.
+    backoff_ms: int
+
+    def encode(self) -> str:
+        receives, first_ms, received_ms, token, backoff_ms = self
+        return (
+            f"{receives:x}.{first_ms:x}.{max(0, received_ms - first_ms):x}.{token:x}.{backoff_ms:x}"
+        )
+
+    @classmethod
+    def decode(cls, text: str) -> "Lease":
+        receives, first_ms, since_ms, token, backoff_ms = [int(n, 16) for n in text.split(".")]
+        return cls(receives, first_ms, first_ms + since_ms, token, backoff_ms)
+
+    def hidden_until_ms(self, now_ms: int, visibility_s: int) -> int:
+        if self.backoff_ms:
+            return now_ms + visibility_s * 1000 + self.backoff_ms
+        return due_after(now_ms, visibility_s)
+
+    def corrected_end_ms(self, until_ms: int, revised_ms: int, now_ms: int) -> int:
+        """If a clock that was ahead granted or last changed the lease, it starts again now."""
+        set_ms = revised_ms or self.received_ms
+        if is_future(set_ms, now_ms) and until_ms >= set_ms - CLOCK_ERROR_MS:
+            return now_ms + until_ms - set_ms
+        # Release 0.1.0 did not record when a lease was changed.
+        return due_after(now_ms, 0) if until_ms > now_ms + LONGEST_HIDING_MS else until_ms
+
+
+class LeaseTerms:
+    """What the leases of one attempt have in common."""
+
+    def __init__(self, queue: Queue, visibility_s: int, now_ms: int, rng: Random) -> None:
+        self.now_ms = now_ms
+        self._backoff = queue.backoff
+        self._visibility_s = visibility_s
+        self._token = rng.getrandbits(40)
+
+    def grant(self, last: Lease | None) -> tuple[Lease, int]:
+        """The next lease, and until when it hides the message."""
+        now_ms, token = self.now_ms, self._token
+        receives, first_ms = (last.receives + 1, last.first_received_ms) if last else (1, now_ms)
+        first_ms = min(
+            first_ms, now_ms
+        )  # The first receive may have been by a clock that was ahead.
+        backoff_ms = self._backoff.after_ms(receives, token / 2**40) if self._backoff else 0
+        lease = Lease(receives, first_ms, now_ms, token, backoff_ms)
+        return lease, lease.hidden_until_ms(now_ms, self._visibility_s)
+
+
+class LeaseState(NamedTuple):
+    """What a change of visibility makes of a lease."""
+
+    lease: str
+    until_ms: int
+
+    @classmethod
+    def of(cls, held: str, now_ms: int, visibility_s: int, *, counted: bool) -> "LeaseState":
+        check_visibility(visibility_s)
+        lease = Lease.decode(held)
+        if visibility_s and (now_ms - lease.received_ms) // 1000 + visibility_s > MAX_VISIBILITY_S:
+            raise InvalidParameterValue.of(
+                "VisibilityTimeout",
+                visibility_s,
+                "Total VisibilityTimeout for the message is beyond the limit "
+                f"[{MAX_VISIBILITY_S} seconds].",
+            )
+        if not counted:
+            lease = lease._replace(receives=max(0, lease.receives - 1), backoff_ms=0)
+        return cls(lease.encode(), lease.hidden_until_ms(now_ms, visibility_s))

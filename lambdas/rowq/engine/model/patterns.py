@@ -1,0 +1,221 @@
+"""The one filter language: AWS's event patterns, as Lambda applies them to SQS messages.
+
+A pattern is compiled to nested tests. Each test meets each value of a record at most once, and
+pays for it from the record's budget.
+"""
+
+import functools
+import json
+from base64 import b64encode
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Any, NoReturn
+
+from rowq.engine.model.messages import Attribute
+from rowq.engine.model.pattern_budget import CHARACTERS_PER_STEP, Budget, Cost, FilterTooCostly
+from rowq.engine.model.pattern_operators import any_of, comparison, cost_of, one_of, refuse
+
+MAX_PATTERN_CHARACTERS = 4096
+MAX_PATTERN_DEPTH = 16
+
+_MEMBERS = ("body", "messageId", "attributes", "messageAttributes")
+# The steps that it takes to look up one field of one object.
+_FIELD_STEPS = 4
+_CONTAINERS_PER_STEP = 2
+_EXPONENT_STEPS = 15
+
+Test = Callable[[Any, Budget], bool]
+
+
+@dataclass(frozen=True, slots=True)
+class Pattern:
+    text: str
+    _test: Test = field(repr=False, compare=False)
+
+    @classmethod
+    def parse(cls, text: str) -> "Pattern":
+        if len(text) > MAX_PATTERN_CHARACTERS:
+            refuse("", f"it must be at most {MAX_PATTERN_CHARACTERS} characters long")
+        try:
+            tree = _decode(text)
+        except _NOT_JSON as error:
+            refuse("", f"it cannot be read as JSON ({error})")
+        return cls(text, _fields(tree, "", 1))
+
+    def matches(self, record: Mapping[str, Any]) -> bool:
+        """`record` has the form of one record of Lambda's SQS event: see `record_of`.
+
+        Raises `FilterTooCostly` if the answer takes more than the budget.
+        """
+        budget = Budget(record.get("messageId", ""))
+        return self._test(_Record(record, budget), budget)
+
+    def may_match(self, record: Mapping[str, Any]) -> bool:
+        """For a caller that discards what does not match: an undecided message is kept."""
+        try:
+            return self.matches(record)
+        except FilterTooCostly:
+            return True
+
+
+def record_of(
+    message_id: str,
+    body: str,
+    attributes: Mapping[str, Attribute],
+    system_attributes: Mapping[str, str],
+) -> dict[str, Any]:
+    """The members of a record of Lambda's SQS event that a pattern can name."""
+    return {
+        "messageId": message_id,
+        "body": body,
+        "attributes": dict(system_attributes),
+        "messageAttributes": {name: _in_event(each) for name, each in attributes.items()},
+    }
+
+
+def _in_event(attribute: Attribute) -> dict[str, Any]:
+    data_type, value = attribute
+    held = (
+        {"stringValue": value}
+        if isinstance(value, str)
+        else {"binaryValue": b64encode(value).decode()}
+    )
+    return {**held, "stringListValues": [], "binaryListValues": [], "dataType": data_type}
+
+
+def _no_constant(name: str) -> NoReturn:
+    raise ValueError(f"{name} is not a number")
+
+
+# Decimals, because floats would confuse long ids that differ in their last digits.
+_decode = json.JSONDecoder(
+    parse_int=Decimal, parse_float=Decimal, parse_constant=_no_constant
+).decode
+# Making a Decimal of every number would take longer than the whole budget allows. So a body's
+# numbers stay as bytes, a type that JSON does not otherwise give, until a test meets them.
+_decode_body = json.JSONDecoder(
+    parse_int=str.encode, parse_float=str.encode, parse_constant=_no_constant
+).decode
+_NOT_JSON = (ValueError, ArithmeticError, RecursionError)
+
+
+class _Record(dict[str, Any]):
+    """A record whose body is decoded once, and only if the pattern asks for it."""
+
+    def __init__(self, record: Mapping[str, Any], budget: Budget) -> None:
+        super().__init__(record)
+        self._budget = budget
+        self._text = self.pop("body", "")
+
+    def __missing__(self, name: str) -> Any:
+        if name != "body":
+            raise KeyError(name)
+        self[name] = self._decoded()
+        return self[name]
+
+    def _decoded(self) -> Any:
+        if not self._text.lstrip().startswith(("{", "[")):
+            return self._text
+        # Arrays and objects are what makes decoding slow, as the garbage collector follows them.
+        self._budget.spend((self._text.count("[") + self._text.count("{")) // _CONTAINERS_PER_STEP)
+        try:
+            return _decode_body(self._text)
+        except _NOT_JSON:
+            return self._text
+
+
+def _fields(tree: Any, path: str, depth: int) -> Test:
+    """A test of one object."""
+    if not isinstance(tree, dict) or not tree:
+        refuse(path, "it must be an object with at least one field")
+    if depth > MAX_PATTERN_DEPTH:
+        refuse(path, f"objects may be nested at most {MAX_PATTERN_DEPTH} deep")
+    tests = [
+        _either(rule, path, depth) if name == "$or" else _field(name, rule, path, depth)
+        for name, rule in tree.items()
+    ]
+    return lambda holder, budget: all(test(holder, budget) for test in tests)
+
+
+def _either(branches: Any, path: str, depth: int) -> Test:
+    if not isinstance(branches, list) or len(branches) < 2:
+        refuse(path, "$or takes a list of at least two objects")
+    tests = [_fields(branch, path, depth + 1) for branch in branches]
+    return lambda holder, budget: any(test(holder, budget) for test in tests)
+
+
+def _field(name: str, rule: Any, parent: str, depth: int) -> Test:
+    if not parent and name not in _MEMBERS:
+        refuse(name, f"a message has only {', '.join(_MEMBERS)}; its own fields go under body")
+    path = f"{parent}.{name}" if parent else name
+    test = _nested(rule, path, depth) if isinstance(rule, dict) else _alternatives(rule, path)
+    if not parent and name == "body":
+        # A rule for text never matches a JSON body, nor a rule for JSON a text.
+        for_text = not isinstance(rule, dict)
+        return lambda record, budget: (
+            isinstance(record["body"], str) == for_text
+            and test(_values(record, "body", budget), budget)
+        )
+    return lambda holder, budget: test(_values(holder, name, budget), budget)
+
+
+def _nested(rule: dict[str, Any], path: str, depth: int) -> Test:
+    """A test of all the values of one field. Where none is an object, its fields are absent."""
+    test = _fields(rule, path, depth + 1)
+    return lambda values, budget: any(
+        test(holder, budget) for holder in [v for v in values if isinstance(v, dict)] or [{}]
+    )
+
+
+def _values(holder: Mapping[str, Any], name: str, budget: Budget) -> list[Any]:
+    """What a field holds, with arrays flattened however deep they go."""
+    budget.spend(_FIELD_STEPS)
+    values, pending = [], [holder[name]] if name in holder else []
+    while pending:
+        if isinstance(value := pending.pop(), list):
+            budget.spend(len(value))
+            pending.extend(value)
+        else:
+            values.append(value)
+    return values
+
+
+def _alternatives(rule: Any, path: str) -> Test:
+    """A test of all the values of one field."""
+    if not isinstance(rule, list) or not rule:
+        refuse(path, 'a field takes an object, or a list of what it may be, such as ["paid"]')
+    presences, comparisons = set(), []
+    for choice in rule:
+        match choice:
+            case {"exists": bool(present), **others} if not others:
+                presences.add(present)
+            case dict():
+                comparisons.append(choice)
+            case list():
+                refuse(path, "a list cannot hold a list")
+    exact = one_of([choice for choice in rule if not isinstance(choice, dict)])
+    passes = any_of([exact, *(comparison(choice, path) for choice in comparisons)])
+    cost = functools.reduce(Cost.plus, map(cost_of, comparisons), Cost())
+
+    def test(values: list[Any], budget: Budget) -> bool:
+        leaves = [each for each in values if not isinstance(each, dict)]
+        return bool(leaves) in presences or any(
+            passes(_paid_for(leaf, cost, budget)) for leaf in leaves
+        )
+
+    return test
+
+
+def _paid_for(leaf: Any, cost: Cost, budget: Budget) -> Any:
+    """The value in the form that comparisons take, once the budget has covered them."""
+    if not isinstance(leaf, bytes):
+        budget.spend(cost.of_text(len(leaf)) if isinstance(leaf, str) else cost.steps)
+        return leaf
+    # Converting and hashing a number is slow if it is long or has an exponent.
+    steps = cost.steps + (1 if b"e" not in leaf.lower() else _EXPONENT_STEPS)
+    budget.spend(steps * (1 + 2 * len(leaf) // CHARACTERS_PER_STEP))
+    try:
+        return Decimal(leaf.decode())
+    except ArithmeticError:  # Its exponent is out of range, so no pattern can name it.
+        return leaf

@@ -1,0 +1,61 @@
+"""Receipt handles. They hold no hyphen, which AWS's extended client would split them on."""
+
+import re
+import zlib
+from dataclasses import dataclass
+
+from rowq.engine.base.errors import InvalidParameterValue, ReceiptHandleIsInvalid
+from rowq.engine.model import lease as leases
+
+_FORM = re.compile(
+    rf"(\h{{1,12}}+)_((?:\h{{12}}\.)?\h{{31}})_(\h{{1,14}}+)_(\h{{1,17}}+)_({leases.FORM})".replace(
+        r"\h", "[0-9a-f]"
+    )
+)
+
+
+@dataclass(slots=True, unsafe_hash=True)
+class ReceiptHandle:
+    epoch: int
+    # Where the row or the pointer was at the time.
+    sort: str
+    # The slot, or in a FIFO queue the sequence number.
+    position: int
+    # The row's filled slots at the time, as digits, or in a FIFO queue the group's digest.
+    row_slots_or_group: str
+    lease: str
+
+    def encode(self, queue_name: str) -> str:
+        text = (
+            f"{self.epoch:x}_{self.sort}_{self.position:x}_{self.row_slots_or_group}_{self.lease}"
+        )
+        return f"{text}_{_checksum(queue_name, text)}"
+
+    @classmethod
+    def decode(cls, queue_name: str, text: str) -> "ReceiptHandle":
+        stem, _, checksum = text.rpartition("_")
+        if (match := _FORM.fullmatch(stem)) and _checksum(queue_name, stem) == checksum:
+            epoch, sort, position, row_slots_or_group, lease = match.groups()
+            handle = cls(int(epoch, 16), sort, int(position, 16), row_slots_or_group, lease)
+            if queue_name.endswith(".fifo") or (
+                handle.position < 10 and row_slots_or_group.isdigit()
+            ):
+                return handle
+        raise ReceiptHandleIsInvalid(text)
+
+
+def _checksum(queue_name: str, text: str) -> str:
+    """It catches a handle that was damaged or is another queue's."""
+    return zlib.crc32(f"{queue_name}#{text}".encode()).to_bytes(4).hex()
+
+
+def not_in_flight(text: str) -> InvalidParameterValue:
+    return InvalidParameterValue.of(
+        "ReceiptHandle",
+        text,
+        "Message does not exist or is not available for visibility timeout change.",
+    )
+
+
+def has_expired(text: str) -> InvalidParameterValue:
+    return InvalidParameterValue.of("ReceiptHandle", text, "The receipt handle has expired.")

@@ -1,1 +1,0 @@
-"""Move tasks, which redrive a dead-letter queue."""

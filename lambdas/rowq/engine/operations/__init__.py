@@ -1,0 +1,1 @@
+"""The API's operations, each written once for standard and FIFO queues."""

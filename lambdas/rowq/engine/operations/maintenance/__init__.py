@@ -1,0 +1,1 @@
+"""Work on queues that no caller waits for. The background jobs call `service.Maintenance`."""

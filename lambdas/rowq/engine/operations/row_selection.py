@@ -1,0 +1,78 @@
+"""Which of the available messages a receiver tries for, so that receivers seldom collide."""
+
+from random import Random
+
+from rowq.engine.core.queue_type import Plan, ResponseBudget
+from rowq.engine.timeline.bodies import size_bytes
+from rowq.engine.timeline.scan import KEPT_ROWS, Scan
+
+MAX_WIDTH = 64.0
+MAX_WINDOW_ROWS = 256
+# With doubling on a loss, this settles where about one attempt in six is lost.
+NARROWING = 0.87
+# Read beyond what the last pass needed. DynamoDB bills the first dozen small rows as one.
+SPARE_ROWS = 3
+# Where no other process writes, a second read is no round trip, and each row costs time.
+SPARE_ROWS_ALONE = 1
+# After passing this many rows, receives first try beyond them, until the clean-up job has run.
+PILE_ROWS = 1_024
+SKIP_MS = 10_000
+
+
+class RowSelector:
+    """What this process has learnt of one queue. All of it is only a hint."""
+
+    def __init__(self, rng: Random, *, shared: bool) -> None:
+        self._spare_rows = SPARE_ROWS if shared else SPARE_ROWS_ALONE
+        # The rows whose move to the dead-letter queue has failed since they were last delivered.
+        self.unmovable: set[str] = set()
+        self._rng = rng
+        self._width = 1.0  # as a multiple of the rows that one receive takes
+        self._rows_taken = 1
+        self._rows_passed: dict[int, int] = {}
+        self._piles: dict[str, tuple[str, int]] = {}
+
+    def page_rows(self, lane: int) -> int:
+        return self._rows_passed.get(lane, 0) + self.choice_rows
+
+    @property
+    def choice_rows(self) -> int:
+        return self._rows() + self._spare_rows
+
+    def end_of_pile(self, partition: str, now_ms: int) -> str:
+        """The sort key up to which a recent scan found nothing to deliver, or ""."""
+        sort, seen_ms = self._piles.get(partition, ("", 0))
+        return sort if abs(now_ms - seen_ms) < SKIP_MS else ""
+
+    def note_pile(self, scan: Scan, now_ms: int) -> None:
+        if scan.passed_rows >= PILE_ROWS:
+            self._piles[scan.partition] = scan.passed_to, now_ms
+        elif not scan.skipped:
+            self._piles.pop(scan.partition, None)
+
+    def choose(self, scan: Scan, budget: ResponseBudget) -> Plan:
+        """The oldest messages, or after lost races some at random from among the oldest."""
+        self._rows_passed[scan.lane] = min(scan.passed_rows, KEPT_ROWS)
+        candidates = scan.ready
+        contended = self._width >= 2
+        if contended:
+            rows = min(self._rows(), len(candidates))
+            candidates = self._rng.sample(candidates[:rows], rows) + candidates[rows:]
+        plan: Plan = []
+        for row, available in candidates:
+            if budget.messages == 0:
+                break
+            if contended and len(available) > budget.messages:
+                available = sorted(self._rng.sample(available, budget.messages))
+            if slots := [slot for slot in available if budget.take(size_bytes(row, slot))]:
+                plan.append((row, slots))
+        self._rows_taken = len(plan) or self._rows_taken
+        return plan
+
+    def learn(self, *, won: int, lost: int) -> None:
+        tried = max(1, won + lost)
+        change = 2 ** (lost / tried) * NARROWING ** (won / tried)
+        self._width = min(MAX_WIDTH, max(1.0, self._width * change))
+
+    def _rows(self) -> int:
+        return min(MAX_WINDOW_ROWS, int(self._width * self._rows_taken))

@@ -1,0 +1,1 @@
+"""Storing, listing, creating and deleting queues."""

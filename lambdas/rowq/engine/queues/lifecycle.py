@@ -1,0 +1,247 @@
+"""Creating, configuring, purging and deleting queues."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+from rowq.engine.base.clock import CLOCK_BOUND_MS, Clock
+from rowq.engine.base.errors import (
+    InvalidParameterValue,
+    PurgeQueueInProgress,
+    QueueDeletedRecently,
+    QueueNameExists,
+)
+from rowq.engine.model import attributes
+from rowq.engine.model.queue import IDLE_SLACK, Lanes, Queue
+from rowq.engine.model.redrive_policies import RedriveAllowPolicy, RedrivePolicy
+from rowq.engine.model.validation import check_queue_name, check_tags
+from rowq.engine.queues.cleanup_requests import CleanupRequests, Need
+from rowq.engine.queues.repository import CACHE_MS, QueueRepository
+from rowq.engine.timeline.lanes import is_known_everywhere
+
+# How long SQS makes a caller wait to purge again, or to use a deleted queue's name.
+COOLDOWN_MS = 60_000
+TENANT_LANES = 8
+# How often senders record that they still use the tenants' lanes.
+TENANT_RENEWAL_MS = 600_000
+# By then no instance acts on the settings from before a change.
+_CHANGE_MS = 2 * (CACHE_MS + CLOCK_BOUND_MS)
+
+
+class Lifecycle:
+    def __init__(
+        self, records: QueueRepository, requests: CleanupRequests, clock: Clock, *, cooldowns: bool
+    ) -> None:
+        self.cooldowns = cooldowns
+        self._records = records
+        self._requests = requests
+        self._clock = clock
+
+    async def create(self, name: str, given: Mapping[str, str], tags: Mapping[str, str]) -> None:
+        fifo = given.get("FifoQueue", "").lower() == "true"
+        check_queue_name(name, fifo=fifo)
+        check_tags(tags)
+        wanted = attributes.normalised(given, fifo=fifo)
+        await self._check_target(name, wanted)
+
+        def make(current: Queue | None) -> Queue:
+            now_ms = self._clock.now_ms()
+            if current and current.exists:
+                if differing := attributes.first_difference(current.attributes, wanted):
+                    raise QueueNameExists(
+                        "A queue already exists with the same name and a different value for "
+                        f"attribute {differing}"
+                    )
+                return replace(current, used_ms=now_ms) if current.idle_s else current
+            if current and self._is_cooling_down(current.deleted_ms):
+                raise QueueDeletedRecently(
+                    "You must wait 60 seconds after deleting a queue before you can create "
+                    "another with the same name."
+                )
+            return Queue(
+                name,
+                attributes.changed(attributes.defaults(fifo=fifo), wanted),
+                dict(tags),
+                created_ms=now_ms,
+                modified_ms=now_ms,
+                used_ms=now_ms,
+                epoch=_next_epoch(current, now_ms),
+                lanes=Lanes(levels=int(wanted.get("PriorityLevels") or 1)),
+            )
+
+        await self._records.replace(name, make)
+
+    async def configure(self, name: str, choose: Callable[[Queue], Mapping[str, str]]) -> None:
+        def chosen(queue: Queue) -> dict[str, str]:
+            return attributes.normalised(choose(queue), fifo=queue.is_fifo)
+
+        def edit(queue: Queue) -> Queue:
+            queue = _with_corrected_times(queue, self._clock.now_ms())
+            changed = replace(queue, attributes=attributes.changed(queue.attributes, chosen(queue)))
+            return _carried_over(queue, changed, self._clock.now_ms())
+
+        await self._check_target(name, chosen(await self._records.fresh(name)))
+        await self._settle(await self._records.change(name, edit))
+
+    async def edit_tags(
+        self, name: str, choose: Callable[[Mapping[str, str]], Mapping[str, str]]
+    ) -> None:
+        def edit(queue: Queue) -> Queue:
+            tags = choose(queue.tags)
+            check_tags(tags)
+            return replace(queue, tags=tags)
+
+        await self._records.change(name, edit)
+
+    async def purge(self, name: str) -> None:
+        """Start a new epoch. Nothing of the old one is read again, and a job erases it."""
+
+        def edit(queue: Queue) -> Queue:
+            now_ms = self._clock.now_ms()
+            if self._is_cooling_down(queue.purged_ms):
+                raise PurgeQueueInProgress(
+                    f"Only one PurgeQueue operation on {name} is allowed every 60 seconds."
+                )
+            return replace(
+                queue,
+                epoch=_next_epoch(queue, now_ms),
+                purged_ms=now_ms,
+                lanes=queue.lanes._replace(levels=queue.priority_levels or 1, widest=1, dormant=()),
+                pending_change=queue.revision,
+            )
+
+        await self._settle(await self._records.change(name, edit))
+
+    async def delete(self, name: str) -> None:
+        await self._records.change(
+            name, lambda queue: replace(queue, deleted_ms=self._clock.now_ms())
+        )
+        await self._records.outlast_caches()
+
+    async def in_use(self, name: str) -> Queue:
+        """The queue, for a call that keeps a temporary one alive."""
+        queue = await self._records.get(name)
+        if not (queue.idle_s and self._use_is_unrecorded(queue)):
+            return queue
+        return await self._records.change(
+            name,
+            lambda queue: (
+                replace(queue, used_ms=self._clock.now_ms())
+                if self._use_is_unrecorded(queue)
+                else queue
+            ),
+        )
+
+    async def ready_for_sends(self, name: str) -> Queue:
+        """The queue, once every receiver would look where a message is about to go."""
+        queue = await self.in_use(name)
+        if queue.has_clock_error:
+            await self.correct_times(name)
+        if queue.pending_change:
+            # A role that may not write the record finds the mark again with every send.
+            await self._settle(queue, wait=not is_known_everywhere(queue, self._clock.now_ms()))
+        return queue
+
+    async def correct_times(self, name: str) -> None:
+        await self._records.try_change(
+            name, lambda queue: _with_corrected_times(queue, self._clock.now_ms())
+        )
+
+    def needs_tenant_lanes(self, queue: Queue) -> bool:
+        """Whether a send with a group id should first call `open_tenant_lanes`."""
+        renewed = abs(self._clock.now_ms() - queue.lanes.grown_ms) < TENANT_RENEWAL_MS
+        return not queue.is_fifo and not (queue.lanes.tenants > 1 and renewed)
+
+    async def open_tenant_lanes(self, name: str) -> None:
+        """Open them, or keep them open. A role that may not do so asks the background job."""
+
+        def edit(queue: Queue) -> Queue:
+            if not self.needs_tenant_lanes(queue):
+                return queue
+            lanes = queue.lanes._replace(grown_ms=self._clock.now_ms())
+            if lanes.tenants == TENANT_LANES:
+                return replace(queue, lanes=lanes)
+            count, sending = max(TENANT_LANES, lanes.open), max(TENANT_LANES, lanes.sending)
+            opened = lanes._replace(
+                open=count, sending=sending, occupied=count, growing=False, tenants=TENANT_LANES
+            )
+            return replace(queue, lanes=opened, pending_change=queue.revision)
+
+        if not await self._records.try_change(name, edit):
+            await self._requests.add(name, Need.TENANT_LANES)
+
+    async def _settle(self, changed: Queue, *, wait: bool = True) -> None:
+        """Wait until every cache knows of the change, and then spare later senders the wait."""
+
+        def edit(queue: Queue) -> Queue:
+            return (
+                replace(queue, pending_change="")
+                if queue.pending_change == changed.pending_change
+                else queue
+            )
+
+        if wait:
+            await self._records.outlast_caches()
+        if changed.pending_change:
+            await self._records.try_change(changed.name, edit)
+
+    def _is_cooling_down(self, since_ms: int) -> bool:
+        # A time far in the future was written by a clock that has since been corrected.
+        recent = since_ms > 0 and abs(self._clock.now_ms() - since_ms) < COOLDOWN_MS
+        return self.cooldowns and recent
+
+    def _use_is_unrecorded(self, queue: Queue) -> bool:
+        return self._clock.now_ms() - queue.used_ms >= queue.idle_s * 1000 * IDLE_SLACK
+
+    async def _check_target(self, name: str, changes: Mapping[str, str]) -> None:
+        if not (text := changes.get("RedrivePolicy")):
+            return
+        target = await self._records.find(RedrivePolicy.parse(text).target, fresh=True)
+        allowance = target and target.attributes.get("RedriveAllowPolicy")
+        if target is None:
+            reason = "Dead letter target does not exist."
+        elif target.is_fifo != name.endswith(".fifo"):
+            reason = "Dead-letter queue must be same type of queue as the source."
+        elif allowance and not RedriveAllowPolicy.parse(allowance).allows(name):
+            reason = f"The RedriveAllowPolicy of {target.name} does not allow this queue."
+        else:
+            return
+        raise InvalidParameterValue.of("RedrivePolicy", text, reason)
+
+
+def _with_corrected_times(queue: Queue, now_ms: int) -> Queue:
+    """Left in the record, a wrong clock's times would take effect once real time passed them."""
+    if not queue.has_clock_error:
+        return queue
+    error_ms = max(0, queue.modified_ms - now_ms)
+    return replace(
+        queue,
+        modified_ms=queue.modified_ms - error_ms,
+        expired_ms=0,
+        read_ahead_until_ms=max(0, queue.read_ahead_until_ms - error_ms),
+        other_scope_until_ms=max(0, queue.other_scope_until_ms - error_ms),
+    )
+
+
+def _carried_over(old: Queue, new: Queue, now_ms: int) -> Queue:
+    """The new settings, with what keeps the messages that the old ones placed right."""
+    new = replace(new, modified_ms=now_ms, used_ms=now_ms, expired_ms=old.retention_cutoff_ms)
+    if new.priority_levels > old.lanes.levels:
+        lanes = old.lanes._replace(levels=new.priority_levels)
+        new = replace(new, lanes=lanes, pending_change=old.revision)
+    if new.is_fifo and new.delay_s < old.delay_s:
+        new = replace(
+            new,
+            read_ahead_until_ms=max(
+                old.read_ahead_until_ms, now_ms + old.delay_s * 1000 + _CHANGE_MS
+            ),
+        )
+    if new.deduplicates_by_group != old.deduplicates_by_group:
+        changing_back = now_ms < old.other_scope_until_ms
+        until_ms = 0 if changing_back else now_ms + old.deduplication_s * 1000 + _CHANGE_MS
+        new = replace(new, other_scope_until_ms=until_ms)
+    return new
+
+
+def _next_epoch(previous: Queue | None, now_ms: int) -> int:
+    # By the clock, so that it is still a later one after a deleted queue's record has expired.
+    return max(previous.epoch + 1 if previous else 0, now_ms // 1000)

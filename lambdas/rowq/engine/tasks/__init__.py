@@ -1,0 +1,1 @@
+"""Long-running tasks that move messages, such as a redrive."""
