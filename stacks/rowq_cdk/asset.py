@@ -19,7 +19,7 @@ def folder(*others: str) -> Path:
     """Assemble `rowq` and these modules, which must be pure Python. The runtime brings boto3."""
     root = Path(tempfile.mkdtemp(prefix="rowq-asset-"))
     atexit.register(shutil.rmtree, root)
-    for module in ("rowq", *others):
+    for module in ("rowq", "cachetools", *others):
         for source, name in _files(module):
             target = root / name
             target.parent.mkdir(parents=True, exist_ok=True)
