@@ -65,8 +65,9 @@ def test_a_warm_request_and_a_made_up_key_read_nothing(site, secret):
     assert (site.store.reads, secret.reads) == before
 
 
-def test_only_so_many_callers_are_remembered(site, monkeypatch):
+def test_only_so_many_callers_are_remembered(request, monkeypatch):
     monkeypatch.setattr(cache, "CACHED_CALLERS", 3)
+    site = request.getfixturevalue("site")
     for name in "abcd":
         site.call("ListQueues", by=session_arn(name))
     reads = site.store.reads

@@ -9,7 +9,6 @@ import socket
 from collections.abc import Callable, Mapping
 
 import click
-import msgspec
 import uvloop
 
 from rowq.access import (
@@ -90,7 +89,6 @@ async def _serve(
             run_move=moves.run,
             payloads=backend.payloads,
             check_room=backend.check_room,
-            encode_json=msgspec.json.encode,
         )
         hello = greeting(listener, storage=backend.place, region=backend.region, has_key=bool(key))
         monitor = Monitor(engine, has_key=bool(key), token=os.environ.get("ROWQ_METRICS_TOKEN"))

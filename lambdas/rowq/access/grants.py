@@ -10,12 +10,12 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import NamedTuple
 
-from rowq.access.cache import ScopeCache
+from rowq.access.cache import caller_cache
 from rowq.access.errors import ResourceNotFoundException
 from rowq.access.features import require_known_features
 from rowq.access.principals import Principal
 from rowq.access.scopes import NOTHING, Right, Scope
-from rowq.engine import Engine, InvalidParameterValue, TryAgain
+from rowq.engine import Engine, InvalidParameterValue, compare_and_swap
 from rowq.store import (
     Absent,
     AllOf,
@@ -29,8 +29,6 @@ from rowq.store import (
     Table,
     Update,
 )
-
-STEPS = 8
 
 _PARTITION = "#grants"
 _SCOPE = "scope"
@@ -58,7 +56,7 @@ class Grants:
     def __init__(self, engine: Engine, find_id: FindId | None = None) -> None:
         self._store = engine.store
         self._find_id = find_id
-        self._scopes = ScopeCache(self._read_held, engine.clock)
+        self._scopes = caller_cache(self._read_held, engine.clock)
 
     async def scope_of(self, principal: Principal, principal_id: str) -> Scope:
         if not principal.identity:
@@ -93,7 +91,7 @@ class Grants:
         if scope is None:
             # This is safe whatever a later release has added to the grant.
             await self._store.write(Delete(_key(identity)))
-            self._scopes.forget(identity)
+            self._scopes.invalidate(identity)
             return Grant(identity, arn, NOTHING)
         held = _scope_in(item)
         if missing := scope.pairs - held.pairs:
@@ -112,7 +110,7 @@ class Grants:
         # If the condition fails, the grant was bound or revoked meanwhile, as the next read shows.
         with suppress(ConditionFailed):
             await self._store.write(Update(_key(identity), {_ID: principal_id}, when=unbound))
-        self._scopes.forget(identity)
+        self._scopes.invalidate(identity)
         return await self._scopes.get(identity)
 
     async def _change(
@@ -123,7 +121,8 @@ class Grants:
         principal_id: str | None = None,
     ) -> Grant:
         key = _key(identity)
-        for _ in range(STEPS):
+
+        async def attempt() -> Grant:
             item = await self._read(identity)
             unchanged = AllOf([_as_read(item, _SCOPE), _as_read(item, _ID)])
             if item and principal_id and item.get(_ID, principal_id) != principal_id:
@@ -133,13 +132,11 @@ class Grants:
             binding = {_ID: principal_id} if principal_id else {}
             # An update leaves alone the fields that a later release has added.
             update = Update(key, {"arn": arn, _SCOPE: json.dumps(rights)} | binding, when=unchanged)
-            try:
-                await self._store.write(update if rights else Delete(key, unchanged))
-            except ConditionFailed:
-                continue
-            self._scopes.forget(identity)
+            await self._store.write(update if rights else Delete(key, unchanged))
+            self._scopes.invalidate(identity)
             return Grant(identity, arn, scope)
-        raise TryAgain("The grant kept changing during the call.")
+
+        return await compare_and_swap(attempt, what="the grant")
 
     async def _read_held(self, identity: str) -> _Held:
         item = await self._read(identity)

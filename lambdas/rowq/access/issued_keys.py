@@ -13,7 +13,7 @@ import secrets
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
-from rowq.access.cache import ScopeCache
+from rowq.access.cache import caller_cache
 from rowq.access.errors import ResourceNotFoundException
 from rowq.access.features import require_known_features
 from rowq.access.keys import AccessKey
@@ -51,7 +51,7 @@ class IssuedKeys:
         self._store = engine.store
         self._clock = engine.clock
         self._read_root = read_root
-        self._scopes = ScopeCache(self._read_scope, engine.clock)
+        self._scopes = caller_cache(self._read_scope, engine.clock)
 
     async def find(self, key_id: str) -> AccessKey | None:
         if not ISSUED_KEY_ID.fullmatch(key_id):
@@ -85,7 +85,7 @@ class IssuedKeys:
             await self._store.write(Update(_key(key_id), changes, when=Exists("scope")))
         except ConditionFailed:
             raise ResourceNotFoundException("No issued key has that id.") from None
-        self._scopes.forget(key_id)
+        self._scopes.invalidate(key_id)
 
     async def page(self, after: str, limit: int) -> list[IssuedKey]:
         items = await self._store.read(Table.QUEUES, _PARTITION, after=after, limit=limit)
@@ -96,7 +96,7 @@ class IssuedKeys:
             # Not quoted: someone may have pasted the secret for the id.
             raise ResourceNotFoundException("No issued key has that id.")
         await self._store.write(Delete(_key(key_id)))
-        self._scopes.forget(key_id)
+        self._scopes.invalidate(key_id)
 
     async def _read_scope(self, key_id: str) -> Scope:
         item = await self._read(key_id)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from rowq.access.issued_keys import ISSUED_KEY_ID
 from rowq.access.principals import ACCOUNT, Principal
-from rowq.engine import MAX_POLICY_CHARACTERS, InvalidAttributeValue
+from rowq.engine import MAX_POLICY_CHARACTERS, InvalidAttributeValue, queue_name_in_arn
 
 _POLICY_ELEMENTS = {"Version", "Id", "Statement"}
 _STATEMENT_ELEMENTS = {"Sid", "Effect", "Principal", "Condition"} | {
@@ -72,7 +72,7 @@ class Statement(NamedTuple):
             question.secure in self.transports
             and not self.principals.isdisjoint(names)
             and self.actions.match(f"sqs:{action}".lower() for action in question.actions)
-            and self.resources.match((question.queue_arn, _last_part(question.queue_arn)))
+            and self.resources.match((question.queue_arn, queue_name_in_arn(question.queue_arn)))
         )
 
 
@@ -119,7 +119,7 @@ def _statement(spec: Any) -> Statement:
         principals,
         actions._replace(globs=tuple(glob.lower() for glob in actions.globs)),
         # As in a queue's URL, the name alone is enough: a policy may come from another account.
-        resources._replace(globs=(*resources.globs, *map(_last_part, resources.globs))),
+        resources._replace(globs=(*resources.globs, *map(queue_name_in_arn, resources.globs))),
         # A statement for services alone matches no caller, whatever its conditions.
         _transports(spec.get("Condition", {}), effect) if principals else frozenset(),
     )
@@ -221,10 +221,6 @@ def _texts(value: Any, element: str) -> list[str]:
 
 def _listed(value: Any) -> list[Any]:
     return value if type(value) is list else [value]
-
-
-def _last_part(arn: str) -> str:
-    return arn.rpartition(":")[2]
 
 
 def _invalid(reason: str) -> InvalidAttributeValue:

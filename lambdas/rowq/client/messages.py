@@ -8,11 +8,12 @@ from datetime import datetime
 from functools import cached_property
 from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
+from rowq import engine
 from rowq.client import payloads, values
 from rowq.client.errors import InvalidRequest
 from rowq.client.transport import Members
 from rowq.client.values import Value, When
-from rowq.engine import PRIORITY, Attribute, State
+from rowq.engine import PRIORITY, Attribute, State, queue_name_in_arn
 from rowq.store.payloads.names import SIZE_ATTRIBUTES, Payload, Pointer
 
 if TYPE_CHECKING:
@@ -79,14 +80,14 @@ def _text(part: str, value: object) -> str:
 
 
 def size_bytes(members: Members) -> int:
-    """What a message counts toward the size of a batch."""
-    parts = [members["MessageBody"]]
-    for name, attribute in members.get("MessageAttributes", {}).items():
-        parts += name, *attribute.values()
-    return sum(
-        len(part if type(part) is bytes or part.isascii() else part.encode(errors="replace"))
-        for part in parts
-    )
+    """Return the size that the service will count for this entry of a batch."""
+    attributes = _typed_attributes(members)
+    return engine.size_bytes(engine.Outgoing(members["MessageBody"], attributes=attributes))
+
+
+def _typed_attributes(members: Members) -> dict[str, Attribute]:
+    attributes = members.get("MessageAttributes", {})
+    return {name: values.attribute_of(each) for name, each in attributes.items()}
 
 
 @dataclass(eq=False)
@@ -126,7 +127,7 @@ class _Stored:
     @property
     def source(self) -> str | None:
         """The name of the queue that a dead letter came from."""
-        return self.system_attributes.get("DeadLetterQueueSourceArn", "").rpartition(":")[2] or None
+        return queue_name_in_arn(self.system_attributes.get("DeadLetterQueueSourceArn", "")) or None
 
     @property
     def payload_size(self) -> int | None:
@@ -154,8 +155,7 @@ class _Stored:
 
 
 def _stored(members: Members) -> tuple[str, str, Mapping[str, Attribute], Mapping[str, str]]:
-    attributes = members.get("MessageAttributes", {})
-    typed = {name: values.attribute_of(each) for name, each in attributes.items()}
+    typed = _typed_attributes(members)
     return members["MessageId"], members["Body"], typed, members.get("Attributes", {})
 
 

@@ -9,6 +9,7 @@ from rowq.client.messages import Message, Outgoing, Sent
 from rowq.client.own_writes import OwnTable, transact_item
 from rowq.client.queue import Queue, SendOptions
 from rowq.client.transport import TRANSACT, Members
+from rowq.engine import queue_name_in_arn
 
 if TYPE_CHECKING:
     from rowq.client.client import Client
@@ -58,7 +59,7 @@ class Transaction:
             case Message():
                 queue, handle = message.queue.name, message.receipt_handle
             case {"eventSourceARN": str(arn), "receiptHandle": str(handle)}:
-                queue = arn.rpartition(":")[2]
+                queue = queue_name_in_arn(arn)
             case _:
                 raise InvalidRequest("Only a received message, or its record, is acknowledged.")
         self._add(self._deletes, {"QueueUrl": queue, "ReceiptHandle": handle})

@@ -1,7 +1,9 @@
 """The queue engine. It knows no HTTP, boto3 or SQL. Other packages import only from here."""
 
 from rowq.engine.base.batches import chunks_of_ten, merge_errors
+from rowq.engine.base.cache import ReadThroughCache
 from rowq.engine.base.clock import CLOCK_BOUND_MS, Clock, ManualClock, SystemClock
+from rowq.engine.base.compare_and_swap import compare_and_swap
 from rowq.engine.base.concurrency import capture_error, gather_all, gather_pair
 from rowq.engine.base.errors import (
     InvalidAttributeValue,
@@ -19,6 +21,7 @@ from rowq.engine.base.errors import (
 from rowq.engine.core.long_poll import OnDisconnect
 from rowq.engine.engine import Engine
 from rowq.engine.model import attributes, validation
+from rowq.engine.model.arns import check_queue_arn, queue_name_in_arn, sibling_arn
 from rowq.engine.model.attributes import (
     IMPLIED,
     KMS_KEY,
@@ -41,8 +44,6 @@ from rowq.engine.model.redrive_policies import (
     MAX_RECEIVES,
     RedriveAllowPolicy,
     RedrivePolicy,
-    queue_name_in_arn,
-    sibling_arn,
 )
 from rowq.engine.model.validation import (
     MAX_BATCH,
@@ -108,6 +109,7 @@ __all__ = [
     "QueueDoesNotExist",
     "QueueError",
     "QueueNameExists",
+    "ReadThroughCache",
     "RedriveAllowPolicy",
     "RedrivePolicy",
     "ResourceNotFoundException",
@@ -121,9 +123,11 @@ __all__ = [
     "attributes",
     "capture_error",
     "changed",
+    "check_queue_arn",
     "check_queue_name",
     "check_tags",
     "chunks_of_ten",
+    "compare_and_swap",
     "gather_all",
     "gather_pair",
     "is_message_id",

@@ -60,10 +60,6 @@ def queue_at_url(url: str) -> str:
     return url.rstrip("/").rpartition("/")[2]
 
 
-def queue_at_arn(arn: str) -> str:
-    return arn.rpartition(":")[2]
-
-
 def queue_at_path(path: str) -> str | None:
     match = _QUEUE_PATH.fullmatch(path)
     return match[1] if match else None

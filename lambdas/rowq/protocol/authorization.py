@@ -5,10 +5,10 @@ import json
 from contextlib import suppress
 
 from rowq.access.errors import AccessDenied
-from rowq.engine import MAX_CHARACTERS, QueueDoesNotExist
+from rowq.engine import MAX_CHARACTERS, QueueDoesNotExist, queue_name_in_arn
 from rowq.protocol.actions import Call
 from rowq.protocol.actions.pages import all_names
-from rowq.protocol.addresses import queue_at_arn, queue_at_url
+from rowq.protocol.addresses import queue_at_url
 from rowq.protocol.model import Members
 
 
@@ -17,7 +17,7 @@ def queue_named_by(members: Members) -> str:
     if "QueueUrl" in members:
         return queue_at_url(members["QueueUrl"])
     if "SourceArn" in members:
-        return queue_at_arn(members["SourceArn"])
+        return queue_name_in_arn(members["SourceArn"])
     if "TaskHandle" in members:
         with suppress(ValueError):
             return _queue_in(base64.b64decode(members["TaskHandle"], validate=True), "sourceArn")
@@ -34,7 +34,7 @@ async def authorize(call: Call) -> None:
     if call.action in ("StartMessageMoveTask", "StartSelectiveMoveTask"):
         await require("ReceiveMessage", call.queue)
         if destination := call.input.get("DestinationArn"):
-            await require("SendMessage", queue_at_arn(destination))
+            await require("SendMessage", queue_name_in_arn(destination))
         else:
             await _require_sending_back(call)
 
@@ -59,5 +59,5 @@ def _queue_in(document: str | bytes, member: str) -> str:
     with suppress(ValueError, RecursionError):
         parsed = json.loads(document) if len(document) <= MAX_CHARACTERS else None
         if type(parsed) is dict and type(parsed.get(member)) is str:
-            return queue_at_arn(parsed[member])
+            return queue_name_in_arn(parsed[member])
     return ""

@@ -1,7 +1,6 @@
 """The JSON protocol, which current SDKs speak."""
 
 import json
-from collections.abc import Callable
 from itertools import accumulate
 
 from rowq.access import Request
@@ -22,16 +21,9 @@ _CONTENT_TYPE = "application/x-amz-json-1.0"
 to_json = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
 _from_json = json.JSONDecoder().decode
 
-EncodeJson = Callable[[Members], bytes]
-
-
-def encode_json(members: Members) -> bytes:
-    return to_json(members).encode()
-
 
 class JsonWire:
-    def __init__(self, request: Request, encode: EncodeJson) -> None:
-        self._encode = encode
+    def __init__(self, request: Request) -> None:
         self._request = request
 
     def read(self) -> tuple[Action, Members]:
@@ -49,7 +41,7 @@ class JsonWire:
         return action, members
 
     def answer(self, operation: Operation, result: Members, request_id: str) -> Response:
-        return Response(200, {"content-type": _CONTENT_TYPE}, self._encode(result))
+        return Response(200, {"content-type": _CONTENT_TYPE}, to_json(result).encode())
 
     def refuse(self, failure: Failure, request_id: str) -> Response:
         headers = {
@@ -57,7 +49,7 @@ class JsonWire:
             "x-amzn-query-error": f"{failure.query_code};{failure.blame}",
         }
         body = {"__type": f"com.amazonaws.sqs#{failure.json_type}", "message": failure.message}
-        return Response(failure.status, headers, self._encode(body))
+        return Response(failure.status, headers, to_json(body).encode())
 
 
 def _check_form(body: bytes) -> None:

@@ -13,7 +13,7 @@ from rowq.protocol.addresses import QUEUE_NAME, Addresses
 from rowq.protocol.authorization import authorize, queue_named_by
 from rowq.protocol.errors import Failure
 from rowq.protocol.inputs import read_input
-from rowq.protocol.json_wire import EncodeJson, JsonWire, encode_json
+from rowq.protocol.json_wire import JsonWire
 from rowq.protocol.model import Members, Operation
 from rowq.protocol.outputs import write_output
 from rowq.protocol.query_wire import QueryWire
@@ -44,7 +44,6 @@ class Service:
     """Without `check_kms_key`, a queue may name any KMS key. Without `payloads`, none is large.
 
     `check_room` raises `DiskFull` to refuse a send, while there is still room to drain the queues.
-    `encode_json` is for a server that has a compiled encoder, as Lambda does not.
     ARNs name the region that the caller signed for, unless `fixed_region` keeps them in `region`.
     """
 
@@ -61,7 +60,6 @@ class Service:
         run_move: RunMove = _leave_waiting,
         payloads: Payloads | None = None,
         check_room: Callable[[], None] | None = None,
-        encode_json: EncodeJson = encode_json,
     ) -> None:
         self._engine = engine
         self._authenticator = authenticator
@@ -75,13 +73,12 @@ class Service:
         self._run_move = run_move
         self._payloads = payloads
         self._check_room = check_room
-        self._encode_json = encode_json
 
     async def handle(self, request: Request, hung_up: OnDisconnect | None = None) -> Response:
         """Never raises. A server that can tell when its caller has gone passes `hung_up`."""
         if len(request.body) > MAX_REQUEST_BYTES:
             return refuse(request, TOO_LARGE)
-        wire = _wire(request, self._encode_json)
+        wire = _wire(request)
         request_id = _request_id()
         name, queue = None, ""
         try:
@@ -156,8 +153,8 @@ def _refusal(wire: JsonWire | QueryWire, failure: Failure, request_id: str) -> R
     return response
 
 
-def _wire(request: Request, encode: EncodeJson = encode_json) -> JsonWire | QueryWire:
-    return JsonWire(request, encode) if "x-amz-target" in request.headers else QueryWire(request)
+def _wire(request: Request) -> JsonWire | QueryWire:
+    return JsonWire(request) if "x-amz-target" in request.headers else QueryWire(request)
 
 
 def _log_fault(error: Exception, failure: Failure, action: str | None, request_id: str) -> None:

@@ -5,8 +5,14 @@ from dataclasses import asdict, dataclass, fields
 from random import Random
 from typing import Any
 
-from rowq.engine import CACHE_MS, CACHED_QUEUES, Engine, time_bound
-from rowq.protocol.addresses import queue_at_arn
+from rowq.engine import (
+    CACHE_MS,
+    CACHED_QUEUES,
+    Engine,
+    ReadThroughCache,
+    queue_name_in_arn,
+    time_bound,
+)
 from rowq.pump.settings import FilterConflict, Settings
 from rowq.store import (
     EXPIRES,
@@ -35,7 +41,7 @@ class Consumer:
 
     @property
     def queue(self) -> str:
-        return queue_at_arn(self.queue_arn)
+        return queue_name_in_arn(self.queue_arn)
 
     def to_item(self, stored: Item | None = None) -> Item:
         """Fields of the `stored` item that this release does not know are kept."""
@@ -67,7 +73,9 @@ class Consumers:
         self._clock = engine.clock
         self._errors = engine.errors
         self._rng = rng
-        self._cache: dict[str, tuple[int, list[Consumer]]] = {}
+        self._cache = ReadThroughCache(
+            self._of_queue, engine.clock, ttl_ms=CACHE_MS, max_entries=CACHED_QUEUES
+        )
 
     async def put(self, consumer: Consumer, *, replacing: str = "", force: bool = False) -> None:
         """Unless forced, raises `FilterConflict` if the queue has a consumer with other filters.
@@ -98,14 +106,7 @@ class Consumers:
 
     async def of(self, queue: str) -> list[Consumer]:
         """As they were at most `CACHE_MS` ago."""
-        now_ms = self._clock.now_ms()
-        read_ms, consumers = self._cache.get(queue, (0, []))
-        if not 0 <= now_ms - read_ms < CACHE_MS:
-            consumers = await self._of_queue(queue)
-            if len(self._cache) >= CACHED_QUEUES:
-                self._cache.clear()
-            self._cache[queue] = now_ms, consumers
-        return consumers
+        return await self._cache.get(queue)
 
     async def all(self) -> list[Consumer]:
         return await self._between("", "~")

@@ -4,8 +4,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from rowq.engine import Delivery, Engine, QueueError, TryAgain
-from rowq.protocol.addresses import queue_at_arn
+from rowq.engine import Delivery, Engine, QueueError, TryAgain, queue_name_in_arn
 from rowq.protocol.traffic import Traffic
 from rowq.pump.interfaces import Unreachable, log_stale
 from rowq.store import StoreError
@@ -23,7 +22,7 @@ class EngineSource:
 
     @property
     def _name(self) -> str:
-        return queue_at_arn(self.arn)
+        return queue_name_in_arn(self.arn)
 
     async def visibility_s(self) -> int:
         return (await _reaching(self.engine.queue(self._name))).visibility_s

@@ -4,16 +4,16 @@ import json
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from rowq.engine import Engine, TryAgain
+from rowq.engine import Engine, compare_and_swap
 from rowq.pump.consumers import KEPT_S, Consumer
-from rowq.store import EXPIRES, Absent, ConditionFailed, Equals, Item, Key, Table, Update
+from rowq.store import EXPIRES, Absent, Equals, Item, Key, Table, Update
 
 PUMPS = "#pumps#"
 # A pump keeps each running event in memory, and an event may take 6 MB.
 CALLS_PER_PUMP = 32
 # A pump that has not been heard of for this long is taken for dead.
 ALIVE_MS = 15_000
-STEPS = 12
+MAX_ATTEMPTS = 12
 _SHARES = "shares"
 
 
@@ -61,7 +61,8 @@ class Shares:
 
     async def change(self, edit: Callable[[Ledger], Ledger]) -> Ledger:
         """After a lost answer, `edit` is given a ledger that it has edited already."""
-        for step in range(STEPS):
+
+        async def attempt() -> Ledger:
             item = await self._store.get(self._key)
             ledger = self._still_held(item)
             wanted = edit(ledger)
@@ -73,13 +74,12 @@ class Shares:
                 _SHARES: json.dumps(values, separators=(",", ":")),
                 EXPIRES: self._clock.now_ms() // 1000 + KEPT_S,
             }
-            try:
-                await self._store.write(Update(self._key, stored, when=unchanged))
-            except ConditionFailed:
-                await self._store.pause(step)
-            else:
-                return wanted
-        raise TryAgain("The consumer's other pumps kept changing their shares.")
+            await self._store.write(Update(self._key, stored, when=unchanged))
+            return wanted
+
+        return await compare_and_swap(
+            attempt, what="the pumps' shares", max_attempts=MAX_ATTEMPTS, pause=self._store.pause
+        )
 
     def _still_held(self, item: Item | None) -> Ledger:
         now_ms, stored = self._clock.now_ms(), json.loads(item[_SHARES]) if item else {}

@@ -4,11 +4,6 @@
 class QueueError(Exception):
     """A request was refused and changed nothing. The text is for the caller."""
 
-    def kept(self) -> "QueueError":
-        """As a value. With its frames it would hold the whole request, in a cycle."""
-        self.__traceback__ = self.__context__ = None
-        return self
-
 
 class QueueDoesNotExist(QueueError):
     def __init__(self) -> None:

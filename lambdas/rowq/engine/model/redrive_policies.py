@@ -4,23 +4,10 @@ import re
 from typing import NamedTuple
 
 from rowq.engine.model import json_settings
+from rowq.engine.model.arns import check_queue_arn, queue_name_in_arn
 
 MAX_RECEIVES = 1_000
 MAX_SOURCES = 10
-
-_ARN = re.compile(r"arn:[a-z-]{1,20}:sqs:[a-z0-9-]{0,40}:[0-9]{0,12}:([A-Za-z0-9_.-]{1,80})")
-
-
-def queue_name_in_arn(arn: object) -> str:
-    match = isinstance(arn, str) and _ARN.fullmatch(arn)
-    if not match:
-        raise ValueError(f"{arn} is not the ARN of a queue.")
-    return match[1]
-
-
-def sibling_arn(arn: str, name: str) -> str:
-    """The ARN of another queue of the same service."""
-    return f"{arn.rpartition(':')[0]}:{name}"
 
 
 class RedrivePolicy(NamedTuple):
@@ -34,6 +21,7 @@ class RedrivePolicy(NamedTuple):
         arn, count = found["deadLetterTargetArn"], str(found["maxReceiveCount"])
         if not (re.fullmatch(r"[0-9]{1,4}", count) and 1 <= int(count) <= MAX_RECEIVES):
             raise ValueError(f"maxReceiveCount must be a whole number from 1 to {MAX_RECEIVES}.")
+        check_queue_arn(arn)
         return cls(arn, queue_name_in_arn(arn), int(count))
 
     def text(self) -> str:
@@ -61,7 +49,7 @@ class RedriveAllowPolicy(NamedTuple):
                 f"sourceQueueArns goes with byQueue, and lists 1 to {MAX_SOURCES} ARNs."
             )
         for arn in arns:
-            queue_name_in_arn(arn)
+            check_queue_arn(arn)
         return cls(permission, arns)
 
     def text(self) -> str:

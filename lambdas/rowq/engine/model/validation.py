@@ -109,7 +109,7 @@ def refusals(queue: Queue, messages: Sequence[Outgoing]) -> dict[int, QueueError
                 )
             _check_message(queue, message)
         except QueueError as refusal:
-            found[place] = refusal.kept()
+            found[place] = refusal.with_traceback(None)
     return found
 
 

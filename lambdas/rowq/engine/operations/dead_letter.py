@@ -9,9 +9,9 @@ from rowq.engine.core.context import EngineContext
 from rowq.engine.core.queue_type import QueueType, ResponseBudget
 from rowq.engine.core.stored_message import PendingMessage, StoredMessage
 from rowq.engine.core.transaction import Transaction
+from rowq.engine.model.arns import sibling_arn
 from rowq.engine.model.contents import FIRST_RECEIVED, ID, RECEIVES, SOURCE_ARN, Content
 from rowq.engine.model.queue import LIFETIME_S, Queue
-from rowq.engine.model.redrive_policies import sibling_arn
 from rowq.engine.operations.payload_references import record_move
 from rowq.engine.operations.read_contents import read_contents
 from rowq.engine.timeline.rows import Row

@@ -27,7 +27,7 @@ async def delete(
         try:
             handles.append(ReceiptHandle.decode(queue.name, text))
         except QueueError as refusal:
-            refusals[index] = refusal.kept()
+            refusals[index] = refusal.with_traceback(None)
     # Even in a purged epoch: a receiver whose cache is stale still delivers from there.
     good = await map_groups(
         handles,
@@ -61,7 +61,7 @@ async def change_visibility(
                 handle.lease, context.clock.now_ms(), visibility_s, counted=counted
             )
         except QueueError as refusal:
-            refusals[index] = refusal.kept()
+            refusals[index] = refusal.with_traceback(None)
             continue
         if handle.epoch >= queue.epoch:
             revisions[index] = handle, revision

@@ -24,12 +24,12 @@ from rowq.engine.core.transaction import Transaction, atomically
 from rowq.engine.fifo.iterate import group_at
 from rowq.engine.fifo.pointers import as_pointer
 from rowq.engine.model import ids
+from rowq.engine.model.arns import queue_name_in_arn
 from rowq.engine.model.contents import SOURCE_ARN, Content
 from rowq.engine.model.messages import State
 from rowq.engine.model.pattern_budget import FilterTooCostly
 from rowq.engine.model.patterns import Pattern
 from rowq.engine.model.queue import Queue
-from rowq.engine.model.redrive_policies import queue_name_in_arn
 from rowq.engine.model.validation import MAX_BATCH
 from rowq.engine.operations.dead_letter import revived
 from rowq.engine.operations.payload_references import record_move

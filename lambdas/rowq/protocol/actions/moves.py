@@ -3,7 +3,14 @@
 import base64
 import json
 
-from rowq.engine import InvalidParameterValue, Order, Status, Task, queue_name_in_arn
+from rowq.engine import (
+    InvalidParameterValue,
+    Order,
+    Status,
+    Task,
+    check_queue_arn,
+    queue_name_in_arn,
+)
 from rowq.protocol.actions.call import Call, Run
 from rowq.protocol.actions.pages import page_of_names
 from rowq.protocol.model import Members
@@ -79,10 +86,11 @@ def _moved(task: Task) -> int:
 
 def _queue_in(call: Call, member: str) -> str:
     try:
-        return queue_name_in_arn(call.input[member])
+        check_queue_arn(call.input[member])
     except ValueError:
         reason = "It is not the ARN of a queue."
         raise InvalidParameterValue.of(member, call.input[member], reason) from None
+    return queue_name_in_arn(call.input[member])
 
 
 def _handle(call: Call, task: Task) -> str:

@@ -47,7 +47,7 @@ async def _send(call: Call, messages: list[Outgoing]) -> list[Sent | QueueError]
         try:
             ready.append(await sealed(call, message) if has_payload(message) else message)
         except InvalidParameterValue as refusal:
-            refusals[place] = refusal.kept()
+            refusals[place] = refusal.with_traceback(None)
     outcomes = await call.engine.send(call.queue, ready, sender_id=call.caller.id)
     sizes = [
         size_bytes(each) for each, end in zip(ready, outcomes, strict=True) if type(end) is Sent

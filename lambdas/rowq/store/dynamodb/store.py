@@ -51,15 +51,7 @@ class DynamoStore:
     # A write unit is 1 KB, and an S3 PUT costs as much as eight.
     traits = Traits(row_bytes=1024, item_bytes=8192, deletes_are_cheap=False, shared=True)
 
-    def __init__(
-        self,
-        resources: Resources,
-        session: boto3.Session | None = None,
-        *,
-        may_block: Callable[[], bool] = lambda: False,
-    ) -> None:
-        """While `may_block` says so, a call is made on the event loop's own thread."""
-        self._may_block = may_block
+    def __init__(self, resources: Resources, session: boto3.Session | None = None) -> None:
         self._tables = resources.tables
         self._bucket = resources.bucket
         self._session = session or boto3.Session()
@@ -204,8 +196,6 @@ class DynamoStore:
 
     async def _call(self, where: str, call: Callable[[], T], foreign: Sequence[int] = ()) -> T:
         try:
-            if self._may_block():
-                return call()
             return await asyncio.get_running_loop().run_in_executor(self._threads, call)
         except FAILURES as error:
             raise translate(error, where, foreign) from None
