@@ -24,7 +24,7 @@ from rowq.engine.erasure import service as erasure
 from rowq.handlers.survey import Survey
 from rowq.jobs import Host, background_jobs, run_in_order
 from rowq.store import EXPIRES, Put
-from rowq_cli.server.payload_folder import PayloadFolder
+from rowq_server.payload_folder import PayloadFolder
 from tests.pump.lambdas import Platform
 from tests.simulation import world as worlds
 from tests.simulation.virtual_time import pass_ms, true_ms

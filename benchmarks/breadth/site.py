@@ -19,7 +19,7 @@ from rowq.engine import Outgoing
 from rowq.engine.base.clock import ManualClock, SystemClock
 from rowq.store.dynamodb import DynamoStore
 from rowq.store.sqlite import SqliteStore
-from rowq_cli.testing.server import Server
+from rowq_pytest.server import Server
 
 T = TypeVar("T")
 

@@ -2,8 +2,8 @@
 
 import time
 
-from rowq_cli.testing import server
-from rowq_cli.testing.server import PATIENCE_S
+from rowq_pytest import server
+from rowq_pytest.server import PATIENCE_S
 
 ACCOUNT = "123456789012"
 

@@ -9,9 +9,9 @@ import pytest
 import rowq
 from rowq.engine.base.clock import ManualClock
 from rowq.store.sqlite import SqliteStore
-from rowq_cli.testing.server import Server
 from rowq_cli.transfer import moving
 from rowq_cli.transfer.sqs import SqsTransport
+from rowq_pytest.server import Server
 
 BODIES = [f"{n:02}" for n in range(30)]
 LEASE_S = 1

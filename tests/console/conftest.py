@@ -8,7 +8,7 @@ import pytest
 
 from rowq.protocol import Request
 from rowq_cli.console.app import Console
-from rowq_cli.server.exchange import Bodies, Exchange
+from rowq_server.exchange import Bodies, Exchange
 
 HOST = "127.0.0.1:8000"
 OWN_PAGE = {"host": HOST, "origin": f"http://{HOST}", "x-rowq-console": "none"}

@@ -17,7 +17,7 @@ from rowq.store import StoreError
 from rowq.store.payloads import Payload, Pointer
 from rowq.store.payloads.names import imprint_of
 from rowq.store.sqlite import SqliteStore
-from rowq_cli.server.payload_folder import PayloadFolder
+from rowq_server.payload_folder import PayloadFolder
 from tests.engine.site import DAY, MINUTE, SECOND, Site, both_kinds
 
 SIZES = (20, 900, 4_000, 16_300, 65_536, 300_000)

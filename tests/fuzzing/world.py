@@ -12,7 +12,7 @@ from rowq.engine.base.clock import ManualClock
 from rowq.protocol import Request, Service
 from rowq.protocol.actions import BY_NAME
 from rowq.store.sqlite import SqliteStore
-from rowq_cli.server.payload_folder import PayloadFolder
+from rowq_server.payload_folder import PayloadFolder
 
 NOW_MS = 1_800_000_000_000
 KEY = AccessKey("admin", "secret", EVERYTHING)

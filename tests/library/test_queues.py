@@ -63,9 +63,7 @@ def test_call_makes_an_action_by_its_api_name(client, queue):
         client.call("ListQueues", Prefix="j")
 
 
-@pytest.mark.parametrize(
-    "module", ["rowq.engine", "rowq_cli.connection", "rowq_cli.testing.plugin"]
-)
+@pytest.mark.parametrize("module", ["rowq.engine", "rowq_cli.connection", "rowq_pytest.plugin"])
 def test_the_library_loads_only_when_it_is_used(module):
     program = f"""
 import sys, {module}

@@ -5,7 +5,7 @@ from click.testing import CliRunner
 
 import rowq
 from rowq_cli.main import main
-from rowq_cli.server import key_roots
+from rowq_server import key_roots
 
 ADMIN = "admin:the-first-secret"
 ROLE = "arn:aws:iam::123456789012:role/worker"

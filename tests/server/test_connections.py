@@ -10,10 +10,10 @@ from rowq.access import LoopbackAuthenticator
 from rowq.engine import Engine, Outgoing
 from rowq.protocol import MAX_REQUEST_BYTES, Service
 from rowq.store.sqlite import SqliteStore
-from rowq_cli.server import connection, crowd
-from rowq_cli.server.app import App
-from rowq_cli.server.connection import MAX_HEAD_BYTES, MAX_HEADERS, MIN_BYTES_PER_S, PATIENCE_S
-from rowq_cli.server.http_server import HttpServer, listen
+from rowq_server import connection, crowd
+from rowq_server.app import App
+from rowq_server.connection import MAX_HEAD_BYTES, MAX_HEADERS, MIN_BYTES_PER_S, PATIENCE_S
+from rowq_server.http_server import HttpServer, listen
 from tests.server.raw import answer, head, post
 
 MOST = 16

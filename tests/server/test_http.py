@@ -10,8 +10,8 @@ from email.utils import parsedate_to_datetime
 import pytest
 
 from rowq.protocol import Response
-from rowq_cli.server.exchange import PIECE_BYTES, Stream
-from rowq_cli.server.http_server import HttpServer, listen
+from rowq_server.exchange import PIECE_BYTES, Stream
+from rowq_server.http_server import HttpServer, listen
 from tests.server.raw import answer
 
 GET = b"GET / HTTP/1.1\r\n\r\n"

@@ -11,7 +11,7 @@ import pytest
 
 from rowq.protocol import MAX_REQUEST_BYTES
 from rowq.store.payloads.names import POINTER_CLASSES
-from rowq_cli.server.exchange import MAX_HELD_BYTES
+from rowq_server.exchange import MAX_HELD_BYTES
 from tests.server.raw import answer, post
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Other systems ignore these caps.")

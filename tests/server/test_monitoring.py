@@ -4,7 +4,7 @@ from rowq.engine import Engine, Outgoing
 from rowq.protocol import Request
 from rowq.store import StoreError
 from rowq.store.sqlite import SqliteStore
-from rowq_cli.server.monitoring import Monitor
+from rowq_server.monitoring import Monitor
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import click
 import pytest
 
 import rowq
-from rowq_cli.server import queues_file
+from rowq_cli import queues_file
 from tests.rig.docs import snippets
 
 (DOCUMENTED,) = snippets("local-server.md", "toml")

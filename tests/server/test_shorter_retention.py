@@ -10,7 +10,8 @@ import rowq
 from rowq.engine import Engine, Outgoing
 from rowq.engine.base.clock import ManualClock
 from rowq.store.sqlite import SqliteStore
-from rowq_cli.server import backends, queues_file
+from rowq_cli import queues_file
+from rowq_server import backends
 
 FIFO = {"FifoQueue": "true", "ContentBasedDeduplication": "true"}
 

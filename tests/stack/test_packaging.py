@@ -103,7 +103,7 @@ def test_bytecode_depends_only_on_the_source_and_is_used_whatever_the_files_time
 
 def test_the_wheel_holds_the_three_packages(installed):
     packages = {path.parent.name for path in installed.glob("*/__init__.py")}
-    assert packages == {"rowq", "rowq_cdk", "rowq_cli"}
+    assert packages == {"rowq", "rowq_cdk", "rowq_cli", "rowq_pytest", "rowq_server"}
 
 
 def test_the_command_runs_with_only_what_the_wheel_requires(installed, tmp_path):

@@ -14,7 +14,7 @@ import uvloop
 from rowq.store import Key, Put, StoreError, Table
 from rowq.store.sqlite import SqliteStore
 from rowq.store.sqlite.folder import connect
-from rowq_cli.server import key_roots
+from rowq_server import key_roots
 
 FULL_SYNC = 51
 both_loops = pytest.mark.parametrize("run", [asyncio.run, uvloop.run], ids=["asyncio", "uvloop"])

@@ -33,10 +33,10 @@ from rowq.store.payloads import DAYS, TAG, Payload, Pointer
 from rowq.store.payloads.names import imprint_of
 from rowq.store.resources import Resources, create_resources
 from rowq.store.sqlite import SqliteStore
-from rowq_cli.server.key_roots import ROOT_FILE
-from rowq_cli.server.payload_folder import PayloadFolder
-from rowq_cli.testing.server import Server
 from rowq_cli.transfer import exporting
+from rowq_pytest.server import Server
+from rowq_server.key_roots import ROOT_FILE
+from rowq_server.payload_folder import PayloadFolder
 from tests.rig import loopback, moto
 
 SETS = Path(__file__).parent

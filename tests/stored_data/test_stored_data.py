@@ -33,9 +33,9 @@ from rowq.store.payloads.s3 import S3Payloads
 from rowq.store.resources import create_resources
 from rowq.store.sqlite import SqliteStore
 from rowq_cli.main import main
-from rowq_cli.server import key_roots
-from rowq_cli.server.payload_folder import PayloadFolder
-from rowq_cli.testing.server import Server
+from rowq_pytest.server import Server
+from rowq_server import key_roots
+from rowq_server.payload_folder import PayloadFolder
 from tests.aws_limits.strict import Strict
 from tests.stored_data import kinds, make
 from tests.stored_data.make import DAY_S, LARGE, MEDIUM, POINTER, RESOURCES

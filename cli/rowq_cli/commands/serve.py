@@ -80,7 +80,9 @@ def serve(
     if no_cooldowns and stack is not None:
         raise click.UsageError("--no-cooldowns is for tests, and does not go with --stack.")
 
-    from rowq_cli.server import backends, queues_file, running, shared_tables
+    from rowq_cli import queues_file
+    from rowq_cli.console.mount import Mount
+    from rowq_server import backends, running, shared_tables
 
     if on_dynamodb and not trust_local_users:
         shared_tables.require_key(stack)
@@ -91,7 +93,14 @@ def serve(
         return backends.in_memory() if memory else backends.on_sqlite(data or Path(".rowq"))
 
     declared = queues_file.read(queues, force=force) if queues else {}
-    running.run(host, port, open_backend, declared, cooldowns=not no_cooldowns)
+    running.run(
+        host,
+        port,
+        open_backend,
+        prepare=lambda engine, backend: queues_file.declare(engine, backend, declared),
+        make_console=lambda endpoint, has_key: Mount(endpoint, has_key=has_key),
+        cooldowns=not no_cooldowns,
+    )
 
 
 COMMANDS = [serve]

@@ -12,7 +12,7 @@ from rowq.protocol import Response
 from rowq_cli.console import guard
 from rowq_cli.console.calls import CALLS
 from rowq_cli.console.guard import Sessions
-from rowq_cli.server.exchange import Exchange
+from rowq_server.exchange import Exchange
 
 HOME = "/console/"
 API = f"{HOME}api/"

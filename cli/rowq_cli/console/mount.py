@@ -4,7 +4,7 @@ import asyncio
 from typing import TYPE_CHECKING
 
 from rowq.protocol import Response
-from rowq_cli.server.exchange import Exchange
+from rowq_server.exchange import Exchange
 
 if TYPE_CHECKING:
     from rowq_cli.console.app import Console

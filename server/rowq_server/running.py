@@ -6,7 +6,7 @@ import logging
 import os
 import resource
 import socket
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable
 
 import click
 import uvloop
@@ -24,17 +24,15 @@ from rowq.engine import Clock, Engine
 from rowq.jobs import Host, background_jobs, run_periodically
 from rowq.protocol import Service
 from rowq.store import StoreError
-from rowq_cli.console.mount import Mount
-from rowq_cli.server.app import App
-from rowq_cli.server.backends import Backend, check_readable
-from rowq_cli.server.crowd import MAX_CONNECTIONS
-from rowq_cli.server.greeting import endpoint_of, greeting
-from rowq_cli.server.http_server import HttpServer, listen
-from rowq_cli.server.monitoring import Monitor
-from rowq_cli.server.moves import MoveRunner
-from rowq_cli.server.payload_folder import PayloadFolder
-from rowq_cli.server.queues_file import declare
-from rowq_cli.settings import Wanted
+from rowq_server.app import App
+from rowq_server.backends import Backend, check_readable
+from rowq_server.crowd import MAX_CONNECTIONS
+from rowq_server.exchange import Application
+from rowq_server.greeting import endpoint_of, greeting
+from rowq_server.http_server import HttpServer, listen
+from rowq_server.monitoring import Monitor
+from rowq_server.moves import MoveRunner
+from rowq_server.payload_folder import PayloadFolder
 
 # The garbage collector looks for cycles once this many more objects have been made than freed.
 YOUNG_OBJECTS = 10_000
@@ -44,8 +42,9 @@ def run(
     host: str,
     port: int,
     open_backend: Callable[[], Backend],
-    queues: Mapping[str, Wanted],
     *,
+    prepare: Callable[[Engine, Backend], Awaitable[None]],
+    make_console: Callable[[str, bool], Application],
     cooldowns: bool = True,
 ) -> None:
     key = _admin_key()
@@ -56,7 +55,16 @@ def run(
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     with listen(host, port) as listener:
         try:
-            uvloop.run(_serve(listener, open_backend, key, queues, cooldowns=cooldowns))
+            uvloop.run(
+                _serve(
+                    listener,
+                    open_backend,
+                    key,
+                    prepare=prepare,
+                    make_console=make_console,
+                    cooldowns=cooldowns,
+                )
+            )
         except StoreError as error:
             raise click.ClickException(str(error)) from None
 
@@ -65,8 +73,9 @@ async def _serve(
     listener: socket.socket,
     open_backend: Callable[[], Backend],
     key: AccessKey | None,
-    queues: Mapping[str, Wanted],
     *,
+    prepare: Callable[[Engine, Backend], Awaitable[None]],
+    make_console: Callable[[str, bool], Application],
     cooldowns: bool,
 ) -> None:
     backend = open_backend()
@@ -74,7 +83,7 @@ async def _serve(
     try:
         await check_readable(backend)
         engine = Engine(backend.store, stream_counts=backend.stream_counts, cooldowns=cooldowns)
-        await declare(engine, backend, queues)
+        await prepare(engine, backend)
         registry = Registry(engine, backend.read_root)
         moves = MoveRunner(engine)
         service = Service(
@@ -92,7 +101,7 @@ async def _serve(
         )
         hello = greeting(listener, storage=backend.place, region=backend.region, has_key=bool(key))
         monitor = Monitor(engine, has_key=bool(key), token=os.environ.get("ROWQ_METRICS_TOKEN"))
-        app = App(service, folder, Mount(endpoint_of(listener), has_key=bool(key)), monitor)
+        app = App(service, folder, make_console(endpoint_of(listener), bool(key)), monitor)
         server = HttpServer(
             app,
             on_start=lambda: click.echo(hello),

@@ -7,12 +7,12 @@ import pytest
 
 if TYPE_CHECKING:
     from rowq import Client
-    from rowq_cli.testing.server import Server
+    from rowq_pytest.server import Server
 
 
 @pytest.fixture(scope="session")
 def _rowq_listener() -> Iterator["Server"]:
-    from rowq_cli.testing.server import Server
+    from rowq_pytest.server import Server
 
     with Server().running() as server:
         yield server
@@ -25,7 +25,7 @@ def rowq_server(_rowq_listener: "Server", monkeypatch: pytest.MonkeyPatch) -> It
     It has an `endpoint` for any SQS client, and `advance(time)` moves its clock.
     """
     from rowq.store.sqlite import SqliteStore
-    from rowq_cli.testing.clock import WaitingClock
+    from rowq_pytest.clock import WaitingClock
 
     monkeypatch.setenv("ROWQ_ENDPOINT_URL", _rowq_listener.endpoint)
     for name in ("ROWQ_STACK", "ROWQ_KEY"):

@@ -2,9 +2,9 @@
 
 from rowq.protocol import Response, Service, refuse
 from rowq.store.payloads import PREFIX
-from rowq_cli.server import monitoring, payload_links
-from rowq_cli.server.exchange import Application, Exchange, Stream
-from rowq_cli.server.payload_folder import PayloadFolder
+from rowq_server import monitoring, payload_links
+from rowq_server.exchange import Application, Exchange, Stream
+from rowq_server.payload_folder import PayloadFolder
 
 _LINKS = f"/{PREFIX}"
 

@@ -11,10 +11,10 @@ from typing import cast
 
 import httptools
 
-from rowq_cli.server import answers
-from rowq_cli.server.crowd import Crowd
-from rowq_cli.server.exchange import Exchange, Stream
-from rowq_cli.server.requests import request_of
+from rowq_server import answers
+from rowq_server.crowd import Crowd
+from rowq_server.exchange import Exchange, Stream
+from rowq_server.requests import request_of
 
 MAX_HEAD_BYTES = 64 * 1024
 MAX_HEADERS = 200

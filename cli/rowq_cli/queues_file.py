@@ -21,10 +21,10 @@ from rowq.engine import (
     would_expire,
 )
 from rowq_cli import settings
-from rowq_cli.server.backends import Backend
 from rowq_cli.settings import SETTINGS, Wanted
 from rowq_cli.terminal import Failure
 from rowq_cli.times import spelled
+from rowq_server.backends import Backend
 
 _KEYS = [*SETTINGS, "dead-letter-queue", "max-receives", "tags", "set"]
 

@@ -14,8 +14,8 @@ from rowq.engine import SystemClock
 from rowq.protocol.actions import CheckKmsKey
 from rowq.store import Key, Store, StoreError, Table
 from rowq.store.payloads import Payloads
-from rowq_cli.server import key_roots
-from rowq_cli.server.payload_folder import PayloadFolder
+from rowq_server import key_roots
+from rowq_server.payload_folder import PayloadFolder
 
 if TYPE_CHECKING:
     import boto3

@@ -5,8 +5,8 @@ from contextlib import closing
 from http import HTTPStatus
 
 from rowq.protocol import Response
-from rowq_cli.server.crowd import Crowd
-from rowq_cli.server.exchange import PIECE_BYTES, Exchange, Stream
+from rowq_server.crowd import Crowd
+from rowq_server.exchange import PIECE_BYTES, Exchange, Stream
 
 _STATUS_LINES = {each.value: f"HTTP/1.1 {each.value} {each.phrase}" for each in HTTPStatus}
 

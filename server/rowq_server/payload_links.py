@@ -6,8 +6,8 @@ from collections.abc import AsyncIterator
 
 from rowq.protocol import Response
 from rowq.store.payloads import Payload
-from rowq_cli.server.exchange import PIECE_BYTES, Exchange, Stream
-from rowq_cli.server.payload_folder import PayloadFolder, WrongBytes
+from rowq_server.exchange import PIECE_BYTES, Exchange, Stream
+from rowq_server.payload_folder import PayloadFolder, WrongBytes
 
 # A payload is never a page of this origin, whatever it holds.
 _HEADERS = {"content-type": "application/octet-stream", "x-content-type-options": "nosniff"}

@@ -13,10 +13,10 @@ from rowq.engine import Engine, ManualClock, Task
 from rowq.jobs import Host, background_jobs, run_in_order
 from rowq.protocol import Service
 from rowq.store import Store
-from rowq_cli.server.app import App
-from rowq_cli.server.backends import LOCAL_ACCOUNT, LOCAL_REGION
-from rowq_cli.server.http_server import HttpServer, listen
-from rowq_cli.server.payload_folder import PayloadFolder
+from rowq_server.app import App
+from rowq_server.backends import LOCAL_ACCOUNT, LOCAL_REGION
+from rowq_server.http_server import HttpServer, listen
+from rowq_server.payload_folder import PayloadFolder
 
 PATIENCE_S = 20
 

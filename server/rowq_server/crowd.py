@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from email.utils import formatdate
 from typing import TYPE_CHECKING
 
-from rowq_cli.server.exchange import Application, Bodies
+from rowq_server.exchange import Application, Bodies
 
 if TYPE_CHECKING:
-    from rowq_cli.server.connection import Connection
+    from rowq_server.connection import Connection
 
 MAX_CONNECTIONS = 4_096
 # Of answers that their clients have not read yet.

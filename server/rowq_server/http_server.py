@@ -9,9 +9,9 @@ from functools import partial
 
 import click
 
-from rowq_cli.server.connection import Connection
-from rowq_cli.server.crowd import MAX_CONNECTIONS, Crowd
-from rowq_cli.server.exchange import Application
+from rowq_server.connection import Connection
+from rowq_server.crowd import MAX_CONNECTIONS, Crowd
+from rowq_server.exchange import Application
 
 # How long a stop waits for requests that are under way.
 GRACE_S = 5
