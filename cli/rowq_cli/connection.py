@@ -67,7 +67,7 @@ def connected(command: Callable[..., None]) -> Callable[..., None]:
 
 def connect(options: Mapping[str, Any]) -> "rowq.Client":
     import rowq
-    from rowq.client.connecting import destination
+    from rowq.client.connection import destination
 
     endpoint_url, stack, as_role, profile, region = map(options.get, _NAMES)
     on_stack = destination(endpoint_url, stack)[1] is not None

@@ -1,6 +1,6 @@
 """Which part of the server answers a request."""
 
-from rowq.protocol import Response, Service, refuse
+from rowq.protocol import Response, Service, error_response
 from rowq.store.payloads import PREFIX
 from rowq_server import monitoring, payload_links
 from rowq_server.exchange import Application, Exchange, Stream
@@ -33,7 +33,7 @@ class App:
             if self.monitor and (request.method, request.path) in monitoring.ROUTES:
                 return await self.monitor.answer(request)
         if failure := await exchange.read_body():
-            return refuse(request, failure)
+            return error_response(request, failure)
         response = await self.service.handle(request, hung_up=exchange.hung_up)
         if self.monitor:
             self.monitor.count(response)

@@ -4,10 +4,10 @@ import asyncio
 import hmac
 from contextlib import suppress
 
-from rowq.access.loopback import names_loopback
+from rowq.access.loopback import is_loopback_host_header
 from rowq.engine import Engine, QueueDoesNotExist, TryAgain
 from rowq.protocol import Request, Response, Traffic
-from rowq.protocol.actions.pages import all_names
+from rowq.protocol.actions.pagination import all_names
 from rowq.store import StoreError
 
 ROUTES = {(method, path) for method in ("GET", "HEAD") for path in ("/health", "/metrics")}
@@ -79,7 +79,7 @@ class Monitor:
             expected = f"Bearer {self._token}".encode(errors="surrogateescape")
             return hmac.compare_digest(header("authorization", "").encode(), expected)
         from_a_page = header("origin") or header("sec-fetch-site", "none") != "none"
-        return not (self._has_key or from_a_page) and names_loopback(header("host", ""))
+        return not (self._has_key or from_a_page) and is_loopback_host_header(header("host", ""))
 
     async def _metrics(self) -> str:
         engine, by_queue = self._engine, {}

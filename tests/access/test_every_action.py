@@ -171,7 +171,7 @@ def test_an_action_with_no_rule_is_refused_even_to_the_admin(site, monkeypatch):
 
 
 def test_a_list_and_its_tokens_hold_only_the_callers_queues(site, monkeypatch):
-    monkeypatch.setattr("rowq.protocol.actions.pages.MAX_RESULTS", 2)
+    monkeypatch.setattr("rowq.protocol.actions.pagination.MAX_RESULTS", 2)
     for name in ("a", "b", "orders-2", "z-hidden", "zz"):
         site.must("CreateQueue", QueueName=name)
     key = site.key(Send=["orders-*"], Consume=["b"])

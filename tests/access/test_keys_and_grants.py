@@ -6,7 +6,7 @@ from click.testing import CliRunner
 from rowq.access import cache
 from rowq.access.aws_secrets import REFRESH_MS
 from rowq.access.cache import CACHE_MS
-from rowq.client.admin_key import SETTLE_S, AdminKeyRotation
+from rowq.client.admin_key import PROPAGATION_S, AdminKeyRotation
 from rowq.client.errors import Refused
 from rowq.store import Table
 from rowq_cli.main import main
@@ -160,7 +160,7 @@ def test_no_call_is_refused_while_the_admin_key_is_rotated(site, secret, clock, 
 
     new_id = rotation.begin(wait)
     assert published()["id"] == new_id != KEY["id"]
-    wait(SETTLE_S)
+    wait(PROPAGATION_S)
     with pytest.raises(Refused, match="under way"):
         rotation.begin(wait)
 
@@ -185,7 +185,7 @@ def test_a_rotation_that_was_interrupted_or_overtaken_loses_no_key(secret, rotat
 
 
 def test_the_command_rotates_in_two_steps_and_prints_no_secret(secret, rotation, monkeypatch):
-    monkeypatch.setattr("rowq.client.admin_key.SETTLE_S", 0)
+    monkeypatch.setattr("rowq.client.admin_key.PROPAGATION_S", 0)
 
     def run(*options):
         return CliRunner().invoke(main, ["keys", "rotate-admin", "--stack", "rowq", *options])

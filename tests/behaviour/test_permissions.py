@@ -80,7 +80,7 @@ def test_a_queue_is_not_created_with_a_policy_that_cannot_be_read(create_queue):
 
 
 def test_grants_add_up_and_keys_and_grants_are_listed_across_pages(server, monkeypatch):
-    monkeypatch.setattr("rowq.protocol.actions.callers.PAGE_SIZE", 2)
+    monkeypatch.setattr("rowq.protocol.actions.keys_and_grants.PAGE_SIZE", 2)
     arns = [f"arn:aws:iam::{ONE}:role/{name}" for name in "abc"]
     with rowq.connect(server.endpoint) as client:
         access = rowq.Access(client)

@@ -14,7 +14,7 @@ from botocore.stub import Stubber
 import rowq
 from rowq.client.direct import DirectTransport
 from rowq.engine import Engine
-from rowq.protocol import Failure, Response, Service, refuse
+from rowq.protocol import Failure, Response, Service, error_response
 from rowq.store.sqlite import SqliteStore
 from rowq_cli.check import features, running
 from rowq_cli.check import trial as trials
@@ -57,7 +57,7 @@ def answering(when, answer):
         chosen = action_of(request) == when if isinstance(when, str) else when(request)
         if not chosen:
             return await serve(request)
-        return refuse(request, answer) if isinstance(answer, Failure) else answer
+        return error_response(request, answer) if isinstance(answer, Failure) else answer
 
     return fault
 

@@ -12,7 +12,7 @@ from rowq.engine.base.errors import InvalidParameterValue
 from rowq.store import Put, Table
 from rowq.store.dynamodb import DynamoStore
 from rowq.store.payloads import Payload, Pointer
-from rowq.store.payloads.names import imprint_of
+from rowq.store.payloads.names import seal_digest
 from rowq.store.payloads.s3 import S3Payloads
 from rowq.store.resources import Resources, create_resources
 from tests.engine.site import DAY, HOUR, MINUTE, Site, both_kinds
@@ -48,7 +48,7 @@ class Stack(Site):
     def upload(self):
         seal, digest = secrets.token_hex(16), hashlib.sha256(b"scan").hexdigest()
         payload = Payload(
-            self.name, self.clock.now_ms() // 1000, 4, digest, imprint_of(self.name, seal)
+            self.name, self.clock.now_ms() // 1000, 4, digest, seal_digest(self.name, seal)
         )
         self.s3.put_object(Bucket=self.resources.bucket, Key=payload.key, Body=b"scan")
         body = Pointer(self.resources.bucket, payload.key).body()

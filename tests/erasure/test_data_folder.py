@@ -15,7 +15,7 @@ from rowq.engine import Order
 from rowq.jobs import Host, background_jobs, run_in_order
 from rowq.store import StoreError
 from rowq.store.payloads import Payload, Pointer
-from rowq.store.payloads.names import imprint_of
+from rowq.store.payloads.names import seal_digest
 from rowq.store.sqlite import SqliteStore
 from rowq_server.payload_folder import PayloadFolder
 from tests.engine.site import DAY, MINUTE, SECOND, Site, both_kinds
@@ -48,7 +48,7 @@ class Server(Site):
 
         seal, digest = secrets.token_hex(16), hashlib.sha256(text.encode()).hexdigest()
         now_s = self.clock.now_ms() // 1000
-        payload = Payload(self.name, now_s, len(text), digest, imprint_of(self.name, seal))
+        payload = Payload(self.name, now_s, len(text), digest, seal_digest(self.name, seal))
         await self.payloads.store(payload, chunks())
         await self.payloads.keep(payload, 50)
         body = Pointer(self.payloads.bucket, payload.key).body()

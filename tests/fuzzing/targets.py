@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from rowq.protocol.actions import BY_TARGET
 from rowq.store.payloads import Payload, Pointer
-from rowq.store.payloads.names import imprint_of
+from rowq.store.payloads.names import seal_digest
 from tests.behaviour.clients import entries, text
 from tests.fuzzing.world import NOW_MS, QUEUES, arn, dead
 
@@ -123,7 +123,7 @@ async def query_request(world, text):
     await world.raw(text.encode(errors="ignore"), {})
 
 
-PAYLOAD = Payload("jobs", NOW_MS // 1000, 5, "0" * 64, imprint_of("jobs", "seal"))
+PAYLOAD = Payload("jobs", NOW_MS // 1000, 5, "0" * 64, seal_digest("jobs", "seal"))
 STATEMENT = {
     "Sid": "one",
     "Effect": "Deny",

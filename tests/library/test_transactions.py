@@ -110,7 +110,7 @@ def test_a_failed_condition_names_its_write_and_leaves_the_lease(client, table, 
     with pytest.raises(rowq.ConditionFailed) as raised:
         transaction.commit()
     assert (raised.value.position, claim, raised.value.uncertain) == (1, 1, False)
-    assert (len(items(table)), either.counts(), message.settled) == (1, (0, 1, 0), False)
+    assert (len(items(table)), either.counts(), message.finished) == (1, (0, 1, 0), False)
 
 
 def test_a_lost_lease_is_told_before_a_failed_condition(site, client, table, either):
@@ -165,7 +165,7 @@ def test_a_lost_answer_is_settled_by_a_repeat_or_told_as_unknown(site, table, ei
                 work(client, table, message)
             assert raised.value.uncertain
     assert (items(table), bodies(either)) == ([{"id": "done", "n": 1}], ["next"])
-    assert message.settled
+    assert message.finished
 
 
 def test_racing_holders_of_each_message_take_effect_once(client, table, either):
@@ -276,7 +276,7 @@ def test_an_endpoint_refuses_with_the_reason(rowq_client):
     message = received(rowq_client.create_queue("jobs"))
     with pytest.raises(rowq.InvalidRequest, match="direct=True"):
         work(rowq_client, "orders", message)
-    assert not message.settled
+    assert not message.finished
 
 
 def test_another_clients_queue_is_not_taken_for_ours(client, rowq_client):

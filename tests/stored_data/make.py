@@ -30,7 +30,7 @@ from rowq.pump.settings import Settings
 from rowq.pump.shares import Share, Shares
 from rowq.store.dynamodb import DynamoStore
 from rowq.store.payloads import DAYS, TAG, Payload, Pointer
-from rowq.store.payloads.names import imprint_of
+from rowq.store.payloads.names import seal_digest
 from rowq.store.resources import Resources, create_resources
 from rowq.store.sqlite import SqliteStore
 from rowq_cli.transfer import exporting
@@ -58,7 +58,7 @@ PAYLOAD = Payload(
     MADE_MS // 1000,
     len(PAYLOAD_BYTES),
     sha256(PAYLOAD_BYTES).hexdigest(),
-    imprint_of("jobs", SEAL),
+    seal_digest("jobs", SEAL),
 )
 POINTER = Pointer(RESOURCES.bucket, PAYLOAD.key).body()
 CONSUMER = Consumer(

@@ -67,7 +67,7 @@ def _trial(client: "rowq.Client") -> "Trial":
     import boto3
 
     import rowq
-    from rowq.client.connecting import destination
+    from rowq.client.connection import destination
     from rowq_cli.check.trial import Trial
 
     given = click.get_current_context().params

@@ -80,15 +80,19 @@ def rotate_admin(
     stack: str, finish: bool, profile: str | None, region: str | None, as_json: bool
 ) -> None:
     """Give a stack a new admin key. The old one works too, until --finish."""
-    from rowq.client.admin_key import SETTLE_S, AdminKeyRotation
+    from rowq.client.admin_key import PROPAGATION_S, AdminKeyRotation
 
     with errors_as_exits():
         rotation = AdminKeyRotation(stack, profile=profile, region=region)
         if finish:
             old = rotation.finish()
-            report(f"Retired {old}. It is refused within {SETTLE_S} seconds.", as_json, retired=old)
+            report(
+                f"Retired {old}. It is refused within {PROPAGATION_S} seconds.",
+                as_json,
+                retired=old,
+            )
         else:
-            note(f"This takes {SETTLE_S} seconds.")
+            note(f"This takes {PROPAGATION_S} seconds.")
             new = rotation.begin()
             report(
                 f"The admin key is now {new}. Once its users have read the secret again, repeat "

@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Callable, Mapping
 from hashlib import sha256
 
-from rowq.access.loopback import names_loopback
+from rowq.access.loopback import is_loopback_host_header
 
 # A page of another origin cannot send it without a preflight, which is never granted.
 SESSION_HEADER = "x-rowq-console"
@@ -27,7 +27,7 @@ HEADERS = {
 
 def is_for_loopback(headers: Mapping[str, str]) -> bool:
     """A site that has pointed its own name at 127.0.0.1 is given away by its Host header."""
-    return names_loopback(headers.get("host", ""))
+    return is_loopback_host_header(headers.get("host", ""))
 
 
 def is_from_own_page(headers: Mapping[str, str]) -> bool:

@@ -133,7 +133,7 @@ class Mover:
                 self._members,
                 size_bytes,
                 arrived,
-                stop_at_refusal=True,
+                stop_at_failure=True,
             ).run(list(unsent))
         finally:
             self._delete(undeleted)

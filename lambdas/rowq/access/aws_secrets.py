@@ -27,7 +27,7 @@ RETRY_MS = 1_000
 # The member of the admin key's secret that holds a second key, during a rotation.
 STANDBY = "standby"
 
-QUICK = Config(connect_timeout=2, read_timeout=2, retries={"total_max_attempts": 2})
+SHORT_TIMEOUTS = Config(connect_timeout=2, read_timeout=2, retries={"total_max_attempts": 2})
 
 T = TypeVar("T")
 
@@ -40,7 +40,7 @@ class _Secret(Generic[T]):
     def __init__(
         self, secret_id: str, session: boto3.Session, clock: Clock, parse: Callable[[str], T]
     ) -> None:
-        self._secrets = session.client("secretsmanager", config=QUICK)
+        self._secrets = session.client("secretsmanager", config=SHORT_TIMEOUTS)
         self._secret_id = secret_id
         self._clock = clock
         self._parse = parse

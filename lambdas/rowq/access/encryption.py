@@ -5,10 +5,10 @@ import asyncio
 import boto3
 from botocore.exceptions import BotoCoreError, ClientError
 
-from rowq.access.aws_secrets import QUICK
+from rowq.access.aws_secrets import SHORT_TIMEOUTS
 from rowq.engine import InvalidAttributeValue
 from rowq.store import StoreError
-from rowq.store.clients import OnDemand
+from rowq.store.lazy_client import LazyClient
 
 # We may describe our own key and no other.
 _NOT_OURS = ("AccessDeniedException", "NotFoundException", "InvalidArnException")
@@ -19,7 +19,7 @@ class Encryption:
 
     def __init__(self, key_arn: str, session: boto3.Session) -> None:
         self._key_arn = key_arn
-        self._kms = OnDemand(lambda: session.client("kms", config=QUICK))
+        self._kms = LazyClient(lambda: session.client("kms", config=SHORT_TIMEOUTS))
 
     async def check(self, key_id: str) -> None:
         if not self._key_arn:

@@ -35,7 +35,7 @@ class LoopbackAuthenticator:
 
     async def authenticate(self, request: Request) -> Caller:
         host = request.headers.get("host", "")
-        if not (names_loopback(host) or _is_program_calling_this_machine(request, host)):
+        if not (is_loopback_host_header(host) or _is_program_calling_this_machine(request, host)):
             raise AccessDenied(
                 "Without a key, this server answers only to localhost, 127.0.0.0/8, [::1] and "
                 "0.0.0.0. Start it with ROWQ_ADMIN_KEY=id:secret to call it by another name."
@@ -51,7 +51,7 @@ def _caller(key_id: str, region: str) -> Caller:
 
 
 @functools.lru_cache(maxsize=16)
-def names_loopback(host_header: str) -> bool:
+def is_loopback_host_header(host_header: str) -> bool:
     return is_loopback(_host_in(host_header))
 
 

@@ -6,16 +6,18 @@ from typing import Any
 import boto3
 from botocore.exceptions import BotoCoreError, ClientError
 
-from rowq.access.aws_secrets import QUICK
+from rowq.access.aws_secrets import SHORT_TIMEOUTS
 from rowq.access.principals import Principal
 from rowq.engine import InvalidParameterValue
 from rowq.store import StoreError
-from rowq.store.clients import OnDemand
+from rowq.store.lazy_client import LazyClient
 
 
 class PrincipalIds:
     def __init__(self, session: boto3.Session) -> None:
-        self._iam: OnDemand[Any] = OnDemand(lambda: session.client("iam", config=QUICK))
+        self._iam: LazyClient[Any] = LazyClient(
+            lambda: session.client("iam", config=SHORT_TIMEOUTS)
+        )
 
     async def find(self, arn: str) -> str:
         """`arn` is a well-formed ARN of a role or a user."""

@@ -2,7 +2,7 @@
 
 from rowq.client.access import Access
 from rowq.client.client import Client
-from rowq.client.connecting import connect
+from rowq.client.connection import connect
 from rowq.client.errors import (
     AccessDenied,
     BatchError,
@@ -19,7 +19,7 @@ from rowq.client.errors import (
     Unavailable,
 )
 from rowq.client.messages import Message, Outgoing, Page, Peeked, Sent
-from rowq.client.moves import MoveTask
+from rowq.client.move_tasks import MoveTask
 from rowq.client.queue import Counts, Queue, Stats
 from rowq.client.transactions import Transaction
 from rowq.client.worker import Worker

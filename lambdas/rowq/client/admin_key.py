@@ -12,7 +12,7 @@ from rowq.client.stacks import Stack, explained
 from rowq.client.transport import Members
 
 # By then every function has read the secret again. Secrets Manager's own reads lag a little.
-SETTLE_S = REFRESH_MS // 1000 + 5
+PROPAGATION_S = REFRESH_MS // 1000 + 5
 
 _FAILURE = "Cannot rotate the admin key"
 
@@ -34,7 +34,7 @@ class AdminKeyRotation:
             raise Refused("A rotation is under way. Finish it before you begin another.")
         new = {"id": f"ROWQADMIN{secrets.token_hex(4).upper()}", "secret": secrets.token_hex(20)}
         self._write(old | {STANDBY: new})
-        sleep(SETTLE_S)
+        sleep(PROPAGATION_S)
         if self._read() != (old, new):
             raise Refused("Someone else changed the admin key meanwhile. It is as they left it.")
         # Fields that this release does not know stay in the secret.

@@ -39,7 +39,7 @@ class Batches(Generic[M]):
     members_of: Callable[[M], Members]
     size_bytes: Callable[[Members], int] = lambda _: 0
     on_success: Callable[[M, Members], object] | None = None
-    stop_at_refusal: bool = False
+    stop_at_failure: bool = False
     _tried: int = 0
     _stopped: bool = False
     _failures: list[Failure] = field(default_factory=list)
@@ -109,7 +109,7 @@ class Batches(Generic[M]):
     def _record(self, message: M, outcome: Members | RowqError) -> None:
         if isinstance(outcome, RowqError):
             self._failures.append(Failure(self._tried, message, outcome))
-            self._stopped |= self.stop_at_refusal
+            self._stopped |= self.stop_at_failure
         elif self.on_success:
             self.on_success(message, outcome)
         self._tried += 1

@@ -19,9 +19,9 @@ from rowq.engine import (
     UnsupportedOperation,
 )
 from rowq.protocol import Failure, Service
-from rowq.protocol.actions import BY_NAME, Call, callers
+from rowq.protocol.actions import BY_NAME, Call, keys_and_grants
 from rowq.protocol.actions.payloads import has_payload, sealed
-from rowq.protocol.actions.sending import outgoing, sent_members
+from rowq.protocol.actions.send_message import outgoing, sent_members
 from rowq.protocol.addresses import Addresses
 from rowq.protocol.outputs import write_output
 from rowq.store import StoreError, UserWrite
@@ -35,7 +35,7 @@ _CALLER = Caller("direct", EVERYTHING, secure=True)
 _NO_REQUEST = Request("POST", "/", "", {}, b"", "https")
 _NOWHERE = Addresses("http://127.0.0.1:9324", "000000000000", "us-east-1")
 # These need the deployment's secrets, or its state machine.
-_ENDPOINT_ONLY = {*callers.ACTIONS, "StartMessageMoveTask", "StartSelectiveMoveTask"}
+_ENDPOINT_ONLY = {*keys_and_grants.ACTIONS, "StartMessageMoveTask", "StartSelectiveMoveTask"}
 _WHAT_IS_GRANTED = (
     "grant_direct_access lets a role send to a queue or consume from it, and put to the "
     "dead-letter queue that it is told of. Such a role cannot change a queue, or keep one with "

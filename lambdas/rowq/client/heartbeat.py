@@ -68,7 +68,7 @@ class Heartbeat:
             for message in messages:
                 locks.enter_context(message.lock)
             try:
-                queue.extend_many([each for each in messages if not each.settled], self._lease_s)
+                queue.extend_many([each for each in messages if not each.finished], self._lease_s)
             except BatchError as failed:
                 to_repeat.update(failed.rest)
                 for _, message, error in failed.failures:

@@ -187,7 +187,7 @@ class Message(_Stored):
 
     receipt_handle: str = field(repr=False)
     # Whether it has been deleted or released through this object, or an attempt was made to.
-    settled: bool = field(default=False, repr=False)
+    finished: bool = field(default=False, repr=False)
     # Held around a heartbeat, so that none lands after a release and undoes it.
     lock: threading.Lock = field(default_factory=threading.Lock, repr=False)
 
@@ -230,4 +230,4 @@ def extend_members(message: Message, lease: When) -> Members:
 
 def _settle(message: Message) -> None:
     with message.lock:
-        message.settled = True
+        message.finished = True

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict, Unpack
 from uuid import UUID
 
 from rowq.client import messages as wire
-from rowq.client import moves, payloads, values
+from rowq.client import move_tasks, payloads, values
 from rowq.client.batching import Batches
 from rowq.client.errors import InvalidRequest, RowqError
 from rowq.client.messages import Message, Outgoing, Page, Peeked, Sent
-from rowq.client.moves import MoveTask
+from rowq.client.move_tasks import MoveTask
 from rowq.client.transport import Members
 from rowq.client.values import Duration, Filter, Setting, Value, When
 from rowq.engine import MAX_WAIT_S, Attribute, State
@@ -148,7 +148,7 @@ class Queue:
             wire.send_members,
             wire.size_bytes,
             (lambda message, answer: on_sent(message, Sent.of(answer))) if on_sent else None,
-            stop_at_refusal=True,
+            stop_at_failure=True,
         )
         return batches.run(messages)
 
@@ -270,11 +270,11 @@ class Queue:
             Filter=values.pattern(filter),
             DryRun=dry_run,
         )
-        return moves.start(self, to.name if isinstance(to, Queue) else to, order)
+        return move_tasks.start(self, to.name if isinstance(to, Queue) else to, order)
 
     def moves(self) -> list[MoveTask]:
         """The last ten move tasks out of this queue, the newest first."""
-        return moves.latest(self)
+        return move_tasks.latest(self)
 
     def _batch(self, action: str, **members: Any) -> Callable[[list[Members]], Members]:
         return lambda entries: self.call(action, Entries=entries, **members)

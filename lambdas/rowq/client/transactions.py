@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 from rowq.client import messages as wire
 from rowq.client.errors import InvalidRequest, LeaseLost, RowqError
 from rowq.client.messages import Message, Outgoing, Sent
-from rowq.client.own_writes import OwnTable, transact_item
 from rowq.client.queue import Queue, SendOptions
 from rowq.client.transport import TRANSACT, Members
+from rowq.client.user_writes import OwnTable, transact_item
 from rowq.engine import queue_name_in_arn
 
 if TYPE_CHECKING:
@@ -93,7 +93,7 @@ class Transaction:
             # Otherwise a plain delete could remove a message whose effects were never written.
             if not (error.uncertain or isinstance(error, LeaseLost)):
                 for message in taken:
-                    message.settled = False
+                    message.finished = False
             if error.code == "InvalidAction":
                 raise InvalidRequest(_NEEDS_TABLES, "UnsupportedOperation") from None
             raise
@@ -113,5 +113,5 @@ class Transaction:
 def _take_over(message: Message) -> bool:
     """Whether it was unsettled until now."""
     with message.lock:
-        was_settled, message.settled = message.settled, True
+        was_settled, message.finished = message.finished, True
     return not was_settled

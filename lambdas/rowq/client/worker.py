@@ -15,7 +15,7 @@ from rowq.client.errors import InvalidRequest, RowqError, Unavailable
 from rowq.client.heartbeat import Heartbeat
 from rowq.client.messages import Message
 from rowq.client.queue import Queue
-from rowq.client.rota import Rota, Source
+from rowq.client.scheduler import Rota, Source
 from rowq.client.signals import on_signal
 from rowq.client.values import Duration
 from rowq.engine import MAX_BATCH, MAX_VISIBILITY_S, MAX_WAIT_S
@@ -143,7 +143,7 @@ class Worker:
         with self._heartbeat.keeping(message):
             succeeded = self._call_function(message)
         try:
-            if message.settled:
+            if message.finished:
                 return
             if succeeded:
                 # Deleting under another consumer's lease would make its transaction fail.

@@ -12,9 +12,9 @@ from contextlib import suppress
 import boto3
 from botocore.exceptions import BotoCoreError, ClientError
 
-from rowq.access.aws_secrets import QUICK
+from rowq.access.aws_secrets import SHORT_TIMEOUTS
 from rowq.engine import NO_QUEUE, Engine, ResourceNotFoundException, Task
-from rowq.store.clients import OnDemand
+from rowq.store.lazy_client import LazyClient
 
 # How long one execution drives a task, and one invocation within it.
 SHIFT_MS = 86_400_000
@@ -30,7 +30,7 @@ class Executions:
         self._moves = engine.moves
         self._clock = engine.clock
         self._errors = engine.errors
-        self._states = OnDemand(lambda: session.client("stepfunctions", config=QUICK))
+        self._states = LazyClient(lambda: session.client("stepfunctions", config=SHORT_TIMEOUTS))
         self._machine_arn = machine_arn
 
     async def start(self, task: Task) -> None:

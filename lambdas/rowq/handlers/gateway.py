@@ -11,7 +11,7 @@ from rowq.engine import Engine
 from rowq.handlers.context import Context
 from rowq.handlers.metrics import count
 from rowq.handlers.traffic import report_request
-from rowq.protocol import Failure, Request, Response, Service, refuse
+from rowq.protocol import Failure, Request, Response, Service, error_response
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +35,7 @@ async def answer(
             response = await service.handle(request)
     except TimeoutError:
         log.warning(OUT_OF_TIME.message)
-        response = refuse(request, OUT_OF_TIME)
+        response = error_response(request, OUT_OF_TIME)
     _record(response, event["requestContext"]["requestId"])
     await report_request(engine, response)
     # Escaping can swell a 1 MiB body five times. In base64 that would pass Lambda's 6 MB.

@@ -3,7 +3,7 @@
 from rowq.access import Request
 from rowq.protocol.errors import Failure
 from rowq.protocol.response import Response
-from rowq.protocol.service import MAX_REQUEST_BYTES, TOO_LARGE, Service, refuse
+from rowq.protocol.service import MAX_REQUEST_BYTES, TOO_LARGE, Service, error_response
 from rowq.protocol.traffic import Traffic
 
 __all__ = [
@@ -14,5 +14,5 @@ __all__ = [
     "Response",
     "Service",
     "Traffic",
-    "refuse",
+    "error_response",
 ]

@@ -7,7 +7,7 @@ from contextlib import suppress
 from rowq.access.errors import AccessDenied
 from rowq.engine import MAX_CHARACTERS, QueueDoesNotExist, queue_name_in_arn
 from rowq.protocol.actions import Call
-from rowq.protocol.actions.pages import all_names
+from rowq.protocol.actions.pagination import all_names
 from rowq.protocol.addresses import queue_at_url
 from rowq.protocol.model import Members
 

@@ -13,10 +13,10 @@ from rowq.protocol.addresses import QUEUE_NAME, Addresses
 from rowq.protocol.authorization import authorize, queue_named_by
 from rowq.protocol.errors import Failure
 from rowq.protocol.inputs import read_input
-from rowq.protocol.json_wire import JsonWire
+from rowq.protocol.json_protocol import JsonWire
 from rowq.protocol.model import Members, Operation
 from rowq.protocol.outputs import write_output
-from rowq.protocol.query_wire import QueryWire
+from rowq.protocol.query_protocol import QueryWire
 from rowq.protocol.response import Response
 from rowq.store import StoreError
 from rowq.store.payloads import Payloads
@@ -77,7 +77,7 @@ class Service:
     async def handle(self, request: Request, hung_up: OnDisconnect | None = None) -> Response:
         """Never raises. A server that can tell when its caller has gone passes `hung_up`."""
         if len(request.body) > MAX_REQUEST_BYTES:
-            return refuse(request, TOO_LARGE)
+            return error_response(request, TOO_LARGE)
         wire = _wire(request)
         request_id = _request_id()
         name, queue = None, ""
@@ -136,7 +136,7 @@ class Service:
         )
 
 
-def refuse(request: Request, failure: Failure) -> Response:
+def error_response(request: Request, failure: Failure) -> Response:
     """A server's own refusal, in the request's protocol. The body need not have been read."""
     return _refusal(_wire(request), failure, _request_id())
 

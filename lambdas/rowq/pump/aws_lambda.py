@@ -17,7 +17,7 @@ from botocore.exceptions import (
 from rowq.pump.doorbell import Start
 from rowq.pump.interfaces import Failed, NotRun, Unanswered
 from rowq.pump.shares import CALLS_PER_PUMP
-from rowq.store.clients import OnDemand
+from rowq.store.lazy_client import LazyClient
 
 # They all fit in the doorbell's timeout.
 START_ATTEMPTS = 3
@@ -36,12 +36,12 @@ class Invoker:
             max_pool_connections=CALLS_PER_PUMP,
             tcp_keepalive=True,
         )
-        self._caller = OnDemand(lambda: session.client("lambda", config=config))
+        self._caller = LazyClient(lambda: session.client("lambda", config=config))
         # A pump that is started twice runs once, and a connection may have died in a freeze.
         repeating = config.merge(
             Config(retries={"mode": "standard", "total_max_attempts": START_ATTEMPTS})
         )
-        self._starter = OnDemand(lambda: session.client("lambda", config=repeating))
+        self._starter = LazyClient(lambda: session.client("lambda", config=repeating))
         self._threads = ThreadPoolExecutor(CALLS_PER_PUMP, thread_name_prefix="rowq-invoke")
 
     async def call(self, function: str, event: bytes) -> bytes:
@@ -53,11 +53,11 @@ class Invoker:
             self._starter, FunctionName=function, Payload=payload, InvocationType="Event"
         )
 
-    async def _on_thread(self, client: OnDemand[Any], **request: Any) -> bytes:
+    async def _on_thread(self, client: LazyClient[Any], **request: Any) -> bytes:
         loop = asyncio.get_running_loop()
         return await loop.run_in_executor(self._threads, self._invoke, client, request)
 
-    def _invoke(self, client: OnDemand[Any], request: dict[str, Any]) -> bytes:
+    def _invoke(self, client: LazyClient[Any], request: dict[str, Any]) -> bytes:
         try:
             response = client().invoke(**request)
             answer: bytes = response["Payload"].read()

@@ -26,7 +26,7 @@ KNOWN_AS = "i"
 
 
 def partition_of(queue_name: str, payload: Payload) -> str:
-    return f"{queue_name}#payload#{payload.imprint}"
+    return f"{queue_name}#payload#{payload.seal_digest}"
 
 
 def state_key(payload: Payload) -> Key:

@@ -6,14 +6,14 @@ import logging
 import boto3
 from botocore.exceptions import BotoCoreError, ClientError
 
-from rowq.store.clients import OnDemand
+from rowq.store.lazy_client import LazyClient
 
 log = logging.getLogger(__name__)
 
 
 class Stacks:
     def __init__(self, session: boto3.Session) -> None:
-        self._cloudformation = OnDemand(lambda: session.client("cloudformation"))
+        self._cloudformation = LazyClient(lambda: session.client("cloudformation"))
 
     async def status(self, stack_id: str) -> str:
         answer = await asyncio.to_thread(

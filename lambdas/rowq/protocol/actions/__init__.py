@@ -3,15 +3,17 @@
 from typing import NamedTuple
 
 from rowq.protocol.actions import (
-    browsing,
-    callers,
-    leases,
-    moves,
+    cancel_message,
+    change_message_visibility,
+    delete_message,
+    keys_and_grants,
+    move_tasks,
     payloads,
-    policies,
+    peek_messages,
+    permissions,
     queues,
-    receiving,
-    sending,
+    receive_message,
+    send_message,
     tags,
 )
 from rowq.protocol.actions.call import Call, CheckKmsKey, Run, RunMove
@@ -25,8 +27,20 @@ class Action(NamedTuple):
     run: Run
 
 
-_SUBJECTS = (queues, sending, receiving, leases, tags, moves, browsing, payloads, policies, callers)
-_RUNS = {name: run for subject in _SUBJECTS for name, run in subject.ACTIONS.items()}
+_RUNS = (
+    cancel_message.ACTIONS
+    | change_message_visibility.ACTIONS
+    | delete_message.ACTIONS
+    | keys_and_grants.ACTIONS
+    | move_tasks.ACTIONS
+    | payloads.ACTIONS
+    | peek_messages.ACTIONS
+    | permissions.ACTIONS
+    | queues.ACTIONS
+    | receive_message.ACTIONS
+    | send_message.ACTIONS
+    | tags.ACTIONS
+)
 _OPERATIONS = operations_of(sqs_model()) + operations_of(rowq_model())
 _ACTIONS = [Action(operation, _RUNS[operation.name]) for operation in _OPERATIONS]
 

@@ -18,10 +18,10 @@ from rowq.engine import (
     UnsupportedOperation,
 )
 from rowq.protocol.actions.call import Call, Run
-from rowq.protocol.actions.receiving import attribute_members
+from rowq.protocol.actions.receive_message import attribute_members
 from rowq.protocol.model import Members
 from rowq.store.payloads import DAYS, MAX_PAYLOAD_BYTES, UNSENT_DAYS, Payload, Payloads, Pointer
-from rowq.store.payloads.names import SIZE_ATTRIBUTES, imprint_of
+from rowq.store.payloads.names import SIZE_ATTRIBUTES, seal_digest
 
 SEAL = "rowq.payloadSeal"
 DAY_S = 86_400
@@ -40,7 +40,7 @@ async def create_payload_upload(call: Call) -> Members:
         raise InvalidParameterValue.of("Sha256", sha256, "Must be 64 lower-case hex digits.")
     payloads, queue = _payloads(call), await call.engine.queue(call.queue)
     seal = secrets.token_hex(16)
-    payload = Payload(queue.name, _now_s(call), size_bytes, sha256, imprint_of(queue.name, seal))
+    payload = Payload(queue.name, _now_s(call), size_bytes, sha256, seal_digest(queue.name, seal))
     link = await payloads.upload_link(payload, call.addresses.origin)
     attributes = {
         SIZE_ATTRIBUTES[0]: Attribute("Number", str(size_bytes)),

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from rowq.access.policies import parse
 from rowq.engine import KMS_KEY, QueueNameExists, normalised
 from rowq.protocol.actions.call import Call, Run
-from rowq.protocol.actions.pages import page_of_names
-from rowq.protocol.actions.policies import POLICY, edit_policy
+from rowq.protocol.actions.pagination import page_of_names
+from rowq.protocol.actions.permissions import POLICY, edit_policy
 from rowq.protocol.model import Members
 
 

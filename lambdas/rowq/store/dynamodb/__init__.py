@@ -1,6 +1,6 @@
 """The store that many processes share, in DynamoDB and S3."""
 
-from rowq.store.dynamodb.failures import Denied, Malformed, Missing
+from rowq.store.dynamodb.errors import Denied, Malformed, Missing
 from rowq.store.dynamodb.store import LONGEST_CALL_S, DynamoStore
 from rowq.store.dynamodb.values import item_from_wire
 

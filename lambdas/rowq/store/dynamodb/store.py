@@ -10,13 +10,13 @@ from botocore.awsrequest import AWSRequest
 from botocore.config import Config
 from botocore.exceptions import ClientError
 
-from rowq.store.clients import OnDemand
 from rowq.store.clock_check import ClockCheck, Reading
+from rowq.store.dynamodb.errors import FAILURES, Denied, translate
 from rowq.store.dynamodb.expressions import range_parameters, write_parameters
-from rowq.store.dynamodb.failures import FAILURES, Denied, translate
 from rowq.store.dynamodb.values import Wire, found_in, item_from_wire, key_from_wire, key_to_wire
 from rowq.store.interface import Blob, KeyPage, Page, Traits
 from rowq.store.items import PARTITION, SORT, Item, Key, Table
+from rowq.store.lazy_client import LazyClient
 from rowq.store.object_listing import list_objects
 from rowq.store.resources import Resources
 from rowq.store.writes import Action, Check, Delete, Put, Update, UserWrite, Write
@@ -59,7 +59,7 @@ class DynamoStore:
             self._dynamodb = self._session.client("dynamodb", config=_CONFIG)
         except FAILURES as error:
             raise translate(error, "DynamoDB") from None
-        self._s3 = OnDemand(self._make_s3)
+        self._s3 = LazyClient(self._make_s3)
         self._threads = ThreadPoolExecutor(_THREADS, thread_name_prefix="rowq-store")
         self._clock_check = ClockCheck()
         # A key that the role is known to be allowed to read.

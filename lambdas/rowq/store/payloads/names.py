@@ -56,7 +56,7 @@ class Payload(NamedTuple):
     # In hexadecimal, as is the next.
     sha256: str
     # The digest of a secret, the seal, that only the uploader and the stored message have.
-    imprint: str
+    seal_digest: str
 
     @classmethod
     def at_key(cls, key: str) -> "Payload | None":
@@ -70,15 +70,15 @@ class Payload(NamedTuple):
 
     @property
     def name(self) -> str:
-        return f"{self.created_s}-{self.size_bytes}-{self.sha256}-{self.imprint}"
+        return f"{self.created_s}-{self.size_bytes}-{self.sha256}-{self.seal_digest}"
 
     @property
     def key(self) -> str:
         return f"{PREFIX}{self.queue}/{self.name}"
 
     def is_sealed_by(self, seal: str | None) -> bool:
-        return seal is not None and imprint_of(self.queue, seal) == self.imprint
+        return seal is not None and seal_digest(self.queue, seal) == self.seal_digest
 
 
-def imprint_of(queue: str, seal: str) -> str:
+def seal_digest(queue: str, seal: str) -> str:
     return sha256(f"{queue}/{seal}".encode(errors="replace")).hexdigest()[:32]

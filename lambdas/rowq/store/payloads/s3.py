@@ -12,8 +12,8 @@ import boto3
 from botocore.config import Config
 from botocore.exceptions import ClientError
 
-from rowq.store.clients import OnDemand
-from rowq.store.dynamodb.failures import FAILURES, translate
+from rowq.store.dynamodb.errors import FAILURES, translate
+from rowq.store.lazy_client import LazyClient
 from rowq.store.object_listing import list_objects
 from rowq.store.payloads.interface import LINK_S, TAG, UNSENT_DAYS, Link
 from rowq.store.payloads.names import PREFIX, Payload
@@ -37,7 +37,7 @@ _CONFIG = Config(
 class S3Payloads:
     def __init__(self, bucket: str, session: boto3.Session) -> None:
         self.bucket = bucket
-        self._s3 = OnDemand(lambda: session.client("s3", config=_CONFIG))
+        self._s3 = LazyClient(lambda: session.client("s3", config=_CONFIG))
 
     async def upload_link(self, payload: Payload, origin: str) -> Link:
         signed = {

@@ -9,7 +9,7 @@ import sqlite3
 
 from rowq.store.errors import StoreError
 from rowq.store.flush import flush
-from rowq.store.sqlite.stale_bytes import zero_unused_space
+from rowq.store.sqlite.unused_space import zero_unused_space
 
 # SQLite's own default.
 CHECKPOINT_FRAMES = 1_000

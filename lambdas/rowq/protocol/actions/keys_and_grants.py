@@ -7,7 +7,7 @@ from rowq.access.grants import Grant
 from rowq.access.issued_keys import IssuedKey
 from rowq.engine import InvalidParameterValue
 from rowq.protocol.actions.call import Call, Run
-from rowq.protocol.actions.pages import page
+from rowq.protocol.actions.pagination import page
 from rowq.protocol.model import Members
 
 # With the largest scopes, a page still fits in Lambda's answer.

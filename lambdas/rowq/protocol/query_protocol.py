@@ -8,7 +8,7 @@ from rowq.access import Request
 from rowq.protocol.actions import BY_NAME, Action
 from rowq.protocol.addresses import queue_at_path
 from rowq.protocol.errors import Failure, InvalidAction, MalformedQueryString, UnknownOperation
-from rowq.protocol.json_wire import to_json
+from rowq.protocol.json_protocol import to_json
 from rowq.protocol.model import Members, Operation
 from rowq.protocol.query_shapes import VALUE, Tree, json_tree_from, members_from, tree_from
 from rowq.protocol.response import Response

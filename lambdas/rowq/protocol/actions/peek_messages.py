@@ -2,7 +2,7 @@
 
 from rowq.engine import InvalidParameterValue, Peeked, State
 from rowq.protocol.actions.call import Call, Run
-from rowq.protocol.actions.receiving import attribute_members
+from rowq.protocol.actions.receive_message import attribute_members
 from rowq.protocol.model import Members
 
 DEFAULT_RESULTS = 100
@@ -27,10 +27,6 @@ async def get_message(call: Call) -> Members:
     return {"Message": _message(call, peeked)}
 
 
-async def cancel_message(call: Call) -> None:
-    await call.engine.cancel_message(call.queue, call.input["MessageId"])
-
-
 def _message(call: Call, peeked: Peeked) -> Members:
     return {
         "MessageId": peeked.message_id,
@@ -46,5 +42,4 @@ def _message(call: Call, peeked: Peeked) -> Members:
 ACTIONS: dict[str, Run] = {
     "PeekMessages": peek_messages,
     "GetMessage": get_message,
-    "CancelMessage": cancel_message,
 }

@@ -12,7 +12,7 @@ from rowq.engine import (
     queue_name_in_arn,
 )
 from rowq.protocol.actions.call import Call, Run
-from rowq.protocol.actions.pages import page_of_names
+from rowq.protocol.actions.pagination import page_of_names
 from rowq.protocol.model import Members
 
 

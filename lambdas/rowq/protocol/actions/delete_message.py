@@ -3,7 +3,7 @@
 from functools import partial
 from operator import itemgetter
 
-from rowq.engine import MissingParameter, QueueError
+from rowq.engine import QueueError
 from rowq.protocol.actions.batches import only, run_batch
 from rowq.protocol.actions.call import Call, Run
 from rowq.protocol.model import Members
@@ -25,23 +25,7 @@ async def _delete(call: Call, handles: list[str]) -> list[QueueError | None]:
     return outcomes
 
 
-async def change_message_visibility(call: Call) -> None:
-    only(await call.engine.change_visibility(call.queue, [_change(call.input)]))
-
-
-async def change_message_visibility_batch(call: Call) -> Members:
-    return await run_batch(call, _change, partial(call.engine.change_visibility, call.queue))
-
-
-def _change(entry: Members) -> tuple[str, int]:
-    if "VisibilityTimeout" not in entry:
-        raise MissingParameter("VisibilityTimeout")
-    return entry["ReceiptHandle"], entry["VisibilityTimeout"]
-
-
 ACTIONS: dict[str, Run] = {
     "DeleteMessage": delete_message,
     "DeleteMessageBatch": delete_message_batch,
-    "ChangeMessageVisibility": change_message_visibility,
-    "ChangeMessageVisibilityBatch": change_message_visibility_batch,
 }

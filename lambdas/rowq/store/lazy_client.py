@@ -10,7 +10,7 @@ T = TypeVar("T")
 _making = threading.Lock()
 
 
-class OnDemand(Generic[T]):
+class LazyClient(Generic[T]):
     def __init__(self, make: Callable[[], T]) -> None:
         self._make = make
         self.made: T | None = None
