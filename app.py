@@ -1,4 +1,4 @@
-"""The app that `cdk deploy` runs. docs/deploy.md describes the context that it reads."""
+"""The app that `cdk deploy` runs. docs/guides/deploy.md describes the context that it reads."""
 
 import json
 from pathlib import Path

@@ -10,8 +10,7 @@ PAGES = [*ROOT.glob("*.md"), *docs.DOCS.rglob("*.md"), *(ROOT / "examples").glob
 
 
 def anchors(page):
-    headings = re.findall(r"^#+ (.*)$", page.read_text(), re.MULTILINE)
-    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+    return {anchor for anchor, _, _ in docs.headings(page.read_text())}
 
 
 def test_the_readme_gets_a_newcomer_to_a_received_message(rowq_server):
@@ -27,15 +26,16 @@ def test_every_link_leads_somewhere(page):
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
 
 
-def test_the_readme_leads_to_every_page():
-    readme = (ROOT / "README.md").read_text()
-    assert [page.name for page in docs.DOCS.glob("*.md") if f"docs/{page.name}" not in readme] == []
+def test_the_contents_lead_to_every_page():
+    contents = docs.text("README.md")
+    pages = [page.relative_to(docs.DOCS) for page in docs.DOCS.glob("*/*.md")]
+    assert [page for page in pages if f"]({page})" not in contents] == []
 
 
 def test_each_test_and_check_that_the_guarantees_name_exists():
     source = "".join(path.read_text() for path in (ROOT / "tests").glob("*/*.py"))
     rows = re.findall(
-        r"^\| \d+ \|.*\| (`.*\|.*)\|$", (docs.DOCS / "guarantees.md").read_text(), re.M
+        r"^\| \d+ \|.*\| (`.*\|.*)\|$", (docs.DOCS / "reference/guarantees.md").read_text(), re.M
     )
     names = re.findall(r"`(\w+)`", "".join(rows))
     assert len(names) > 20

@@ -1,4 +1,4 @@
-"""When to call someone. docs/operations.md says what to do about each."""
+"""When to call someone. docs/guides/operations.md says what to do about each."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple

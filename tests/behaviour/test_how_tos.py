@@ -21,35 +21,39 @@ EXAMPLE = docs.DOCS.parent / "examples" / "request_reply"
 PARTITION_UNITS_PER_S = 1_000
 
 
-def page(name):
-    return (docs.DOCS / name).read_text()
-
-
 @pytest.mark.parametrize(
     "name",
     [
-        "backoff.md",
-        "dead-letters.md",
-        "deduplication.md",
-        "fair-queues.md",
-        "fifo.md",
-        "pause.md",
-        "peek.md",
-        "priority.md",
-        "schedules.md",
-        "temporary-queues.md",
+        "guides/failures.md#retry-backoff",
+        "guides/failures.md#dead-letters-and-redrive",
+        "guides/fifo.md#deduplication",
+        "guides/delivery.md#fair-queues",
+        "guides/fifo.md#fifo-queues",
+        "guides/delivery.md#pausing-a-queue",
+        "guides/failures.md#peek-and-cancel",
+        "guides/delivery.md#priority",
+        "guides/delivery.md#schedules",
+        "guides/delivery.md#temporary-queues",
     ],
 )
 def test_the_page_runs_and_prints_what_it_says(rowq_server, name):
-    docs.run(*docs.snippets("extensions.md"), *docs.snippets(name))
+    docs.run(*docs.snippets("reference/extensions.md"), *docs.snippets(name))
 
 
 def test_the_reference_lists_every_extension_and_every_action():
     sqs = botocore_model()
     own = attributes.SETTINGS.keys() - set(sqs["shapes"]["QueueAttributeName"]["enum"])
-    rows = set(re.findall(r"^\| `(\w+)` \|", page("extensions.md"), re.MULTILINE))
+    rows = set(
+        re.findall(
+            r"^\| `(\w+)` \|",
+            docs.text("reference/extensions.md").split("\n## Filters")[0],
+            re.MULTILINE,
+        )
+    )
     assert rows == own | rowq_model()["operations"].keys() | {"ApproximateAgeOfOldestMessage"}
-    assert sqs["operations"].keys() <= set(re.findall(r"`(\w+)`", page("sqs-compatibility.md")))
+    assert sqs["operations"].keys() <= set(
+        re.findall(r"`(\w+)`", docs.text("reference/sqs-compatibility.md"))
+    )
 
 
 def test_a_request_is_answered_and_its_queue_goes_by_itself(
@@ -95,4 +99,6 @@ async def test_what_a_group_can_carry_follows_from_its_busiest_partition(batch):
     await queue.carry(traffic, batch)
     await meter.close()
     units = max(meter.units.values())
-    assert f"| {batch} | {units} | {PARTITION_UNITS_PER_S * batch // units:,} |" in page("fifo.md")
+    assert f"| {batch} | {units} | {PARTITION_UNITS_PER_S * batch // units:,} |" in docs.text(
+        "guides/fifo.md#fifo-queues"
+    )

@@ -18,8 +18,7 @@ from rowq.protocol import Failure, Response, Service, error_response
 from rowq.store.sqlite import SqliteStore
 from rowq_cli.check import features, running
 from rowq_cli.check import trial as trials
-from tests.rig import loopback
-from tests.rig.docs import DOCS
+from tests.rig import docs, loopback
 
 CHECKS = {check.name: check for check in running.FIRST + running.REST}
 JSON = {"content-type": "application/x-amz-json-1.0"}
@@ -246,7 +245,7 @@ def test_the_accounts_lambda_quota_is_reported(client, nowhere, quota, status, w
 
 def test_every_check_has_been_seen_to_fail_and_is_documented():
     assert {name for name, *_ in FAULTS} == CHECKS.keys()
-    page = (DOCS / "check.md").read_text()
+    page = docs.text("guides/deploy.md#checking-a-deployment")
     assert [name for name in CHECKS if f"`{name}`" not in page] == []
 
 

@@ -15,14 +15,16 @@ def test_the_walk_from_an_alarm_prints_what_the_page_shows(run, client, rowq_ser
     orders.release_many(orders.receive(10))
     orders.receive()
     rowq_server.advance(300)
-    (session,) = snippets("command-line.md", "console")
+    (session,) = snippets("reference/command-line.md", "console")
     steps = [step.split("\n", 1) for step in session.split("$ rowq ")[1:]]
     assert len(steps) == 4
     for line, printed in steps:
         assert run(line).output == printed
 
 
-@pytest.mark.parametrize("page", ["command-line.md", "export-and-import.md"])
+@pytest.mark.parametrize(
+    "page", ["reference/command-line.md", "guides/migrating.md#export-and-import"]
+)
 def test_a_pages_commands_run(run, client, page):
     for line in "".join(snippets(page, "sh")).splitlines():
         run(line.removeprefix("rowq "))
@@ -31,11 +33,11 @@ def test_a_pages_commands_run(run, client, page):
 
 def test_the_example_of_the_format_imports(run, client):
     jobs = client.create_queue("jobs")
-    run("import jobs -", stdin=snippets("export-and-import.md", "json")[0])
+    run("import jobs -", stdin=snippets("guides/migrating.md#export-and-import", "json")[0])
     assert {"kind": "mail", "size": 12} in [message.attributes for message in jobs.peek()]
 
 
 def test_every_setting_is_documented():
-    page = (DOCS / "command-line.md").read_text()
+    page = (DOCS / "reference/command-line.md").read_text()
     for name, setting in SETTINGS.items():
         assert re.search(rf"`--{name}\b.*`{setting.attribute}`", page)

@@ -1,4 +1,4 @@
-"""`rowq serve` with a key required, and the programs of docs/clients pointed at it."""
+"""`rowq serve` with a key required, and the programs of the client guides pointed at it."""
 
 import os
 import sys

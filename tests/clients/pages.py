@@ -1,4 +1,4 @@
-"""A page of docs/clients, as files that can be run."""
+"""One client's section of the guides, as files that can be run."""
 
 import os
 import re
@@ -7,8 +7,10 @@ import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
+from tests.rig import docs
+
 HERE = Path(__file__).parent
-DOCS = HERE.parents[1] / "docs" / "clients"
+FRAMEWORKS = {"celery", "laravel", "symfony"}
 CURRENT_BIN = HERE / ".venv" / "current" / "bin"
 QUERY_BIN = HERE / ".venv" / "query" / "bin"
 
@@ -25,7 +27,8 @@ class Page:
     def __init__(self, name, folder, environment):
         self.folder = folder
         self.environment = environment | {"LC_ALL": "C.UTF-8"}
-        for path, code in FILE.findall((DOCS / f"{name}.md").read_text(encoding="utf-8")):
+        guide = "frameworks" if name in FRAMEWORKS else "clients"
+        for path, code in FILE.findall(docs.text(f"guides/{guide}.md#{name}")):
             self.write(path, code)
 
     def write(self, path, code):

@@ -292,4 +292,4 @@ def test_the_page_runs_and_prints_what_it_says(site, monkeypatch):
     site.own_table("accounts")
     site.client.create_queue("payments")
     site.client.create_queue("receipts")
-    docs.run(*(code for code in docs.snippets("transactions.md") if "grant_" not in code))
+    docs.run(*(code for code in docs.snippets("guides/transactions.md") if "grant_" not in code))

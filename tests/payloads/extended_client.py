@@ -27,7 +27,7 @@ def exchange(client, endpoint, key, bucket, s3, *, first="", **environment):
         "EXTENDED_CLIENT_BUCKET": bucket,
     }
     result = subprocess.run(
-        [sys.executable, "-c", first + docs.snippets("large-payloads.md")[-1] + EXCHANGE],
+        [sys.executable, "-c", first + docs.snippets("guides/large-payloads.md")[-1] + EXCHANGE],
         cwd=PROJECT,
         env=os.environ | environment | settings,
         capture_output=True,

@@ -117,5 +117,5 @@ def test_a_fifo_queue_deduplicates_by_the_payloads_content(rowq_client):
 
 def test_the_page_runs_and_prints_what_it_says(rowq_server, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    *ours, _extended_client = docs.snippets("large-payloads.md")
+    *ours, _extended_client = docs.snippets("guides/large-payloads.md")
     docs.run(*ours)

@@ -16,7 +16,7 @@ def receive(sqs, queue_url, **options):
 
 
 def test_the_example_in_the_docs_runs(deployment, capsys):
-    docs.run(docs.snippets("deploy.md")[0])
+    docs.run(docs.snippets("guides/deploy.md")[0])
     assert capsys.readouterr().out == "hello\n"
 
 

@@ -45,7 +45,9 @@ def policy(**statement):
 
 
 def by_the_documented_recipe(session, deployment):
-    recipe = re.search(r"```python\n(.*?)```", (PROJECT / "docs/access.md").read_text(), re.S)[1]
+    recipe = re.search(
+        r"```python\n(.*?)```", (PROJECT / "docs/reference/access.md").read_text(), re.S
+    )[1]
     names = {"IAM_ENDPOINT": deployment.outputs["IamEndpoint"], "boto3": session}
     exec(recipe, names)
     return names["sqs"]

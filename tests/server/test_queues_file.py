@@ -7,7 +7,7 @@ import rowq
 from rowq_cli import queues_file
 from tests.rig.docs import snippets
 
-(DOCUMENTED,) = snippets("local-server.md", "toml")
+(DOCUMENTED,) = snippets("guides/local-server.md", "toml")
 
 
 def test_a_server_in_memory_starts_with_the_files_queues_and_writes_nothing(serve, tmp_path):

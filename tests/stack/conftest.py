@@ -26,7 +26,9 @@ def built(tmp_path_factory, worker_id):
         if not (folder / "assembly/manifest.json").exists():
             install_wheel(folder)
             # As a new user would: with none of this project's context.
-            synthesise(folder, "documented", "\n".join(docs.snippets("constructs.md")), {})
+            synthesise(
+                folder, "documented", "\n".join(docs.snippets("reference/constructs.md")), {}
+            )
             context = json.loads((PROJECT / "cdk.json").read_text())["context"]
             # The findings go to a report, which a test reads.
             context["@aws-cdk/core:failSynthOnValidationErrors"] = False

@@ -46,7 +46,12 @@ def declared(stack):
 
 def test_the_example_in_the_docs_lets_only_the_pump_invoke_the_function(stack, service):
     function = worker(stack, timeout=Duration.seconds(20))
-    docs.run(docs.snippets("push-consumers.md")[0], stack=stack, service=service, worker=function)
+    docs.run(
+        docs.snippets("guides/consumers.md#push-consumers")[0],
+        stack=stack,
+        service=service,
+        worker=function,
+    )
 
     resource, settings = declared(stack)
     assert settings == {

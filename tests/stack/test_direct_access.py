@@ -288,7 +288,7 @@ def test_a_function_is_told_where_the_tables_are_and_a_pattern_is_no_name(cdk):
     code, runtime = lambda_.Code.from_inline("pass"), lambda_.Runtime.PYTHON_3_14
     function = lambda_.Function(stack, "Function", code=code, handler="index.h", runtime=runtime)
     jobs = Queue.from_queue_name(stack, "Jobs", service=service, queue_name="jobs")
-    grants = docs.snippets("transactions.md")[0]
+    grants = docs.snippets("guides/transactions.md")[0]
     docs.run(grants, payments=jobs, receipts=jobs, function=function)
     with pytest.raises(ValueError, match="send=True"):
         jobs.grant_direct_access(function)

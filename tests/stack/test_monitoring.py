@@ -93,7 +93,7 @@ def test_a_cap_on_concurrency_has_an_alarm_of_its_own(resources):
 
 
 def test_the_docs_say_what_to_do_about_each_alarm_and_what_they_cost(resources):
-    sections = re.findall(r"^### (\w+)$", (DOCS / "operations.md").read_text(), re.MULTILINE)
+    sections = re.findall(r"^### (\w+)$", (DOCS / "guides/operations.md").read_text(), re.MULTILINE)
     assert set(sections) == set(alarms(resources, "restored"))
     billed = sum(len(metrics_of(alarm)) for alarm in alarms(resources).values())
-    assert f"{billed} metrics in alarms" in (DOCS / "monitoring.md").read_text()
+    assert f"{billed} metrics in alarms" in (DOCS / "reference/monitoring.md").read_text()

@@ -244,7 +244,7 @@ def test_todays_sets_hold_every_kind_of_item(tmp_path):
 
 
 async def test_todays_code_writes_what_todays_set_holds(tmp_path):
-    """If this fails, the format has changed: see docs/storage.md."""
+    """If this fails, the format has changed: see docs/internals/storage.md."""
     await make.on_sqlite(tmp_path / "new")
     new, committed = (in_sqlite(each, tmp_path) for each in (tmp_path / "new", TODAYS / "sqlite"))
     assert shapes(new) == shapes(committed)
