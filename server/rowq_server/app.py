@@ -34,7 +34,7 @@ class App:
                 return await self.monitor.answer(request)
         if failure := await exchange.read_body():
             return error_response(request, failure)
-        response = await self.service.handle(request, hung_up=exchange.hung_up)
+        response = await self.service.handle(request, on_disconnect=exchange.hung_up)
         if self.monitor:
             self.monitor.count(response)
         return response

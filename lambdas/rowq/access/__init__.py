@@ -1,4 +1,4 @@
-"""Who is calling, and what they may do. What needs boto3 is imported by name."""
+"""Authentication and authorization. Modules that need boto3 are not imported here."""
 
 from rowq.access.callers import Authenticator, Caller
 from rowq.access.errors import AccessError

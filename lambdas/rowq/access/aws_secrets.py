@@ -1,4 +1,4 @@
-"""A deployment's two secrets in Secrets Manager: the admin key, and the root of issued keys."""
+"""Reads the admin key, and the root secret of issued keys, from Secrets Manager."""
 
 import asyncio
 import json
@@ -17,14 +17,14 @@ from rowq.access.scopes import EVERYTHING
 from rowq.engine import Clock
 from rowq.store import StoreError
 
-# How soon a changed secret takes effect.
+# A changed secret takes effect within this time.
 REFRESH_MS = 30_000
-# How long the last reading is trusted while Secrets Manager fails.
+# While Secrets Manager fails, the last value is used for this long.
 GRACE_MS = 300_000
-# The pause after a failure, when there is no reading to fall back on.
+# The pause after a failed read, when there is no earlier value to use.
 RETRY_MS = 1_000
 
-# The member of the admin key's secret that holds a second key, during a rotation.
+# During a rotation, this field of the admin key's secret holds the second key.
 STANDBY = "standby"
 
 SHORT_TIMEOUTS = Config(connect_timeout=2, read_timeout=2, retries={"total_max_attempts": 2})
@@ -34,8 +34,8 @@ T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 
-class _Secret(Generic[T]):
-    """Only the clock decides when the secret is read, so no caller can cause more reads."""
+class _CachedSecret(Generic[T]):
+    """A cached secret. It is refreshed on a schedule, so callers cannot cause extra reads."""
 
     def __init__(
         self, secret_id: str, session: boto3.Session, clock: Clock, parse: Callable[[str], T]
@@ -44,13 +44,13 @@ class _Secret(Generic[T]):
         self._secret_id = secret_id
         self._clock = clock
         self._parse = parse
-        self._reading = asyncio.Lock()
+        self._lock = asyncio.Lock()
         self._value: T
         self._trusted_until_ms = 0
         self._next_read_ms = 0
 
     async def get(self) -> T:
-        async with self._reading:
+        async with self._lock:
             now_ms = self._clock.now_ms()
             if now_ms >= self._next_read_ms:
                 await self._refresh(now_ms)
@@ -74,14 +74,14 @@ class _Secret(Generic[T]):
 
 class AdminKey:
     def __init__(self, secret_id: str, session: boto3.Session, clock: Clock) -> None:
-        self._secret = _Secret(secret_id, session, clock, _admin_keys)
+        self._secret = _CachedSecret(secret_id, session, clock, _admin_keys)
 
     async def find(self, key_id: str) -> AccessKey | None:
         return next((key for key in await self._secret.get() if key.id == key_id), None)
 
 
 def root_in_secret(secret_id: str, session: boto3.Session, clock: Clock) -> ReadRoot:
-    secret = _Secret(secret_id, session, clock, str)
+    secret = _CachedSecret(secret_id, session, clock, str)
 
     async def read() -> str:
         root = await secret.get()
@@ -93,7 +93,7 @@ def root_in_secret(secret_id: str, session: boto3.Session, clock: Clock) -> Read
 
 
 def _admin_keys(text: str) -> list[AccessKey]:
-    """A secret that is no key lets nobody in: whoever changed it meant to retire the old one."""
+    """A malformed secret gives no keys, because whoever changed it meant to retire the old key."""
     with suppress(ValueError):
         document = json.loads(text)
         current = _admin_key(document)

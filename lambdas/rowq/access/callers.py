@@ -1,4 +1,4 @@
-"""The one question that every endpoint answers before it acts."""
+"""The sender of a request, and the interface for identifying it."""
 
 from typing import NamedTuple, Protocol
 
@@ -11,14 +11,14 @@ class Caller(NamedTuple):
     # Receivers see this as a message's SenderId.
     id: str
     scope: Scope
-    # What a policy's aws:SecureTransport is compared with.
+    # The value of aws:SecureTransport in a queue's policy.
     secure: bool
-    # None for the holder of a key.
+    # The IAM role or user. None if the caller signed with a key.
     principal: Principal | None = None
-    # The region that the caller signed for, where the endpoint accepts any. Otherwise empty.
+    # The region that the caller signed for, if the endpoint accepts any region.
     region: str = ""
 
 
 class Authenticator(Protocol):
     async def authenticate(self, request: Request) -> Caller:
-        """Say who sent the request, or raise an `AccessError`."""
+        """Return the sender of the request, or raise an `AccessError`."""

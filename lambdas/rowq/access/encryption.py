@@ -1,4 +1,4 @@
-"""Whether the KMS key that a queue names is the one that protects it."""
+"""Checks that a queue's KmsMasterKeyId names the key that encrypts the deployment."""
 
 import asyncio
 
@@ -10,8 +10,8 @@ from rowq.engine import InvalidAttributeValue
 from rowq.store import StoreError
 from rowq.store.lazy_client import LazyClient
 
-# We may describe our own key and no other.
-_NOT_OURS = ("AccessDeniedException", "NotFoundException", "InvalidArnException")
+# The function's role may describe only the deployment's key, so these errors mean another key.
+_ANOTHER_KEY = ("AccessDeniedException", "NotFoundException", "InvalidArnException")
 
 
 class Encryption:
@@ -24,7 +24,7 @@ class Encryption:
     async def check(self, key_id: str) -> None:
         if not self._key_arn:
             reason = "This deployment has no customer-managed key. Give its stack one."
-        elif await self._is_ours(key_id):
+        elif await self._is_deployment_key(key_id):
             return
         else:
             reason = f"Every queue of this deployment is encrypted with {self._key_arn}."
@@ -33,7 +33,7 @@ class Encryption:
             f"Reason: The key {key_id} would not protect the queue. {reason}"
         )
 
-    async def _is_ours(self, key_id: str) -> bool:
+    async def _is_deployment_key(self, key_id: str) -> bool:
         if key_id in (self._key_arn, self._key_arn.rpartition("/")[2]):
             return True
         if "alias/" not in key_id:
@@ -41,7 +41,7 @@ class Encryption:
         try:
             described = await asyncio.to_thread(self._kms().describe_key, KeyId=key_id)
         except (BotoCoreError, ClientError) as error:
-            if isinstance(error, ClientError) and error.response["Error"]["Code"] in _NOT_OURS:
+            if isinstance(error, ClientError) and error.response["Error"]["Code"] in _ANOTHER_KEY:
                 return False
             raise StoreError(f"Cannot look up a KMS alias: {error}") from error
         return bool(described["KeyMetadata"]["Arn"] == self._key_arn)

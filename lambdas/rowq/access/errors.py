@@ -1,10 +1,10 @@
-"""Refusals of a caller, under the names that AWS gives them."""
+"""Authentication and authorization errors, named as in AWS."""
 
 from rowq.engine import QueueError
 
 
 class AccessError(Exception):
-    """The text is for the caller, and never holds a secret or an expected signature."""
+    """The caller sees the text, so it must never contain a secret or an expected signature."""
 
 
 class MissingAuthenticationToken(AccessError):

@@ -1,10 +1,10 @@
-"""How a later release marks a key or a grant that this release would misread."""
+"""Rejects a key or a grant that uses a feature from a later release."""
 
 import json
 
 from rowq.store import Item, MissingFeature
 
-# A JSON list of the features that a reader must understand, such as a limit on the rights.
+# This field is a JSON list of the features that a reader must understand to use the record.
 _FEATURES = "features"
 _KNOWN: frozenset[str] = frozenset()
 

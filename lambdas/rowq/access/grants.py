@@ -1,6 +1,6 @@
-"""The rights of IAM's roles and users.
+"""Grants: the rights given to IAM roles and users.
 
-A grant is bound to the id that IAM gave its role or user, so a later one of the same name does not
+A grant is bound to the unique id of its role or user, so a new role with the same name does not
 inherit it. A grant that has no id yet is bound to the first caller that uses it.
 """
 
@@ -34,7 +34,7 @@ _PARTITION = "#grants"
 _SCOPE = "scope"
 _ID = "principal_id"
 
-# Gives IAM's id of the role or user with this ARN, or refuses the ARN.
+# Returns the unique id of the role or user with this ARN, or raises if there is none.
 FindId = Callable[[str], Awaitable[str]]
 
 log = logging.getLogger(__name__)
@@ -47,7 +47,7 @@ class Grant(NamedTuple):
     scope: Scope
 
 
-class _Held(NamedTuple):
+class _StoredGrant(NamedTuple):
     scope: Scope
     principal_id: str | None
 
@@ -56,7 +56,7 @@ class Grants:
     def __init__(self, engine: Engine, find_id: FindId | None = None) -> None:
         self._store = engine.store
         self._find_id = find_id
-        self._scopes = caller_cache(self._read_held, engine.clock)
+        self._scopes = caller_cache(self._read_grant, engine.clock)
 
     async def scope_of(self, principal: Principal, principal_id: str) -> Scope:
         if not principal.identity:
@@ -73,7 +73,7 @@ class Grants:
         return held.scope
 
     async def add(self, arn: str, scope: Scope) -> Grant:
-        """Rights that an earlier role or user of the same name had are dropped."""
+        """Add rights. Those of a deleted role or user with the same name are dropped."""
         identity = _identity(arn)
         principal_id = await self._find_id(arn) if self._find_id else None
         return await self._change(
@@ -81,15 +81,17 @@ class Grants:
         )
 
     async def revoke(self, arn: str, scope: Scope | None) -> Grant:
-        """Take away exactly these rights, or all. One that is not held is an error, or revoking
-        `orders` from a role that has `orders*` would seem to have worked.
+        """Remove exactly the rights in `scope`, or all rights if it is None.
+
+        Naming a right that was not granted is an error. Otherwise, revoking `orders` from a role
+        that has `orders*` would appear to succeed.
         """
         identity = _identity(arn)
         item = await self._store.get(_key(identity))
         if item is None:
             raise ResourceNotFoundException(f"{arn} has no grant.")
         if scope is None:
-            # This is safe whatever a later release has added to the grant.
+            # Deleting is safe even if the grant uses features that this release does not know.
             await self._store.write(Delete(_key(identity)))
             self._scopes.invalidate(identity)
             return Grant(identity, arn, NOTHING)
@@ -105,7 +107,7 @@ class Grants:
         items = await self._store.read(Table.QUEUES, _PARTITION, after=after, limit=limit)
         return [Grant(identity, item["arn"], _scope_in(item)) for identity, item in items]
 
-    async def _bind(self, identity: str, principal_id: str) -> _Held:
+    async def _bind(self, identity: str, principal_id: str) -> _StoredGrant:
         unbound = AllOf([Exists(_SCOPE), Absent(_ID)])
         # If the condition fails, the grant was bound or revoked meanwhile, as the next read shows.
         with suppress(ConditionFailed):
@@ -124,13 +126,13 @@ class Grants:
 
         async def attempt() -> Grant:
             item = await self._read(identity)
-            unchanged = AllOf([_as_read(item, _SCOPE), _as_read(item, _ID)])
+            unchanged = AllOf([_is_unchanged(item, _SCOPE), _is_unchanged(item, _ID)])
             if item and principal_id and item.get(_ID, principal_id) != principal_id:
                 item = None
             scope = edit(_scope_in(item))
             rights = _unknown_rights(item) | scope.by_right()
             binding = {_ID: principal_id} if principal_id else {}
-            # An update leaves alone the fields that a later release has added.
+            # Unlike a put, an update keeps the fields that a later release has added.
             update = Update(key, {"arn": arn, _SCOPE: json.dumps(rights)} | binding, when=unchanged)
             await self._store.write(update if rights else Delete(key, unchanged))
             self._scopes.invalidate(identity)
@@ -138,9 +140,9 @@ class Grants:
 
         return await compare_and_swap(attempt, what="the grant")
 
-    async def _read_held(self, identity: str) -> _Held:
+    async def _read_grant(self, identity: str) -> _StoredGrant:
         item = await self._read(identity)
-        return _Held(_scope_in(item), item.get(_ID) if item else None)
+        return _StoredGrant(_scope_in(item), item.get(_ID) if item else None)
 
     async def _read(self, identity: str) -> Item | None:
         item = await self._store.get(_key(identity))
@@ -160,7 +162,7 @@ def _key(identity: str) -> Key:
     return Key(Table.QUEUES, _PARTITION, identity)
 
 
-def _as_read(item: Item | None, name: str) -> Condition:
+def _is_unchanged(item: Item | None, name: str) -> Condition:
     return Equals(name, item[name]) if item and name in item else Absent(name)
 
 

@@ -1,7 +1,8 @@
-"""The keys that the service issues.
+"""The access keys that the service issues.
 
-The table holds a key's id and scope. Its secret is derived from the id and a root secret that lies
-elsewhere. The id ends in a check derived likewise, so a made-up id is refused without a read.
+The table stores a key's id and scope, but not its secret. The secret is derived from the id and a
+root secret, which is stored elsewhere. The id ends in a checksum that is also derived from the root
+secret, so an invented id is rejected without reading the table.
 """
 
 import base64
@@ -25,10 +26,10 @@ ISSUED_KEY_ID = re.compile(r"RQ[A-Z2-7]{24}")
 MAX_NAME_CHARACTERS = 128
 MIN_ROOT_CHARACTERS = 32
 
-_CHECK_CHARACTERS = 8
+_CHECKSUM_CHARACTERS = 8
 _PARTITION = "#keys"
 
-# Gives the root secret. It is called for each request, so it caches.
+# Returns the root secret. It is called for each request, so it should cache the value.
 ReadRoot = Callable[[], Awaitable[str]]
 
 
@@ -57,7 +58,7 @@ class IssuedKeys:
         if not ISSUED_KEY_ID.fullmatch(key_id):
             return None
         root = await self._read_root()
-        if not hmac.compare_digest(key_id, _with_check(root, key_id[:-_CHECK_CHARACTERS])):
+        if not hmac.compare_digest(key_id, _with_checksum(root, key_id[:-_CHECKSUM_CHARACTERS])):
             return None
         scope = await self._scopes.get(key_id)
         return AccessKey(key_id, _secret(root, key_id), scope) if scope.pairs else None
@@ -68,17 +69,17 @@ class IssuedKeys:
             reason = f"Must be 1 to {MAX_NAME_CHARACTERS} printable characters."
             raise InvalidParameterValue.of("Name", name, reason)
         root = await self._read_root()
-        key_id = _with_check(root, f"RQ{_base32(secrets.token_bytes(10))}")
+        key_id = _with_checksum(root, f"RQ{_base32(secrets.token_bytes(10))}")
         item = {
             "name": name,
             "scope": json.dumps(scope.by_right()),
             "created_ms": self._clock.now_ms(),
         }
         await self._store.write(Put(_key(key_id), item))
-        return _issued(key_id, item), _secret(root, key_id)
+        return _from_item(key_id, item), _secret(root, key_id)
 
     async def change(self, key_id: str, name: str, scope: Scope) -> None:
-        """Give a key another name and scope. A revoked one stays revoked."""
+        """Replace a key's name and scope. This cannot bring back a revoked key."""
         await self._read(key_id)
         changes = {"name": name, "scope": json.dumps(scope.by_right())}
         try:
@@ -89,18 +90,18 @@ class IssuedKeys:
 
     async def page(self, after: str, limit: int) -> list[IssuedKey]:
         items = await self._store.read(Table.QUEUES, _PARTITION, after=after, limit=limit)
-        return [_issued(key_id, item) for key_id, item in items]
+        return [_from_item(key_id, item) for key_id, item in items]
 
     async def revoke(self, key_id: str) -> None:
         if not (ISSUED_KEY_ID.fullmatch(key_id) and await self._store.get(_key(key_id))):
-            # Not quoted: someone may have pasted the secret for the id.
+            # The error does not quote the id, in case the caller pasted the secret by mistake.
             raise ResourceNotFoundException("No issued key has that id.")
         await self._store.write(Delete(_key(key_id)))
         self._scopes.invalidate(key_id)
 
     async def _read_scope(self, key_id: str) -> Scope:
         item = await self._read(key_id)
-        return _issued(key_id, item).scope if item else NOTHING
+        return _from_item(key_id, item).scope if item else NOTHING
 
     async def _read(self, key_id: str) -> Item | None:
         item = await self._store.get(_key(key_id))
@@ -112,12 +113,12 @@ def _key(key_id: str) -> Key:
     return Key(Table.QUEUES, _PARTITION, key_id)
 
 
-def _issued(key_id: str, item: Item) -> IssuedKey:
+def _from_item(key_id: str, item: Item) -> IssuedKey:
     return IssuedKey(key_id, item["name"], Scope.of(json.loads(item["scope"])), item["created_ms"])
 
 
-def _with_check(root: str, stem: str) -> str:
-    return stem + _derive(root, f"check {stem}")[:_CHECK_CHARACTERS]
+def _with_checksum(root: str, prefix: str) -> str:
+    return prefix + _derive(root, f"check {prefix}")[:_CHECKSUM_CHARACTERS]
 
 
 def _secret(root: str, key_id: str) -> str:
@@ -130,5 +131,5 @@ def _derive(root: str, purpose: str) -> str:
 
 
 def _base32(data: bytes) -> str:
-    """Letters and digits alone: clients put keys in URLs and shell commands."""
+    """Base32 has only letters and digits, which are safe in URLs and shell commands."""
     return base64.b32encode(data).decode()

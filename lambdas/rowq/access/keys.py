@@ -1,4 +1,4 @@
-"""Callers who prove that they hold a key."""
+"""Authenticates requests that are signed with an access key."""
 
 import re
 from collections.abc import Awaitable, Callable
@@ -29,7 +29,7 @@ FindKey = Callable[[str], Awaitable[AccessKey | None]]
 
 
 class KeyAuthenticator:
-    """With a `region`, a signature scoped to any other is refused."""
+    """If `region` is given, a signature for any other region is rejected."""
 
     def __init__(self, find_key: FindKey, clock: Clock, *, region: str | None = None) -> None:
         self._find_key = find_key

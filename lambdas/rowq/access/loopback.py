@@ -1,6 +1,5 @@
-"""The local server's rule: any program on this machine may call, and no web page may."""
+"""Authentication for a local server without keys: local programs may call, web pages may not."""
 
-import functools
 import ipaddress
 import re
 
@@ -14,7 +13,7 @@ _HOST_HEADER = re.compile(r"(?:\[([0-9A-Fa-f:.]+)\]|([^:\[\]]+))(?::[0-9]{1,5})?
 
 
 def is_loopback(host: str) -> bool:
-    """Judge a name or an address by its spelling. What DNS says of a name can change."""
+    """Decide from the text alone, because a DNS lookup could give a different result later."""
     try:
         return host.lower() == "localhost" or ipaddress.ip_address(host).is_loopback
     except ValueError:
@@ -22,15 +21,15 @@ def is_loopback(host: str) -> bool:
 
 
 def is_this_machine(host: str) -> bool:
-    """As a destination, the address that means "every interface" also reaches only this machine."""
+    """Whether connecting to `host` reaches this machine, as 0.0.0.0 and :: also do."""
     return is_loopback(host) or host in ("0.0.0.0", "::")
 
 
 class LoopbackAuthenticator:
-    """Accepts any credentials.
+    """Accepts any credentials, but requires an Authorization header and a local Host header.
 
-    A page of another origin cannot set Authorization without a preflight, which is never granted.
-    A page that has pointed its own name at 127.0.0.1 can, but its Host header gives it away.
+    A web page of another origin cannot set Authorization without a CORS preflight, which the server
+    never grants. A page that uses DNS rebinding can, but its Host header is then not local.
     """
 
     async def authenticate(self, request: Request) -> Caller:
@@ -41,22 +40,16 @@ class LoopbackAuthenticator:
                 "0.0.0.0. Start it with ROWQ_ADMIN_KEY=id:secret to call it by another name."
             )
         signature = Signature.of(request)
-        return _caller(signature.key_id, signature.region)
+        # The request crosses no network, so it satisfies a policy that requires TLS.
+        return Caller(signature.key_id or "local", EVERYTHING, secure=True, region=signature.region)
 
 
-@functools.lru_cache(maxsize=16)
-def _caller(key_id: str, region: str) -> Caller:
-    # Nothing crosses a network, so a policy that insists on TLS has what it wants.
-    return Caller(key_id or "local", EVERYTHING, secure=True, region=region)
-
-
-@functools.lru_cache(maxsize=16)
 def is_loopback_host_header(host_header: str) -> bool:
     return is_loopback(_host_in(host_header))
 
 
 def _is_program_calling_this_machine(request: Request, host_header: str) -> bool:
-    """Some browsers let any page reach 0.0.0.0. They add Origin to its calls, and SDKs do not."""
+    """Some browsers let any page call 0.0.0.0. They send an Origin header, and SDKs do not."""
     return is_this_machine(_host_in(host_header)) and "origin" not in request.headers
 
 

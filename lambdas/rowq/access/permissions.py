@@ -1,17 +1,17 @@
-"""The one permission check, for every endpoint."""
+"""Decides whether a caller may perform an action, from its scope and the queue's policy."""
 
 from collections.abc import Callable
 
 from rowq.access.callers import Caller
 from rowq.access.errors import AccessDenied
-from rowq.access.policies import Effect, Question, verdict
+from rowq.access.policies import Effect, PolicyRequest, evaluate
 from rowq.access.principals import Principal
 from rowq.access.rules import QUEUE_RULES, RULES, OnDeployment, OnQueue
 from rowq.engine import Engine, QueueDoesNotExist
 
 
 class Permissions:
-    """What one caller may do. No refusal tells it whether a queue outside its scope exists."""
+    """One caller's permissions. No error reveals whether a queue outside its scope exists."""
 
     def __init__(
         self, engine: Engine, caller: Caller, *, account: str, arn_of: Callable[[str], str]
@@ -32,46 +32,49 @@ class Permissions:
         if not self._allows(action, queue, policy):
             in_scope = self._caller.scope.covers(queue, rule.rights)
             why = ": its policy denies that" if in_scope else ""
-            raise self._refusal(action, f" on the queue {queue}{why}")
+            raise self._denied(action, f" on the queue {queue}{why}")
 
     def _require_on_deployment(self, action: str, rule: OnDeployment | None) -> None:
         scope = self._caller.scope
         match rule:
             case OnDeployment.ANY_RIGHT:
                 if not scope.pairs:
-                    raise self._refusal(action, ": it has not been granted any rights")
+                    raise self._denied(action, ": it has not been granted any rights")
             case OnDeployment.OWNER:
                 if not scope.owns_deployment:
-                    raise self._refusal(action, ": that takes the admin right on *")
+                    raise self._denied(action, ": that takes the admin right on *")
             case _:
-                raise self._refusal(action, ": no right covers that action")
+                raise self._denied(action, ": no right covers that action")
 
     def require_no_gain(self, queue: str, before: str, after: str) -> None:
-        """Only the owner may change a policy so as to be allowed more itself."""
+        """Reject a policy that gives the caller more rights, unless the caller is the owner."""
         if self._caller.scope.owns_deployment:
             return
         for action in QUEUE_RULES:
             if self._allows(action, queue, after) and not self._allows(action, queue, before):
                 raise AccessDenied(
-                    f"{self._who} may not change the policy of {queue} so as to gain {action}."
+                    f"{self._caller_name} may not change the policy of {queue} "
+                    f"so as to gain {action}."
                 )
 
     def _allows(self, action: str, queue: str, policy: str) -> bool:
         rule, caller = QUEUE_RULES[action], self._caller
         in_scope = caller.scope.covers(queue, rule.rights)
-        if not policy or (rule.repairs and caller.scope.owns_deployment):
+        if not policy or (rule.owner_overrides_policy and caller.scope.owns_deployment):
             return in_scope
         # A key belongs to the deployment's account.
         principal = caller.principal or Principal(self._account, caller.id)
         actions = (action, rule.counts_as or action)
-        question = Question(principal, actions, self._arn_of(queue), caller.secure, self._account)
-        effect = verdict(policy, question)
+        request = PolicyRequest(
+            principal, actions, self._arn_of(queue), caller.secure, self._account
+        )
+        effect = evaluate(policy, request)
         return effect is Effect.ALLOW or (in_scope and effect is not Effect.DENY)
 
     @property
-    def _who(self) -> str:
+    def _caller_name(self) -> str:
         principal = self._caller.principal
         return principal.name if principal else f"The key {self._caller.id}"
 
-    def _refusal(self, action: str, detail: str) -> AccessDenied:
-        return AccessDenied(f"{self._who} is not authorized to perform {action}{detail}.")
+    def _denied(self, action: str, detail: str) -> AccessDenied:
+        return AccessDenied(f"{self._caller_name} is not authorized to perform {action}{detail}.")

@@ -1,4 +1,7 @@
-"""Queue policies. Whatever could bear on a caller is enforced, or refused when it is set."""
+"""Parses and evaluates queue policies.
+
+A policy that could affect a caller in a way that rowq cannot enforce is rejected when it is set.
+"""
 
 import functools
 import json
@@ -17,8 +20,8 @@ _POLICY_ELEMENTS = {"Version", "Id", "Statement"}
 _STATEMENT_ELEMENTS = {"Sid", "Effect", "Principal", "Condition"} | {
     f"{negation}{element}" for negation in ("", "Not") for element in ("Action", "Resource")
 }
-_TRUTHS = {"true": True, "false": False}
-# AWS sets these keys only when one of its services calls, and none calls rowq.
+_BOOLEANS = {"true": True, "false": False}
+# AWS sets these keys only when an AWS service is the caller, which never happens with rowq.
 _SOURCE_KEYS = {f"aws:source{part}" for part in ("arn", "account", "owner", "orgid", "orgpaths")}
 _TEXT_OPERATOR = re.compile(
     r"(?P<set>ForAllValues:|ForAnyValue:)?(?:Arn|String)(?P<negated>Not)?"
@@ -35,9 +38,9 @@ class Effect(StrEnum):
     DENY = "Deny"
 
 
-class Question(NamedTuple):
+class PolicyRequest(NamedTuple):
     principal: Principal
-    # The action, under each name that a policy may know it by.
+    # Every name by which a policy may refer to the action.
     actions: tuple[str, ...]
     queue_arn: str
     secure: bool
@@ -46,7 +49,7 @@ class Question(NamedTuple):
 
 
 class Patterns(NamedTuple):
-    """An element such as Action or, negated, NotAction."""
+    """The patterns of an element such as Action, or of NotAction if `negated` is set."""
 
     globs: tuple[str, ...]
     negated: bool
@@ -60,29 +63,30 @@ class Statement(NamedTuple):
     principals: frozenset[str]
     actions: Patterns
     resources: Patterns
-    # The values of aws:SecureTransport under which it applies.
+    # The values of aws:SecureTransport for which the statement applies.
     transports: frozenset[bool]
 
-    def applies(self, question: Question) -> bool:
-        names = {"*", *question.principal}
+    def applies(self, request: PolicyRequest) -> bool:
+        names = {"*", *request.principal}
         if self.effect is Effect.ALLOW:
-            # As in IAM, allowing the queue's own account defers to each caller's own rights.
-            names.discard(question.account)
+            # As in IAM, allowing the queue's own account adds nothing to a caller's own rights.
+            names.discard(request.account)
         return (
-            question.secure in self.transports
+            request.secure in self.transports
             and not self.principals.isdisjoint(names)
-            and self.actions.match(f"sqs:{action}".lower() for action in question.actions)
-            and self.resources.match((question.queue_arn, queue_name_in_arn(question.queue_arn)))
+            and self.actions.match(f"sqs:{action}".lower() for action in request.actions)
+            and self.resources.match((request.queue_arn, queue_name_in_arn(request.queue_arn)))
         )
 
 
-def verdict(policy: str, question: Question) -> Effect | None:
-    """A deny wins. None if the policy says nothing on the matter."""
+def evaluate(policy: str, request: PolicyRequest) -> Effect | None:
+    """Return the policy's decision, or None if no statement applies. Deny overrides Allow."""
     try:
-        effects = {each.effect for each in parse(policy) if each.applies(question)}
+        effects = {each.effect for each in parse(policy) if each.applies(request)}
     except InvalidAttributeValue as error:
-        # Written straight to the tables, or by a later release. It may have meant to deny.
-        log.error("The policy of %s is unreadable, so it denies all: %s", question.queue_arn, error)
+        # The policy was written directly to the table, or by a later release. It may contain a
+        # Deny, so the safe decision is to deny.
+        log.error("The policy of %s is unreadable, so it denies all: %s", request.queue_arn, error)
         return Effect.DENY
     return Effect.DENY if Effect.DENY in effects else next(iter(effects), None)
 
@@ -93,15 +97,15 @@ def parse(policy: str) -> tuple[Statement, ...]:
 
 
 def read_document(policy: str) -> Document:
-    """The policy as JSON, with its Statement always a list."""
+    """Parse the policy's JSON. In the result, Statement is always a list."""
     if len(policy) > MAX_POLICY_CHARACTERS:
         raise _invalid(f"Must be at most {MAX_POLICY_CHARACTERS} characters long.")
     try:
-        document = json.loads(policy, object_pairs_hook=_without_repeats)
+        document = json.loads(policy, object_pairs_hook=_reject_duplicate_keys)
     except (ValueError, RecursionError):
         raise _invalid("Must be JSON.") from None
     _check_elements(document, _POLICY_ELEMENTS, "A policy")
-    return {**document, "Statement": _listed(document.get("Statement", []))}
+    return {**document, "Statement": _as_list(document.get("Statement", []))}
 
 
 def _statement(spec: Any) -> Statement:
@@ -110,17 +114,17 @@ def _statement(spec: Any) -> Statement:
         raise _invalid("Effect must be Allow or Deny.")
     principals = _principals(spec.get("Principal"))
     actions = _patterns(spec, "Action", default=None)
-    if stray := [glob for glob in actions.globs if glob != "*" and ":" not in glob]:
-        raise _invalid(f"The action {stray[0]} must name its service, as in sqs:SendMessage.")
+    if unqualified := [glob for glob in actions.globs if glob != "*" and ":" not in glob]:
+        raise _invalid(f"The action {unqualified[0]} must name its service, as in sqs:SendMessage.")
     resources = _patterns(spec, "Resource", default="*")
     effect = Effect(spec["Effect"])
     return Statement(
         effect,
         principals,
         actions._replace(globs=tuple(glob.lower() for glob in actions.globs)),
-        # As in a queue's URL, the name alone is enough: a policy may come from another account.
+        # A resource also matches by queue name alone, so a policy copied from SQS keeps working.
         resources._replace(globs=(*resources.globs, *map(queue_name_in_arn, resources.globs))),
-        # A statement for services alone matches no caller, whatever its conditions.
+        # A statement that names only AWS services matches no caller, so its conditions are ignored.
         _transports(spec.get("Condition", {}), effect) if principals else frozenset(),
     )
 
@@ -131,7 +135,7 @@ def _principals(spec: Any) -> frozenset[str]:
     if not spec:
         raise _invalid("A statement must have a Principal.")
     _check_elements(spec, {"AWS", "Service"}, "A Principal")
-    named = {kind: _texts(names, f"Principal.{kind}") for kind, names in spec.items()}
+    named = {kind: _strings(names, f"Principal.{kind}") for kind, names in spec.items()}
     return frozenset(map(_principal, named.get("AWS", ())))
 
 
@@ -147,10 +151,10 @@ def _patterns(spec: Document, element: str, *, default: str | None) -> Patterns:
     negated = f"Not{element}" in spec
     if negated and element in spec:
         raise _invalid(f"A statement has {element} or Not{element}, not both.")
-    texts = _texts(spec[f"Not{element}"] if negated else spec.get(element, default), element)
+    texts = _strings(spec[f"Not{element}"] if negated else spec.get(element, default), element)
     if any("${" in text for text in texts):
         raise _invalid("rowq does not support policy variables.")
-    # To IAM a bracket is only itself.
+    # In IAM a bracket is an ordinary character, so it is escaped for fnmatch.
     return Patterns(tuple(text.replace("[", "[[]") for text in texts), negated)
 
 
@@ -160,35 +164,35 @@ def _transports(condition: Any, effect: Effect) -> frozenset[bool]:
     tests = [(op, key, values) for op, keys in condition.items() for key, values in keys.items()]
     on_source = [test for test in tests if test[1].lower() in _SOURCE_KEYS]
     holding = [_holds_without_source(*test) for test in on_source]
-    # An Allow that tests the source is meant for a service, however it is worded. Every test
-    # must hold, so the others then make no difference.
+    # An Allow that tests a source key is meant for an AWS service, so it never applies. A Deny
+    # applies only if all its tests hold.
     if on_source and (effect is Effect.ALLOW or not all(holding)):
         return frozenset()
-    transports = frozenset(_TRUTHS.values())
+    transports = frozenset(_BOOLEANS.values())
     for operator, key, values in (test for test in tests if test not in on_source):
         if operator not in ("Bool", "BoolIfExists") or key.lower() != "aws:securetransport":
             raise _unenforceable(operator, key)
-        transports &= _truths(key, values)
+        transports &= _booleans(key, values)
     return transports
 
 
 def _holds_without_source(operator: str, key: str, values: Any) -> bool:
-    """IAM's result for a key that the request lacks."""
+    """Evaluate a condition as IAM does when the request does not have the key."""
     if operator == "Null":
-        return True in _truths(key, values)
+        return True in _booleans(key, values)
     if not (match := _TEXT_OPERATOR.fullmatch(operator)):
         raise _unenforceable(operator, key)
-    _texts(values, key)
+    _strings(values, key)
     if match["if_exists"]:
         return True
     return match["set"] == "ForAllValues:" if match["set"] else bool(match["negated"])
 
 
-def _truths(key: str, values: Any) -> set[bool]:
-    words = {str(value).lower() for value in _listed(values)}
-    if not words or words - _TRUTHS.keys():
+def _booleans(key: str, values: Any) -> set[bool]:
+    words = {str(value).lower() for value in _as_list(values)}
+    if not words or words - _BOOLEANS.keys():
         raise _invalid(f"{key} must be true or false.")
-    return {_TRUTHS[word] for word in words}
+    return {_BOOLEANS[word] for word in words}
 
 
 def _unenforceable(operator: str, key: str) -> InvalidAttributeValue:
@@ -205,21 +209,21 @@ def _check_elements(spec: Any, known: set[str], what: str) -> None:
         raise _invalid(f"{what} may not have {min(unknown)}: rowq would not enforce it.")
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> Document:
+def _reject_duplicate_keys(pairs: list[tuple[str, Any]]) -> Document:
     document = dict(pairs)
     if len(document) < len(pairs):
         raise _invalid("An object has the same element twice.")
     return document
 
 
-def _texts(value: Any, element: str) -> list[str]:
-    values = _listed(value)
+def _strings(value: Any, element: str) -> list[str]:
+    values = _as_list(value)
     if not values or not all(type(each) is str and each for each in values):
         raise _invalid(f"{element} must be a string, or a list of them.")
     return values
 
 
-def _listed(value: Any) -> list[Any]:
+def _as_list(value: Any) -> list[Any]:
     return value if type(value) is list else [value]
 
 

@@ -38,6 +38,6 @@ class PrincipalIds:
             entity = get(**{f"{kind}Name": name})[kind]
         except iam.exceptions.NoSuchEntityException:
             return None
-        # IAM finds it by name alone, so the ARN may still name another account.
+        # IAM looks up by name alone, so check that the ARN does not name another account.
         is_same = Principal.of(entity["Arn"]) == Principal.of(arn)
         return str(entity[f"{kind}Id"]) if is_same else None

@@ -1,6 +1,7 @@
-"""The ARNs of IAM's roles, users and sessions, reduced to names that can be compared.
+"""Reduces the ARN of an IAM role, user or session to names that can be compared.
 
-A session's ARN leaves out its role's path, and IAM ignores case. A name has neither.
+The names are in lower case because IAM ignores case. They have no path because a session's ARN does
+not include its role's path.
 """
 
 import re

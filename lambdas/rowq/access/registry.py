@@ -1,4 +1,4 @@
-"""The callers that a deployment knows."""
+"""A deployment's issued keys and grants."""
 
 import secrets
 
@@ -8,7 +8,7 @@ from rowq.engine import Engine
 
 
 class Registry:
-    """Without a root secret, the keys that it issues last only as long as this object."""
+    """Without `read_root`, the root secret is random, so keys work only with this object."""
 
     def __init__(
         self, engine: Engine, read_root: ReadRoot | None = None, find_id: FindId | None = None

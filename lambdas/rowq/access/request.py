@@ -1,4 +1,4 @@
-"""An HTTP request, whichever server took it."""
+"""An HTTP request, independent of the server that received it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 
 class Verified(NamedTuple):
-    """A caller as IAM knows it."""
+    """The IAM identity that API Gateway has verified."""
 
     arn: str
     id: str
@@ -15,14 +15,14 @@ class Verified(NamedTuple):
 @dataclass(slots=True)
 class Request:
     method: str
-    # As sent, or percent-decoded: API Gateway offers only that.
+    # The path as it was sent, or percent-decoded if the request came through API Gateway.
     path: str
     query: str = field(repr=False)
     # Names are in lower case, and the values of a repeated header are joined by commas.
     headers: Mapping[str, str] = field(repr=False)
     body: bytes = field(repr=False)
     scheme: str
-    # Who a gateway in front has found the sender to be. Never taken from what the sender wrote.
+    # Only a gateway sets this. It is never taken from the request's headers or body.
     verified: Verified | None = None
 
     @property

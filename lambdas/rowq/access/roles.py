@@ -1,4 +1,4 @@
-"""Callers whom API Gateway has verified against IAM."""
+"""Authenticates IAM roles and users, whose signatures API Gateway has already verified."""
 
 from rowq.access.callers import Caller
 from rowq.access.errors import AccessDenied

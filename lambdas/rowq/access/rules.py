@@ -1,4 +1,4 @@
-"""What each action needs. An action with no row here is refused to everyone."""
+"""The right that each action requires. An action that is not listed is denied to everyone."""
 
 from enum import Enum, auto
 from typing import NamedTuple
@@ -12,18 +12,19 @@ ANY = tuple(Right)
 
 
 class OnQueue(NamedTuple):
-    """One of these rights on the queue, or its policy's leave."""
+    """The caller needs one of `rights` on the queue, or an Allow in the queue's policy."""
 
     rights: tuple[Right, ...]
-    # What a policy says of that action, it says of this one too.
+    # A policy statement about the action named here also applies to this action.
     counts_as: str = ""
-    # No policy denies this to the deployment's owner, who can thus always undo a lock-out.
-    repairs: bool = False
+    # If set, no policy can deny the action to the owner, who can therefore undo a lock-out.
+    owner_overrides_policy: bool = False
 
 
 class OnDeployment(Enum):
     ANY_RIGHT = auto()
-    # Admin on `*`. A narrower admin could issue itself a key that outlives its own revocation.
+    # The owner has Admin on `*`. A lesser admin may not manage keys, because it could create one
+    # that keeps working after its own rights are revoked.
     OWNER = auto()
 
 
@@ -35,17 +36,17 @@ RULES: dict[str, OnQueue | OnDeployment] = {
     "DeleteMessageBatch": OnQueue(CONSUME, counts_as="DeleteMessage"),
     "ChangeMessageVisibility": OnQueue(CONSUME),
     "ChangeMessageVisibilityBatch": OnQueue(CONSUME, counts_as="ChangeMessageVisibility"),
-    "GetQueueUrl": OnQueue(ANY, repairs=True),
-    "GetQueueAttributes": OnQueue(ANY, repairs=True),
+    "GetQueueUrl": OnQueue(ANY, owner_overrides_policy=True),
+    "GetQueueAttributes": OnQueue(ANY, owner_overrides_policy=True),
     "ListQueueTags": OnQueue(ANY),
     "CreateQueue": OnQueue(ADMIN),
-    "SetQueueAttributes": OnQueue(ADMIN, repairs=True),
+    "SetQueueAttributes": OnQueue(ADMIN, owner_overrides_policy=True),
     "PurgeQueue": OnQueue(ADMIN),
     "DeleteQueue": OnQueue(ADMIN),
     "TagQueue": OnQueue(ADMIN),
     "UntagQueue": OnQueue(ADMIN),
     "AddPermission": OnQueue(ADMIN),
-    "RemovePermission": OnQueue(ADMIN, repairs=True),
+    "RemovePermission": OnQueue(ADMIN, owner_overrides_policy=True),
     "ListDeadLetterSourceQueues": OnQueue(ADMIN),
     "StartMessageMoveTask": OnQueue(ADMIN),
     "ListMessageMoveTasks": OnQueue(ADMIN),

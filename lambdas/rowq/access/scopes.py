@@ -1,4 +1,4 @@
-"""Which rights a key or a role has, on which queues."""
+"""A scope is the set of rights that a key or a role has on queues."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -50,7 +50,7 @@ class Scope:
         return _OWNER in self.pairs
 
     def covers(self, queue: str, rights: Iterable[Right] = Right) -> bool:
-        """Whether it has one of these rights on the queue. Admin includes the others."""
+        """Whether the scope has one of `rights` on the queue. Admin includes the other rights."""
         if self.owns_deployment:
             return True
         wanted = {Right.ADMIN, *rights}

@@ -1,4 +1,4 @@
-"""AWS Signature Version 4, from the side that checks it."""
+"""Verifies AWS Signature Version 4."""
 
 import functools
 import hashlib
@@ -18,7 +18,8 @@ from rowq.access.request import Request
 ALGORITHM = "AWS4-HMAC-SHA256"
 SERVICE = "sqs"
 MAX_SKEW_MS = 15 * 60 * 1000
-_KEY_CHARACTER = r"[!-+\-.0-~]"  # printable ASCII but for the header's own separators
+# Any printable ASCII character except the separators of the Authorization header.
+_KEY_CHARACTER = r"[!-+\-.0-~]"
 KEY_ID = rf"{_KEY_CHARACTER}{{1,128}}"
 
 _AUTHORIZATION = re.compile(
@@ -32,7 +33,7 @@ _TIMESTAMP = re.compile(r"[0-9]{8}T[0-9]{6}Z")
 
 
 class Signature(NamedTuple):
-    """What an Authorization header claims."""
+    """The parts of an Authorization header, not yet verified."""
 
     key_id: str
     date: str
@@ -58,11 +59,11 @@ class Signature(NamedTuple):
         return cls._make(match.groups())
 
     def check_claims(self, request: Request, *, now_ms: int, region: str | None) -> None:
-        """Check all that needs no secret."""
+        """Check the time, the credential scope and the list of signed headers."""
         timestamp = request.headers.get("x-amz-date", "")
         skew_ms = now_ms - _epoch_ms(timestamp)
         if abs(skew_ms) > MAX_SKEW_MS:
-            # SDKs know these two openings, and correct their clocks.
+            # SDKs recognize these two phrases, and correct their clocks.
             problem = "Signature expired" if skew_ms > 0 else "Signature not yet current"
             raise SignatureDoesNotMatch(
                 f"{problem}: {timestamp} is more than 15 minutes from the server's time."
@@ -77,16 +78,16 @@ class Signature(NamedTuple):
             raise SignatureDoesNotMatch(
                 f"Credential should be scoped to a valid region: '{region}', not '{self.region}'."
             )
-        self._check_coverage(request)
+        self._check_signed_headers(request)
 
     def verify(self, request: Request, secret: str) -> None:
         scope = (self.date, self.region, self.service, "aws4_request")
         key = _signing_key(secret, scope)
-        opening = f"{ALGORITHM}\n{request.headers['x-amz-date']}\n{'/'.join(scope)}\n"
+        prefix = f"{ALGORITHM}\n{request.headers['x-amz-date']}\n{'/'.join(scope)}\n"
         after_path = self._canonical_after_path(request)
         for path in _canonical_paths(request.path):
             canonical = _sha256(_utf8(f"{request.method}\n{path}\n{after_path}"))
-            expected = hmac.digest(key, (opening + canonical).encode(), "sha256").hex()
+            expected = hmac.digest(key, (prefix + canonical).encode(), "sha256").hex()
             if hmac.compare_digest(expected, self.digest):
                 return
         raise SignatureDoesNotMatch(
@@ -94,9 +95,9 @@ class Signature(NamedTuple):
             "Check your secret key and signing method."
         )
 
-    def _check_coverage(self, request: Request) -> None:
+    def _check_signed_headers(self, request: Request) -> None:
         signed = self.signed_headers.split(";")
-        # Left unsigned, these would let a captured request be sent elsewhere, or do another thing.
+        # If these were unsigned, a captured request could be replayed to another host or action.
         required = ("host", "x-amz-target") if "x-amz-target" in request.headers else ("host",)
         for name in required:
             if name not in signed:
@@ -112,7 +113,7 @@ class Signature(NamedTuple):
             f"{name}:{' '.join(request.headers[name].split())}\n"
             for name in self.signed_headers.split(";")
         )
-        # The body's own hash, never the one that X-Amz-Content-SHA256 claims for it.
+        # The body is hashed here, because the X-Amz-Content-SHA256 header could be false.
         payload = _sha256(request.body)
         return f"{_canonical_query(request.query)}\n{headers}\n{self.signed_headers}\n{payload}"
 
@@ -135,7 +136,11 @@ def _epoch_ms(timestamp: str) -> int:
 
 
 def _canonical_paths(path: str) -> list[str]:
-    """A signer encodes the path that it sends. API Gateway decodes that path, so redo that too."""
+    """Return the paths that the client may have signed.
+
+    A client encodes the path once more to sign it. API Gateway decodes the path, so behind it the
+    path must be encoded twice.
+    """
     as_sent = quote(_utf8(re.sub("//+", "/", path) or "/"))
     return [as_sent, quote(as_sent)] if "%" in as_sent else [as_sent]
 

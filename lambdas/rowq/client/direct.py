@@ -20,7 +20,7 @@ from rowq.engine import (
 )
 from rowq.protocol import Failure, Service
 from rowq.protocol.actions import BY_NAME, Call, keys_and_grants
-from rowq.protocol.actions.payloads import has_payload, sealed
+from rowq.protocol.actions.payloads import check_payload, has_payload
 from rowq.protocol.actions.send_message import outgoing, sent_members
 from rowq.protocol.addresses import Addresses
 from rowq.protocol.outputs import write_output
@@ -105,7 +105,7 @@ class DirectTransport:
             message = outgoing(call, call.input)
             places.append((call.queue, len(sends[call.queue])))
             sends[call.queue].append(
-                await sealed(call, message) if has_payload(message) else message
+                await check_payload(call, message) if has_payload(message) else message
             )
         for delete in members["Deletes"]:
             call = self._prepared("DeleteMessage", delete)

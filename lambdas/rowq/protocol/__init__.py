@@ -1,4 +1,4 @@
-"""SQS on the wire."""
+"""SQS's HTTP API, in both of its protocols. Start reading at `Service.handle`."""
 
 from rowq.access import Request
 from rowq.protocol.errors import Failure

@@ -1,4 +1,4 @@
-"""The MD5s by which SDKs check that a message came through whole."""
+"""The MD5 digests that SDKs use to check that a message arrived unchanged."""
 
 import hashlib
 from collections.abc import Mapping
@@ -6,28 +6,24 @@ from collections.abc import Mapping
 from rowq.engine import Attribute
 
 _TEXT, _BINARY = b"\x01", b"\x02"
-# A copy saves looking the algorithm up again.
-_new_md5 = hashlib.md5(usedforsecurity=False).copy
 
 
 def md5_of_body(body: str) -> str:
-    digest = _new_md5()
-    digest.update(body.encode())
-    return digest.hexdigest()
+    return hashlib.md5(body.encode(), usedforsecurity=False).hexdigest()
 
 
 def md5_of_attributes(attributes: Mapping[str, Attribute]) -> str | None:
     if not attributes:
         return None
-    digest = _new_md5()
+    digest = hashlib.md5(usedforsecurity=False)
     for name, (data_type, value) in sorted(attributes.items()):
-        digest.update(_sized(name.encode()) + _sized(data_type.encode()))
+        digest.update(_with_length(name.encode()) + _with_length(data_type.encode()))
         if isinstance(value, str):
-            digest.update(_TEXT + _sized(value.encode()))
+            digest.update(_TEXT + _with_length(value.encode()))
         else:
-            digest.update(_BINARY + _sized(value))
+            digest.update(_BINARY + _with_length(value))
     return digest.hexdigest()
 
 
-def _sized(data: bytes) -> bytes:
+def _with_length(data: bytes) -> bytes:
     return len(data).to_bytes(4) + data

@@ -1,4 +1,4 @@
-"""How each failure looks to a client."""
+"""The protocol's own errors, and the code, status and message that a client sees for any error."""
 
 import re
 from typing import NamedTuple
@@ -53,7 +53,7 @@ class InvalidBatchEntryId(QueueError):
     pass
 
 
-# A refusal goes by the name of its class, with status 400, unless it is listed here.
+# An error's code is the name of its class and its status is 400, unless it is listed below.
 _JSON_TYPES = {
     "InvalidParameterValue": "InvalidParameterValueException",
     "MissingParameter": "MissingRequiredParameterException",
@@ -98,23 +98,27 @@ _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]"
 
 
 class Failure(NamedTuple):
+    """An error as it is reported to the client."""
+
     name: str
     message: str
 
     @classmethod
     def of(cls, error: Exception) -> "Failure":
-        """Only a refusal's own text reaches the caller: a fault's may name tables and roles."""
+        """The text of an internal error is not passed on, because it may name tables and roles."""
         match error:
             case QueueError() | AccessError():
-                return cls(type(error).__name__, _presentable(str(error)))
+                return cls(type(error).__name__, _sanitized(str(error)))
             case Throttled():
                 return cls("RequestThrottled", "The queue's storage is throttling. Try again.")
             case NewerFormat() | DiskFull() | WrongClock():
-                return cls("ServiceUnavailable", _presentable(str(error)))
+                return cls("ServiceUnavailable", _sanitized(str(error)))
             case StoreError():
                 return cls("ServiceUnavailable", "The queue's storage failed. Try again.")
             case TryAgain():
-                return cls("ServiceUnavailable", "The request ran out of steps. Try again.")
+                return cls(
+                    "ServiceUnavailable", "The request reached a limit on its work. Try again."
+                )
         return cls("InternalFailure", "The request failed because of a fault in the server.")
 
     @property
@@ -130,12 +134,12 @@ class Failure(NamedTuple):
         return _STATUSES.get(self.name, 400)
 
     @property
-    def blame(self) -> str:
+    def fault(self) -> str:
         return "Sender" if self.status < 500 else "Receiver"
 
 
-def _presentable(message: str) -> str:
-    """A message may quote the caller's text, of any length and with any characters."""
+def _sanitized(message: str) -> str:
+    """Shorten and escape a message, which may quote any text that the caller sent."""
     if len(message) > MAX_MESSAGE_CHARACTERS:
         half = MAX_MESSAGE_CHARACTERS // 2
         message = f"{message[:half]}...{message[-half:]}"

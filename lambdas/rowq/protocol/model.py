@@ -1,4 +1,4 @@
-"""Service models in botocore's format, as far as the wire needs them."""
+"""Loads the API's operations and shapes from service models in botocore's format."""
 
 import functools
 import json
@@ -7,15 +7,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-# Generated from botocore's model by `python -m tests.rig.sqs_shapes`. The installed botocore is not
-# read, because Lambda's runtime updates it without a deployment.
+# `python -m tests.rig.sqs_shapes` generates this file from botocore's model. The installed botocore
+# is not read, because Lambda's runtime can update it without a deployment.
 _SQS_SHAPES = Path(__file__).with_name("sqs_shapes.json")
 
 _MODELS = Path(__file__).parents[1] / "models"
 # botocore merges this file into its own model of SQS, so clients and the server share it.
 _SQS_EXTRAS = _MODELS / "sqs" / "2012-11-05" / "service-2.sdk-extras.json"
 
-# A structure of the model, as a dict by member name.
+# A request, a result or a structure inside one, keyed by the model's member names.
 Members = dict[str, Any]
 
 
@@ -29,14 +29,14 @@ class Shape:
 
     @property
     def is_extension(self) -> bool:
-        """Whether it is the shape of a member that rowq adds to one of SQS's structures."""
+        """Whether this is a member that rowq adds to one of SQS's structures."""
         return self.name.startswith("Rowq")
 
 
 @dataclass(frozen=True, eq=False)
 class Operation:
     name: str
-    # Its X-Amz-Target header.
+    # The X-Amz-Target header that selects this operation.
     target: str
     input: Shape
     output: Shape | None

@@ -1,56 +1,40 @@
-"""Shapes an action's result for the wire, whichever protocol will carry it."""
+"""Prepares an action's result to be encoded, for both protocols."""
 
 import base64
-import functools
 from collections.abc import Callable
 from typing import Any
 
 from rowq.protocol.model import Members, Shape
 
-_Writer = Callable[[Any], Any]
+_EncodeBlob = Callable[[bytes], object]
 
 
-def _in_base64(data: bytes) -> str:
+def _to_base64(data: bytes) -> str:
     return base64.b64encode(data).decode()
 
 
-def write_output(shape: Shape, members: Members, write_blob: _Writer = _in_base64) -> Members:
-    """Leave out None and, as SQS does, optional collections that are empty."""
-    written: Members = _structure(shape, write_blob)(members)
-    return written
-
-
-def _writer(shape: Shape, write_blob: _Writer) -> _Writer | None:
-    """None for a value that goes out as it is."""
-    if shape.type == "structure":
-        return _structure(shape, write_blob)
-    if shape.type == "blob":
-        return write_blob
-    if shape.type == "list" and (write_item := _writer(shape.members["member"], write_blob)):
-        return lambda items: list(map(write_item, items))
-    if shape.type == "map" and (write_value := _writer(shape.members["value"], write_blob)):
-        return lambda entries: {key: write_value(value) for key, value in entries.items()}
-    return None
-
-
-@functools.cache
-def _structure(shape: Shape, write_blob: _Writer) -> _Writer:
-    writers = {name: _writer(member, write_blob) for name, member in shape.members.items()}
-    left_out_if_empty = {
-        name
-        for name, member in shape.members.items()
-        if member.type in ("list", "map") and name not in shape.required
+def write_output(shape: Shape, members: Members, encode_blob: _EncodeBlob = _to_base64) -> Members:
+    """Encode blobs, and leave out None. As in SQS, an empty optional collection is left out too."""
+    return {
+        name: _write(value, shape.members[name], encode_blob)
+        for name, value in members.items()
+        if value or (value is not None and not _is_optional_collection(shape, name))
     }
-    as_they_are = {name for name, write_member in writers.items() if not write_member}
 
-    def write(members: Members) -> Members:
-        if members.keys() <= as_they_are and all(members.values()):
-            return members
-        written = {}
-        for name, value in members.items():
-            if value or (value is not None and name not in left_out_if_empty):
-                write_member = writers[name]
-                written[name] = write_member(value) if write_member else value
-        return written
 
-    return write
+def _is_optional_collection(shape: Shape, name: str) -> bool:
+    return shape.members[name].type in ("list", "map") and name not in shape.required
+
+
+def _write(value: Any, shape: Shape, encode_blob: _EncodeBlob) -> Any:
+    match shape.type:
+        case "structure":
+            return write_output(shape, value, encode_blob)
+        case "list":
+            return [_write(item, shape.members["member"], encode_blob) for item in value]
+        case "map":
+            values = shape.members["value"]
+            return {key: _write(item, values, encode_blob) for key, item in value.items()}
+        case "blob":
+            return encode_blob(value)
+    return value

@@ -1,4 +1,4 @@
-"""The Query protocol, which older SDKs speak: form parameters in, XML out."""
+"""The Query protocol, which older SDKs use. Requests are form parameters, and responses XML."""
 
 import binascii
 import re
@@ -6,7 +6,7 @@ from typing import Any
 
 from rowq.access import Request
 from rowq.protocol.actions import BY_NAME, Action
-from rowq.protocol.addresses import queue_at_path
+from rowq.protocol.addresses import queue_name_in_path
 from rowq.protocol.errors import Failure, InvalidAction, MalformedQueryString, UnknownOperation
 from rowq.protocol.json_protocol import to_json
 from rowq.protocol.model import Members, Operation
@@ -22,17 +22,17 @@ _NAMESPACE = "http://queue.amazonaws.com/doc/2012-11-05/"
 _NOT_ON_A_QUEUE_PATH = ("CreateQueue", "ListQueues")
 
 
-class QueryWire:
+class QueryProtocol:
     def __init__(self, request: Request) -> None:
         self._request = request
         self._in_json = request.headers.get("accept", "").startswith("application/json")
 
-    def read(self) -> tuple[Action, Members]:
+    def decode_request(self) -> tuple[Action, Members]:
         tree = _parameters(self._request)
         name = tree.get("Action", {}).get(VALUE)
         if not name:
             raise UnknownOperation
-        queue = queue_at_path(self._request.path)
+        queue = queue_name_in_path(self._request.path)
         action = BY_NAME.get(name)
         if action is None or (queue and name in _NOT_ON_A_QUEUE_PATH):
             raise InvalidAction(name)
@@ -40,7 +40,7 @@ class QueryWire:
             tree.setdefault("QueueUrl", {VALUE: queue})
         return action, members_from(tree, action.operation.input)
 
-    def answer(self, operation: Operation, result: Members, request_id: str) -> Response:
+    def encode_result(self, operation: Operation, result: Members, request_id: str) -> Response:
         tree: Tree = {}
         if operation.output:
             write = json_tree_from if self._in_json else tree_from
@@ -49,14 +49,14 @@ class QueryWire:
         root = f"{operation.name}Response"
         return _json(200, {root: tree}) if self._in_json else _xml(200, root, tree)
 
-    def refuse(self, failure: Failure, request_id: str) -> Response:
+    def encode_error(self, failure: Failure, request_id: str) -> Response:
         message = failure.message
         if failure.name == "UnknownOperation":
             body = b"<UnknownOperationException/>"
             return Response(failure.status, {"content-type": "text/xml"}, body)
         if failure.name == "QueueDoesNotExist":
             message = "The specified queue does not exist for this wsdl version."
-        error = {"Type": failure.blame, "Code": failure.query_code, "Message": message}
+        error = {"Type": failure.fault, "Code": failure.query_code, "Message": message}
         if self._in_json:
             return _json(failure.status, {"Error": error, "RequestId": request_id})
         tree = {"Error": error | {"Detail": ""}, "RequestId": request_id}
@@ -87,16 +87,17 @@ def _parameters(request: Request) -> Tree:
         node = tree
         for part in parts:
             node = node.setdefault(part, {})
-        # A signature does not cover the order of a query string, so order must decide nothing.
+        # A signature does not cover the order of a query string, so reordering must not be able to
+        # change which value is used.
         if node.setdefault(VALUE, value) != value:
             raise MalformedQueryString(f"The parameter {name} is given two values.")
     return tree
 
 
 def _unquoted(text: bytes) -> str:
-    """Quoted-printable differs in its marker alone. urllib takes seconds over a large body."""
+    """Decode percent-encoding as quoted-printable, because urllib takes seconds on a large body."""
     data = binascii.a2b_qp(text.replace(b"+", b" ").replace(b"=", b"=3D").replace(b"%", b"="))
-    # Bytes that are not UTF-8 become surrogates, which are refused where their parameter is known.
+    # Invalid UTF-8 becomes surrogates, which validation later rejects with the parameter's name.
     return data.decode(errors="surrogateescape")
 
 
@@ -112,6 +113,7 @@ def _content(node: Any) -> str:
         return "".join([_element(name, child) for name, child in node.items()])
     if type(node) is not str:
         return to_json(node)
-    # A parser would turn a bare CR into LF. Quotes stay: `&quot;` would swell a body sixfold.
+    # CR is escaped because an XML parser would turn it into LF. Quotes are not, because `&quot;`
+    # could make a body six times as large.
     text = node.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
     return text.replace("\r", "&#xD;")

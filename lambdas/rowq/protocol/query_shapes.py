@@ -1,7 +1,7 @@
-"""Translates between the model's members and the Query protocol's flat lists and maps.
+"""Converts between the model's members and the Query protocol's flattened lists and maps.
 
-A tree is a dict by name. Parameters arrive as one, split at their dots, with each value under the
-name `VALUE`. An answer leaves as one, in which a list stands for an element that repeats.
+Both directions use a tree of nested dicts. In a request, the parameter `A.B=c` becomes `{"A": {"B":
+{VALUE: "c"}}}`. In a response, a list stands for an XML element that repeats.
 """
 
 import functools
@@ -25,7 +25,7 @@ _INTEGER = re.compile(r"[-+]?[0-9]{1,20}")
 
 
 def members_from(tree: Tree, shape: Shape) -> Members:
-    """A value of the wrong type is passed on as it is, for `read_input` to refuse."""
+    """A value of the wrong type is passed on unchanged, and `read_input` rejects it."""
     members: Members = {}
     for name, member in shape.members.items():
         if member.type not in ("list", "map"):
@@ -48,7 +48,7 @@ def tree_from(members: Members, shape: Shape) -> Tree:
 
 
 def json_tree_from(members: Members, shape: Shape) -> Tree:
-    """For `Accept: application/json`. SQS writes an absent member too, usually as null."""
+    """Used for `Accept: application/json`. SQS includes absent members there, usually as null."""
     tree: Tree = {}
     for name, member in shape.members.items():
         if name in members:
@@ -59,7 +59,7 @@ def json_tree_from(members: Members, shape: Shape) -> Tree:
 
 
 def _flat_name(name: str, shape: Shape) -> str:
-    """A collection goes by the name of one item. The JSON model no longer has these names."""
+    """Return the Query name of a member. A collection is named after one of its items."""
     if shape.type not in ("list", "map"):
         return name
     if name in ("Entries", "Successful", "Failed"):
@@ -70,7 +70,7 @@ def _flat_name(name: str, shape: Shape) -> str:
 
 @functools.cache
 def _spellings(name: str, shape: Shape) -> tuple[str, ...]:
-    """SDKs have named a collection after one item (`Tag`), and after its member (`Tags`)."""
+    """Some SDKs name a collection in the singular (`Tag`), and others in the plural (`Tags`)."""
     return tuple(dict.fromkeys((_flat_name(name, shape), name, name[0].upper() + name[1:])))
 
 
@@ -103,7 +103,8 @@ def _items(node: Tree, parameter: str) -> list[Tree]:
         return []
     indexes = [name for name in node if _INDEX.fullmatch(name)]
     if not indexes:
-        return [node]  # A lone item needs no number: `AttributeName=All`.
+        # A single item needs no number, as in `AttributeName=All`.
+        return [node]
     if len(indexes) < len(node):
         raise MalformedQueryString(f"Number every {parameter}, as in {parameter}.1.")
     return [node[index] for index in sorted(indexes, key=int)]

@@ -1,4 +1,4 @@
-"""An HTTP response, whichever server sends it."""
+"""An HTTP response, independent of the server that sends it."""
 
 from dataclasses import dataclass, field
 
@@ -11,9 +11,10 @@ class Response:
     headers: dict[str, str]
     # Always UTF-8 text.
     body: bytes = field(repr=False)
-    # For logs and metrics. Each is None or a well-formed name, whatever the caller sent.
+    # These three are for logs and metrics. Each is None or a well-formed name, whatever the caller
+    # sent.
     action: str | None = None
     queue: str | None = None
     error: str | None = None
-    # Set by a send, a receive or a delete that was not refused as a whole.
+    # Set after a send, a receive or a delete, unless the whole request failed.
     traffic: Traffic | None = None

@@ -1,14 +1,14 @@
-"""What requests did to a queue, in the terms of SQS's metrics."""
+"""Counts of sent, received and deleted messages, defined as in SQS's metrics."""
 
 from dataclasses import dataclass
 
 
 @dataclass(slots=True)
 class Traffic:
-    """Only the entries that succeeded count. A send that was deduplicated is one of them."""
+    """Only successful entries are counted. A deduplicated send counts as successful."""
 
     sent: int = 0
-    # Of bodies and attributes, by SQS's rule for the size of a message.
+    # The size of the bodies and attributes, by SQS's rule.
     sent_bytes: int = 0
     received: int = 0
     empty_receives: int = 0

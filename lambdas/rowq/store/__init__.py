@@ -1,4 +1,4 @@
-"""Storage in DynamoDB's terms. Import an implementation by name: none loads unasked."""
+"""The storage interface, modelled on DynamoDB. The implementations are not imported here."""
 
 from rowq.store.conditions import ALWAYS, Absent, AllOf, AtMost, Condition, Equals, Exists
 from rowq.store.errors import (

@@ -1,6 +1,5 @@
 """Compares this machine's clock with the `Date` header of a shared store's responses."""
 
-import functools
 import time
 from datetime import timedelta
 from email.utils import mktime_tz, parsedate_tz
@@ -17,7 +16,7 @@ _JUMP_MS = 1_000
 
 
 class WrongClock(StoreError):
-    """The call wrote nothing. The text is fit for a caller to see."""
+    """Nothing was written. The text is safe to show to a caller."""
 
     def __init__(self, error_ms: int) -> None:
         direction = "ahead of" if error_ms > 0 else "behind"
@@ -29,7 +28,7 @@ class WrongClock(StoreError):
 
 
 class Reading(NamedTuple):
-    """The system's clock, and never the engine's, which a test may have moved."""
+    """A reading of the system's clocks. The engine's clock is not used, as tests move it."""
 
     wall_ms: int
     monotonic_ms: int
@@ -43,27 +42,28 @@ class ClockCheck:
     """Only the latest response counts, so a corrected clock is trusted again at once."""
 
     def __init__(self) -> None:
-        # When that request was sent, and the least error that its response proves. They are one
-        # value because several threads set them.
+        # When the latest request was sent, and the smallest clock error that its response proves.
+        # They form one tuple so that a thread replaces both at once.
         self._latest: tuple[Reading | None, int] = None, 0
 
     def observe(self, date: str, sent: Reading) -> None:
-        """Call this when a response arrives. One without a valid `Date` proves nothing."""
+        """Record the `Date` of a response that has just arrived. An invalid one proves no error."""
         date_ms = _epoch_ms(date)
         if date_ms is None:
             self._latest = sent, 0
             return
-        # The response was dated at some time during the call, so a slow one proves less.
+        # The server wrote the date at some moment during the call, so only a difference from that
+        # whole interval counts as an error.
         earliest_ms, latest_ms = sorted((sent.wall_ms, Reading.now().wall_ms))
         ahead_ms, behind_ms = earliest_ms - (date_ms + _RESOLUTION_MS), date_ms - latest_ms
         self._latest = sent, max(ahead_ms, 0) - max(behind_ms, 0)
 
-    def require_right(self) -> None:
+    def raise_if_wrong(self) -> None:
         _, error_ms = self._latest
         if abs(error_ms) > TOLERANCE_MS:
             raise WrongClock(error_ms)
 
-    def is_in_doubt(self) -> bool:
+    def needs_recheck(self) -> bool:
         """Whether the clock was wrong at the latest response, or has jumped since its request."""
         sent, error_ms = self._latest
         if sent is None:
@@ -73,7 +73,6 @@ class ClockCheck:
         return abs(error_ms) > TOLERANCE_MS or abs(jump_ms) > _JUMP_MS
 
 
-@functools.lru_cache(maxsize=4)
 def _epoch_ms(date: str) -> int | None:
     parsed = parsedate_tz(date)
     return mktime_tz(parsed) * 1000 if parsed else None

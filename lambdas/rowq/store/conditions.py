@@ -48,10 +48,7 @@ class AllOf:
     clauses: "list[Condition]"
 
     def holds(self, item: Item) -> bool:
-        for clause in self.clauses:  # noqa: SIM110, as a generator takes twice as long
-            if not clause.holds(item):
-                return False
-        return True
+        return all(clause.holds(item) for clause in self.clauses)
 
 
 Condition = Exists | Absent | Equals | AtMost | AllOf

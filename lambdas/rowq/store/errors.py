@@ -1,4 +1,4 @@
-"""How a store call fails. The class says whether a write may have been applied."""
+"""The store's errors. The class tells whether a write may have been applied."""
 
 from collections.abc import Iterable
 
@@ -6,7 +6,7 @@ from rowq.store.items import Item
 
 
 class ConditionFailed(Exception):
-    """Nothing was written. `item` is what the first failing write, at `index`, found."""
+    """Nothing was written. `index` is the first write that failed, and `item` is what it found."""
 
     def __init__(self, item: Item | None, index: int = 0) -> None:
         self.item = item
@@ -14,7 +14,7 @@ class ConditionFailed(Exception):
 
 
 class StoreError(Exception):
-    """Raised as itself, a fault that an immediate retry will not cure, such as missing rights."""
+    """The base class. Raised directly, it means that a retry will not help, as with no rights."""
 
 
 class Throttled(StoreError):
@@ -30,15 +30,15 @@ class Conflict(StoreError):
 
 
 class Uncertain(StoreError):
-    """No answer came, or one that leaves open whether the write was applied."""
+    """The write may or may not have been applied, for example because the call timed out."""
 
 
 class Unfinished(Uncertain):
-    """An earlier attempt at this transaction is still under way. Repeating it will settle it."""
+    """An earlier attempt at this transaction is still running. A retry gets its result."""
 
 
 class DiskFull(StoreError):
-    """Not applied. The text is fit for a caller to see."""
+    """Not applied. The text is safe to show to a caller."""
 
 
 class NewerFormat(StoreError):

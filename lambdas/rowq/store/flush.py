@@ -1,6 +1,6 @@
-"""Flushing a file to the drive. Run as a program, this does so whenever its parent asks.
+"""Flushes a file to the drive. Run as a program, it flushes each time that its parent requests.
 
-It imports nothing of rowq's, so that the program starts quickly and needs no search path.
+It imports nothing from rowq, so that the program starts quickly and needs no search path.
 """
 
 import errno
@@ -9,20 +9,20 @@ import signal
 import sys
 from contextlib import suppress
 
-ASK = b"?"
+REQUEST = b"?"
 SYNCED = b"."
 
 _NOT_SUPPORTED = (errno.ENOTSUP, errno.EINVAL, errno.ENOTTY)
 
 
 def flush(descriptor: int, *, data_only: bool = False) -> None:
-    """Returns once the file would survive a power cut. `data_only` may leave out its times."""
+    """Return once the file would survive a power cut. `data_only` may skip its timestamps."""
     if not _flush_drive_cache(descriptor):
         (getattr(os, "fdatasync", os.fsync) if data_only else os.fsync)(descriptor)
 
 
 def _flush_drive_cache(descriptor: int) -> bool:
-    """On macOS, fsync leaves the data in the drive's cache. Returns whether this did the work."""
+    """Use F_FULLFSYNC, since macOS's fsync stops at the drive's cache. False if unsupported."""
     if os.name != "posix":
         return False
     import fcntl
@@ -48,15 +48,15 @@ def flush_data(descriptor: int) -> bytes:
     return SYNCED
 
 
-def serve(asks: int, answers: int, descriptor: int) -> None:
-    """Answer requests until the store's end of the pipe closes, however that comes about."""
+def serve(requests: int, responses: int, descriptor: int) -> None:
+    """Flush once for each request, until the parent closes the pipe or exits."""
     with suppress(ConnectionError):
-        while os.read(asks, 1):
-            os.write(answers, flush_data(descriptor))
+        while os.read(requests, 1):
+            os.write(responses, flush_data(descriptor))
 
 
 if __name__ == "__main__":
-    # These reach a whole process group, while the server still has writes to finish.
+    # These signals go to the whole process group, and the server still has writes to finish.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     serve(sys.stdin.fileno(), sys.stdout.fileno(), int(sys.argv[1]))

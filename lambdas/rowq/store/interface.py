@@ -1,4 +1,4 @@
-"""What the engine needs of a store."""
+"""The interface that the engine uses to store data."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
@@ -8,11 +8,11 @@ from rowq.store.writes import Action, Write
 
 
 class Traits(NamedTuple):
-    """What is cheap in a store, and who else uses it."""
+    """The differences between stores that the engine adapts to."""
 
-    # The size up to which a timeline row keeps its bodies.
+    # Bodies stay inside their timeline row while the row is at most this size.
     row_bytes: int
-    # The size up to which bodies outside their row are an item rather than a blob.
+    # Bodies outside their row are stored as an item up to this size, and as a blob above it.
     item_bytes: int
     # Whether deleting what is no longer needed is cheaper than leaving it to expire.
     deletes_are_cheap: bool
@@ -21,7 +21,8 @@ class Traits(NamedTuple):
 
 
 class Page(NamedTuple):
-    items: list[tuple[str, Item]]  # by sort key
+    # Each item with its sort key, in order.
+    items: list[tuple[str, Item]]
     # The `after` of the next page, or None at the end. A page may be short, or even empty,
     # without being the last.
     resume: str | None
@@ -35,14 +36,14 @@ class KeyPage(NamedTuple):
 
 class Blob(NamedTuple):
     name: str
-    # In epoch seconds. 0 in a store that is not shared, whose one writer knows what is new.
+    # Epoch seconds. A store that is not shared gives 0, as its only writer knows which are new.
     written_s: int
 
 
 class Store(Protocol):
     """Reads are strongly consistent, and a write is durable once it returns.
 
-    Each call makes one attempt. What may be repeated is for the engine to say.
+    Each call makes one attempt. The engine decides what is safe to retry.
     """
 
     @property
@@ -62,9 +63,10 @@ class Store(Protocol):
         """Return the item as it was before, or raise `ConditionFailed`."""
 
     async def transact(self, writes: Sequence[Action], *, token: str) -> None:
-        """Apply all or none, one write to an item. A repeat carries the same `token`.
+        """Apply all the writes or none. No two may name the same item.
 
-        With no writes it returns once all that has been read is durable.
+        A retry passes the same `token`. With no writes, this returns once everything that has been
+        read is durable.
         """
 
     async def put_blob(self, name: str, data: bytes, *, expires_s: int) -> None:
@@ -74,20 +76,20 @@ class Store(Protocol):
         """
 
     async def get_blob(self, name: str, *, start: int, end: int) -> bytes | None:
-        """Return `data[start:end]`, a range that is not empty, or None if there is no such blob."""
+        """Return `data[start:end]`, or None if the blob is missing. The range must not be empty."""
 
     async def delete_blob(self, name: str) -> None: ...
 
     async def list_blobs(self, prefix: str, *, after: str, limit: int) -> list[Blob]:
-        """In order of name. Fewer than `limit` means that there are no more."""
+        """List blobs in order of name. Fewer than `limit` means that there are no more."""
 
     async def scan_keys(self, table: Table, *, after: Key | None, limit: int) -> KeyPage:
-        """Go through a whole table. A key that was written lately may be missed.
+        """Read one page of a table's keys. A key that was written recently may be missed.
 
-        A store that is not shared gives keys in order, and takes any key as `after`.
+        A store that is not shared returns keys in order, and accepts any key as `after`.
         """
 
     async def expire(self, now_s: int) -> None:
-        """Take a bounded step in dropping what has expired, and in erasing it from the disk."""
+        """Delete a limited amount of expired data, and erase deleted data from the disk."""
 
     async def close(self) -> None: ...

@@ -5,14 +5,14 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 
 Value = str | int | bytes
-# Flat, and without the key. Values are `Value`s; which kind, only the attribute's owner knows.
+# An item's attributes, without its key. Each is a `Value`, typed as Any to spare readers a cast.
 Item = Mapping[str, Any]
 
-# Attribute names count toward an item's billed size, so they are short. Items leave the first
-# two names to the store.
+# Attribute names are short because they count toward an item's billed size. The first two are
+# reserved for the store.
 PARTITION = "p"
 SORT = "s"
-# Epoch seconds after which the store may drop the item, days late or never.
+# After this epoch second the store may delete the item. It may do so days later, or never.
 EXPIRES = "x"
 
 

@@ -1,4 +1,4 @@
-"""Clients of AWS that are made when first used: each lengthens a cold start, and few are needed."""
+"""Creates an AWS client on first use, because each client lengthens a cold start."""
 
 import threading
 from collections.abc import Callable
@@ -6,17 +6,17 @@ from typing import Generic, TypeVar
 
 T = TypeVar("T")
 
-# A boto3 session may make only one client at a time.
-_making = threading.Lock()
+# A boto3 session cannot safely create two clients at once.
+_lock = threading.Lock()
 
 
 class LazyClient(Generic[T]):
-    def __init__(self, make: Callable[[], T]) -> None:
-        self._make = make
-        self.made: T | None = None
+    def __init__(self, create: Callable[[], T]) -> None:
+        self._create = create
+        self.created: T | None = None
 
     def __call__(self) -> T:
-        if self.made is None:
-            with _making:
-                self.made = self.made or self._make()
-        return self.made
+        if self.created is None:
+            with _lock:
+                self.created = self.created or self._create()
+        return self.created

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 
 def list_objects(s3: "S3Client", bucket: str, prefix: str, after: str, limit: int) -> list[Blob]:
-    """S3 may cut a page short, so this reads on until it has `limit` objects or the last."""
+    """S3 may return a short page, so this continues until it has `limit` objects or all of them."""
     pages = s3.get_paginator("list_objects_v2").paginate(
         Bucket=bucket,
         Prefix=prefix,

@@ -1,4 +1,4 @@
-"""The tables and the bucket of one deployment: finding them, and creating them without a stack."""
+"""Finds a deployment's tables and bucket, or creates them without CloudFormation."""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -44,16 +44,16 @@ class Resources:
 
 
 def stack_outputs(name: str, session: boto3.Session) -> dict[str, str]:
-    with _explained(f"read the stack {name}"):
+    with _as_store_error(f"read the stack {name}"):
         stack = session.client("cloudformation").describe_stacks(StackName=name)["Stacks"][0]
     return {each["OutputKey"]: each["OutputValue"] for each in stack.get("Outputs", [])}
 
 
 def create_resources(resources: Resources, session: boto3.Session) -> None:
     """Create whatever is missing, and wait until it can be used."""
-    with _explained("create the tables"):
+    with _as_store_error("create the tables"):
         _create_tables(list(resources.tables.values()), session)
-    with _explained(f"create the bucket {resources.bucket}"):
+    with _as_store_error(f"create the bucket {resources.bucket}"):
         _create_bucket(resources.bucket, session)
 
 
@@ -89,12 +89,12 @@ def _create_tables(names: list[str], session: boto3.Session) -> None:
 def _create_bucket(name: str, session: boto3.Session) -> None:
     s3 = session.client("s3")
     region = s3.meta.region_name
-    # S3's first region is the only one that may not be named.
-    place: dict[str, Any] = {"CreateBucketConfiguration": {"LocationConstraint": region}}
+    # S3 rejects a LocationConstraint in us-east-1, and requires one everywhere else.
+    location: dict[str, Any] = {"CreateBucketConfiguration": {"LocationConstraint": region}}
     with suppress(s3.exceptions.BucketAlreadyOwnedByYou):
-        s3.create_bucket(Bucket=name, **({} if region == "us-east-1" else place))
+        s3.create_bucket(Bucket=name, **({} if region == "us-east-1" else location))
 
-    # Rules can only be replaced all together, and the bucket's owner may have added some.
+    # A put replaces every rule, so the rules that the bucket's owner has added are read first.
     rules: dict[str, Any] = {}
     try:
         found = s3.get_bucket_lifecycle_configuration(Bucket=name)["Rules"]
@@ -123,7 +123,7 @@ def _create_bucket(name: str, session: boto3.Session) -> None:
 
 
 @contextmanager
-def _explained(attempt: str) -> Iterator[None]:
+def _as_store_error(attempt: str) -> Iterator[None]:
     try:
         yield
     except (BotoCoreError, ClientError) as error:

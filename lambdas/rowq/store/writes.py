@@ -1,4 +1,4 @@
-"""Conditional writes. `apply` gives the item that each leaves behind, given the one it found."""
+"""Conditional writes. `apply` takes the item before a write, and returns the item after it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -59,11 +59,11 @@ class Check:
 
 @dataclass(slots=True)
 class UserWrite:
-    """An item of DynamoDB's `TransactItems`, on a table of the user's own."""
+    """An entry of DynamoDB's `TransactItems` that writes to one of the user's own tables."""
 
     action: Mapping[str, Any]
 
 
 Write = Put | Update | Delete
-# What a transaction is made of.
+# One part of a transaction.
 Action = Write | Check | UserWrite

@@ -1,4 +1,4 @@
-"""The table of actions. Each file holds those of one subject, as `ACTIONS`."""
+"""The API's actions. Each module lists the ones that it implements in `ACTIONS`."""
 
 from typing import NamedTuple
 

@@ -1,4 +1,4 @@
-"""What the three batch actions share, and their single forms."""
+"""Runs a batch action, in which each entry succeeds or fails on its own."""
 
 import re
 from collections.abc import Awaitable, Callable, Sequence
@@ -20,39 +20,43 @@ MAX_ENTRIES = 10
 
 _ENTRY_ID = re.compile(r"[A-Za-z0-9_-]{1,80}")
 
-Work = TypeVar("Work")
-Outcome = TypeVar("Outcome")
+Prepared = TypeVar("Prepared")
+Result = TypeVar("Result")
 
 
-def only(outcomes: Sequence[Outcome | QueueError]) -> Outcome:
-    """The outcome of a batch of one, raised if it is a refusal."""
-    (outcome,) = outcomes
-    if isinstance(outcome, QueueError):
-        raise outcome
-    return outcome
+def single_result(results: Sequence[Result | QueueError]) -> Result:
+    """Return the result of a batch of one entry, or raise its error."""
+    (result,) = results
+    if isinstance(result, QueueError):
+        raise result
+    return result
 
 
 async def run_batch(
     call: Call,
-    prepare: Callable[[Members], Work],
-    perform: Callable[[list[Work]], Awaitable[Sequence[Outcome | QueueError]]],
-    describe: Callable[[Members, Work, Outcome], Members] | None = None,
+    prepare: Callable[[Members], Prepared],
+    perform: Callable[[list[Prepared]], Awaitable[Sequence[Result | QueueError]]],
+    describe: Callable[[Members, Prepared, Result], Members] | None = None,
 ) -> Members:
-    """An entry fails alone if `prepare` raises a refusal, or `perform` returns one in its place."""
+    """Convert each entry with `prepare`, then pass all the valid ones to `perform`.
+
+    An entry fails if `prepare` raises a `QueueError` for it, or `perform` returns one for it.
+    `describe` gives the members to report for a successful entry.
+    """
     entries: list[Members] = call.input["Entries"]
     _check_entries(call.action, entries)
-    ready, works, successful, failed = [], [], [], []
+    valid, prepared, successful, failed = [], [], [], []
     for entry in entries:
         try:
-            works.append(prepare(entry))
-            ready.append(entry)
+            prepared.append(prepare(entry))
+            valid.append(entry)
         except QueueError as error:
             failed.append(_failed(entry, error))
-    for entry, work, outcome in zip(ready, works, await perform(works), strict=True):
-        if isinstance(outcome, QueueError):
-            failed.append(_failed(entry, outcome))
+    for entry, item, result in zip(valid, prepared, await perform(prepared), strict=True):
+        if isinstance(result, QueueError):
+            failed.append(_failed(entry, result))
         elif describe:
-            successful.append({"Id": entry["Id"], **describe(entry, work, outcome)})
+            successful.append({"Id": entry["Id"], **describe(entry, item, result)})
         else:
             successful.append({"Id": entry["Id"]})
     return {"Successful": successful, "Failed": failed}

@@ -1,4 +1,4 @@
-"""What an action is given."""
+"""`Call`, the one argument that every action takes."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
@@ -10,9 +10,9 @@ from rowq.protocol.model import Members
 from rowq.protocol.traffic import Traffic
 from rowq.store.payloads import Payloads
 
-# Refuses a KMS key that would not protect a queue.
+# Raises an error if the KMS key is not the one that encrypts the queues.
 CheckKmsKey = Callable[[str], Awaitable[None]]
-# Sees to it that a move task which has been started is run to its end.
+# Arranges for a newly started move task to run in the background.
 RunMove = Callable[[Task], Awaitable[None]]
 
 
@@ -26,16 +26,16 @@ class Call:
     caller: Caller
     permissions: Permissions
     action: str
-    # The queue that the caller's rights were checked on, so the one to act on. It may be empty.
+    # Actions must use this name, because the caller's rights were checked on it. It may be empty.
     queue: str
-    # Already checked against the model: required members are there, and each has its type.
+    # The request's members. Required ones are present, and each has the right type.
     input: Members = field(repr=False)
     addresses: Addresses
     request: Request
-    hung_up: OnDisconnect | None
-    # For the action to set, if it sends, receives or deletes.
+    on_disconnect: OnDisconnect | None
+    # An action that sends, receives or deletes sets this, for the metrics.
     traffic: Traffic | None = None
 
 
-# Returns the members of the operation's output, if it has one.
+# An action's implementation. It returns the members of the result, if there is one.
 Run = Callable[[Call], Awaitable[Members | None]]

@@ -3,13 +3,13 @@
 from functools import partial
 
 from rowq.engine import MissingParameter
-from rowq.protocol.actions.batches import only, run_batch
+from rowq.protocol.actions.batches import run_batch, single_result
 from rowq.protocol.actions.call import Call, Run
 from rowq.protocol.model import Members
 
 
 async def change_message_visibility(call: Call) -> None:
-    only(await call.engine.change_visibility(call.queue, [_change(call.input)]))
+    single_result(await call.engine.change_visibility(call.queue, [_change(call.input)]))
 
 
 async def change_message_visibility_batch(call: Call) -> Members:

@@ -1,17 +1,17 @@
-"""What a receipt handle is good for: deleting its message, or changing its lease."""
+"""DeleteMessage and DeleteMessageBatch."""
 
 from functools import partial
 from operator import itemgetter
 
 from rowq.engine import QueueError
-from rowq.protocol.actions.batches import only, run_batch
+from rowq.protocol.actions.batches import run_batch, single_result
 from rowq.protocol.actions.call import Call, Run
 from rowq.protocol.model import Members
 from rowq.protocol.traffic import Traffic
 
 
 async def delete_message(call: Call) -> None:
-    only(await _delete(call, [call.input["ReceiptHandle"]]))
+    single_result(await _delete(call, [call.input["ReceiptHandle"]]))
 
 
 async def delete_message_batch(call: Call) -> Members:

@@ -1,4 +1,4 @@
-"""Keys and grants."""
+"""CreateKey, ListKeys and RevokeKey; AddGrant, ListGrants and RevokeGrant."""
 
 from operator import attrgetter
 
@@ -10,7 +10,7 @@ from rowq.protocol.actions.call import Call, Run
 from rowq.protocol.actions.pagination import page
 from rowq.protocol.model import Members
 
-# With the largest scopes, a page still fits in Lambda's answer.
+# Even with the largest scopes, a page of this size fits in a Lambda response.
 PAGE_SIZE = 100
 
 

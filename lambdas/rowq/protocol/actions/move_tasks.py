@@ -1,4 +1,4 @@
-"""Dead-letter queues' sources, and the move tasks that redrive them."""
+"""The actions on message move tasks, and ListDeadLetterSourceQueues."""
 
 import base64
 import json
@@ -26,30 +26,31 @@ async def list_dead_letter_source_queues(call: Call) -> Members:
 async def start_move_task(call: Call) -> Members:
     given = call.input.get
     order = Order(
-        destination=_queue_in(call, "DestinationArn") if given("DestinationArn") else None,
+        destination=_queue_name(call, "DestinationArn") if given("DestinationArn") else None,
         per_second=given("MaxNumberOfMessagesPerSecond"),
         message_ids=given("MessageIds"),
         pattern=given("Filter"),
         dry_run=given("DryRun", False),
     )
-    task = await call.engine.moves.start(_queue_in(call, "SourceArn"), order)
+    task = await call.engine.moves.start(_queue_name(call, "SourceArn"), order)
     await call.run_move(task)
-    return {"TaskHandle": _handle(call, task)}
+    return {"TaskHandle": _task_handle(call, task)}
 
 
 async def list_message_move_tasks(call: Call) -> Members:
-    source, limit = _queue_in(call, "SourceArn"), call.input.get("MaxResults", 1)
+    source, limit = _queue_name(call, "SourceArn"), call.input.get("MaxResults", 1)
     tasks = await call.engine.moves.latest(source, limit)
     return {
         "Results": [
-            _entry(call, task) | (_selection(task) if task.order.dry_run else {}) for task in tasks
+            _task_members(call, task) | (_selection_members(task) if task.order.dry_run else {})
+            for task in tasks
         ]
     }
 
 
 async def get_message_move_task(call: Call) -> Members:
     task = await call.engine.moves.get(call.queue, _task_id(call))
-    return {"Task": _entry(call, task) | _selection(task)}
+    return {"Task": _task_members(call, task) | _selection_members(task)}
 
 
 async def cancel_message_move_task(call: Call) -> Members:
@@ -57,10 +58,10 @@ async def cancel_message_move_task(call: Call) -> Members:
     return {"ApproximateNumberOfMessagesMoved": _moved(task)}
 
 
-def _entry(call: Call, task: Task) -> Members:
+def _task_members(call: Call, task: Task) -> Members:
     destination = task.order.destination
     return {
-        "TaskHandle": _handle(call, task) if task.status is Status.RUNNING else None,
+        "TaskHandle": _task_handle(call, task) if task.status is Status.RUNNING else None,
         "Status": task.status.value,
         "SourceArn": call.addresses.arn(task.source),
         "DestinationArn": destination and call.addresses.arn(destination),
@@ -76,7 +77,7 @@ def _entry(call: Call, task: Task) -> Members:
     }
 
 
-def _selection(task: Task) -> Members:
+def _selection_members(task: Task) -> Members:
     return {"DryRun": task.order.dry_run, "ApproximateNumberOfMessagesSelected": task.moved}
 
 
@@ -84,7 +85,7 @@ def _moved(task: Task) -> int:
     return 0 if task.order.dry_run else task.moved
 
 
-def _queue_in(call: Call, member: str) -> str:
+def _queue_name(call: Call, member: str) -> str:
     try:
         check_queue_arn(call.input[member])
     except ValueError:
@@ -93,13 +94,13 @@ def _queue_in(call: Call, member: str) -> str:
     return queue_name_in_arn(call.input[member])
 
 
-def _handle(call: Call, task: Task) -> str:
+def _task_handle(call: Call, task: Task) -> str:
     handle = {"taskId": task.id, "sourceArn": call.addresses.arn(task.source)}
     return base64.b64encode(json.dumps(handle, separators=(",", ":")).encode()).decode()
 
 
 def _task_id(call: Call) -> str:
-    # A handle that names a queue has been read once already, to check the caller's rights.
+    # If `call.queue` is set, authorization has already decoded this handle without an error.
     handle = json.loads(base64.b64decode(call.input["TaskHandle"])) if call.queue else {}
     if type(task_id := handle.get("taskId")) is not str:
         raise InvalidParameterValue("Value for parameter TaskHandle is invalid.")

@@ -1,4 +1,4 @@
-"""Lists, a page at a time."""
+"""MaxResults and NextToken, for the actions that list things."""
 
 import base64
 import re
@@ -14,14 +14,14 @@ MAX_RESULTS = 1_000
 _POSITION = re.compile(r"[!-}]{1,128}")
 
 T = TypeVar("T")
-# Gives, in order, up to so many of what comes after a position.
-After = Callable[[str, int], Awaitable[list[T]]]
+# Takes a position and a limit, and returns the items after that position, in order.
+ReadAfter = Callable[[str, int], Awaitable[list[T]]]
 
 
-async def page_of_names(call: Call, names_after: After[str]) -> tuple[list[str], str | None]:
-    """Return the queues that MaxResults and NextToken ask for, and the next page's token.
+async def page_of_names(call: Call, names_after: ReadAfter[str]) -> tuple[list[str], str | None]:
+    """Return one page of queue names, and the next page's token.
 
-    Queues that the caller has no rights on are in neither.
+    Neither the page nor the token reveals a queue that the caller has no rights on.
     """
     limit = call.input.get("MaxResults", MAX_RESULTS)
     if not 1 <= limit <= MAX_RESULTS:
@@ -45,7 +45,7 @@ async def page_of_names(call: Call, names_after: After[str]) -> tuple[list[str],
 
 
 async def page(
-    members: Members, read_after: After[T], position_of: Callable[[T], str], limit: int
+    members: Members, read_after: ReadAfter[T], position_of: Callable[[T], str], limit: int
 ) -> tuple[list[T], str | None]:
     token = members.get("NextToken")
     found = await read_after(_position_in(token) if token else "", limit + 1)
@@ -55,7 +55,7 @@ async def page(
     return found[:limit], base64.b64encode(f"after:{last}".encode()).decode()
 
 
-async def all_names(names_after: After[str], after: str = "") -> AsyncIterator[str]:
+async def all_names(names_after: ReadAfter[str], after: str = "") -> AsyncIterator[str]:
     while True:
         names = await names_after(after, MAX_RESULTS)
         for name in names:

@@ -1,8 +1,8 @@
-"""Large payloads: links to upload and download them, and which message may point to which.
+"""CreatePayloadUpload and GetPayload, and the check of a message that points to a payload.
 
-Anyone can write a pointer, so a pointer proves nothing. An upload comes with a secret, its seal,
-whose digest is in the payload's key. The seal is stored with the message, moves with it and is
-never delivered, and the service signs a download only for a message that has it.
+Anyone can write a pointer, so a pointer alone gives no access. Each upload gets a secret, called
+its seal, whose digest is part of the payload's key. The seal is stored with the message and is
+never delivered. The service signs a download link only for a message that has the seal.
 """
 
 import re
@@ -25,9 +25,9 @@ from rowq.store.payloads.names import SIZE_ATTRIBUTES, seal_digest
 
 SEAL = "rowq.payloadSeal"
 DAY_S = 86_400
-# The longest stay in a queue, then in its dead-letter queue, then after a redrive, and a day more.
-JOURNEY_S = 3 * MAX_RETENTION_S + DAY_S
-# A day short of an unsent upload's life, so that no send races with its removal.
+# The longest retention in a queue, in its dead-letter queue and after a redrive, plus one day.
+MAX_MESSAGE_LIFE_S = 3 * MAX_RETENTION_S + DAY_S
+# This is one day less than an unsent upload is kept, so a send cannot race with its deletion.
 SEND_WITHIN_S = (UNSENT_DAYS - 1) * DAY_S
 
 
@@ -60,8 +60,8 @@ async def get_payload(call: Call) -> Members:
     payload = Payload.in_body(message.body)
     if payload is None or not payload.is_sealed_by(message.payload_seal):
         raise InvalidParameterValue("The message has no payload that was uploaded through rowq.")
-    # Its message is in use, and may yet fail and be redriven again.
-    if not await _keep(call, payload, delay_s=0):
+    # The message is being processed, and may still fail and be redriven again.
+    if not await _extend_lifetime(call, payload, delay_s=0):
         raise ResourceNotFoundException("The message's payload has expired or been removed.")
     link = await payloads.download_link(payload, call.addresses.origin)
     return {"Url": link.url, "Size": payload.size_bytes, "Sha256": payload.sha256}
@@ -71,8 +71,8 @@ def has_payload(message: Outgoing) -> bool:
     return SEAL in message.attributes or Payload.in_body(message.body) is not None
 
 
-async def sealed(call: Call, message: Outgoing) -> Outgoing:
-    """The message as it is to be stored, once its payload is known to be there and to stay."""
+async def check_payload(call: Call, message: Outgoing) -> Outgoing:
+    """Check a message's payload and extend its lifetime. Return the message to store."""
     attributes = dict(message.attributes)
     seal = str(attributes.pop(SEAL).value) if SEAL in attributes else None
     payload = Payload.in_body(message.body)
@@ -87,16 +87,18 @@ async def sealed(call: Call, message: Outgoing) -> Outgoing:
         raise InvalidParameterValue("The upload is more than a day old. Upload the payload again.")
     queue = await call.engine.queue(call.queue)
     delay_s = queue.delay_s if message.delay_s is None else message.delay_s
-    if not await _keep(call, payload, delay_s=min(max(0, delay_s), queue.max_delay_s)):
+    if not await _extend_lifetime(call, payload, delay_s=min(max(0, delay_s), queue.max_delay_s)):
         raise InvalidParameterValue("The payload has not been uploaded.")
-    # Every pointer is different, so the content to deduplicate by is the payload.
+    # Every pointer is unique, so content-based deduplication uses the payload's checksum.
     by_content = queue.attributes.get("ContentBasedDeduplication") == "true"
-    identity = message.deduplication_id or (payload.sha256 if by_content else None)
-    return replace(message, attributes=attributes, deduplication_id=identity, payload_seal=seal)
+    deduplication_id = message.deduplication_id or (payload.sha256 if by_content else None)
+    return replace(
+        message, attributes=attributes, deduplication_id=deduplication_id, payload_seal=seal
+    )
 
 
-async def _keep(call: Call, payload: Payload, *, delay_s: int) -> bool:
-    life_s = _now_s(call) - payload.created_s + delay_s + JOURNEY_S
+async def _extend_lifetime(call: Call, payload: Payload, *, delay_s: int) -> bool:
+    life_s = _now_s(call) - payload.created_s + delay_s + MAX_MESSAGE_LIFE_S
     days = next((days for days in DAYS if days * DAY_S >= life_s), DAYS[-1])
     return await _payloads(call).keep(payload, days)
 

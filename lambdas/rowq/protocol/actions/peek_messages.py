@@ -1,4 +1,4 @@
-"""Looking at messages without leasing them, and cancelling one."""
+"""PeekMessages and GetMessage, which read messages without leasing them."""
 
 from rowq.engine import InvalidParameterValue, Peeked, State
 from rowq.protocol.actions.call import Call, Run

@@ -1,4 +1,4 @@
-"""Changing a queue's policy."""
+"""AddPermission and RemovePermission, which edit a queue's policy."""
 
 import json
 import re
@@ -24,8 +24,10 @@ async def add_permission(call: Call) -> None:
     statement = {
         "Sid": label,
         "Effect": "Allow",
-        "Principal": {"AWS": _bare([f"arn:aws:iam::{account}:root" for account in accounts])},
-        "Action": _bare([f"SQS:{action}" for action in actions]),
+        "Principal": {
+            "AWS": _unwrap_single([f"arn:aws:iam::{account}:root" for account in accounts])
+        },
+        "Action": _unwrap_single([f"SQS:{action}" for action in actions]),
         "Resource": arn,
     }
 
@@ -53,16 +55,16 @@ async def remove_permission(call: Call) -> None:
 
 
 async def edit_policy(call: Call, edit: Callable[[str], Mapping[str, str]]) -> None:
-    """`edit` takes the current policy, and gives the attributes to set, a policy among them."""
+    """`edit` takes the current policy, and returns the attributes to set, including `Policy`."""
 
-    def choose(queue: Queue) -> Mapping[str, str]:
+    def checked_changes(queue: Queue) -> Mapping[str, str]:
         before = queue.attributes.get(POLICY, "")
         changes = edit(before)
         parse(changes[POLICY])
         call.permissions.require_no_gain(call.queue, before, changes[POLICY])
         return changes
 
-    await call.engine.edit_attributes(call.queue, choose)
+    await call.engine.edit_attributes(call.queue, checked_changes)
 
 
 def _check_permission(label: str, accounts: list[str], actions: list[str]) -> None:
@@ -86,7 +88,7 @@ def _with_statements(document: Document, statements: list[Document]) -> Mapping[
     return {POLICY: changed if statements else ""}
 
 
-def _bare(values: list[str]) -> str | list[str]:
+def _unwrap_single(values: list[str]) -> str | list[str]:
     return values[0] if len(values) == 1 else values
 
 

@@ -1,4 +1,4 @@
-"""Creating, finding, changing and deleting queues."""
+"""The actions that create, find, list, configure, purge and delete queues."""
 
 from collections.abc import Mapping
 
@@ -60,7 +60,7 @@ async def delete_queue(call: Call) -> None:
 
 
 async def _in_stored_regions(call: Call, attributes: Mapping[str, str]) -> dict[str, str]:
-    """An attribute that differs from the queue's only in the region of an ARN is the same."""
+    """Use the stored value of each attribute that differs from it only in an ARN's region."""
     queue, as_seen = await call.engine.queue(call.queue), call.addresses.in_callers_region
     given, stored = as_seen(normalised(attributes, fifo=queue.is_fifo)), as_seen(queue.attributes)
     same = (name for name in given.keys() & stored.keys() if given[name] == stored[name])

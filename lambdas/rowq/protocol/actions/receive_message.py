@@ -1,4 +1,4 @@
-"""Receiving messages."""
+"""ReceiveMessage."""
 
 from collections.abc import Collection, Mapping
 
@@ -19,7 +19,7 @@ async def receive_message(call: Call) -> Members:
         visibility_s=given("VisibilityTimeout"),
         wait_s=given("WaitTimeSeconds"),
         attempt_id=given("ReceiveRequestAttemptId"),
-        hung_up=call.hung_up,
+        hung_up=call.on_disconnect,
     )
     names = set(given("MessageAttributeNames", ()))
     system_names = {*given("AttributeNames", ()), *given("MessageSystemAttributeNames", ())}
@@ -42,7 +42,7 @@ def _message(call: Call, delivery: Delivery, names: set[str], system_names: set[
             if everything or name in system_names
         }
     if names and delivery.attributes:
-        chosen = _chosen(delivery.attributes, names)
+        chosen = _requested_attributes(delivery.attributes, names)
         message["MD5OfMessageAttributes"] = md5_of_attributes(chosen)
         message["MessageAttributes"] = attribute_members(chosen)
     return message
@@ -55,7 +55,9 @@ def attribute_members(attributes: Mapping[str, Attribute]) -> Members:
     }
 
 
-def _chosen(attributes: Mapping[str, Attribute], names: Collection[str]) -> Mapping[str, Attribute]:
+def _requested_attributes(
+    attributes: Mapping[str, Attribute], names: Collection[str]
+) -> Mapping[str, Attribute]:
     if not _EVERYTHING.isdisjoint(names):
         return attributes
     prefixes = tuple(name.removesuffix(".*") for name in names if name.endswith(".*"))

@@ -1,4 +1,4 @@
-"""Sending messages."""
+"""SendMessage and SendMessageBatch."""
 
 import re
 from functools import partial
@@ -15,9 +15,9 @@ from rowq.engine import (
     merge_errors,
     size_bytes,
 )
-from rowq.protocol.actions.batches import only, run_batch
+from rowq.protocol.actions.batches import run_batch, single_result
 from rowq.protocol.actions.call import Call, Run
-from rowq.protocol.actions.payloads import has_payload, sealed
+from rowq.protocol.actions.payloads import check_payload, has_payload
 from rowq.protocol.digests import md5_of_attributes, md5_of_body
 from rowq.protocol.model import Members
 from rowq.protocol.traffic import Traffic
@@ -27,33 +27,38 @@ _DECIMAL = re.compile(r"([+-]?)([0-9]*+)\.?([0-9]*+)")
 
 async def send_message(call: Call) -> Members:
     message = outgoing(call, call.input)
-    sent = only(await _send(call, [message]))
-    return _receipt(call.input, message, sent)
+    sent = single_result(await _send(call, [message]))
+    return _result_members(call.input, message, sent)
 
 
 async def send_message_batch(call: Call) -> Members:
     try:
-        result = await run_batch(call, partial(outgoing, call), partial(_send, call), _receipt)
+        result = await run_batch(
+            call, partial(outgoing, call), partial(_send, call), _result_members
+        )
     except MissingParameter as missing:
-        # A FIFO queue's refusal of the whole batch has this code in SQS.
+        # SQS uses this code when a FIFO queue rejects a whole batch.
         raise InvalidParameterValue(str(missing)) from None
     # Here SQS leaves out an empty list although the model requires it.
     return {name: entries for name, entries in result.items() if entries}
 
 
 async def _send(call: Call, messages: list[Outgoing]) -> list[Sent | QueueError]:
-    ready, refusals = [], {}
-    for place, message in enumerate(messages):
+    ready, errors = [], {}
+    for index, message in enumerate(messages):
         try:
-            ready.append(await sealed(call, message) if has_payload(message) else message)
-        except InvalidParameterValue as refusal:
-            refusals[place] = refusal.with_traceback(None)
+            ready.append(await check_payload(call, message) if has_payload(message) else message)
+        except InvalidParameterValue as error:
+            # The traceback would keep the whole request in memory, in a reference cycle.
+            errors[index] = error.with_traceback(None)
     outcomes = await call.engine.send(call.queue, ready, sender_id=call.caller.id)
     sizes = [
-        size_bytes(each) for each, end in zip(ready, outcomes, strict=True) if type(end) is Sent
+        size_bytes(each)
+        for each, outcome in zip(ready, outcomes, strict=True)
+        if type(outcome) is Sent
     ]
     call.traffic = Traffic(sent=len(sizes), sent_bytes=sum(sizes))
-    return merge_errors(outcomes, refusals)
+    return merge_errors(outcomes, errors)
 
 
 def outgoing(call: Call, entry: Members) -> Outgoing:
@@ -65,7 +70,9 @@ def outgoing(call: Call, entry: Members) -> Outgoing:
         deduplication_id=entry.get("MessageDeduplicationId"),
     )
     if given := entry.get("MessageAttributes"):
-        message.attributes = {name: _trimmed(each) for name, each in _attributes(given).items()}
+        message.attributes = {
+            name: _normalize_number(each) for name, each in _attributes(given).items()
+        }
     if given := entry.get("MessageSystemAttributes"):
         message.trace_header = _trace_header(_attributes(given))
     return message
@@ -80,14 +87,14 @@ def sent_members(sent: Sent) -> Members:
     return members
 
 
-def _receipt(entry: Members, message: Outgoing, sent: Sent) -> Members:
-    receipt = sent_members(sent)
-    receipt["MD5OfMessageBody"] = md5_of_body(message.body)
-    # The digests are of what was sent, before any trimming: the sender checks them.
+def _result_members(entry: Members, message: Outgoing, sent: Sent) -> Members:
+    members = sent_members(sent)
+    members["MD5OfMessageBody"] = md5_of_body(message.body)
+    # The sender checks these digests, so they cover the values as sent, not as normalized.
     for member in ("MessageAttributes", "MessageSystemAttributes"):
         if member in entry:
-            receipt[f"MD5Of{member}"] = md5_of_attributes(_attributes(entry[member]))
-    return receipt
+            members[f"MD5Of{member}"] = md5_of_attributes(_attributes(entry[member]))
+    return members
 
 
 def _attributes(given: Members) -> dict[str, Attribute]:
@@ -103,8 +110,8 @@ def _attribute(name: str, value: Members) -> Attribute:
     return Attribute(value["DataType"], data if value["DataType"].startswith("Binary") else text)
 
 
-def _trimmed(attribute: Attribute) -> Attribute:
-    """SQS drops a number's outer zeros. What is not a plain decimal is left for the engine."""
+def _normalize_number(attribute: Attribute) -> Attribute:
+    """Drop leading and trailing zeros, as SQS does. The engine validates any other number."""
     data_type, value = attribute
     decimal = data_type.startswith("Number") and _DECIMAL.fullmatch(str(value))
     if not decimal or not (decimal[2] or decimal[3]):

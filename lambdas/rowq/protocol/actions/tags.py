@@ -1,4 +1,4 @@
-"""A queue's tags."""
+"""TagQueue, UntagQueue and ListQueueTags."""
 
 from rowq.protocol.actions.call import Call, Run
 from rowq.protocol.model import Members

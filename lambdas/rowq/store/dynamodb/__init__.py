@@ -1,4 +1,4 @@
-"""The store that many processes share, in DynamoDB and S3."""
+"""The store on DynamoDB and S3, which many processes can share."""
 
 from rowq.store.dynamodb.errors import Denied, Malformed, Missing
 from rowq.store.dynamodb.store import LONGEST_CALL_S, DynamoStore

@@ -1,6 +1,6 @@
-"""boto3's failures as the store's.
+"""Translates boto3's exceptions to the store's errors.
 
-AWS and botocore quote values in their messages, so those are passed on only where they cannot.
+Messages from AWS and botocore can quote stored values, so only the safe parts are passed on.
 """
 
 import re
@@ -21,9 +21,9 @@ from rowq.store.errors import (
     Unfinished,
 )
 
-FAILURES = (exceptions.ClientError, exceptions.BotoCoreError, HTTPError, ResponseParserError)
+BOTO_ERRORS = (exceptions.ClientError, exceptions.BotoCoreError, HTTPError, ResponseParserError)
 
-_NO_ANSWER = (
+_NO_RESPONSE = (
     exceptions.ConnectionError,
     exceptions.HTTPClientError,
     exceptions.IncompleteReadError,
@@ -31,7 +31,7 @@ _NO_ANSWER = (
     HTTPError,
     ResponseParserError,
 )
-# A transaction's reasons for being cancelled have codes of their own.
+# These sets include the codes that appear in a transaction's CancellationReasons.
 _THROTTLES = {
     "KMS.ThrottlingException",
     "ProvisionedThroughputExceededException",
@@ -76,80 +76,84 @@ class Denied(StoreError):
 
 
 class Missing(StoreError):
-    """There is no such table or bucket, or there are no credentials or no region to find it by."""
+    """The table or bucket does not exist, or the credentials or the region are not set."""
 
 
 class Malformed(StoreError):
-    """DynamoDB or botocore would not take the request."""
+    """DynamoDB or botocore rejected the request as invalid."""
 
 
 def translate(
-    error: Exception, where: str, foreign: Sequence[int] = ()
+    error: Exception, where: str, user_writes: Sequence[int] = ()
 ) -> ConditionFailed | StoreError:
-    """`where` names the table or bucket. `foreign` indexes a transaction's `UserWrite` actions."""
+    """`where` names the table or bucket. `user_writes` has the index of each `UserWrite`."""
     if isinstance(error, exceptions.ClientError):
-        return _from_answer(error.response, f"{error.operation_name} on {where}", foreign)
-    if isinstance(error, _NO_ANSWER):
-        return Uncertain(f"No whole answer came from {where}: {type(error).__name__}.")
+        return _from_response(error.response, f"{error.operation_name} on {where}", user_writes)
+    if isinstance(error, _NO_RESPONSE):
+        return Uncertain(f"No complete response came from {where}: {type(error).__name__}.")
     if isinstance(error, exceptions.ValidationError | exceptions.ParamValidationError):
         return Malformed(f"A request to {where} is malformed.")
     return Missing(f"Cannot call {where}: {error}")
 
 
-def _from_answer(
-    answer: Mapping[str, Any], call: str, foreign: Sequence[int]
+def _from_response(
+    response: Mapping[str, Any], call: str, user_writes: Sequence[int]
 ) -> ConditionFailed | StoreError:
-    code = answer.get("Error", {}).get("Code", "")
-    status = answer["ResponseMetadata"]["HTTPStatusCode"]
+    code = response.get("Error", {}).get("Code", "")
+    status = response["ResponseMetadata"]["HTTPStatusCode"]
     if code == "ConditionalCheckFailedException":
-        return ConditionFailed(found_in(answer, "Item"))
-    reasons = answer.get("CancellationReasons", [])
+        return ConditionFailed(found_in(response, "Item"))
+    reasons = response.get("CancellationReasons", [])
     for index, reason in enumerate(reasons):
         if reason.get("Code") == "ConditionalCheckFailed":
-            # A user's item may hold any type, and is none of the engine's business.
-            return ConditionFailed(None if index in foreign else found_in(reason, "Item"), index)
+            # A user's item is not decoded: it may hold any type, and the engine does not need it.
+            return ConditionFailed(
+                None if index in user_writes else found_in(reason, "Item"), index
+            )
 
     codes = {reason.get("Code", "None") for reason in reasons} - {"None"} or {code}
     text = f"{call} failed with {', '.join(sorted(codes))} (HTTP {status})."
     if codes <= _CONFLICTS:
         return Conflict(text)
     if codes <= _THROTTLES | _CONFLICTS or status == 429:
-        return Throttled(text, hot_partition=_blames_a_partition(answer))
+        return Throttled(text, hot_partition=_is_hot_partition(response))
     if code == "TransactionInProgressException":
         return Unfinished(text)
     if status >= 500 or code == "RequestTimeout":
         return Uncertain(text)
     if codes & _INVALID:
-        return Malformed(f"{text} {_causes(answer, foreign)}".strip())
-    return _refusal(answer, code, text)
+        return Malformed(f"{text} {_causes(response, user_writes)}".strip())
+    return _permanent_error(response, code, text)
 
 
-def _refusal(answer: Mapping[str, Any], code: str, text: str) -> StoreError:
+def _permanent_error(response: Mapping[str, Any], code: str, text: str) -> StoreError:
     if code in _UNKNOWN_CALLER:
         return Denied(f"{text} Check the AWS credentials.")
     if code in _MISSING:
         return Missing(f"{text} It does not exist in this account and region.")
     if code in _DENIED:
-        return Denied(f"{text} {answer['Error'].get('Message', '')}")
+        return Denied(f"{text} {response['Error'].get('Message', '')}")
     return StoreError(text)
 
 
-def _causes(answer: Mapping[str, Any], foreign: Sequence[int]) -> str:
-    culprit, explanation = "", answer["Error"].get("Message", "")
-    for index, reason in enumerate(answer.get("CancellationReasons", [])):
+def _causes(response: Mapping[str, Any], user_writes: Sequence[int]) -> str:
+    which_write, explanation = "", response["Error"].get("Message", "")
+    for index, reason in enumerate(response.get("CancellationReasons", [])):
         if reason.get("Code") in _INVALID:
-            culprit = f"Write {foreign.index(index)} is invalid. " if index in foreign else ""
+            which_write = (
+                f"Write {user_writes.index(index)} is invalid. " if index in user_writes else ""
+            )
             explanation = reason.get("Message", "")
             break
     causes = ": ".join(_CAUSES.findall(explanation))
-    return culprit + (causes and f"DynamoDB says: {causes}.")
+    return which_write + (causes and f"DynamoDB says: {causes}.")
 
 
-def _blames_a_partition(answer: Mapping[str, Any]) -> bool:
-    # The member's case differs between errors. A transaction has only its messages, and so has
-    # any error under a botocore from before that member.
-    reasons = [*answer.get("ThrottlingReasons", []), *answer.get("throttlingReasons", [])]
+def _is_hot_partition(response: Mapping[str, Any]) -> bool:
+    # The capitalization of ThrottlingReasons differs between errors. Transactions and older
+    # versions of botocore do not have it, so their messages are searched instead.
+    reasons = [*response.get("ThrottlingReasons", []), *response.get("throttlingReasons", [])]
     texts = [reason.get("reason", "") for reason in reasons]
-    texts = texts or [answer.get("Error", {}).get("Message", "")]
-    texts += [reason.get("Message", "") for reason in answer.get("CancellationReasons", [])]
+    texts = texts or [response.get("Error", {}).get("Message", "")]
+    texts += [reason.get("Message", "") for reason in response.get("CancellationReasons", [])]
     return any("KeyRangeThroughputExceeded" in text or "hot key" in text for text in texts)

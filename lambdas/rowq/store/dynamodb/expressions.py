@@ -1,4 +1,4 @@
-"""Writes and ranges as the parameters of DynamoDB's requests."""
+"""Converts writes and range reads to the parameters of DynamoDB requests."""
 
 from collections.abc import Iterator
 
@@ -9,27 +9,29 @@ from rowq.store.writes import Check, Put, Update, Write
 
 
 def write_parameters(write: Write | Check) -> Wire:
-    """All but the table's name. The same parameters serve alone and in a transaction."""
-    terms = _Terms()
+    """Return every parameter but TableName, for a single write or a part of a transaction."""
+    placeholders = _Placeholders()
     parameters: Wire
     if isinstance(write, Put):
         parameters = {"Item": item_to_wire(write.key, write.item)}
     else:
         parameters = {"Key": key_to_wire(write.key)}
     if isinstance(write, Update):
-        parameters["UpdateExpression"] = _update(write, terms)
+        parameters["UpdateExpression"] = _update(write, placeholders)
     if write.when:
-        parameters["ConditionExpression"] = " AND ".join(_clauses(write.when, terms))
+        parameters["ConditionExpression"] = " AND ".join(_clauses(write.when, placeholders))
         parameters["ReturnValuesOnConditionCheckFailure"] = "ALL_OLD"
-    # DynamoDB refuses a parameter that is empty.
-    return {name: value for name, value in (parameters | terms.parameters()).items() if value}
+    # DynamoDB rejects empty parameters.
+    return {
+        name: value for name, value in (parameters | placeholders.parameters()).items() if value
+    }
 
 
 def range_parameters(partition: str, after: str, before: str) -> Wire | None:
-    """None if no key can lie between the bounds.
+    """Return a query's parameters, or None if no key can lie strictly between the bounds.
 
-    BETWEEN includes its bounds, and an item that is read is paid for. As sort keys are made of
-    the characters from space to `}`, each bound can move inward past itself and no other key.
+    BETWEEN includes its bounds, and every item that is read costs money. Sort keys use only the
+    characters from space to `}`, so each bound can be moved inward just enough to exclude itself.
     """
     if not before:
         return None
@@ -37,16 +39,17 @@ def range_parameters(partition: str, after: str, before: str) -> Wire | None:
     last = before[:-1] + chr(ord(before[-1]) - 1) + "~"
     if first > last:
         return None
-    terms = _Terms()
+    placeholders = _Placeholders()
     condition = (
-        f"{terms.name(PARTITION)} = {terms.value(partition)} AND "
-        f"{terms.name(SORT)} BETWEEN {terms.value(first)} AND {terms.value(last)}"
+        f"{placeholders.name(PARTITION)} = {placeholders.value(partition)} AND "
+        f"{placeholders.name(SORT)} BETWEEN {placeholders.value(first)} "
+        f"AND {placeholders.value(last)}"
     )
-    return {"KeyConditionExpression": condition, **terms.parameters()}
+    return {"KeyConditionExpression": condition, **placeholders.parameters()}
 
 
-class _Terms:
-    """Placeholders, so that no name or value is ever part of an expression's text."""
+class _Placeholders:
+    """Assigns placeholders, so that no name or value appears in an expression's text."""
 
     def __init__(self) -> None:
         self._names: dict[str, str] = {}
@@ -67,25 +70,31 @@ class _Terms:
         }
 
 
-def _clauses(condition: Condition, terms: _Terms) -> Iterator[str]:
+def _clauses(condition: Condition, placeholders: _Placeholders) -> Iterator[str]:
     match condition:
         case Exists(name):
-            yield f"attribute_exists({terms.name(name)})"
+            yield f"attribute_exists({placeholders.name(name)})"
         case Absent(name):
-            yield f"attribute_not_exists({terms.name(name)})"
+            yield f"attribute_not_exists({placeholders.name(name)})"
         case Equals(name, value):
-            yield f"{terms.name(name)} = {terms.value(value)}"
+            yield f"{placeholders.name(name)} = {placeholders.value(value)}"
         case AtMost(name, value):
-            yield f"{terms.name(name)} <= {terms.value(value)}"
+            yield f"{placeholders.name(name)} <= {placeholders.value(value)}"
         case AllOf(clauses):
             for clause in clauses:
-                yield from _clauses(clause, terms)
+                yield from _clauses(clause, placeholders)
 
 
-def _update(update: Update, terms: _Terms) -> str:
+def _update(update: Update, placeholders: _Placeholders) -> str:
     actions = {
-        "SET": [f"{terms.name(n)} = {terms.value(value)}" for n, value in update.assign.items()],
-        "ADD": [f"{terms.name(n)} {terms.value(amount)}" for n, amount in update.add.items()],
-        "REMOVE": [terms.name(name) for name in update.remove],
+        "SET": [
+            f"{placeholders.name(n)} = {placeholders.value(value)}"
+            for n, value in update.assign.items()
+        ],
+        "ADD": [
+            f"{placeholders.name(n)} {placeholders.value(amount)}"
+            for n, amount in update.add.items()
+        ],
+        "REMOVE": [placeholders.name(name) for name in update.remove],
     }
     return " ".join(f"{verb} {', '.join(parts)}" for verb, parts in actions.items() if parts)

@@ -1,4 +1,4 @@
-"""The store interface in calls to DynamoDB and S3."""
+"""Implements the store with calls to DynamoDB and S3."""
 
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
@@ -11,7 +11,7 @@ from botocore.config import Config
 from botocore.exceptions import ClientError
 
 from rowq.store.clock_check import ClockCheck, Reading
-from rowq.store.dynamodb.errors import FAILURES, Denied, translate
+from rowq.store.dynamodb.errors import BOTO_ERRORS, Denied, translate
 from rowq.store.dynamodb.expressions import range_parameters, write_parameters
 from rowq.store.dynamodb.values import Wire, found_in, item_from_wire, key_from_wire, key_to_wire
 from rowq.store.interface import Blob, KeyPage, Page, Traits
@@ -28,12 +28,12 @@ T = TypeVar("T")
 
 # Short enough for several attempts within API Gateway's 30 seconds.
 _CONNECT_S, _READ_S = 2, 3
-# Of a call that gets no answer. One that trickles can take longer.
+# How long a call takes to time out. A response that arrives slowly can take longer.
 LONGEST_CALL_S = _CONNECT_S + _READ_S
 
 _THREADS = 64
 _CONFIG = Config(
-    # boto3 would repeat a write whose answer was lost, which only the engine can do safely.
+    # boto3 would retry a write whose response was lost, which only the engine can do safely.
     retries={"mode": "standard", "total_max_attempts": 1},
     connect_timeout=_CONNECT_S,
     read_timeout=_READ_S,
@@ -46,7 +46,7 @@ _ACTIONS = {Put: "Put", Update: "Update", Delete: "Delete", Check: "ConditionChe
 
 
 class DynamoStore:
-    """Calls run side by side on the store's threads. It is tied to no event loop."""
+    """Calls run concurrently on the store's own threads, so any event loop may use it."""
 
     # A write unit is 1 KB, and an S3 PUT costs as much as eight.
     traits = Traits(row_bytes=1024, item_bytes=8192, deletes_are_cheap=False, shared=True)
@@ -57,21 +57,21 @@ class DynamoStore:
         self._session = session or boto3.Session()
         try:
             self._dynamodb = self._session.client("dynamodb", config=_CONFIG)
-        except FAILURES as error:
+        except BOTO_ERRORS as error:
             raise translate(error, "DynamoDB") from None
         self._s3 = LazyClient(self._make_s3)
         self._threads = ThreadPoolExecutor(_THREADS, thread_name_prefix="rowq-store")
         self._clock_check = ClockCheck()
-        # A key that the role is known to be allowed to read.
+        # The clock is rechecked by reading this key, which the role is known to have access to.
         self._last_read: Key | None = None
 
     async def get(self, key: Key) -> Item | None:
-        answer = await self._on_table(
+        response = await self._on_table(
             key.table, "get_item", Key=key_to_wire(key), ConsistentRead=True
         )
         self._last_read = key
-        self._clock_check.require_right()
-        return found_in(answer, "Item")
+        self._clock_check.raise_if_wrong()
+        return found_in(response, "Item")
 
     async def range(
         self, table: Table, partition: str, *, after: str, before: str, limit: int
@@ -79,23 +79,23 @@ class DynamoStore:
         parameters = range_parameters(partition, after, before)
         if parameters is None:
             return Page([], None)
-        answer = await self._on_table(
+        response = await self._on_table(
             table, "query", Limit=limit, ConsistentRead=True, **parameters
         )
-        self._clock_check.require_right()
-        last = answer.get("LastEvaluatedKey")
-        items = [(item[SORT]["S"], item_from_wire(item)) for item in answer["Items"]]
+        self._clock_check.raise_if_wrong()
+        last = response.get("LastEvaluatedKey")
+        items = [(item[SORT]["S"], item_from_wire(item)) for item in response["Items"]]
         return Page(items, last[SORT]["S"] if last else None)
 
     async def write(self, write: Write) -> Item | None:
         await self._check_clock_before_writing()
-        answer = await self._on_table(
+        response = await self._on_table(
             write.key.table,
             _METHODS[type(write)],
             ReturnValues="ALL_OLD",
             **write_parameters(write),
         )
-        return found_in(answer, "Attributes")
+        return found_in(response, "Attributes")
 
     async def transact(self, writes: Sequence[Action], *, token: str) -> None:
         if not writes:
@@ -117,14 +117,14 @@ class DynamoStore:
     async def get_blob(self, name: str, *, start: int, end: int) -> bytes | None:
         def read(s3: "S3Client") -> bytes | None:
             try:
-                answer = s3.get_object(
+                response = s3.get_object(
                     Bucket=self._bucket, Key=name, Range=f"bytes={start}-{end - 1}"
                 )
             except ClientError as error:
                 if error.response.get("Error", {}).get("Code") == "NoSuchKey":
                     return None
                 raise
-            return answer["Body"].read()
+            return response["Body"].read()
 
         return await self._on_bucket(read)
 
@@ -138,22 +138,22 @@ class DynamoStore:
 
     async def scan_keys(self, table: Table, *, after: Key | None, limit: int) -> KeyPage:
         start = {"ExclusiveStartKey": key_to_wire(after)} if after else {}
-        answer = await self._on_table(
+        response = await self._on_table(
             table, "scan", Limit=limit, ProjectionExpression=f"{PARTITION}, {SORT}", **start
         )
-        self._clock_check.require_right()
-        last = answer.get("LastEvaluatedKey")
-        keys = [key_from_wire(table, item) for item in answer["Items"]]
+        self._clock_check.raise_if_wrong()
+        last = response.get("LastEvaluatedKey")
+        keys = [key_from_wire(table, item) for item in response["Items"]]
         return KeyPage(keys, key_from_wire(table, last) if last else None)
 
     async def expire(self, now_s: int) -> None:
-        """TTL and the bucket's lifecycle rules do this for nothing."""
+        """DynamoDB's TTL and the bucket's lifecycle rules do this at no cost."""
 
     async def close(self) -> None:
         await asyncio.to_thread(self._threads.shutdown)
         self._dynamodb.close()
-        if self._s3.made:
-            self._s3.made.close()
+        if self._s3.created:
+            self._s3.created.close()
 
     def _action(self, write: Action) -> Any:
         if isinstance(write, UserWrite):
@@ -167,49 +167,49 @@ class DynamoStore:
         return await self._on_dynamodb(f"table {name}", lambda: call(TableName=name, **parameters))
 
     async def _on_dynamodb(
-        self, where: str, call: Callable[[], Any], foreign: Sequence[int] = ()
+        self, where: str, call: Callable[[], Any], user_writes: Sequence[int] = ()
     ) -> Wire:
-        def checking_the_clock() -> Wire:
+        def call_and_observe_clock() -> Wire:
             sent = Reading.now()
             try:
-                answer: Wire = call()
+                response: Wire = call()
             except ClientError as error:
                 self._clock_check.observe(_date_of(error.response), sent)
                 raise
-            self._clock_check.observe(_date_of(answer), sent)
-            return answer
+            self._clock_check.observe(_date_of(response), sent)
+            return response
 
         try:
-            return await self._call(where, checking_the_clock, foreign)
+            return await self._call(where, call_and_observe_clock, user_writes)
         except Denied:
             # AWS rejects the signature of a machine whose clock is many minutes off.
-            self._clock_check.require_right()
+            self._clock_check.raise_if_wrong()
             raise
 
     async def _check_clock_before_writing(self) -> None:
-        """The engine reads before it writes, so this reads again only after a clock fault."""
-        if self._last_read and self._clock_check.is_in_doubt():
+        """Recheck a clock that was wrong or has jumped. Normally the read before a write did so."""
+        if self._last_read and self._clock_check.needs_recheck():
             await self.get(self._last_read)
 
     async def _on_bucket(self, call: "Callable[[S3Client], T]") -> T:
         return await self._call(f"bucket {self._bucket}", lambda: call(self._s3()))
 
-    async def _call(self, where: str, call: Callable[[], T], foreign: Sequence[int] = ()) -> T:
+    async def _call(self, where: str, call: Callable[[], T], user_writes: Sequence[int] = ()) -> T:
         try:
             return await asyncio.get_running_loop().run_in_executor(self._threads, call)
-        except FAILURES as error:
-            raise translate(error, where, foreign) from None
+        except BOTO_ERRORS as error:
+            raise translate(error, where, user_writes) from None
 
     def _make_s3(self) -> "S3Client":
         s3 = self._session.client("s3", config=_CONFIG)
-        s3.meta.events.register("before-sign.s3.PutObject", _send_at_once)
+        s3.meta.events.register("before-sign.s3.PutObject", _skip_expect_continue)
         return s3
 
 
-def _date_of(answer: Mapping[str, Any]) -> str:
-    return str(answer.get("ResponseMetadata", {}).get("HTTPHeaders", {}).get("date", ""))
+def _date_of(response: Mapping[str, Any]) -> str:
+    return str(response.get("ResponseMetadata", {}).get("HTTPHeaders", {}).get("date", ""))
 
 
-def _send_at_once(request: AWSRequest, **_: object) -> None:
+def _skip_expect_continue(request: AWSRequest, **_: object) -> None:
     """Save the round trip in which boto3 asks whether it may send the body."""
     del request.headers["Expect"]

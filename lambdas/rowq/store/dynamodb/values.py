@@ -1,4 +1,4 @@
-"""Items to and from DynamoDB's attribute values."""
+"""Converts items to and from DynamoDB's attribute values."""
 
 from base64 import b64decode
 from collections.abc import Mapping
@@ -28,7 +28,7 @@ def item_to_wire(key: Key, item: Item) -> Wire:
 
 
 def item_from_wire(attribute_values: Mapping[str, Any]) -> Item:
-    """Read an item, less its key, from one of boto3's answers or from a stream's image."""
+    """Decode an item from a boto3 response or a stream record, leaving out its key."""
     return {
         name: _value_from_wire(value)
         for name, value in attribute_values.items()
@@ -36,8 +36,8 @@ def item_from_wire(attribute_values: Mapping[str, Any]) -> Item:
     }
 
 
-def found_in(answer: Mapping[str, Any], member: str) -> Item | None:
-    return item_from_wire(answer[member]) if answer.get(member) else None
+def found_in(response: Mapping[str, Any], member: str) -> Item | None:
+    return item_from_wire(response[member]) if response.get(member) else None
 
 
 def _value_from_wire(typed: Wire) -> Value:

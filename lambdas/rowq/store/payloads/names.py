@@ -1,4 +1,4 @@
-"""What a payload is called: its key, and the pointer that is its message's body."""
+"""A payload's key, and the pointer to it that forms the body of its message."""
 
 import json
 import re
@@ -8,16 +8,16 @@ from typing import NamedTuple
 MAX_PAYLOAD_BYTES = 2 * 1024**3
 PREFIX = "payloads/"
 
-# How AWS's extended clients mark a pointer and give its payload's size, today's way first.
+# AWS's extended clients use these names for a pointer and its size. The current name is first.
 POINTER_CLASSES = (
     "software.amazon.payloadoffloading.PayloadS3Pointer",
     "com.amazon.sqs.javamessaging.MessageS3Pointer",
 )
 SIZE_ATTRIBUTES = ("ExtendedPayloadSize", "SQSLargePayloadSize")
 
-# Room for S3's longest key with every byte escaped.
+# This fits S3's longest key with every byte escaped.
 _LONGEST_POINTER = 8_192
-_OPENINGS = tuple(f'["{name}"' for name in POINTER_CLASSES)
+_POINTER_PREFIXES = tuple(f'["{name}"' for name in POINTER_CLASSES)
 _KEY = re.compile(
     PREFIX + r"([A-Za-z0-9_-]{1,80}(?:\.fifo)?)/"
     r"([1-9][0-9]{0,11})-([1-9][0-9]{0,9})-([0-9a-f]{64})-([0-9a-f]{32})"
@@ -30,7 +30,7 @@ class Pointer(NamedTuple):
 
     @classmethod
     def in_body(cls, body: str) -> "Pointer | None":
-        if len(body) > _LONGEST_POINTER or not body.startswith(_OPENINGS):
+        if len(body) > _LONGEST_POINTER or not body.startswith(_POINTER_PREFIXES):
             return None
         try:
             parsed = json.loads(body)
@@ -42,20 +42,20 @@ class Pointer(NamedTuple):
         return None
 
     def body(self) -> str:
-        place = {"s3BucketName": self.bucket, "s3Key": self.key}
-        return json.dumps([POINTER_CLASSES[0], place], separators=(",", ":"))
+        location = {"s3BucketName": self.bucket, "s3Key": self.key}
+        return json.dumps([POINTER_CLASSES[0], location], separators=(",", ":"))
 
 
 class Payload(NamedTuple):
-    """All that is known of a payload is in its key, so no record of it is kept."""
+    """All these fields are encoded in the payload's key, so it needs no separate record."""
 
     # The queue that it was uploaded for. Its message may have been moved since.
     queue: str
     created_s: int
     size_bytes: int
-    # In hexadecimal, as is the next.
+    # Both digests are in hexadecimal.
     sha256: str
-    # The digest of a secret, the seal, that only the uploader and the stored message have.
+    # The seal is a secret that only the uploader and the stored message have.
     seal_digest: str
 
     @classmethod

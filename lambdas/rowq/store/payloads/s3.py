@@ -1,6 +1,6 @@
-"""Payloads in the deployment's bucket.
+"""Stores payloads in the deployment's bucket.
 
-A payload's lifetime is a tag that a lifecycle rule reads, so it is lengthened without a copy.
+A payload's lifetime is a tag that a lifecycle rule reads, so extending it needs no copy.
 """
 
 import asyncio
@@ -12,7 +12,7 @@ import boto3
 from botocore.config import Config
 from botocore.exceptions import ClientError
 
-from rowq.store.dynamodb.errors import FAILURES, translate
+from rowq.store.dynamodb.errors import BOTO_ERRORS, translate
 from rowq.store.lazy_client import LazyClient
 from rowq.store.object_listing import list_objects
 from rowq.store.payloads.interface import LINK_S, TAG, UNSENT_DAYS, Link
@@ -44,7 +44,7 @@ class S3Payloads:
             ("ContentLength", "content-length"): payload.size_bytes,
             ("ChecksumSHA256", "x-amz-checksum-sha256"): _in_base64(payload.sha256),
             ("Tagging", "x-amz-tagging"): f"{TAG}={UNSENT_DAYS}",
-            # A late repeat of the upload would take a sent payload's lifetime back to the first.
+            # Otherwise a late retry of the upload would reset a sent payload's lifetime.
             ("IfNoneMatch", "if-none-match"): "*",
         }
         parameters = {parameter: value for (parameter, _), value in signed.items()}
@@ -62,7 +62,7 @@ class S3Payloads:
                 if error.response["Error"]["Code"] == "NoSuchKey":
                     return False
                 raise
-            # Tags can only be replaced all together, and a malware scanner may have added some.
+            # A put replaces every tag, so keep those that others, such as a scanner, have added.
             tags = {tag["Key"]: tag["Value"] for tag in found}
             if int(tags.get(TAG, 0)) < days:
                 tags[TAG] = str(days)
@@ -89,7 +89,7 @@ class S3Payloads:
     async def _call(self, call: "Callable[[S3Client], T]") -> T:
         try:
             return await asyncio.to_thread(lambda: call(self._s3()))
-        except FAILURES as error:
+        except BOTO_ERRORS as error:
             raise translate(error, f"bucket {self.bucket}") from None
 
 

@@ -1,4 +1,4 @@
-"""The store of one process, in a SQLite file."""
+"""The store on a SQLite file, for a single process."""
 
 from rowq.store.sqlite.store import SqliteStore
 

@@ -1,6 +1,7 @@
-"""Copying the write-ahead log into the database, so that neither file keeps deleted data.
+"""Copies the write-ahead log into the database, and erases deleted data from both files.
 
-SQLite would checkpoint by itself, but then nothing would know which pages it had written.
+SQLite's automatic checkpoints are turned off, because erasure needs to know which pages each
+checkpoint wrote.
 """
 
 import logging
@@ -13,9 +14,9 @@ from rowq.store.sqlite.unused_space import zero_unused_space
 
 # SQLite's own default.
 CHECKPOINT_FRAMES = 1_000
-# The file gives free pages back to the disk once they are this many, and this share of it.
-LEAST_FREE_PAGES = 1_000
-FREE_SHARE = 0.25
+# The file is shrunk once its free pages reach both this number and this fraction of it.
+MIN_FREE_PAGES = 1_000
+MIN_FREE_FRACTION = 0.25
 PAGES_PER_STEP = 2_000
 
 _LOG_HEADER_BYTES = 32
@@ -35,22 +36,22 @@ class Checkpoints:
         self._is_shrinking = False
         self._failure: Exception | None = None
         self._pragma("wal_autocheckpoint = 0")
-        # A backup that is reading makes a checkpoint stop early, and must not make it wait.
+        # While a backup is reading, a checkpoint must stop early instead of waiting.
         self._pragma("busy_timeout = 0")
 
     def request_erasure(self) -> None:
-        """The next commit also empties the log, and gives some free pages back to the disk."""
+        """Make the next commit also empty the log and release some free pages."""
         self._is_erasure_requested = True
 
     def finish_erasure(self) -> bool:
-        """Returns whether there are more pages to give back. Raises a checkpoint's failure."""
+        """Return whether there are more pages to release, or raise the last checkpoint's error."""
         failure, self._failure = self._failure, None
         if failure:
             raise StoreError(f"Cannot checkpoint the database: {failure}") from failure
         return self._is_shrinking
 
     def after_commit(self) -> None:
-        """The commit stands whatever happens here, so a failure is kept for `finish_erasure`."""
+        """The commit has already succeeded, so an error here is saved for `finish_erasure`."""
         has_changed, self._changes = (
             self._changes != self._database.total_changes,
             self._database.total_changes,
@@ -73,9 +74,9 @@ class Checkpoints:
 
     def _erase(self) -> None:
         free_pages, pages = self._pragma("freelist_count")[0], self._pragma("page_count")[0]
-        is_wasteful = free_pages >= max(LEAST_FREE_PAGES, FREE_SHARE * pages)
+        is_wasteful = free_pages >= max(MIN_FREE_PAGES, MIN_FREE_FRACTION * pages)
         if is_wasteful or self._is_shrinking:
-            # Run as one statement, this would stop after the first page.
+            # With `execute`, the vacuum would stop after the first page.
             self._database.executescript(f"PRAGMA incremental_vacuum({PAGES_PER_STEP})")
             self._is_shrinking = 0 < self._pragma("freelist_count")[0] < free_pages
         if os.fstat(self._log_file).st_size and self._checkpoint():
@@ -89,12 +90,12 @@ class Checkpoints:
             return False
         pages = {int.from_bytes(self._frame_header(index)[:4]) for index in range(frames)}
         if zero_unused_space(self._database_file, self._page_bytes, pages):
-            # Or SQLite would write the old bytes back from its cache.
+            # Drop SQLite's page cache, or it would write the old bytes back.
             self._pragma("shrink_memory")
         return True
 
     def _log_is_long(self) -> bool:
-        """The log is reused from its start, and a frame of its current round has its salt."""
+        """SQLite reuses the log file, so only frames with the header's current salt count."""
         salt = os.pread(self._log_file, 8, 16)
         return bool(salt) and self._frame_header(CHECKPOINT_FRAMES - 1)[8:16] == salt
 

@@ -9,75 +9,74 @@ from contextlib import suppress
 from rowq.store.errors import DiskFull, StoreError
 from rowq.store.sqlite.syncer import Syncer
 
-# The writes of one transaction. Each has its own future, so that it may be cancelled alone.
+# One future for each write of a transaction, so that each can be cancelled separately.
 Group = list[asyncio.Future[None]]
 
 
 class Commits:
-    """While one group of writes is being synced, the next gathers."""
+    """While one group of writes is being synced, new writes collect in the next group."""
 
     def __init__(
         self,
         database: sqlite3.Connection,
         syncer: Syncer | None,
-        on_rollback: Callable[[], None],
         after_commit: Callable[[], None],
     ) -> None:
         """`after_commit` runs while no transaction is open, and must not raise."""
         self._after_commit = after_commit
-        self._on_rollback = on_rollback
         self._database = database
         self._syncer = syncer
-        self._gathering: Group = []
+        self._pending: Group = []
         self._syncing: Group = []
         self._changes_committed = database.total_changes
-        self._refusal: str | None = None
+        self._fatal_error: str | None = None
         self._loop: asyncio.AbstractEventLoop | None = None
-        # The loop that is waiting for the syncer's answers.
+        # The event loop that is watching the syncer's pipe.
         self._listener: asyncio.AbstractEventLoop | None = None
 
     def begin(self) -> None:
-        """Call before changing anything, and `durable` after, with no await between."""
-        if self._refusal:
-            raise StoreError(self._refusal)
+        """Call `begin`, make the changes, then call `durable`, with no await in between."""
+        if self._fatal_error:
+            raise StoreError(self._fatal_error)
         if not self._database.in_transaction:
             self._database.execute("BEGIN")
 
     def durable(self) -> Awaitable[None]:
-        """Done once all that has been written so far is on disk."""
-        if not (self._gathering or self._syncing):
+        """Return an awaitable that completes once everything written so far is on disk."""
+        if not (self._pending or self._syncing):
             if not self._syncer or self._database.total_changes == self._changes_committed:
                 self._commit()
-                return _at_once()
+                return _already_durable()
             self._loop = asyncio.get_running_loop()
             self._loop.call_soon(self._start_sync, self._syncer)
         waiter: asyncio.Future[None] = asyncio.Future(loop=self._loop)
-        self._gathering.append(waiter)
+        self._pending.append(waiter)
         return waiter
 
     def abandon(self, error: sqlite3.Error) -> StoreError:
         """Fail the whole group: after an error, SQLite may have rolled back any of it."""
         if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL:
-            return self._fail_gathering("The server's disk is full. Free some space.", DiskFull)
-        return self._fail_gathering(f"The database failed: {error}.")
+            return self._fail_pending("The server's disk is full. Free some space.", DiskFull)
+        return self._fail_pending(f"The database failed: {error}.")
 
     def close(self) -> None:
-        """Settle the writes that are under way, and refuse any more."""
+        """Finish the writes in progress, and reject any later ones."""
         if self._syncer:
             self._loop = None
             self._listen(self._syncer, None)
             self._start_sync(self._syncer)
             while self._syncing:
-                os.set_blocking(self._syncer.fileno(), True)  # The event loop has changed this.
+                # The event loop made the pipe non-blocking.
+                os.set_blocking(self._syncer.fileno(), True)
                 self._finish_sync(self._syncer)
                 self._start_sync(self._syncer)
-        self._refusal = "The store is closed."
+        self._fatal_error = "The store is closed."
 
     def _commit(self) -> None:
         try:
             self._database.commit()
             self._after_commit()
-            # At once, so that reads share the transaction's locks rather than each take their own.
+            # Begin the next transaction now, so that reads do not each take their own locks.
             self._database.execute("BEGIN")
         except sqlite3.Error as error:
             raise self.abandon(error) from error
@@ -93,11 +92,12 @@ class Commits:
         self._listener = loop
 
     def _start_sync(self, syncer: Syncer) -> None:
-        if self._syncing or not self._gathering:
+        if self._syncing or not self._pending:
             return
-        with suppress(StoreError):  # the group has been told
+        # If the commit fails, `abandon` has already passed the error to every waiting write.
+        with suppress(StoreError):
             self._commit()
-            self._syncing, self._gathering = self._gathering, []
+            self._syncing, self._pending = self._pending, []
             if syncer.start():
                 self._listen(syncer, self._loop)
             else:
@@ -106,36 +106,35 @@ class Commits:
     def _finish_sync(self, syncer: Syncer) -> None:
         group, self._syncing = self._syncing, []
         if cause := syncer.finish():
-            # The kernel may have dropped pages that every later commit builds on, and a second
-            # sync would not say so.
-            self._refusal = f"The disk failed to sync: {cause}. Fix that and restart rowq."
-            self._fail_gathering(self._refusal)
+            # The kernel may have dropped pages that later commits depend on, and a second sync
+            # would not report that.
+            self._fatal_error = f"The disk failed to sync: {cause}. Fix that and restart rowq."
+            self._fail_pending(self._fatal_error)
         if not syncer.is_running:
             self._listen(syncer, None)
-        _answer(group, self._refusal)
-        if self._gathering and self._loop:
-            # After the requests that are ready to run, so that their writes join in.
+        _resolve(group, self._fatal_error)
+        if self._pending and self._loop:
+            # Requests that are ready to run go first, so that their writes join this group.
             self._loop.call_soon(self._start_sync, syncer)
 
-    def _fail_gathering(self, failure: str, kind: type[StoreError] = StoreError) -> StoreError:
+    def _fail_pending(self, failure: str, kind: type[StoreError] = StoreError) -> StoreError:
         try:
             self._database.rollback()
         except sqlite3.Error as error:
             # A later commit could include the writes that are being reported as failed.
-            self._refusal = (
-                self._refusal or f"The database cannot roll back: {error}. Restart rowq."
+            self._fatal_error = (
+                self._fatal_error or f"The database cannot roll back: {error}. Restart rowq."
             )
-        self._on_rollback()
-        group, self._gathering = self._gathering, []
-        _answer(group, failure, kind)
+        group, self._pending = self._pending, []
+        _resolve(group, failure, kind)
         return kind(failure)
 
 
-async def _at_once() -> None:
+async def _already_durable() -> None:
     pass
 
 
-def _answer(group: Group, failure: str | None, kind: type[StoreError] = StoreError) -> None:
+def _resolve(group: Group, failure: str | None, kind: type[StoreError] = StoreError) -> None:
     for waiter in group:
         if waiter.cancelled():
             continue

@@ -1,4 +1,4 @@
-"""Finding what has expired. Items have no index for it, which every write would have to keep."""
+"""Deletes expired data. Items are scanned, because an expiry index would slow every write."""
 
 import sqlite3
 
@@ -10,22 +10,22 @@ _START = ("", "")
 
 
 class Sweep:
-    """Goes round the tables in key order, a step at a time."""
+    """Scans each table in key order, one step at a time, and starts again at the end."""
 
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
-        self._reached = dict.fromkeys(Table, _START)
+        self._last_key = dict.fromkeys(Table, _START)
 
     def step(self, now_s: int) -> bool:
-        """Drop some of what has expired. Returns whether another step is likely to find much."""
+        """Delete some expired data. Return whether another step is likely to find much more."""
         return any([self._drop_blobs(now_s), *(self._drop_items(table, now_s) for table in Table)])
 
     def _drop_items(self, table: Table, now_s: int) -> bool:
         rows = self._database.execute(
             f"SELECT p, s, expires_s < ? FROM {table} WHERE (p, s) > (?, ?) ORDER BY p, s LIMIT ?",
-            (now_s, *self._reached[table], _ITEMS_PER_STEP),
+            (now_s, *self._last_key[table], _ITEMS_PER_STEP),
         ).fetchall()
-        self._reached[table] = rows[-1][:2] if len(rows) == _ITEMS_PER_STEP else _START
+        self._last_key[table] = rows[-1][:2] if len(rows) == _ITEMS_PER_STEP else _START
         keys = [(partition, sort) for partition, sort, expired in rows if expired]
         self._database.executemany(f"DELETE FROM {table} WHERE p = ? AND s = ?", keys)
         return len(keys) >= _ITEMS_PER_STEP // 4

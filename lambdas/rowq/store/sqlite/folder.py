@@ -15,11 +15,11 @@ from rowq.store.sqlite.syncer import Syncer
 
 FORMAT = 1
 DATABASE = "rowq.db"
-# Receiving and deleting write too, so on a disk that sends had filled no queue could be drained.
+# Sends leave this much disk free, because receives and deletes need space to drain a queue.
 RESERVE_BYTES = 64 * 1024**2
 
 _SCHEMA = [
-    # Clustered by key, so that a range is read in one sweep and a write touches one tree.
+    # Rows are clustered by key, so a range read is sequential and a write changes one b-tree.
     *(
         f"CREATE TABLE {table} (p TEXT, s TEXT, expires_s INTEGER, item BLOB NOT NULL,"
         " PRIMARY KEY (p, s)) WITHOUT ROWID"
@@ -32,10 +32,10 @@ _SCHEMA = [
 
 _INCREMENTAL = 2
 _SETTINGS = [
-    # It lets the file shrink. In a database that exists, it takes effect with a VACUUM.
+    # This lets the file shrink. In an existing database it takes effect after a VACUUM.
     f"auto_vacuum = {_INCREMENTAL}",
     "journal_mode = WAL",
-    # SQLite then syncs around checkpoints only. Syncing each commit is left to the `Syncer`.
+    # SQLite then syncs only at checkpoints. The `Syncer` syncs each commit.
     "synchronous = NORMAL",
     # On macOS a plain fsync leaves the data in the drive's cache.
     "fullfsync = ON",
@@ -46,7 +46,7 @@ _SETTINGS = [
 
 
 def connect(path: Path | str) -> sqlite3.Connection:
-    """Open a database, laying it out if it is new."""
+    """Open a database, and create its tables if it is new."""
     with ExitStack() as on_failure:
         # The thread that opens a store need not be the one that runs its event loop.
         database = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
@@ -63,26 +63,26 @@ def connect(path: Path | str) -> sqlite3.Connection:
 
 
 def _rebuild_if_old(database: sqlite3.Connection) -> None:
-    """A database that 0.1.0 made holds deleted messages in its free pages, and cannot shrink."""
+    """Vacuum a database from 0.1.0, which keeps deleted messages and cannot shrink."""
     if database.execute("PRAGMA auto_vacuum").fetchone() == (_INCREMENTAL,):
         return
     try:
         database.execute("VACUUM")
     except sqlite3.OperationalError as error:
-        # It needs room for a copy, and on a full disk the queues must still be drained.
+        # VACUUM needs space for a copy. The server must still start, so queues can be drained.
         logging.getLogger(__name__).warning(
             "Cannot erase what earlier releases deleted: %s. The next start tries again.", error
         )
 
 
 class Folder:
-    """Holds the folder for this process until it is closed."""
+    """Locks a data folder and opens its database, until `close` is called."""
 
     def __init__(self, path: Path) -> None:
         try:
-            with ExitStack() as self._held:
+            with ExitStack() as self._resources:
                 self._open(path)
-                self._held = self._held.pop_all()
+                self._resources = self._resources.pop_all()
         except BlockingIOError:
             raise StoreError(f"The data folder {path} is in use by another process.") from None
         except (OSError, sqlite3.Error) as error:
@@ -93,24 +93,27 @@ class Folder:
         path.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._folder = folder = self._descriptor(path)
         fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        # SQLite gives its other files the database's mode. The folder may not be ours to change.
+        # The mode is set on the database, and SQLite copies it to its other files. The folder is
+        # left alone, because it may belong to someone else.
         (path / DATABASE).touch(mode=0o600)
-        (path / DATABASE).chmod(0o600)  # it may be a restored copy
+        # A restored copy may have a looser mode.
+        (path / DATABASE).chmod(0o600)
         # Closing any descriptor of a file drops SQLite's locks on it, so this one closes last.
         database_file = self._descriptor(path / DATABASE, os.O_RDWR)
-        self.database = self._held.enter_context(closing(connect(path / DATABASE)))
+        self.database = self._resources.enter_context(closing(connect(path / DATABASE)))
         _rebuild_if_old(self.database)
-        self.database.execute("PRAGMA user_version").fetchall()  # a read creates a missing log
+        # This read makes SQLite create the log file if it is missing.
+        self.database.execute("PRAGMA user_version").fetchall()
         log, spare = (self._descriptor(path / f"{DATABASE}-wal") for _ in range(2))
         for descriptor in [log, folder, *(self._descriptor(each.parent) for each in created)]:
             flush(descriptor)
         checkpoints = Checkpoints(self.database, database_file, log)
-        self.checkpoints = self._held.enter_context(closing(checkpoints))
-        self.syncer = self._held.enter_context(closing(Syncer(log, spare)))
+        self.checkpoints = self._resources.enter_context(closing(checkpoints))
+        self.syncer = self._resources.enter_context(closing(Syncer(log, spare)))
 
     def _descriptor(self, path: Path, flags: int = os.O_RDONLY) -> int:
         descriptor = os.open(path, flags)
-        self._held.callback(os.close, descriptor)
+        self._resources.callback(os.close, descriptor)
         return descriptor
 
     def shortfall_bytes(self) -> int:
@@ -120,4 +123,4 @@ class Folder:
         return reserve_bytes - disk.f_bavail * disk.f_frsize
 
     def close(self) -> None:
-        self._held.close()
+        self._resources.close()

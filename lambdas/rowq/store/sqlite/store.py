@@ -1,4 +1,4 @@
-"""The store interface in SQL."""
+"""Implements the store with SQL."""
 
 import asyncio
 import sqlite3
@@ -20,9 +20,6 @@ from rowq.store.writes import Action, Check, UserWrite, Write
 _SWEEP_STEPS = 32
 _ERASE_INTERVAL_S = 10
 _SHRINK_STEPS = 256
-# A row is read, leased and deleted in quick succession, so the last few are kept in memory.
-_RECENT_ITEMS = 256
-_RECENT_ITEM_BYTES = 32 * 1024
 
 _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder().decode
@@ -40,31 +37,29 @@ _SCAN = _for_each_table("SELECT p, s FROM {} WHERE (p, s) > (?, ?) ORDER BY p, s
 _PUT = _for_each_table("REPLACE INTO {} (p, s, expires_s, item) VALUES (?, ?, ?, ?)")
 _DELETE = _for_each_table("DELETE FROM {} WHERE p = ? AND s = ?")
 
-# What a write leaves behind: an item and its encoding, or None and nothing.
+# A key, its new item and the item's encoding. A deletion has None and empty bytes.
 Change = tuple[Key, Item | None, bytes]
 
 
 class SqliteStore:
-    """Keeps its data in `folder`, or with None, only in memory.
+    """Keeps its data in `folder`, or in memory if `folder` is None.
 
-    A call reads and writes before it first yields, so nothing comes between a task's read and
-    the write that follows it. A write then waits for the disk. A read does not, and sees
-    writes that are still waiting.
+    Each call does all its reading and writing before it yields to the event loop, so no other task
+    can run between a read and the write that follows it. A write then waits for the disk. A read
+    does not wait, and sees writes that are not yet on disk.
     """
 
-    # A body outside its row costs a second write and sync, and then a blob does as well as an item.
+    # The sizes are equal because, outside a row, an item costs the same extra write as a blob.
     traits = Traits(row_bytes=16384, item_bytes=16384, deletes_are_cheap=True, shared=False)
 
     def __init__(self, folder: Path | None) -> None:
         self._folder = Folder(folder) if folder else None
         database = self._folder.database if self._folder else connect(":memory:")
         self._cursor = database.cursor()
-        self._recent: dict[tuple[Table, str, str], Item] = {}
         syncer = self._folder.syncer if self._folder else None
         self._commits = Commits(
             database,
             syncer,
-            on_rollback=self._recent.clear,
             after_commit=self._folder.checkpoints.after_commit if self._folder else lambda: None,
         )
         self._erased_s = 0
@@ -77,20 +72,20 @@ class SqliteStore:
         self, table: Table, partition: str, *, after: str, before: str, limit: int
     ) -> Page:
         rows = self._run(_RANGE[table], (partition, after, before, limit))
-        recent = self._recent.get
-        items = [(sort, recent((table, partition, sort)) or _decode(data)) for sort, data in rows]
+        items = [(sort, _decode(data)) for sort, data in rows]
         return Page(items, rows[-1][0] if len(rows) == limit else None)
 
     async def write(self, write: Write) -> Item | None:
         before = self._get(write.key)
         if write.when and not write.when.holds(before or {}):
-            await self._apply([])  # What it found may not be on disk yet.
+            # The item that failed the condition may not be on disk yet, so wait until it is.
+            await self._apply([])
             raise ConditionFailed(before)
         await self._apply([_change(write, before)])
         return before
 
     async def transact(self, writes: Sequence[Action], *, token: str) -> None:
-        # No outcome here is uncertain, so no transaction is repeated and the token is not needed.
+        # The token is not needed: no outcome is ever uncertain, so no transaction is retried.
         changes = []
         for index, write in enumerate(writes):
             if isinstance(write, UserWrite):
@@ -133,7 +128,6 @@ class SqliteStore:
 
     async def expire(self, now_s: int) -> None:
         for _ in range(_SWEEP_STEPS):
-            self._recent.clear()
             try:
                 self._commits.begin()
                 more = self._sweep.step(now_s)
@@ -142,7 +136,8 @@ class SqliteStore:
             await self._commits.durable()
             if not more:
                 break
-            await asyncio.sleep(0)  # requests get their turn where there is no disk to wait for
+            # An in-memory store never waits for a disk, so yield to let requests run.
+            await asyncio.sleep(0)
         if self._folder and abs(now_s - self._erased_s) >= _ERASE_INTERVAL_S:
             self._erased_s = now_s
             await self._erase_from_files(self._folder.checkpoints)
@@ -156,7 +151,7 @@ class SqliteStore:
             await asyncio.sleep(0)
 
     def check_room(self) -> None:
-        """The pages that the database has freed and not given back count as room."""
+        """Raise `DiskFull` if space is low. The database's free pages count as space."""
         if self._folder and (shortfall_bytes := self._folder.shortfall_bytes()) > 0:
             free = "SELECT freelist_count * page_size FROM pragma_freelist_count, pragma_page_size"
             if self._run(free, ())[0][0] < shortfall_bytes:
@@ -166,12 +161,9 @@ class SqliteStore:
 
     async def close(self) -> None:
         self._commits.close()
-        self._recent.clear()
         (self._folder or self._cursor.connection).close()
 
     def _get(self, key: Key) -> Item | None:
-        if item := self._recent.get(key):
-            return item
         rows = self._run(_GET[key.table], key[1:])
         return _decode(rows[0][0]) if rows else None
 
@@ -183,18 +175,11 @@ class SqliteStore:
 
     def _apply(self, changes: Sequence[Change]) -> Awaitable[None]:
         self._commits.begin()
-        if len(recent := self._recent) >= _RECENT_ITEMS:
-            recent.clear()
-        for key, item, data in changes:
-            table, partition, sort = key
+        for (table, partition, sort), item, data in changes:
             if item is None:
                 self._run(_DELETE[table], (partition, sort))
             else:
                 self._run(_PUT[table], (partition, sort, item.get(EXPIRES), data))
-            if item is not None and len(data) <= _RECENT_ITEM_BYTES:
-                recent[key] = item
-            else:
-                recent.pop(key, None)
         return self._commits.durable()
 
 

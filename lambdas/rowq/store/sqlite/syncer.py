@@ -1,7 +1,7 @@
-"""A small process that syncs one file whenever it is asked to, and is replaced if it dies.
+"""Syncs a file from a child process, which is restarted if it dies.
 
-A thread would need the interpreter's lock before and after each sync, and on a fast disk those
-hand-overs cost the event loop more than the sync itself takes.
+A thread would need the GIL before and after each sync. On a fast disk, passing the GIL back and
+forth costs the event loop more time than the sync takes.
 """
 
 import logging
@@ -18,8 +18,8 @@ log = logging.getLogger(__name__)
 class Syncer:
     """`descriptor` and `spare` are the same file, opened twice.
 
-    The kernel reports a failed write once to each opening of a file. A process that dies may take
-    its report with it, so the sync that stands in for it uses the spare.
+    The kernel reports a failed write only once for each time that a file was opened. A child that
+    dies may have consumed that report, so the sync that replaces its work uses `spare`.
     """
 
     def __init__(self, descriptor: int, spare: int) -> None:
@@ -29,11 +29,11 @@ class Syncer:
         self._spawn()
 
     def fileno(self) -> int:
-        """Readable once a sync has ended, or the process has. `start` may change it."""
-        return self._answers
+        """Becomes readable when a sync ends or the child dies. `start` may change it."""
+        return self._responses
 
     def start(self) -> bool:
-        """Begin to sync all that has been written. Returns False if `finish` will have to."""
+        """Start a sync. Return False if the child cannot start, in which case `finish` syncs."""
         if not self.is_running:
             self.close()
             try:
@@ -41,22 +41,24 @@ class Syncer:
             except OSError as error:
                 log.warning("Cannot start a process to sync the database: %s", error)
                 return False
-        with suppress(ConnectionError):  # The process has died, which `finish` will find.
-            os.write(self._asks, flush.ASK)
+        # If the child has died, `finish` notices and does the sync itself.
+        with suppress(ConnectionError):
+            os.write(self._requests, flush.REQUEST)
         return True
 
     def finish(self) -> str | None:
-        """Call this once that sync has ended. Returns why it failed, if it did."""
-        answer = os.read(self._answers, 1024) if self.is_running else b""
-        if not answer:
+        """Call this when the sync has ended. Return its error message, or None if it succeeded."""
+        response = os.read(self._responses, 1024) if self.is_running else b""
+        if not response:
             if self.is_running:
                 log.warning("The process that syncs the database has ended, and will be replaced.")
             self.is_running = False
-            answer = flush.flush_data(self._spare)
-        return None if answer == flush.SYNCED else answer.decode()
+            response = flush.flush_data(self._spare)
+        return None if response == flush.SYNCED else response.decode()
 
     def close(self) -> None:
-        with self._process:  # closes the pipes, and waits
+        # Leaving the block closes the pipes and waits for the child.
+        with self._process:
             self._process.kill()
 
     def _spawn(self) -> None:
@@ -68,5 +70,8 @@ class Syncer:
         )
         assert self._process.stdin
         assert self._process.stdout
-        self._asks, self._answers = self._process.stdin.fileno(), self._process.stdout.fileno()
+        self._requests, self._responses = (
+            self._process.stdin.fileno(),
+            self._process.stdout.fileno(),
+        )
         self.is_running = True

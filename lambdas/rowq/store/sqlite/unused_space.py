@@ -1,8 +1,8 @@
-"""Zeroing the copies of rows that SQLite leaves in the unused middle of a page.
+"""Overwrites the old copies of rows that SQLite leaves in the unused middle of a page.
 
-`secure_delete` zeroes a row where it is deleted. But when SQLite rebalances pages it moves rows
-without zeroing where they were, so about one deleted row in 200 could still be read there. No SQL
-statement short of VACUUM clears that space. The layout is that of sqlite.org/fileformat.html.
+`secure_delete` zeroes a row when it is deleted. But when SQLite rebalances pages, it moves rows
+without zeroing their old place, so about one deleted row in 200 could still be read. Only VACUUM
+clears that space from SQL. sqlite.org/fileformat.html describes the layout of a page.
 """
 
 import os
@@ -42,7 +42,7 @@ def zero_unused_space(descriptor: int, page_bytes: int, pages: Iterable[int]) ->
 
 
 def _is_pointer_map(number: int, page_bytes: int) -> bool:
-    """Such a page may begin like a b-tree page. One that would hold the lock byte comes next."""
+    """A pointer map can look like a b-tree page. If it falls on the lock page, it moves up one."""
     if number - 1 == _LOCK_BYTE // page_bytes + 1:
         number -= 1
     return (number - 2) % (page_bytes // 5 + 1) == 0
