@@ -63,7 +63,7 @@ def _start_up_ms() -> float:
         started_s = time.perf_counter()
         with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
             try:
-                process.stdout.readline()  # its greeting
+                process.stdout.readline()  # its banner
                 urlopen(f"http://{loopback.HOST}:{port}/health").close()
                 return 1000 * (time.perf_counter() - started_s)
             finally:

@@ -15,7 +15,7 @@ from rowq.protocol import Service
 from rowq.store import Store
 from rowq_server.app import App
 from rowq_server.backends import LOCAL_ACCOUNT, LOCAL_REGION
-from rowq_server.http_server import HttpServer, listen
+from rowq_server.http import HttpServer, listen
 from rowq_server.payload_folder import PayloadFolder
 
 PATIENCE_S = 20
@@ -62,7 +62,7 @@ class Server:
         started = threading.Event()
         http = HttpServer(self._app, on_start=started.set)
         thread = threading.Thread(
-            target=self._loop.run_until_complete, args=[http.serve(self._listener)], daemon=True
+            target=self._loop.run_until_complete, args=[http.serve([self._listener])], daemon=True
         )
         thread.start()
         if not started.wait(PATIENCE_S):
@@ -70,7 +70,7 @@ class Server:
         try:
             yield self
         finally:
-            self._loop.call_soon_threadsafe(http.stop)
+            http.stop()
             thread.join()
             self._loop.close()
 

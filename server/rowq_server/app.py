@@ -1,9 +1,9 @@
-"""Which part of the server answers a request."""
+"""Routes each request to the console, a payload link, monitoring or the SQS API."""
 
 from rowq.protocol import Response, Service, error_response
 from rowq.store.payloads import PREFIX
 from rowq_server import monitoring, payload_links
-from rowq_server.exchange import Application, Exchange, Stream
+from rowq_server.http import FileResponse, Handler, Incoming
 from rowq_server.payload_folder import PayloadFolder
 
 _LINKS = f"/{PREFIX}"
@@ -14,7 +14,7 @@ class App:
         self,
         service: Service,
         folder: PayloadFolder | None = None,
-        console: Application | None = None,
+        console: Handler | None = None,
         monitor: monitoring.Monitor | None = None,
     ) -> None:
         self.service = service
@@ -22,19 +22,19 @@ class App:
         self.console = console
         self.monitor = monitor
 
-    async def __call__(self, exchange: Exchange) -> Response | Stream:
-        request = exchange.request
+    async def __call__(self, incoming: Incoming) -> Response | FileResponse:
+        request = incoming.request
         if request.path.startswith("/console") and self.console:
-            return await self.console(exchange)
+            return await self.console(incoming)
         # A POST to any other path is a call of the API.
         if request.method != "POST":
             if self.folder and request.path.startswith(_LINKS):
-                return await payload_links.answer(self.folder, exchange)
+                return await payload_links.handle(self.folder, incoming)
             if self.monitor and (request.method, request.path) in monitoring.ROUTES:
-                return await self.monitor.answer(request)
-        if failure := await exchange.read_body():
+                return await self.monitor.handle(request)
+        if failure := await incoming.read_body():
             return error_response(request, failure)
-        response = await self.service.handle(request, on_disconnect=exchange.hung_up)
+        response = await self.service.handle(request, on_disconnect=incoming.wait_for_disconnect)
         if self.monitor:
             self.monitor.count(response)
         return response

@@ -40,6 +40,10 @@ class Backend(NamedTuple):
     check_kms_key: CheckKmsKey | None = None
     check_room: Callable[[], None] | None = None
 
+    @property
+    def payload_folder(self) -> PayloadFolder | None:
+        return self.payloads if isinstance(self.payloads, PayloadFolder) else None
+
 
 def on_sqlite(folder: Path) -> Backend:
     from rowq.store.sqlite import SqliteStore

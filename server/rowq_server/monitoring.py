@@ -61,7 +61,7 @@ class Monitor:
             raise
         self._is_healthy = True
 
-    async def answer(self, request: Request) -> Response:
+    async def handle(self, request: Request) -> Response:
         failing = _text(503, "The storage is failing. The server's log says why.\n")
         if request.path == "/health":
             return _text(200, "ok\n") if self._is_healthy else failing

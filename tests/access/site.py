@@ -12,7 +12,7 @@ from rowq.access.issued_keys import fixed_root
 from rowq.engine import Engine
 from rowq.protocol import Service
 from rowq.protocol.actions import BY_NAME
-from rowq_server.running import authenticator_for
+from rowq_server.run import authenticator_for
 from tests.handlers.events import ACCOUNT, IAM_API_ID, KEY, Context, http_event
 from tests.handlers.stand_in import api_handler
 from tests.rig.direct import refusal

@@ -8,7 +8,7 @@ import pytest
 
 from rowq.protocol import Request
 from rowq_cli.console.app import Console
-from rowq_server.exchange import Bodies, Exchange
+from rowq_server.http.handler import BufferedBodies, Incoming
 
 HOST = "127.0.0.1:8000"
 OWN_PAGE = {"host": HOST, "origin": f"http://{HOST}", "x-rowq-console": "none"}
@@ -33,11 +33,13 @@ class Page:
         headers = OWN_PAGE | (headers or {})
         sent = {name: value for name, value in headers.items() if value is not None}
         request = Request(method, path, "", sent, b"", "http")
-        exchange = Exchange(request, Bodies(), transport=None, is_last=False)
-        exchange.unread += body
-        exchange.is_whole = len(body) == int(sent.get("content-length", len(body)))
+
+        async def receive():
+            return {"type": "http.request", "body": body}
+
+        incoming = Incoming(request, receive, BufferedBodies())
         with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
-            response = runner.run(self.app(exchange))
+            response = runner.run(self.app(incoming))
         return Answer(response.status, response.headers, response.body)
 
     def post(self, name, headers=None, /, **fields):

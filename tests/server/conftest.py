@@ -20,12 +20,12 @@ ROWQ = Path(sys.executable).with_name("rowq")
 class Served:
     def __init__(self, process):
         self.process = process
-        self.greeting = ""
-        while not self.greeting.endswith("\nEOF\n"):
+        self.banner = ""
+        while not self.banner.endswith("\nEOF\n"):
             line = process.stdout.readline()
             assert line, process.stderr.read()
-            self.greeting += line
-        self.endpoint = re.match(r"rowq is listening on (\S+)", self.greeting)[1]
+            self.banner += line
+        self.endpoint = re.match(r"rowq is listening on (\S+)", self.banner)[1]
         self.port = int(self.endpoint.rpartition(":")[2])
 
     def queue(self, **options):

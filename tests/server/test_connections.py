@@ -1,4 +1,4 @@
-"""What a client can make the server hold, and for how long. The tests say when a second passes."""
+"""What a client can make the server hold."""
 
 import asyncio
 import json
@@ -10,10 +10,9 @@ from rowq.access import LoopbackAuthenticator
 from rowq.engine import Engine, Outgoing
 from rowq.protocol import MAX_REQUEST_BYTES, Service
 from rowq.store.sqlite import SqliteStore
-from rowq_server import connection, crowd
 from rowq_server.app import App
-from rowq_server.connection import MAX_HEAD_BYTES, MAX_HEADERS, MIN_BYTES_PER_S, PATIENCE_S
-from rowq_server.http_server import HttpServer, listen
+from rowq_server.http import HttpServer, asgi, listen
+from rowq_server.http.guard import MAX_HEAD_BYTES, MAX_HEADERS
 from tests.server.raw import answer, head, post
 
 MOST = 16
@@ -22,15 +21,11 @@ LIST = post("ListQueues", {})
 LARGE_RECEIVE = post(None, b"Action=ReceiveMessage&QueueUrl=jobs&VisibilityTimeout=0")
 
 
-class Frozen(HttpServer):
-    def tick(self):
-        pass
-
-
 class Site:
     def __init__(self, engine, server, port):
         self.engine, self.port, self.writers = engine, port, []
-        self.connections = server.crowd.connections
+        self.connections = server.connections
+        self.server = server
 
     async def connect(self, data=b""):
         reader, writer = await asyncio.open_connection("127.0.0.1", self.port)
@@ -41,15 +36,11 @@ class Site:
     async def write(self, writer, data):
         writer.write(data)
         await writer.drain()
-        await self.wait(0)
+        await self.wait()
 
-    async def wait(self, seconds):
+    async def wait(self):
         for _ in range(10):
             await asyncio.sleep(0)  # Loopback has delivered, and the server takes its turns.
-        for _ in range(seconds):
-            for each in list(self.connections):
-                each.tick()
-            await asyncio.sleep(0)
 
     async def ask_without_reading(self):
         """Until the answers are more than the kernel will hold."""
@@ -68,36 +59,30 @@ async def site(clock, caplog):
     engine = Engine(store, clock=clock)
     await engine.create_queue("jobs", {}, {})
     app = App(Service(engine, LoopbackAuthenticator(), account="0" * 12, region="us-east-1"))
-    server = Frozen(app, on_start=started.set, on_stop=engine.stop_waiting, max_connections=MOST)
+    server = HttpServer(
+        app, on_start=started.set, on_stop=engine.stop_waiting, max_connections=MOST
+    )
     with listen("127.0.0.1", 0) as listener:
-        serving = asyncio.create_task(server.serve(listener))
+        serving = asyncio.create_task(server.serve([listener]))
         await started.wait()
         site = Site(engine, server, listener.getsockname()[1])
         yield site
         for writer in site.writers:
             writer.transport.abort()
-        await site.wait(0)
+        await site.wait()
         server.stop()
         await serving
     await store.close()
-    assert not caplog.get_records("call")
+    # uvicorn warns of each request that it cannot parse.
+    assert {each.message for each in caplog.get_records("call")} <= {
+        "Invalid HTTP request received."
+    }
 
 
 async def test_a_request_may_come_a_byte_at_a_time(site):
     reader, writer = await site.connect()
     for byte in LIST:
         await site.write(writer, bytes([byte]))
-    assert (await answer(reader))[0] == 200
-
-
-async def test_a_slow_body_is_waited_for_while_it_keeps_the_least_rate(site):
-    seconds = 2 * PATIENCE_S
-    size = f"Content-Length: {seconds * MIN_BYTES_PER_S + 2}"
-    reader, writer = await site.connect(head("ListQueues", size))
-    for _ in range(seconds):
-        await site.write(writer, b" " * MIN_BYTES_PER_S)
-        await site.wait(1)
-    await site.write(writer, b"{}")
     assert (await answer(reader))[0] == 200
 
 
@@ -119,67 +104,42 @@ async def test_an_offer_of_http2_is_passed_over(site):
     assert (await answer(reader))[0] == 200
 
 
-@pytest.mark.parametrize(
-    "opening",
-    [b"POST / HTTP/1.1\r\nSlow: ", head("ListQueues", "Content-Length: 1000")],
-    ids=["head", "body"],
-)
-async def test_a_request_that_trickles_is_given_up(site, opening):
-    reader, writer = await site.connect(opening)
-    for _ in range(PATIENCE_S // 5):
-        await site.wait(5)
-        await site.write(writer, b"x")
-    await site.wait(1)
-    assert await answer(reader) == (408, "The request came too slowly.")
-    await site.wait(0)
-    assert not site.connections
-
-
-async def test_a_silent_connection_is_closed_but_a_long_poll_is_not(site):
-    silent, _ = await site.connect()
-    polling, _ = await site.connect(
-        post("ReceiveMessage", {"QueueUrl": "jobs", "WaitTimeSeconds": 20})
-    )
-    await site.wait(PATIENCE_S + 1)
-    assert await silent.read() == b""
+async def test_an_idle_connection_is_closed_but_a_long_poll_is_not(site):
+    site.server.config.timeout_keep_alive = 0.05
+    polling, writer = await site.connect(LIST)
+    await answer(polling)
+    await site.write(writer, post("ReceiveMessage", {"QueueUrl": "jobs", "WaitTimeSeconds": 20}))
+    idle, _ = await site.connect(LIST)
+    await answer(idle)
+    assert await idle.read() == b""
     await site.engine.send("jobs", [Outgoing("hello")], sender_id="test")
     assert json.loads((await answer(polling))[1])["Messages"][0]["Body"] == "hello"
 
 
-async def test_a_refused_body_is_not_discarded_for_ever(site):
-    reader, writer = await site.connect(head("ListQueues", f"Content-Length: {2**40}"))
-    assert (await answer(reader))[0] == 413
-    for _ in range(PATIENCE_S):
-        await site.wait(1)
-        await site.write(writer, b" " * 2 * MIN_BYTES_PER_S)
-    await site.wait(2)
-    assert not site.connections
-
-
-async def test_a_client_that_never_reads_is_dropped(site):
-    theirs = await site.ask_without_reading()
-    await site.wait(PATIENCE_S - 1)
-    assert theirs in site.connections
-    await site.wait(3)
-    assert theirs not in site.connections
-
-
 async def test_when_too_much_is_unread_the_longest_waiting_is_dropped(site, monkeypatch):
     first = await site.ask_without_reading()
-    monkeypatch.setattr(crowd, "MAX_UNREAD_BYTES", first.transport.get_write_buffer_size())
-    _, writer = await site.connect()
-    for _ in range(4):
-        if first in site.connections:
-            await site.write(writer, LARGE_RECEIVE)
+    monkeypatch.setattr(asgi, "MAX_UNREAD_BYTES", 6 * 1024**2)
+    await site.connect(LIST)
+    assert first in site.connections
+    await site.connect(LARGE_RECEIVE)
     assert first not in site.connections
 
 
-async def test_of_pipelined_requests_the_first_is_answered_and_the_connection_closed(site):
-    reader, _ = await site.connect(
-        post("SendMessage", {"QueueUrl": "jobs", "MessageBody": "a"}) * 50
-    )
-    everything = await reader.read()
-    assert (everything.count(b"HTTP/1.1 200"), b"connection: close" in everything) == (1, True)
+async def test_pipelined_requests_are_rejected_and_none_is_run(site):
+    send = post("SendMessage", {"QueueUrl": "jobs", "MessageBody": "a"})
+    reader, _ = await site.connect(send * 50)
+    assert await answer(reader) == (400, "Wait for each response before the next request.")
+    assert await reader.read() == b""
+    assert (await site.engine.counts("jobs")).visible == 0
+
+
+async def test_a_long_poll_that_is_rejected_leases_nothing(site):
+    poll = post("ReceiveMessage", {"QueueUrl": "jobs", "WaitTimeSeconds": 20})
+    reader, writer = await site.connect(poll)
+    await site.write(writer, LIST)
+    assert (await answer(reader))[0] == 400
+    await site.engine.send("jobs", [Outgoing("hello")], sender_id="test")
+    await site.wait()
     assert (await site.engine.counts("jobs")).visible == 1
 
 
@@ -210,13 +170,13 @@ async def test_a_long_head_is_refused_also_behind_the_end_of_a_refused_body(site
     reader, writer = await site.connect(head("ListQueues", f"Content-Length: {TOO_LONG}"))
     assert (await answer(reader))[0] == 413
     await site.write(writer, b" " * (TOO_LONG - 1))
-    await site.wait(0)
+    await site.wait()
     await site.write(writer, b" " + REFUSALS["long header"][0])
     assert (await answer(reader))[0] == 431
 
 
 async def test_damaged_http_is_never_a_fault(site):
-    """The fixture checks that nothing is logged."""
+    """The fixture checks that no error is logged."""
     rng = Random(0)
     chunked = head("ListQueues", "Transfer-Encoding: chunked", "Expect: 100-continue")
     specimens = [
@@ -229,7 +189,7 @@ async def test_damaged_http_is_never_a_fault(site):
         data = rng.choice(specimens)
         at, junk = rng.randrange(len(data)), rng.choice([b"", b"\r\n", b"\xff", b"0", b" ", data])
         reader, writer = await site.connect(data[:at] + junk + data[at + rng.randrange(3) :])
-        await site.wait(PATIENCE_S + 1)
+        writer.write_eof()
         assert b"HTTP/1.1 5" not in await reader.read()
         writer.close()
 
@@ -238,7 +198,8 @@ async def test_a_connection_too_many_is_refused_until_another_closes(site):
     opened = [await site.connect() for _ in range(MOST)]
     reader, _ = await site.connect(LIST)
     assert await answer(reader) == (503, "The server has its 16 connections open. Try again.")
-    opened[0][1].close()
-    await site.wait(connection.LINGER_S + 2)
+    for writer in (opened[0][1], site.writers[-1]):
+        writer.close()
+    await site.wait()
     reader, _ = await site.connect(LIST)
     assert (await answer(reader))[0] == 200

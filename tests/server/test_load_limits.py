@@ -11,7 +11,7 @@ import pytest
 
 from rowq.protocol import MAX_REQUEST_BYTES
 from rowq.store.payloads.names import POINTER_CLASSES
-from rowq_server.exchange import MAX_HELD_BYTES
+from rowq_server.http.handler import MAX_BUFFERED_BYTES
 from tests.server.raw import answer, post
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Other systems ignore these caps.")
@@ -76,7 +76,7 @@ async def test_json_inside_a_string_is_measured_before_it_is_parsed(serve, ask):
 async def test_unfinished_bodies_share_a_bound_and_leave_small_requests_served(serve, ask):
     server = serve("--memory", limits=CAPS)
     queue, unfinished = server.queue(), post("ListQueues", b" " * ROOM)[:-1]
-    readers = [await ask(server, unfinished) for _ in range(3 * MAX_HELD_BYTES // ROOM)]
+    readers = [await ask(server, unfinished) for _ in range(3 * MAX_BUFFERED_BYTES // ROOM)]
     status, text = await answer(readers[-1])
     assert (status, "The server is holding" in text) == (503, True)
     queue.send("small")

@@ -56,7 +56,7 @@ def test_each_queue_has_sqss_metrics_until_it_is_deleted(serve):
 async def test_the_oldest_messages_age_is_in_seconds(engine, clock):
     await engine.send("secret-name", [Outgoing("a")], sender_id="test")
     clock.advance(90_500)
-    response = await Monitor(engine, has_key=False, token=None).answer(get("/metrics"))
+    response = await Monitor(engine, has_key=False, token=None).handle(get("/metrics"))
     assert b'\nrowq_oldest_message_age_seconds{queue="secret-name"} 90\n' in response.body
 
 
@@ -77,16 +77,16 @@ async def test_the_oldest_messages_age_is_in_seconds(engine, clock):
 )
 async def test_who_may_read_the_metrics(engine, has_key, token, headers, allowed):
     monitor = Monitor(engine, has_key=has_key, token=token)
-    response = await monitor.answer(get("/metrics", **headers))
+    response = await monitor.handle(get("/metrics", **headers))
     assert (response.status, b"secret-name" in response.body) == (200 if allowed else 403, allowed)
 
 
 async def test_health_is_open_to_all_and_follows_the_store(engine):
     monitor = Monitor(engine, has_key=True, token=None)
     await monitor.upkeep()
-    response = await monitor.answer(get("/health", host="rowq"))
+    response = await monitor.handle(get("/health", host="rowq"))
     assert (response.status, response.body) == (200, b"ok\n")
     await engine.store.once.close()
     with pytest.raises(StoreError):
         await monitor.upkeep()
-    assert (await monitor.answer(get("/health"))).status == 503
+    assert (await monitor.handle(get("/health"))).status == 503

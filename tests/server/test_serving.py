@@ -26,11 +26,11 @@ def start_long_poll(server, queue):
 
 @pytest.mark.parametrize("environment", [{}, {"ROWQ_ADMIN_KEY": "admin:pass:word"}], ids=len)
 def test_the_printed_snippet_works_when_pasted(serve, environment):
-    greeting = serve(**environment).greeting
-    assert "pass:word" not in greeting
+    banner = serve(**environment).banner
+    assert "pass:word" not in banner
     bare = {name: value for name, value in os.environ.items() if "ACCESS_KEY" not in name}
     del bare["AWS_REGION"], bare["AWS_DEFAULT_REGION"]
-    snippet = greeting.partition("terminal:\n\n")[2]
+    snippet = banner.partition("terminal:\n\n")[2]
     printed = subprocess.check_output(["sh", "-c", snippet], env=bare | environment, text=True)
     assert printed == "Hello, rowq\n"
 

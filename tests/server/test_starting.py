@@ -12,7 +12,7 @@ from rowq_cli.main import main
 
 @pytest.fixture
 def never_listens(monkeypatch):
-    monkeypatch.setattr("rowq_server.running.listen", lambda *_: pytest.fail("it listened"))
+    monkeypatch.setattr("rowq_server.run.listen", lambda *_: pytest.fail("it listened"))
 
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", "", "queue.test", "localhost.test"])
@@ -95,7 +95,7 @@ def test_a_newer_or_unusable_data_folder_is_refused(serve, refusal, tmp_path):
         ("rowq", {"rowq_cli", "rowq_cdk", "aws_cdk", "click", "httptools", "sqlite3"}),
         ("rowq.protocol", {"rowq_cli", "click", "httptools", "sqlite3", "msgspec", "botocore"}),
         ("rowq_cli.main", {"rowq", "httptools", "sqlite3", "botocore", "aws_cdk"}),
-        ("rowq_server.running", {"botocore", "aws_cdk"}),
+        ("rowq_server.run", {"botocore", "aws_cdk"}),
     ],
 )
 def test_an_import_loads_only_what_it_needs(module, absent):

@@ -26,7 +26,7 @@ def console(client: "rowq.Client", port: int) -> None:
 
     from rowq_cli.console.app import HOME, Console
     from rowq_cli.console.guard import Sessions
-    from rowq_server.http_server import HttpServer, listen
+    from rowq_server.http import HttpServer, listen
 
     # A wrong endpoint or key is better reported here than in the browser.
     next(client.queues(), None)

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import click
 
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
 
 @click.command()
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
@@ -15,6 +17,12 @@ import click
     help="0 picks a free port.",
 )
 @click.option(
+    "--tls-cert", type=_FILE, metavar="FILE", help="Serve HTTPS with this PEM certificate chain."
+)
+@click.option(
+    "--tls-key", type=_FILE, metavar="FILE", help="The certificate's private key, in PEM."
+)
+@click.option(
     "--data",
     type=click.Path(file_okay=False, path_type=Path),
     metavar="DIR",
@@ -23,7 +31,7 @@ import click
 @click.option("--memory", is_flag=True, help="Keep nothing on disk, for tests.")
 @click.option(
     "--queues",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    type=_FILE,
     metavar="FILE",
     help="Create or update the queues that this TOML file describes.",
 )
@@ -50,6 +58,8 @@ import click
 def serve(
     host: str,
     port: int,
+    tls_cert: Path | None,
+    tls_key: Path | None,
     data: Path | None,
     memory: bool,
     queues: Path | None,
@@ -67,22 +77,29 @@ def serve(
     on AWS.
     """
     on_dynamodb = store == "dynamodb" or stack is not None
-    if stack is not None and (store == "sqlite" or create_tables):
-        raise click.UsageError("--stack goes with neither --store sqlite nor --create-tables.")
-    if create_tables and not on_dynamodb:
-        raise click.UsageError("--create-tables needs --store dynamodb.")
-    if data is not None and on_dynamodb:
-        raise click.UsageError("--data is only for --store sqlite.")
-    if memory and (data is not None or on_dynamodb):
-        raise click.UsageError("--memory goes with none of --data, --store dynamodb and --stack.")
-    if force and queues is None:
-        raise click.UsageError("--force goes with --queues.")
-    if no_cooldowns and stack is not None:
-        raise click.UsageError("--no-cooldowns is for tests, and does not go with --stack.")
+    usage_errors = {
+        "--stack goes with neither --store sqlite nor --create-tables.": (
+            stack is not None and (store == "sqlite" or create_tables)
+        ),
+        "--create-tables needs --store dynamodb.": create_tables and not on_dynamodb,
+        "--data is only for --store sqlite.": data is not None and on_dynamodb,
+        "--memory goes with none of --data, --store dynamodb and --stack.": (
+            memory and (data is not None or on_dynamodb)
+        ),
+        "--force goes with --queues.": force and queues is None,
+        "--no-cooldowns is for tests, and does not go with --stack.": (
+            no_cooldowns and stack is not None
+        ),
+        "--tls-cert and --tls-key must be given together.": (tls_cert is None) != (tls_key is None),
+    }
+    for message, applies in usage_errors.items():
+        if applies:
+            raise click.UsageError(message)
 
     from rowq_cli import queues_file
     from rowq_cli.console.mount import Mount
-    from rowq_server import backends, running, shared_tables
+    from rowq_server import backends, run, shared_tables
+    from rowq_server.http import load_certificate
 
     if on_dynamodb and not trust_local_users:
         shared_tables.require_key(stack)
@@ -93,14 +110,14 @@ def serve(
         return backends.in_memory() if memory else backends.on_sqlite(data or Path(".rowq"))
 
     declared = queues_file.read(queues, force=force) if queues else {}
-    running.run(
-        host,
-        port,
+    options = run.Options(
         open_backend,
-        prepare=lambda engine, backend: queues_file.declare(engine, backend, declared),
+        create_queues=lambda engine, backend: queues_file.declare(engine, backend, declared),
         make_console=lambda endpoint, has_key: Mount(endpoint, has_key=has_key),
         cooldowns=not no_cooldowns,
+        tls=load_certificate(tls_cert, tls_key) if tls_cert and tls_key else None,
     )
+    run.run(host, port, options)
 
 
 COMMANDS = [serve]

@@ -12,7 +12,7 @@ from rowq.protocol import Response
 from rowq_cli.console import guard
 from rowq_cli.console.calls import CALLS
 from rowq_cli.console.guard import Sessions
-from rowq_server.exchange import Exchange
+from rowq_server.http import Incoming
 
 HOME = "/console/"
 API = f"{HOME}api/"
@@ -42,17 +42,17 @@ class Console:
             if file.suffix in _TYPES
         }
 
-    async def __call__(self, exchange: Exchange) -> Response:
-        response = await self._answer(exchange)
+    async def __call__(self, incoming: Incoming) -> Response:
+        response = await self._answer(incoming)
         response.headers |= guard.HEADERS
         return response
 
-    async def _answer(self, exchange: Exchange) -> Response:
-        request = exchange.request
+    async def _answer(self, incoming: Incoming) -> Response:
+        request = incoming.request
         if not guard.is_for_loopback(request.headers):
             return _refusal(403, "Forbidden", "The console answers only to localhost.")
         if request.method == "POST" and request.path.startswith(API):
-            return await self._call(exchange)
+            return await self._call(incoming)
         if request.method == "GET" and request.path in self._files:
             kind, content = self._files[request.path]
             return Response(200, {"content-type": f"{kind}; charset=utf-8"}, content)
@@ -60,8 +60,8 @@ class Console:
             return Response(302, {"location": HOME}, b"")
         return _refusal(404, "NotFound", "The console has no such page.")
 
-    async def _call(self, exchange: Exchange) -> Response:
-        request = exchange.request
+    async def _call(self, incoming: Incoming) -> Response:
+        request = incoming.request
         if not guard.is_from_own_page(request.headers):
             return _refusal(403, "Forbidden", "Only the console's own page may call it.")
         name, secret = request.path.removeprefix(API), request.headers[guard.SESSION_HEADER]
@@ -74,7 +74,7 @@ class Console:
                 )
         if name not in CALLS:
             return _refusal(404, "NotFound", "The console has no such call.")
-        if failure := await exchange.read_body():
+        if failure := await incoming.read_body():
             return _refusal(failure.status, "InvalidRequest", failure.message)
         return await asyncio.wrap_future(self._threads.submit(self._run, name, request.body))
 

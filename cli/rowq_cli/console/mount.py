@@ -4,7 +4,7 @@ import asyncio
 from typing import TYPE_CHECKING
 
 from rowq.protocol import Response
-from rowq_server.exchange import Exchange
+from rowq_server.http import Incoming
 
 if TYPE_CHECKING:
     from rowq_cli.console.app import Console
@@ -23,13 +23,13 @@ class Mount:
         self._has_key = has_key
         self._console: asyncio.Future[Console] | None = None
 
-    async def __call__(self, exchange: Exchange) -> Response:
+    async def __call__(self, incoming: Incoming) -> Response:
         if self._has_key:
             return Response(403, {"content-type": "text/plain"}, _NEEDS_KEY)
         # Loading boto3 takes a while, and the queues are served meanwhile.
         self._console = self._console or asyncio.ensure_future(asyncio.to_thread(self._load))
         console = await self._console
-        return await console(exchange)
+        return await console(incoming)
 
     def _load(self) -> "Console":
         import rowq

@@ -4,6 +4,8 @@ import shlex
 import socket
 import sys
 
+from rowq_server.http import endpoint_of, url_of
+
 _SNIPPET = """\
 {python} - <<'EOF'
 {opening}
@@ -22,31 +24,22 @@ _ADMIN_KEY = {
     "key_id": "key_id",
     "secret": "secret",
 }
-_WILDCARDS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
-def greeting(listener: socket.socket, *, storage: str, region: str, has_key: bool) -> str:
+def banner(listener: socket.socket, *, storage: str, region: str, has_key: bool, tls: bool) -> str:
     host, port = listener.getsockname()[:2]
-    endpoint = endpoint_of(listener)
+    endpoint = endpoint_of(listener, tls=tls)
     snippet = _SNIPPET.format(
-        python=shlex.quote(sys.executable),  # the one interpreter that is known to have boto3
+        python=shlex.quote(sys.executable),  # Only this interpreter is known to have boto3.
         endpoint=endpoint,
         region=region,
         **(_ADMIN_KEY if has_key else _ANY_CREDENTIALS),
     )
     access = "It requires the key in ROWQ_ADMIN_KEY" if has_key else "It accepts any credentials"
-    console = "" if has_key else f"Its console is at {endpoint}/console\n"
+    console = "" if has_key or tls else f"Its console is at {endpoint}/console\n"
+    trust = "If its certificate is self-signed, set AWS_CA_BUNDLE to that file.\n" if tls else ""
     return (
-        f"rowq is listening on {_url(host, port)}\n"
-        f"{access}, and keeps its queues in {storage}. Ctrl-C stops it.\n{console}\n"
+        f"rowq is listening on {url_of(host, port, tls=tls)}\n"
+        f"{access}, and keeps its queues in {storage}. Ctrl-C stops it.\n{console}{trust}\n"
         f"To try it, paste this into another terminal:\n\n{snippet}"
     )
-
-
-def endpoint_of(listener: socket.socket) -> str:
-    host, port = listener.getsockname()[:2]
-    return _url(_WILDCARDS.get(host, host), port)
-
-
-def _url(host: str, port: int) -> str:
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
