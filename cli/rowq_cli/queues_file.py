@@ -18,7 +18,6 @@ from rowq.engine import (
     QueueError,
     QueueNameExists,
     attributes,
-    would_expire,
 )
 from rowq_cli import settings
 from rowq_cli.settings import SETTINGS, Wanted
@@ -71,7 +70,7 @@ async def declare(engine: Engine, backend: Backend, queues: Mapping[str, Wanted]
 async def _refuse_to_expire(engine: Engine, queues: Mapping[str, Wanted]) -> None:
     for name, wanted in queues.items():
         with _about(f"The queue {name}"):
-            if not wanted.force and await would_expire(engine, name, wanted.attributes):
+            if not wanted.force and await engine.would_expire(name, wanted.attributes):
                 retention = spelled(int(wanted.attributes[RETENTION]), units=4)
                 raise ValueError(
                     f"A retention of {retention} would expire messages that it holds, so nothing "

@@ -7,7 +7,7 @@ from itertools import count
 import pytest
 
 from rowq.engine import Order, Status
-from rowq.engine.core.iteration import STRETCH_STEPS
+from rowq.engine.core.iteration import CHUNK_ENTRIES
 from tests.simulation.script import Actor, cast, simulated, transaction
 
 BODIES = ["small", "item" * 1_000, "blob" * 10_000]
@@ -103,7 +103,7 @@ async def test_a_message_stays_if_the_target_is_deleted_while_its_body_is_read(s
 @simulated
 async def test_a_group_is_not_overtaken_when_the_lease_that_blocks_it_ends_during_the_task():
     _, source, dead = await spent(".fifo")
-    for batch in range(STRETCH_STEPS // 5):
+    for batch in range(CHUNK_ENTRIES // 5):
         await dead.send(*(f"{batch}.{number}" for number in range(10)), group_id="g")
     (first,) = await dead.receive(limit=1)
     task = await dead.engine.moves.start(dead.queue, Order(destination=source.queue))

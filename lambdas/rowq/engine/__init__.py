@@ -18,6 +18,7 @@ from rowq.engine.base.errors import (
     TryAgain,
     UnsupportedOperation,
 )
+from rowq.engine.base.limits import MAX_BATCH
 from rowq.engine.core.long_poll import OnDisconnect
 from rowq.engine.engine import Engine
 from rowq.engine.model import attributes, validation
@@ -46,7 +47,6 @@ from rowq.engine.model.redrive_policies import (
     RedrivePolicy,
 )
 from rowq.engine.model.validation import (
-    MAX_BATCH,
     PRIORITY,
     QUEUE_NAME,
     check_queue_name,
@@ -54,10 +54,10 @@ from rowq.engine.model.validation import (
     size_bytes,
 )
 from rowq.engine.operations.peek import MAX_PEEKED
+from rowq.engine.operations.shorter_retention import RETENTION
 from rowq.engine.queues.repository import CACHE_MS, CACHED_QUEUES, record_key
-from rowq.engine.shorter_retention import RETENTION, would_expire
 from rowq.engine.tasks.redrive import NO_QUEUE, NO_SOURCE, TOO_COSTLY
-from rowq.engine.tasks.repository import MAX_LISTED, Left, Order, Status, Task
+from rowq.engine.tasks.task import MAX_LISTED, Left, Order, Status, Task
 from rowq.engine.timeline.counters import Change
 from rowq.engine.timeline.counts import EXACT_ROWS, Counts
 from rowq.engine.timeline.rows import time_bound
@@ -140,5 +140,4 @@ __all__ = [
     "size_bytes",
     "time_bound",
     "validation",
-    "would_expire",
 ]

@@ -1,30 +1,38 @@
-"""The operations on queues, over any store."""
+"""The engine's facade: every operation on queues, over any store."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from contextlib import aclosing
+from collections.abc import (
+    Callable,
+    Collection,
+    Iterable,
+    Mapping,
+    Sequence,
+)
 from random import Random
 
-from rowq.engine import fifo, standard
 from rowq.engine.base.background_errors import BackgroundErrors
 from rowq.engine.base.clock import Clock, SystemClock
 from rowq.engine.base.errors import QueueError
 from rowq.engine.core.context import EngineContext
-from rowq.engine.core.long_poll import OnDisconnect, PollResult
-from rowq.engine.core.queue_type import QueueType, ReceiveRequest, ResponseBudget
+from rowq.engine.core.long_poll import OnDisconnect
+from rowq.engine.core.queue_type import QueueType
 from rowq.engine.erasure.service import Erasure
-from rowq.engine.fifo import receive_attempts
-from rowq.engine.model import attributes, validation
+from rowq.engine.fifo.queue import FifoQueue
+from rowq.engine.model import attributes
 from rowq.engine.model.messages import Delivery, Outgoing, Peeked, Sent, State
 from rowq.engine.model.patterns import Pattern
 from rowq.engine.model.queue import Queue
-from rowq.engine.operations import delete as settling
-from rowq.engine.operations import next_due
-from rowq.engine.operations import peek as browsing
-from rowq.engine.operations import send as posting
+from rowq.engine.operations.change_visibility import change_visibility
+from rowq.engine.operations.delete import delete
+from rowq.engine.operations.get_message import cancel_message, get_message
 from rowq.engine.operations.maintenance.service import Maintenance
+from rowq.engine.operations.next_due import next_available_ms
+from rowq.engine.operations.peek import Page, peek
 from rowq.engine.operations.receive import Receiver
-from rowq.engine.queues import index as listings
-from rowq.engine.tasks.service import Moves
+from rowq.engine.operations.send import send
+from rowq.engine.operations.shorter_retention import would_expire
+from rowq.engine.operations.transact import transact
+from rowq.engine.standard.queue import StandardQueue
+from rowq.engine.tasks.service import MoveTasks
 from rowq.engine.timeline.counters import Change
 from rowq.engine.timeline.counts import Counts
 from rowq.store import Action, Store
@@ -38,12 +46,8 @@ _COUNTS = (
 _AGE = "ApproximateAgeOfOldestMessage"
 
 
-def queue_type_of(name: str) -> QueueType:
-    return fifo if name.endswith(".fifo") else standard
-
-
 class Engine:
-    """A refusal of the whole call is raised. One entry's refusal is returned in its place."""
+    """An error of the whole call is raised. An error of one entry is returned in its place."""
 
     def __init__(
         self,
@@ -55,7 +59,7 @@ class Engine:
         cooldowns: bool = True,
         on_background_error: Callable[[], None] | None = None,
     ) -> None:
-        """Unless the visibility table's stream feeds `count`, the engine counts its own writes.
+        """With `stream_counts`, the tables' streams feed the counters. Otherwise the engine does.
 
         Without `cooldowns`, a queue can be purged again, or re-created, at once.
         """
@@ -69,11 +73,11 @@ class Engine:
             stream_counts=stream_counts,
             cooldowns=cooldowns,
         )
-        self._receiver = Receiver(context)
+        self._receiver = Receiver(context, self._open)
         self.store = context.store
-        self.moves = Moves(context, queue_type_of)
-        self.erasure = Erasure(context, queue_type_of)
-        self.maintenance = Maintenance(context, queue_type_of)
+        self.moves = MoveTasks(context, self._open)
+        self.erasure = Erasure(context, self._open)
+        self.maintenance = Maintenance(context, self._open)
 
     async def create_queue(
         self, name: str, attributes: Mapping[str, str], tags: Mapping[str, str]
@@ -81,51 +85,42 @@ class Engine:
         await self._context.lifecycle.create(name, attributes, tags)
 
     async def queue(self, name: str) -> Queue:
-        return await self._context.records.get(name)
+        return await self._context.queues.get(name)
 
     def cached_queue(self, name: str) -> Queue | None:
-        return self._context.records.cached(name)
+        return self._context.queues.cached(name)
 
     async def list_queues(self, prefix: str, *, after: str, limit: int) -> list[str]:
-        return await listings.names(
-            self.store,
-            listings.ALL_QUEUES,
-            self.clock.now_ms(),
-            prefix=prefix,
-            after=after,
-            limit=limit,
-        )
+        return await self._context.index.names(prefix=prefix, after=after, limit=limit)
 
     async def list_sources(self, name: str, *, after: str, limit: int) -> list[str]:
         """The queues that have this one as their dead-letter queue."""
-        sources = listings.sources_of((await self.queue(name)).name)
-        return await listings.names(
-            self.store, sources, self.clock.now_ms(), after=after, limit=limit
-        )
+        await self.queue(name)
+        return await self._context.index.sources_of(name, after=after, limit=limit)
 
     async def counts(self, name: str) -> Counts:
-        return await queue_type_of(name).count(self._context, await self.queue(name))
+        return await self._open(await self.queue(name)).count()
 
     async def get_attributes(
         self, name: str, names: Collection[str], *, arn: str
     ) -> dict[str, str]:
-        queue = await self._context.records.fresh(name)
-        usual = {
+        queue = await self._context.queues.fresh(name)
+        in_all = {
             **queue.attributes,
             "QueueArn": arn,
             "CreatedTimestamp": str(queue.created_ms // 1000),
             "LastModifiedTimestamp": str(queue.modified_ms // 1000),
         }
         counted = {*_COUNTS, _AGE, "All"}
-        attributes.check_readable(names, also=counted | usual.keys())
-        by_name = dict(attributes.IMPLIED)
+        attributes.check_readable(names, also=counted | in_all.keys())
+        readable = dict(attributes.IMPLIED)
         if not counted.isdisjoint(names):
-            counts = await queue_type_of(name).count(self._context, queue)
-            usual.update(zip(_COUNTS, map(str, counts[:3]), strict=True))
-            by_name[_AGE] = str(counts.age_s(self.clock.now_ms()))
-        by_name |= usual
-        asked = {each: by_name[each] for each in names if each in by_name}
-        return usual | asked if "All" in names else asked
+            counts = await self._open(queue).count()
+            in_all.update(zip(_COUNTS, map(str, counts[:3]), strict=True))
+            readable[_AGE] = str(counts.age_s(self.clock.now_ms()))
+        readable |= in_all
+        asked = {each: readable[each] for each in names if each in readable}
+        return in_all | asked if "All" in names else asked
 
     async def set_attributes(self, name: str, attributes: Mapping[str, str]) -> None:
         await self.edit_attributes(name, lambda _: attributes)
@@ -135,10 +130,10 @@ class Engine:
     ) -> None:
         """Set the attributes that `choose` gives for the queue as it is. It may be called again."""
         await self._context.lifecycle.configure(name, choose)
-        self._context.polls.ring(name)
+        self._context.long_polls.notify(name)
 
     async def tags(self, name: str) -> Mapping[str, str]:
-        return (await self._context.records.fresh(name)).tags
+        return (await self._context.queues.fresh(name)).tags
 
     async def tag(self, name: str, tags: Mapping[str, str]) -> None:
         await self._context.lifecycle.edit_tags(name, lambda current: {**current, **tags})
@@ -148,17 +143,22 @@ class Engine:
             name, lambda current: {key: value for key, value in current.items() if key not in keys}
         )
 
+    async def would_expire(self, name: str, changes: Mapping[str, str]) -> bool:
+        """Whether setting these valid attributes would make any message expire at once."""
+        record = await self._context.queues.find(name)
+        return record is not None and await would_expire(self._open(record), changes)
+
     async def purge(self, name: str) -> None:
         await self._context.lifecycle.purge(name)
 
     async def delete_queue(self, name: str) -> None:
         await self._context.lifecycle.delete(name)
-        self._context.polls.ring(name)
+        self._context.long_polls.notify(name)
 
     async def send(
         self, name: str, messages: Sequence[Outgoing], *, sender_id: str
     ) -> list[Sent | QueueError]:
-        return await posting.send(self._context, queue_type_of(name), name, messages, sender_id)
+        return await send(self._context.lifecycle, self._open, name, messages, sender_id)
 
     async def receive(
         self,
@@ -170,61 +170,26 @@ class Engine:
         attempt_id: str | None = None,
         hung_up: OnDisconnect | None = None,
     ) -> list[Delivery]:
-        context, queue_type = self._context, queue_type_of(name)
-        validation.check_receive(limit, visibility_s, wait_s)
-        validation.check_identifier("ReceiveRequestAttemptId", attempt_id)
-        queue = await context.lifecycle.in_use(name)
-        lease_s = queue.visibility_s if visibility_s is None else visibility_s
-        wait_s = queue.wait_s if wait_s is None else wait_s
-        attempt_id = attempt_id if queue.is_fifo and not queue.is_paused else None
-
-        async def look(until_ms: int) -> PollResult:
-            current = await context.lifecycle.in_use(name)
-            return await self._receiver.look(
-                queue_type, ReceiveRequest(current, ResponseBudget(limit), lease_s, until_ms)
-            )
-
-        deliveries = (
-            await receive_attempts.repeat(context, queue, attempt_id, lease_s) if attempt_id else []
-        )
-        if not deliveries and wait_s:
-            deliveries = await context.polls.wait(name, wait_s, look, hung_up)
-        elif not deliveries:
-            request = ReceiveRequest(queue, ResponseBudget(limit), lease_s, until_ms=0)
-            deliveries = (await self._receiver.look(queue_type, request)).deliveries
-        if attempt_id and deliveries:
-            # The messages are leased, so a failure here must not keep them from the receiver.
-            handles = [delivery.receipt_handle for delivery in deliveries]
-            remembering = receive_attempts.remember(context, queue, attempt_id, handles)
-            await self.errors.attempt(name, "record a receive attempt", remembering)
-        return deliveries
+        return await self._receiver.receive(name, limit, visibility_s, wait_s, attempt_id, hung_up)
 
     async def next_available_ms(self, name: str, *, within_ms: int) -> int | None:
         """When a receive is next worth making, if within that time. It writes nothing."""
-        queue = await self.queue(name)
-        return await next_due.next_available_ms(
-            self._context, queue_type_of(name), queue, within_ms
-        )
+        return await next_available_ms(self._open(await self.queue(name)), within_ms)
 
     async def delete(
         self, name: str, handles: Sequence[str], *, latest_lease_only: bool = False
     ) -> list[QueueError | None]:
         """With `latest_lease_only`, a message that was received again is kept: `LeaseLost`."""
-        queue = await self._context.lifecycle.in_use(name)
-        return await settling.delete(
-            self._context, queue_type_of(name), queue, handles, latest_lease_only=latest_lease_only
-        )
+        queue = self._open(await self._context.lifecycle.in_use(name))
+        return await delete(queue, handles, latest_lease_only=latest_lease_only)
 
     async def change_visibility(
         self, name: str, changes: Sequence[tuple[str, int]], *, counted: bool = True
     ) -> list[QueueError | None]:
-        """Unless `counted`, the delivery is taken back: it costs no receive and no backoff."""
-        context = self._context
-        queue = await context.lifecycle.in_use(name)
-        results = await settling.change_visibility(
-            context, queue_type_of(name), queue, changes, counted=counted
-        )
-        context.polls.ring(name)
+        """Unless `counted`, the delivery is undone: it adds no receive and no backoff."""
+        queue = self._open(await self._context.lifecycle.in_use(name))
+        results = await change_visibility(queue, changes, counted=counted)
+        queue.notify_long_polls()
         return results
 
     async def transact(
@@ -239,9 +204,7 @@ class Engine:
 
         Raises `LeaseLost` if a handle's lease is not its message's last, and `OwnWriteRefused`.
         """
-        return await posting.transact(
-            self._context, queue_type_of, sends, deletes, writes, sender_id
-        )
+        return await transact(self._context, self._open, sends, deletes, writes, sender_id)
 
     async def peek(
         self,
@@ -251,42 +214,25 @@ class Engine:
         pattern: str | None = None,
         limit: int = 10,
         token: str | None = None,
-    ) -> browsing.Page:
-        selection = browsing.Selection(state, None if pattern is None else Pattern.parse(pattern))
-        return await browsing.peek(
-            self._context,
-            queue_type_of(name),
-            await self.queue(name),
-            selection,
-            limit=limit,
-            token=token,
+    ) -> Page:
+        parsed = None if pattern is None else Pattern.parse(pattern)
+        return await peek(
+            self._open(await self.queue(name)), state, parsed, limit=limit, token=token
         )
-
-    async def holds_older_than(self, name: str, age_s: int) -> bool:
-        """Whether any message, in any state, has used up that much of its retention."""
-        queue, cutoff_ms = await self.queue(name), self.clock.now_ms() - age_s * 1000
-        async with aclosing(queue_type_of(name).walk(self._context, queue, None)) as stops:
-            async for _, found in stops:
-                if found and found.holder.retention_start_ms <= cutoff_ms:
-                    return True
-        return False
 
     async def get_message(self, name: str, message_id: str) -> Peeked:
-        return await browsing.get(
-            self._context, queue_type_of(name), await self.queue(name), message_id
-        )
+        return await get_message(self._open(await self.queue(name)), message_id)
 
     async def cancel_message(self, name: str, message_id: str) -> None:
-        await browsing.cancel(
-            self._context, queue_type_of(name), await self.queue(name), message_id
-        )
+        await cancel_message(self._open(await self.queue(name)), message_id)
 
     async def count(self, changes: Iterable[Change]) -> None:
+        """Update the counters from a batch of stream records."""
         self._context.counters.tally_changes(changes)
         await self._context.counters.flush()
 
     async def upkeep(self) -> None:
-        """For a server to call about once a second, and before it stops."""
+        """Write the counters and drop expired items. A server calls this about once a second."""
         await self._context.counters.flush()
         await self.store.once.expire(self.clock.now_ms() // 1000)
 
@@ -294,5 +240,8 @@ class Engine:
         self._context.lifecycle.cooldowns = False
 
     def stop_waiting(self) -> None:
-        """Make every long poll, now and later, answer with what it has."""
-        self._context.polls.stop()
+        """Make every long poll, now and later, return at once."""
+        self._context.long_polls.stop()
+
+    def _open(self, record: Queue) -> QueueType:
+        return (FifoQueue if record.is_fifo else StandardQueue)(self._context, record)

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Hashable, Iterable, Mapping, Se
 from typing import TypeVar
 
 from rowq.engine.base.concurrency import gather_all
-from rowq.engine.model.validation import MAX_BATCH
+from rowq.engine.base.limits import MAX_BATCH
 
 T = TypeVar("T")
 R = TypeVar("R")

@@ -1,5 +1,7 @@
 """Noticing that the clock has been set back, after which stored rows may be dated too late."""
 
+from cachetools import LRUCache
+
 from rowq.engine.base.clock import is_future
 
 REMEMBERED_QUEUES = 100_000
@@ -10,7 +12,7 @@ class ClockWatch:
         # The clock of a local store may have been set back while the server was stopped.
         self._steps_back = 0 if shared else 1
         self._latest_ms = 0
-        self._checked: dict[tuple[str, str], int] = {}
+        self._checked: LRUCache[tuple[str, str], int] = LRUCache(REMEMBERED_QUEUES)
 
     def observe(self, now_ms: int) -> None:
         if is_future(self._latest_ms, now_ms):
@@ -23,6 +25,4 @@ class ClockWatch:
         return self._checked.get((queue_name, checker), 0) < self._steps_back
 
     def mark_checked(self, queue_name: str, checker: str) -> None:
-        if len(self._checked) >= REMEMBERED_QUEUES:
-            self._checked.clear()
         self._checked[queue_name, checker] = self._steps_back

@@ -1,7 +1,7 @@
 """Running store calls side by side. None is left running: Lambda would freeze it."""
 
 import asyncio
-from collections.abc import Awaitable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import TypeVar, cast
 
 from rowq.engine.base.errors import TryAgain
@@ -42,3 +42,11 @@ async def capture_error(call: Awaitable[T]) -> T | Failure:
         return await call
     except (StoreError, ConditionFailed, TryAgain) as failure:
         return failure
+
+
+async def gather_in_chunks(calls: Sequence[Callable[[], Awaitable[T]]], at_once: int) -> list[T]:
+    """Make a few calls at a time, which bounds their memory and lets other requests run."""
+    results: list[T] = []
+    for start in range(0, len(calls), at_once):
+        results += await gather_all([call() for call in calls[start : start + at_once]])
+    return results

@@ -1,15 +1,18 @@
 """What the operations of one engine share."""
 
 from random import Random
+from typing import Any
+
+from cachetools import LRUCache
 
 from rowq.engine.base.background_errors import BackgroundErrors
 from rowq.engine.base.clock import Clock
 from rowq.engine.base.clock_watch import ClockWatch
 from rowq.engine.base.retrying_store import RetryingStore
 from rowq.engine.core.long_poll import LongPolls
-from rowq.engine.fifo.listing_cache import ListingCache
 from rowq.engine.model.ids import RowIds
 from rowq.engine.queues.cleanup_requests import CleanupRequests
+from rowq.engine.queues.index import QueueIndex
 from rowq.engine.queues.lifecycle import Lifecycle
 from rowq.engine.queues.repository import QueueRepository
 from rowq.engine.timeline.bodies import Bodies
@@ -38,15 +41,17 @@ class EngineContext:
         self.ids = RowIds(rng)
         self.store = RetryingStore(store, clock, rng)
         self.clock_watch = ClockWatch(shared=store.traits.shared)
-        self.requests = CleanupRequests(self.store, clock, errors)
-        self.records = QueueRepository(self.store, clock, rng, errors, self.clock_watch)
-        self.lifecycle = Lifecycle(self.records, self.requests, clock, cooldowns=cooldowns)
-        self.polls = LongPolls(clock, shared=store.traits.shared)
-        self.lanes = LaneOpener(self.records, self.requests, clock, rng)
+        self.cleanup_requests = CleanupRequests(self.store, clock, errors)
+        self.queues = QueueRepository(self.store, clock, rng, errors, self.clock_watch)
+        self.index = QueueIndex(self.store, clock)
+        self.lifecycle = Lifecycle(self.queues, self.cleanup_requests, clock, cooldowns=cooldowns)
+        self.long_polls = LongPolls(clock, shared=store.traits.shared)
+        self.lanes = LaneOpener(self.queues, self.cleanup_requests, clock, rng)
         self.counters = Counters(self.store, clock)
-        self.census = MessageCounts(self.store, self.counters, clock)
-        self.leftovers = ErasureCandidates(shared=store.traits.shared)
-        self.bodies = Bodies(self.store, self.leftovers, clock)
+        self.counts = MessageCounts(self.store, self.counters, clock)
+        self.erasure_candidates = ErasureCandidates(shared=store.traits.shared)
+        self.bodies = Bodies(self.store, self.erasure_candidates, clock)
         tally = (lambda _: None) if stream_counts else self.counters.tally_changes
         self.timeline = Timeline(self.store, self.bodies, clock, errors, tally)
-        self.group_listings = ListingCache()
+        # The lists of groups that the latest peeks of FIFO queues are working through.
+        self.group_listings: LRUCache[str, Any] = LRUCache(8)

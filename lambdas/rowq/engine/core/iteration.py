@@ -1,4 +1,4 @@
-"""Going through a queue's messages a bounded stretch at a time. Each kind has its own `walk`."""
+"""Going through a queue's messages in bounded chunks. Each queue type has its own `iterate`."""
 
 import re
 from collections.abc import AsyncGenerator, Callable
@@ -7,9 +7,9 @@ from typing import NamedTuple
 from rowq.engine.base.errors import InvalidParameterValue
 from rowq.engine.core.stored_message import StoredMessage
 
-# A stretch ends after this many steps, or this much content, even if it has few messages.
-STRETCH_STEPS = 500
-STRETCH_BYTES = 4_600_000
+# A chunk ends after this many entries, or this much content, even if it has few messages.
+CHUNK_ENTRIES = 500
+CHUNK_BYTES = 4_600_000
 # A row that is moved gets a key no earlier than this before the move, even by a slow process.
 MOVE_MARGIN_MS = 30_000
 
@@ -17,13 +17,13 @@ _PLACE = re.compile(r"([0-9]{1,4})_([0-9a-f.]{0,44})_([0-9]{0,17})(?:_([0-9a-f]{
 
 
 class Cursor(NamedTuple):
-    """How far a walk through a queue has come: what lies up to here has been seen."""
+    """A place in a queue: everything up to here has been seen. Encoded, it is a `NextToken`."""
 
     lane: int
     sort: str
     # Within that row or group. None if all of it has been seen.
     position: int | None = None
-    # Only for a walk that reads a lane again, for the rows moved back since it started.
+    # Only for an iteration that reads a lane again, for the rows moved back since it started.
     started_ms: int = 0
     is_second_pass: bool = False
 
@@ -39,25 +39,26 @@ class Cursor(NamedTuple):
         return cls(int(match[1]), match[2], position, int(match[4] or "0", 16), match[5] == "1")
 
 
+# Each message with the cursor just after it. A cursor without a message only marks progress.
 Entries = AsyncGenerator[tuple[Cursor, StoredMessage | None], None]
 
 
-class Stretch(NamedTuple):
+class Chunk(NamedTuple):
     messages: list[tuple[Cursor, StoredMessage]]
     # None at the end of the queue.
     reached: Cursor | None
 
 
-async def next_stretch(
-    stops: Entries, wanted: Callable[[StoredMessage], bool], limit: int
-) -> Stretch:
+async def read_chunk(
+    entries: Entries, wanted: Callable[[StoredMessage], bool], limit: int
+) -> Chunk:
     messages: list[tuple[Cursor, StoredMessage]] = []
-    steps = size = 0
-    async for place, found in stops:
-        steps += 1
-        if found and wanted(found):
-            messages.append((place, found))
-            size += found.size_bytes
-        if len(messages) == limit or steps == STRETCH_STEPS or size >= STRETCH_BYTES:
-            return Stretch(messages, place)
-    return Stretch(messages, None)
+    count = size_bytes = 0
+    async for cursor, message in entries:
+        count += 1
+        if message and wanted(message):
+            messages.append((cursor, message))
+            size_bytes += message.size_bytes
+        if len(messages) == limit or count == CHUNK_ENTRIES or size_bytes >= CHUNK_BYTES:
+            return Chunk(messages, cursor)
+    return Chunk(messages, None)

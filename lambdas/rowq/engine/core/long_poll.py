@@ -35,7 +35,7 @@ class LongPolls:
         name: str,
         wait_s: int,
         look: Callable[[int], Awaitable[PollResult]],
-        hung_up: OnDisconnect | None,
+        on_disconnect: OnDisconnect | None,
     ) -> list[Delivery]:
         """`look` is given the time at which it will be called again at the latest."""
         started_ms = self._clock.now_ms()
@@ -55,8 +55,8 @@ class LongPolls:
                 # A clock that has been set back must not hold the caller until it catches up.
                 if deliveries or self._stopping or not started_ms <= now_ms < deadline_ms:
                     return deliveries
-                if hung_up and not watcher:
-                    watcher = asyncio.ensure_future(hung_up())
+                if on_disconnect and not watcher:
+                    watcher = asyncio.ensure_future(on_disconnect())
                     watcher.add_done_callback(lambda _: bell.set())
                 cancel = self._clock.alarm(next_due_ms, bell.set)
                 try:
@@ -72,9 +72,9 @@ class LongPolls:
             del bells[bell]
             if not bells:
                 del self._bells[name]
-            self.ring(name)
+            self.notify(name)
 
-    def ring(self, name: str) -> None:
+    def notify(self, name: str) -> None:
         for bell in self._bells.get(name, ()):
             if not bell.is_set():
                 bell.set()
@@ -83,4 +83,4 @@ class LongPolls:
     def stop(self) -> None:
         self._stopping = True
         for name in self._bells:
-            self.ring(name)
+            self.notify(name)

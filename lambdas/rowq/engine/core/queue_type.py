@@ -1,173 +1,210 @@
-"""What a kind of queue does in its own way. The packages `standard` and `fifo` each provide it."""
+"""A queue's messages, as the operations see them. `StandardQueue` and `FifoQueue` implement it."""
 
-from collections.abc import AsyncGenerator, Awaitable, Sequence
-from dataclasses import dataclass, field
-from enum import Enum
-from typing import NamedTuple, Protocol
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import (
+    AsyncGenerator,
+    Awaitable,
+    Callable,
+    Iterator,
+    Sequence,
+)
+from contextlib import contextmanager
+from typing import ClassVar, Self, TypeVar
 
-from rowq.engine.base.concurrency import Failure
+from rowq.engine.base.batches import split
+from rowq.engine.base.concurrency import Failure, gather_all
+from rowq.engine.base.errors import QueueDoesNotExist
 from rowq.engine.core.context import EngineContext
 from rowq.engine.core.iteration import Cursor, Entries
+from rowq.engine.core.receive_request import Attempt, ReceiveRequest, ResponseBudget, RowSlots
 from rowq.engine.core.stored_message import PendingMessage, StoredMessage
-from rowq.engine.core.transaction import Transaction
+from rowq.engine.core.transaction import Transaction, atomically
+from rowq.engine.model.contents import Content
 from rowq.engine.model.lease import LeaseState
-from rowq.engine.model.messages import Delivery, Sent
+from rowq.engine.model.messages import Sent
 from rowq.engine.model.queue import Queue
 from rowq.engine.model.receipt_handle import ReceiptHandle
+from rowq.engine.timeline.bodies import BodyMissing
 from rowq.engine.timeline.counts import Counts
-from rowq.engine.timeline.rows import Row
-from rowq.store import Item, Key
+from rowq.engine.timeline.rows import Row, lane_partition
+from rowq.store import Item, Key, Table
 
-# Escaped for XML, text swells up to five times, and Lambda's answer must stay within 6 MB.
-RESPONSE_BYTES = 1_150_000
-
-# Rows, each with some of its slots.
-Plan = list[tuple[Row, list[int]]]
+T = TypeVar("T")
 
 
-@dataclass(slots=True)
-class ResponseBudget:
-    """What is left of an answer."""
+class QueueType(ABC):
+    """One queue, as of one reading of its record. It is cheap to make, and lasts for one call."""
 
-    messages: int
-    size_bytes: int = RESPONSE_BYTES
+    # Whether a deliverable message can wait behind a row that is expired or exhausted.
+    ROWS_HIDE_MESSAGES: ClassVar[bool]
 
-    def take(self, size_bytes: int) -> bool:
-        """The first message always fits."""
-        if self.messages == 0 or (size_bytes > self.size_bytes < RESPONSE_BYTES):
-            return False
-        self.messages -= 1
-        self.size_bytes -= size_bytes
-        return True
+    def __init__(self, context: EngineContext, record: Queue) -> None:
+        self.record = record
+        self.name = record.name
+        self.clock = context.clock
+        self.rng = context.rng
+        self.store = context.store
+        self._context = context
 
-    def copy(self) -> "ResponseBudget":
-        return ResponseBudget(self.messages, self.size_bytes)
+    @abstractmethod
+    def parse_row(self, key: Key, item: Item) -> Row: ...
 
+    @abstractmethod
+    async def send(self, messages: Sequence[PendingMessage]) -> list[Sent]: ...
 
-@dataclass(slots=True)
-class ReceiveRequest:
-    """One look at a queue for a receiver, and what it has got so far."""
-
-    queue: Queue
-    budget: ResponseBudget
-    visibility_s: int
-    # The receiver would like to know what falls due until then.
-    until_ms: int
-    # Where a message goes that has been received as often as the redrive policy allows.
-    dead_letter_queue: Queue | None = None
-    deliveries: list[Delivery] = field(default_factory=list)
-    # The rows that could not be moved there, by identity. Their messages are delivered instead.
-    unmovable: set[str] = field(default_factory=set)
-
-    def max_receives(self, row: Row) -> int | None:
-        policy = self.queue.redrive_policy
-        applies = self.dead_letter_queue and row.identity not in self.unmovable
-        return policy.max_receives if policy and applies else None
-
-
-class LeasedRow(NamedTuple):
-    row: Row
-    # Each with its new lease, and its content.
-    messages: list[tuple[StoredMessage, bytes]]
-
-
-class Outcome(Enum):
-    # The row had nothing to deliver after all, and has been brought up to date or removed.
-    CLEARED = "cleared"
-
-
-# What came of an attempt to lease from a row. None is a lost race.
-Attempt = LeasedRow | Outcome | Failure | None
-
-
-class QueueType(Protocol):
-    # Whether a row that is dead or spent may stand in front of messages that are neither.
-    ROWS_HIDE_MESSAGES: bool
-
-    def parse(self, queue: Queue, key: Key, item: Item) -> Row: ...
-
-    async def send(
-        self, context: EngineContext, queue: Queue, pending_messages: Sequence[PendingMessage]
-    ) -> list[Sent]: ...
-
+    @abstractmethod
     async def append(
-        self, transaction: Transaction, queue: Queue, pending_messages: Sequence[PendingMessage]
-    ) -> list[Sent]: ...
+        self, transaction: Transaction, messages: Sequence[PendingMessage]
+    ) -> list[Sent]:
+        """Store the messages as part of a transaction, without deduplicating them."""
 
-    async def lane_of(self, context: EngineContext, queue: Queue, message_id: str) -> int:
+    @abstractmethod
+    async def lease(
+        self, rows: RowSlots, request: ReceiveRequest, budget: ResponseBudget
+    ) -> Sequence[Attempt]:
+        """Lease messages, and read their bodies concurrently."""
+
+    @abstractmethod
+    def receipt_handle(self, row: Row, message: StoredMessage) -> ReceiptHandle: ...
+
+    @abstractmethod
+    async def delete(
+        self, handles: Sequence[ReceiptHandle], *, latest_lease_only: bool
+    ) -> Sequence[bool]:
+        """The handles are of one row or group. Returns whether each was still valid."""
+
+    @abstractmethod
+    async def change_visibility(
+        self, changes: Sequence[tuple[ReceiptHandle, LeaseState]]
+    ) -> Sequence[bool]:
+        """The handles are of one row or group. Returns whether each lease was still held."""
+
+    @abstractmethod
+    async def remove(
+        self, transaction: Transaction, messages: Sequence[StoredMessage], *, ends_turn: bool
+    ) -> None:
+        """Remove messages if they are still as they were read.
+
+        With `ends_turn`, a FIFO group goes behind the other groups, as it does after a delete.
+        """
+
+    @abstractmethod
+    async def find(self, own_id: str) -> StoredMessage | None: ...
+
+    @abstractmethod
+    async def find_by_handle(self, handle: ReceiptHandle) -> StoredMessage | None:
+        """The handle's message, even if it has been received again since."""
+
+    @abstractmethod
+    async def lane_of(self, message_id: str) -> int:
         """The lane from which that message will be delivered."""
 
-    def lease(
-        self, context: EngineContext, request: ReceiveRequest, plan: Plan
-    ) -> Awaitable[Sequence[Attempt]]: ...
+    @abstractmethod
+    def messages_in(
+        self, row: Row, after: int
+    ) -> AsyncGenerator[tuple[int, StoredMessage | None], None]:
+        """The live messages of a row or group after a position, each with its own position."""
 
-    def handles(
-        self, queue: Queue, row: Row, leased: Sequence[StoredMessage]
-    ) -> list[ReceiptHandle]: ...
+    @abstractmethod
+    def iterate(self, start: Cursor | None, *, after: str = "", before: str = "~") -> Entries:
+        """All messages from `start` on. The bounds on rows' keys apply only to a standard queue."""
 
-    async def park(self, context: EngineContext, queue: Queue, row: Row) -> Row: ...
+    @abstractmethod
+    async def count(self) -> Counts: ...
 
-    async def clear(self, context: EngineContext, queue: Queue, row: Row) -> None: ...
+    @abstractmethod
+    async def park(self, row: Row) -> Row:
+        """Move a leased row to the time at which its lease ends."""
 
-    async def redate(self, context: EngineContext, queue: Queue, row: Row) -> None:
+    @abstractmethod
+    async def remove_expired(self, row: Row) -> object: ...
+
+    @abstractmethod
+    async def redate(self, row: Row) -> None:
         """Move a row that a wrong clock has dated to where receivers will find it in time."""
 
-    async def hides_message(
-        self, context: EngineContext, queue: Queue, row: Row, exhausted: Sequence[int]
-    ) -> bool:
-        """Whether a message may wait behind a row that is dead, or spent at these positions."""
+    async def hides_message(self, row: Row, exhausted: Sequence[int]) -> bool:
+        """Whether a message may wait behind a row that is expired, or exhausted at these places."""
+        return False
 
-    def walk(
-        self,
-        context: EngineContext,
-        queue: Queue,
-        start: Cursor | None,
-        *,
-        after: str = "",
-        before: str = "~",
-    ) -> Entries:
-        """The messages from `start` on. The bounds on rows' keys apply to a standard queue."""
+    async def find_leased(self, handles: Sequence[ReceiptHandle]) -> list[StoredMessage | None]:
+        """Each handle's message, or None if it is gone or has been received again."""
+        messages = await gather_all([self.find_by_handle(handle) for handle in handles])
+        return [
+            message if message and message.is_held_by(handle.lease) else None
+            for message, handle in zip(messages, handles, strict=True)
+        ]
 
-    async def delete(
-        self,
-        context: EngineContext,
-        queue: Queue,
-        handles: Sequence[ReceiptHandle],
-        *,
-        latest_lease_only: bool,
-    ) -> Sequence[bool]:
-        """The handles are of one row or group. Return whether each was still good."""
+    def in_epoch(self, epoch: int) -> Self:
+        return self.with_record(self.record.in_epoch(epoch))
 
-    async def revise(
-        self,
-        context: EngineContext,
-        queue: Queue,
-        revisions: Sequence[tuple[ReceiptHandle, LeaseState]],
-    ) -> Sequence[bool]:
-        """The handles are of one row or group. Return whether each lease was still held."""
+    def split_handles(self, handles: Sequence[ReceiptHandle]) -> list[list[int]]:
+        """The indexes of the handles that share a row or a group."""
+        is_fifo = self.record.is_fifo
+        return split(
+            handles, lambda each: (each.epoch, each.row_slots_or_group if is_fifo else each.sort)
+        )
 
-    async def find(
-        self, context: EngineContext, queue: Queue, own_id: str
-    ) -> StoredMessage | None: ...
+    def with_record(self, record: Queue) -> Self:
+        return type(self)(self._context, record)
 
-    async def holding(
-        self, context: EngineContext, queue: Queue, handle: ReceiptHandle
-    ) -> StoredMessage | None:
-        """The handle's message, whoever has leased it last."""
+    async def dead_letter_queue(self) -> Self | None:
+        """It is ready for sends. None if there is none, or it has been deleted."""
+        if (policy := self.record.redrive_policy) is None:
+            return None
+        try:
+            return self.with_record(await self._context.lifecycle.ready_for_sends(policy.target))
+        except QueueDoesNotExist:
+            return None
 
-    def messages(
-        self, context: EngineContext, queue: Queue, row: Row, after: int
-    ) -> AsyncGenerator[tuple[int, StoredMessage | None], None]:
-        """The live messages of a row or group after a position, each with its own."""
+    @contextmanager
+    def transaction(self) -> Iterator[Transaction]:
+        """For one attempt, which the caller commits. `atomically` retries."""
+        with self._context.erasure_candidates.writing():
+            yield Transaction(self._context)
 
-    async def remove(
-        self,
-        transaction: Transaction,
-        queue: Queue,
-        found: Sequence[StoredMessage],
-        *,
-        served: bool,
-    ) -> None:
-        """On condition that they are as they were found. `served`: it ends their group's turn."""
+    def atomically(
+        self, build: Callable[[Transaction], Awaitable[T]], *, repeatable: bool = False
+    ) -> Awaitable[T]:
+        return atomically(self._context, build, repeatable=repeatable)
 
-    async def count(self, context: EngineContext, queue: Queue) -> Counts: ...
+    def best_effort(self, activity: str, call: Awaitable[T]) -> Awaitable[T | Failure]:
+        """Run a call that must not fail its caller. A failure is reported and returned."""
+        return self._context.errors.attempt(self.name, activity, call)
+
+    def notify_long_polls(self) -> None:
+        self._context.long_polls.notify(self.name)
+
+    async def pages(
+        self, lane: int, *, after: str = "", before: str = "~", rows: int
+    ) -> AsyncGenerator[list[Row], None]:
+        """A lane's rows in order, a page at a time."""
+        partition = lane_partition(self.record, lane)
+        resume: str | None = after
+        while resume is not None and resume < before:
+            items, resume = await self.store.range(
+                Table.VISIBILITY, partition, after=resume, before=before, limit=rows
+            )
+            yield [
+                self.parse_row(Key(Table.VISIBILITY, partition, sort), item) for sort, item in items
+            ]
+            await asyncio.sleep(0)  # SQLite's reads never give other requests their turn.
+
+    async def read_contents(self, messages: Sequence[StoredMessage]) -> list[Content | None]:
+        """For messages that the caller has not leased. None stands for one that has left since."""
+        try:
+            packed = await self._context.bodies.fetch_all(
+                [(each.holder, each.slot) for each in messages]
+            )
+            return [Content.unpack(each) for each in packed]
+        except BodyMissing:
+            if len(messages) > 1:
+                return [(await self.read_contents([each]))[0] for each in messages]
+            current = self.with_record(await self._context.queues.fresh(self.name))
+            if await current.find(messages[0].own_id):
+                raise
+            return [None]
+
+
+OpenQueue = Callable[[Queue], QueueType]

@@ -1,10 +1,8 @@
 """A message on its way into a queue, and one that has been found there."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from hashlib import sha256
 
-from rowq.engine.core.context import EngineContext
 from rowq.engine.model.contents import (
     DEDUPLICATION_ID,
     FIRST_RECEIVED,
@@ -22,7 +20,7 @@ from rowq.engine.timeline.bodies import size_bytes
 from rowq.engine.timeline.rows import SENDER, Row
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class PendingMessage:
     content: Content
     sender: str
@@ -110,8 +108,3 @@ class StoredMessage:
     def delivered(self, content: Content, handle: str) -> Delivery:
         message_id, system = self.describe(content)
         return Delivery(message_id, handle, content.body, content.attributes, system)
-
-
-async def contents_of(context: EngineContext, messages: Sequence[StoredMessage]) -> list[Content]:
-    packed = await context.bodies.fetch_all([(found.holder, found.slot) for found in messages])
-    return [Content.unpack(each) for each in packed]

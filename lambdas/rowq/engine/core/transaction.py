@@ -1,6 +1,11 @@
-"""Gathering writes to several items, and committing them all or none."""
+"""Collecting writes to several items, and committing all of them or none."""
 
-from collections.abc import Awaitable, Callable, Hashable, Sequence
+from collections.abc import (
+    Awaitable,
+    Callable,
+    Hashable,
+    Sequence,
+)
 from typing import Any, Protocol, TypeVar
 
 from rowq.engine.base.concurrency import gather_all
@@ -8,105 +13,142 @@ from rowq.engine.base.errors import InvalidParameterValue, OwnWriteRefused, TryA
 from rowq.engine.core.context import EngineContext
 from rowq.engine.model.queue import Queue
 from rowq.engine.timeline.counters import Change
-from rowq.store import Action, ConditionFailed, Delete, Put, Update
+from rowq.store import Action, ConditionFailed, Delete, Item, Put, Update, Write
 
 T = TypeVar("T")
+D = TypeVar("D", bound="Draft")
 
 MAX_WRITES = 100
 MAX_ATTEMPTS = 12
 
 
 class Draft(Protocol):
-    def finish(self, transaction: "Transaction") -> None:
-        """Add the writes for all that has been done to it."""
+    """Collects several changes to the same items, as a transaction may write an item only once."""
+
+    def add_writes(self, transaction: "Transaction") -> None: ...
 
 
 class Transaction:
-    def __init__(
+    def __init__(self, context: EngineContext, failed_attempt: "Transaction | None" = None) -> None:
+        self._context = context
+        self._is_retry = failed_attempt is not None
+        self._memo: dict[Hashable, Any] = failed_attempt._memo if failed_attempt else {}
+        self._writes: list[Action] = []
+        self._drafts: dict[str, Any] = {}
+        self._changes: list[Change] = []
+        self._cleanups: list[tuple[Queue, Callable[[], Awaitable[object]]]] = []
+        self._lanes: list[tuple[Queue, int]] = []
+
+    @property
+    def is_retry(self) -> bool:
+        """An earlier attempt has failed a condition, so it pays to read what it assumed."""
+        return self._is_retry
+
+    @property
+    def write_count(self) -> int:
+        return len(self._writes)
+
+    @property
+    def draft_count(self) -> int:
+        return len(self._drafts)
+
+    def write(self, *writes: Action) -> None:
+        self._writes += writes
+
+    def write_counted(self, write: Write, before: Item | None) -> None:
+        """Add a write to a row, a pointer or a head, of which the counters must be told."""
+        self._writes.append(write)
+        self._changes.append(Change(write.key, before, write.apply(before)))
+
+    def put_unless_written(self, put: Put) -> None:
+        if not any(isinstance(each, Put) and each.key == put.key for each in self._writes):
+            self._writes.append(put)
+
+    def require_open_lane(self, queue: Queue, lane: int) -> None:
+        """The commit returns only once receivers are known to read this lane."""
+        self._lanes.append((queue, lane))
+
+    def clean_up_after_commit(self, queue: Queue, cleanup: Callable[[], Awaitable[object]]) -> None:
+        """A failed clean-up is reported, and does not fail the commit."""
+        self._cleanups.append((queue, cleanup))
+
+    def draft(self, key: str, make: Callable[[], D]) -> D:
+        if key not in self._drafts:
+            self._drafts[key] = make()
+        draft: D = self._drafts[key]
+        return draft
+
+    async def once(self, key: Hashable, make: Callable[[], Awaitable[T]]) -> T:
+        """Do something, such as storing a body, only once however often the commit is retried."""
+        if key not in self._memo:
+            self._memo[key] = await make()
+        result: T = self._memo[key]
+        return result
+
+    async def commit(
         self,
-        context: EngineContext,
+        user_writes: Sequence[Action] = (),
         *,
-        memo: dict[Hashable, Any] | None = None,
-        again: bool = False,
-    ):
-        self.context = context
-        # Whether an earlier try has failed, so that it pays to read what could be assumed.
-        self.again = again
-        # What the tries share, such as bodies that have been stored.
-        self.memo = {} if memo is None else memo
-        # After this time it fails as if it had lost a race.
-        self.before_ms: int | None = None
-        self.writes: list[Action] = []
-        # For items that several steps may change, as a transaction writes an item only once.
-        self.drafts: dict[str, Draft] = {}
-        # What the commit does to rows, pointers and heads, for the counters.
-        self.changes: list[Change] = []
-        # Tried once it is committed. A failure leaves something for TTL to take.
-        self.cleanups: list[tuple[Queue, Callable[[], Awaitable[object]]]] = []
-        # The lanes that it writes to, which must be open for the commit to be acknowledged.
-        self.lanes: list[tuple[Queue, int]] = []
+        repeatable: bool = False,
+        before_ms: int | None = None,
+    ) -> None:
+        """After `before_ms` it fails as if it had lost a race.
 
-    async def commit(self, own_writes: Sequence[Action] = (), *, repeatable: bool = False) -> None:
-        """`repeatable`: the caller can tell when a failed condition is its own write's doing.
-
-        A single write then needs no transaction, which would cost double.
+        If `repeatable`, the caller can tell when a condition failed because of its own write. A
+        single write is then made without a transaction, at half the cost.
         """
-        context = self.context
-        for draft in self.drafts.values():
-            draft.finish(self)
-        try:
-            await self._write([*self.writes, *own_writes], repeatable=repeatable)
-        except ConditionFailed as failure:
-            if failure.index >= len(self.writes):
-                raise OwnWriteRefused(failure.index - len(self.writes)) from None
-            raise
-        context.timeline.tally(self.changes)
-        for queue, lane in self.lanes:
-            await context.lanes.confirm(queue, lane)
-            context.polls.ring(queue.name)
-        await gather_all(
-            [
-                context.errors.attempt(queue.name, "delete a message's body", cleanup())
-                for queue, cleanup in self.cleanups
-            ]
-        )
-
-    async def _write(self, writes: Sequence[Action], *, repeatable: bool) -> None:
+        context = self._context
+        for draft in self._drafts.values():
+            draft.add_writes(self)
+        writes = [*self._writes, *user_writes]
         if len(writes) > MAX_WRITES:
             raise InvalidParameterValue(
                 f"A transaction holds at most {MAX_WRITES} writes. This one needs {len(writes)}, "
-                f"of which {len(self.writes)} are for its messages."
+                f"of which {len(self._writes)} are for its messages."
             )
-        if repeatable and len(writes) == 1 and isinstance(writes[0], Put | Update | Delete):
-            await self.context.store.write(writes[0], self._open_lanes)
-        else:
-            await self.context.store.transact(writes, self._open_lanes, before_ms=self.before_ms)
+        try:
+            if repeatable and len(writes) == 1 and isinstance(writes[0], Put | Update | Delete):
+                await context.store.write(writes[0], self._open_more_lanes)
+            else:
+                await context.store.transact(writes, self._open_more_lanes, before_ms=before_ms)
+        except ConditionFailed as failure:
+            if failure.index >= len(self._writes):
+                raise OwnWriteRefused(failure.index - len(self._writes)) from None
+            raise
+        context.timeline.tally(self._changes)
+        for queue, lane in self._lanes:
+            await context.lanes.confirm(queue, lane)
+            context.long_polls.notify(queue.name)
+        attempt = context.errors.attempt
+        await gather_all(
+            [attempt(queue.name, "delete a message's body", run()) for queue, run in self._cleanups]
+        )
 
-    async def _open_lanes(self) -> None:
-        for queue, _ in self.lanes[:1]:
-            await self.context.lanes.grow(queue)
+    async def _open_more_lanes(self) -> None:
+        if self._lanes:
+            await self._context.lanes.grow(self._lanes[0][0])
 
 
 async def atomically(
     context: EngineContext,
     build: Callable[[Transaction], Awaitable[T]],
-    own_writes: Sequence[Action] = (),
+    user_writes: Sequence[Action] = (),
     *,
     repeatable: bool = False,
 ) -> T:
-    """Build and commit a transaction, afresh each time that another writer gets in first.
+    """Build and commit a transaction, and build it again whenever it loses a race.
 
-    A `build` that can already tell that one has may raise `ConditionFailed` itself.
+    `build` may raise `ConditionFailed` itself if it can already tell that the race is lost.
     """
-    memo: dict[Hashable, Any] = {}
-    with context.leftovers.writing():
-        for step in range(MAX_ATTEMPTS):
-            transaction = Transaction(context, memo=memo, again=step > 0)
+    transaction = None
+    with context.erasure_candidates.writing():
+        for attempt in range(MAX_ATTEMPTS):
+            transaction = Transaction(context, transaction)
             try:
                 result = await build(transaction)
-                await transaction.commit(own_writes, repeatable=repeatable)
+                await transaction.commit(user_writes, repeatable=repeatable)
                 return result
             except ConditionFailed:
-                if step > 0:
-                    await context.store.pause(step - 1)
+                if attempt > 0:
+                    await context.store.pause(attempt - 1)
     raise TryAgain("Other writers kept getting in first.")

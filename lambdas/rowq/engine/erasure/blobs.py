@@ -3,13 +3,13 @@
 import re
 from collections.abc import Sequence
 from contextlib import aclosing
+from functools import partial
 
-from rowq.engine import fifo
-from rowq.engine.base.concurrency import gather_all
+from rowq.engine.base.concurrency import gather_in_chunks
 from rowq.engine.base.errors import TryAgain
 from rowq.engine.core.context import EngineContext
 from rowq.engine.erasure.epochs import Epochs
-from rowq.engine.fifo.groups import Group
+from rowq.engine.fifo.group import Group
 from rowq.engine.fifo.log import owner_of
 from rowq.engine.model import ids
 from rowq.engine.model.queue import Queue
@@ -59,15 +59,14 @@ async def erase_unneeded(context: EngineContext, blobs: Sequence[Blob], *, thoro
                 return
         await store.repeat(lambda: store.once.delete_blob(blob.name))
 
-    for start in range(0, len(blobs), BLOBS_AT_ONCE):
-        await gather_all([erase_if_unneeded(blob) for blob in blobs[start : start + BLOBS_AT_ONCE]])
+    await gather_in_chunks([partial(erase_if_unneeded, blob) for blob in blobs], BLOBS_AT_ONCE)
 
 
 def _may_await_its_row(context: EngineContext, blob: Blob) -> bool:
     """A body is stored before its row."""
     if context.store.traits.shared:
         return context.clock.now_ms() - blob.written_s * 1000 < ORPHAN_AGE_MS
-    return context.leftovers.is_being_written(blob.name)
+    return context.erasure_candidates.is_being_written(blob.name)
 
 
 async def is_needed(context: EngineContext, queue: Queue, row_id: str) -> bool:
@@ -85,11 +84,12 @@ async def _is_needed_by_group(context: EngineContext, queue: Queue, row_id: str)
     if not ids.has_owner_mark(row_id):  # Release 0.1.0 stored it, and left no way to tell.
         return True
     owner = await owner_of(context, queue, row_id)
-    pointer = await Group(context, queue, owner[0]).read_pointer() if owner else None
-    if owner is None or pointer is None:
+    if owner is None:
         return False
-    batch = owner[1]
-    async with aclosing(fifo.messages(context, queue, pointer, batch[0] - 1)) as onward:
+    group, batch = Group(context, queue, owner[0]), owner[1]
+    if (pointer := await group.read_pointer()) is None:
+        return False
+    async with aclosing(group.log.messages(pointer, batch[0] - 1)) as onward:
         async for sequence, found in onward:
             if found or sequence >= batch[-1]:
                 return found is not None and sequence in batch

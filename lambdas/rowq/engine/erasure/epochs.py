@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Callable
+from functools import partial
 
 from rowq.engine.base.clock import CLOCK_ERROR_MS
-from rowq.engine.base.concurrency import gather_all
+from rowq.engine.base.concurrency import gather_in_chunks
 from rowq.engine.core.context import EngineContext
 from rowq.engine.model.queue import LIFETIME_S, Queue
 from rowq.store import Delete, Key, NewerFormat, Table
@@ -48,7 +49,7 @@ class Epochs:
     async def _record(self, name: str) -> Queue | None:
         if name not in self._records:
             try:
-                self._records[name] = await self._context.records.read(name)
+                self._records[name] = await self._context.queues.read(name)
             except NewerFormat:  # The inspection job reports it. Its data is not ours to judge.
                 self._records[name] = None
                 self._unreadable.add(name)
@@ -76,8 +77,5 @@ async def erase_page(
             on_current(queue, key)
         elif key == resume and not is_shared:
             resume = Key(table, f"{owner[0]}~", "")  # The rest of this epoch stays too.
-    for start in range(0, len(ended), DELETES_AT_ONCE):
-        await gather_all(
-            [store.write(Delete(key)) for key in ended[start : start + DELETES_AT_ONCE]]
-        )
+    await gather_in_chunks([partial(store.write, Delete(key)) for key in ended], DELETES_AT_ONCE)
     return resume

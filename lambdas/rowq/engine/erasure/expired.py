@@ -1,40 +1,34 @@
 """Removing expired messages wherever they lie, in a store where deleting is cheap."""
 
 import asyncio
-from contextlib import aclosing
-from functools import partial
 
 from rowq.engine.base.concurrency import gather_all
 from rowq.engine.core.context import EngineContext
 from rowq.engine.core.queue_type import QueueType
-from rowq.engine.fifo.groups import Group
-from rowq.engine.fifo.pointers import SEQUENCES_PER_MS
+from rowq.engine.fifo.group import Group
+from rowq.engine.fifo.pointer import SEQUENCES_PER_MS
 from rowq.engine.model.queue import Queue
-from rowq.engine.timeline.rows import lane_partition
-from rowq.engine.timeline.scan import read_pages
+from rowq.engine.timeline.erasure_candidates import ErasureCandidates
 
 PAGE_ROWS = 128
 
 
-async def remove_expired(context: EngineContext, queue_type: QueueType, queue: Queue) -> int:
+async def remove_expired(queue: QueueType, candidates: ErasureCandidates) -> int:
     """Returns a time before which no message that is left began its retention."""
-    oldest_ms = context.clock.now_ms()
-    for lane in queue.lanes.all_numbers():
-        partition, parse = lane_partition(queue, lane), partial(queue_type.parse, queue)
-        pages = read_pages(context.store, partition, parse, after="", before="~", rows=PAGE_ROWS)
-        async with aclosing(pages):
-            async for rows in pages:
-                expired, now_ms = [], context.clock.now_ms()
-                for row in rows:
-                    retention_start_ms = row.sent_ms if queue.is_fifo else row.retention_start_ms
-                    # What a group has behind an expired message is not known until the next look.
-                    if queue.is_fifo or retention_start_ms > queue.retention_cutoff_ms:
-                        oldest_ms = min(oldest_ms, retention_start_ms)
-                    if row.is_expired(queue.retention_cutoff_ms, now_ms):
-                        expired.append(row)
-                    elif retention_start_ms <= queue.retention_cutoff_ms:
-                        context.leftovers.add_group(queue.name, row.identity)
-                await gather_all([queue_type.clear(context, queue, row) for row in expired])
+    record, oldest_ms = queue.record, queue.clock.now_ms()
+    for lane in record.lanes.all_numbers():
+        async for rows in queue.pages(lane, rows=PAGE_ROWS):
+            expired, now_ms = [], queue.clock.now_ms()
+            for row in rows:
+                start_ms = row.sent_ms if record.is_fifo else row.retention_start_ms
+                # What a group holds behind an expired message is not known until the next pass.
+                if record.is_fifo or start_ms > record.retention_cutoff_ms:
+                    oldest_ms = min(oldest_ms, start_ms)
+                if row.is_expired(record.retention_cutoff_ms, now_ms):
+                    expired.append(row)
+                elif start_ms <= record.retention_cutoff_ms:
+                    candidates.add_group(queue.name, row.identity)
+            await gather_all([queue.remove_expired(row) for row in expired])
     return oldest_ms
 
 

@@ -1,11 +1,14 @@
 """Erasing the large payloads that no message points to any more."""
 
-from collections.abc import Callable
+from collections.abc import (
+    Awaitable,
+)
+from functools import partial
 
-from rowq.engine.base.concurrency import gather_all
+from rowq.engine.base.concurrency import gather_in_chunks
 from rowq.engine.base.errors import TryAgain
 from rowq.engine.core.context import EngineContext
-from rowq.engine.core.queue_type import QueueType
+from rowq.engine.core.queue_type import OpenQueue
 from rowq.engine.operations.dead_letter import own_id_of
 from rowq.engine.operations.payload_references import (
     KNOWN_AS,
@@ -14,7 +17,7 @@ from rowq.engine.operations.payload_references import (
     partition_of,
     state_key,
 )
-from rowq.engine.tasks.repository import may_have_moved_untracked
+from rowq.engine.tasks.repository import TaskRepository
 from rowq.engine.timeline import guards
 from rowq.engine.timeline.guards import ERASED, LAST_SEND
 from rowq.store import EXPIRES, ConditionFailed, Delete, Item, Key, Put, Table
@@ -26,108 +29,92 @@ PAYLOADS_AT_ONCE = 25
 MAX_REFERENCES = 10_000
 
 
-async def erase_page(
-    context: EngineContext, queue_type: Callable[[str], QueueType], payloads: Payloads, after: str
-) -> str | None:
-    """Returns where to go on from."""
-    keys = await payloads.list(after=after, limit=PAGE_PAYLOADS)
-    found = [payload for key in keys if (payload := Payload.at_key(key))]
-    for start in range(0, len(found), PAYLOADS_AT_ONCE):
-        some = found[start : start + PAYLOADS_AT_ONCE]
-        await gather_all(
-            [
-                context.errors.attempt(
-                    each.queue,
-                    "erase a payload",
-                    _erase_if_unneeded(context, queue_type, payloads, each),
-                )
-                for each in some
-            ]
-        )
-    return keys[-1] if len(keys) == PAGE_PAYLOADS else None
+class PayloadEraser:
+    def __init__(self, context: EngineContext, open_queue: OpenQueue, payloads: Payloads) -> None:
+        self._context = context
+        self._store = context.store
+        self._open_queue = open_queue
+        self._payloads = payloads
 
+    async def erase_page(self, after: str) -> str | None:
+        """Returns where to go on from."""
 
-async def _erase_if_unneeded(
-    context: EngineContext,
-    queue_type_of: Callable[[str], QueueType],
-    payloads: Payloads,
-    payload: Payload,
-) -> None:
-    key = state_key(payload)
-    if (state := await context.store.get(key)) is None:
-        return
-    items = await _read_references(context, payload)
-    if ERASED not in state:
-        try:
-            if items is None or await is_needed(context, queue_type_of, payload, items):
-                return
-            # A message that moved while they were checked has left a new reference.
-            if items != await _read_references(context, payload):
-                return
-            # It stays for as long as a send of the payload would be accepted.
-            erased = {ERASED: 1, EXPIRES: context.clock.now_ms() // 1000 + UNSENT_DAYS * 86_400}
-            await context.store.write(
-                Put(key, erased, guards.payload_was_not_sent_again(state[LAST_SEND]))
+        def attempt(payload: Payload) -> Awaitable[object]:
+            return self._context.errors.attempt(
+                payload.queue, "erase a payload", self._erase_if_unneeded(payload)
             )
-        except (ConditionFailed, TryAgain):  # It is in use. The next round looks again.
+
+        keys = await self._payloads.list(after=after, limit=PAGE_PAYLOADS)
+        payloads = filter(None, map(Payload.at_key, keys))
+        await gather_in_chunks([partial(attempt, each) for each in payloads], PAYLOADS_AT_ONCE)
+        return keys[-1] if len(keys) == PAGE_PAYLOADS else None
+
+    async def _erase_if_unneeded(self, payload: Payload) -> None:
+        key = state_key(payload)
+        if (state := await self._store.get(key)) is None:
             return
-    await payloads.erase(payload)
-    for each in items or {}:
-        await context.store.write(Delete(each))
+        items = await self._read_references(payload)
+        if ERASED not in state:
+            try:
+                if items is None or await self.is_needed(payload, items):
+                    return
+                # A message that moved while they were checked has left a new reference.
+                if items != await self._read_references(payload):
+                    return
+                # The mark stays for as long as a send of the payload would be accepted.
+                erased = {
+                    ERASED: 1,
+                    EXPIRES: self._context.clock.now_ms() // 1000 + UNSENT_DAYS * 86_400,
+                }
+                await self._store.write(
+                    Put(key, erased, guards.payload_was_not_sent_again(state[LAST_SEND]))
+                )
+            except (ConditionFailed, TryAgain):  # It is in use. The next round looks again.
+                return
+        await self._payloads.erase(payload)
+        for each in items or {}:
+            await self._store.write(Delete(each))
 
+    async def _read_references(self, payload: Payload) -> dict[Key, Item] | None:
+        """The references and links in each queue that the payload reached. None if too many."""
+        items, names = dict[Key, Item](), [payload.queue]
+        for name in names:
+            partition = partition_of(name, payload)
+            page = await self._store.read(
+                Table.MESSAGES, partition, before="r", limit=MAX_REFERENCES
+            )
+            if len(page) == MAX_REFERENCES:
+                return None
+            items |= {Key(Table.MESSAGES, partition, sort): item for sort, item in page}
+            names += [sort[1:] for sort, _ in page if sort[0] == LINK and sort[1:] not in names]
+        return items
 
-async def _read_references(context: EngineContext, payload: Payload) -> dict[Key, Item] | None:
-    """The references and links in every queue that the payload has reached. None if too many."""
-    items: dict[Key, Item] = {}
-    names = [payload.queue]
-    for name in names:
-        partition = partition_of(name, payload)
-        page = await context.store.read(Table.MESSAGES, partition, before="r", limit=MAX_REFERENCES)
-        if len(page) == MAX_REFERENCES:
-            return None
-        items |= {Key(Table.MESSAGES, partition, sort): item for sort, item in page}
-        names += [sort[1:] for sort, _ in page if sort[0] == LINK and sort[1:] not in names]
-    return items
-
-
-async def is_needed(
-    context: EngineContext,
-    queue_type_of: Callable[[str], QueueType],
-    payload: Payload,
-    items: dict[Key, Item],
-) -> bool:
-    visited: set[str] = set()
-    for key, item in items.items():
-        if key.sort[0] == REFERENCE:
+    async def is_needed(self, payload: Payload, items: dict[Key, Item]) -> bool:
+        visited: set[str] = set()
+        for key, item in items.items():
             name = key.partition.partition("#")[0]
-            if await _exists(
-                context, queue_type_of(name), name, key.sort[1:], item[KNOWN_AS], visited
+            if key.sort[0] == REFERENCE and await self._exists(
+                name, key.sort[1:], item[KNOWN_AS], visited
             ):
                 return True
-    if any([await may_have_moved_untracked(context, name) for name in sorted(visited)]):
-        # Nothing says where its message is now, so the payload is left to its lifetime.
-        await context.store.write(Delete(state_key(payload)))
-        return True
-    return False
-
-
-async def _exists(
-    context: EngineContext,
-    queue_type: QueueType,
-    name: str,
-    own_id: str,
-    known_as: str,
-    visited: set[str],
-) -> bool:
-    """Look in the dead-letter queues too, as a 0.1.0 consumer moves a message without a trace."""
-    chain = [name]
-    for each in chain:
-        visited.add(each)
-        if (queue := await context.records.read(each)) is None:
-            continue
-        message_id = own_id if each == name else await own_id_of(context, queue, known_as)
-        if queue.exists and message_id and await queue_type.find(context, queue, message_id):
+        tasks = TaskRepository(self._store, self._context.clock)
+        if any([await tasks.may_have_moved_untracked(name) for name in sorted(visited)]):
+            # Nothing says where its message is now, so the payload is left to its lifetime.
+            await self._store.write(Delete(state_key(payload)))
             return True
-        if queue.redrive_policy and queue.redrive_policy.target not in chain:
-            chain.append(queue.redrive_policy.target)
-    return False
+        return False
+
+    async def _exists(self, name: str, own_id: str, known_as: str, visited: set[str]) -> bool:
+        """Look in the dead-letter queues too, as a 0.1.0 consumer leaves no reference there."""
+        chain = [name]
+        for each in chain:
+            visited.add(each)
+            if (record := await self._context.queues.read(each)) is None:
+                continue
+            queue = self._open_queue(record)
+            message_id = own_id if each == name else await own_id_of(queue, known_as)
+            if record.exists and message_id and await queue.find(message_id):
+                return True
+            if record.redrive_policy and record.redrive_policy.target not in chain:
+                chain.append(record.redrive_policy.target)
+        return False

@@ -10,12 +10,13 @@ from collections.abc import Awaitable, Callable
 from dataclasses import asdict, dataclass
 from functools import partial
 
+from cachetools import LRUCache
+
 from rowq.engine.core.context import EngineContext
-from rowq.engine.core.queue_type import QueueType
+from rowq.engine.core.queue_type import OpenQueue
 from rowq.engine.erasure import blobs, epochs, payloads
 from rowq.engine.erasure.expired import erase_from_log, remove_expired
 from rowq.engine.model.queue import Queue
-from rowq.engine.queues import index as listings
 from rowq.engine.queues.repository import CACHED_QUEUES
 from rowq.store import Blob, Key, Put, Table, lifetimes
 from rowq.store.payloads import Payloads
@@ -48,14 +49,14 @@ class Round:
 class Erasure:
     """Every page is safe to repeat, to interrupt, and to work on in two processes at once."""
 
-    def __init__(self, context: EngineContext, queue_type_of: Callable[[str], QueueType]) -> None:
+    def __init__(self, context: EngineContext, open_queue: OpenQueue) -> None:
         self._context = context
-        self._queue_type_of = queue_type_of
+        self._open_queue = open_queue
         self._is_shared = context.store.traits.shared
         self._round = Round()
         self._is_thorough = True
         # By a queue's prefix: no message of it began its retention before this.
-        self._oldest_ms: dict[str, int] = {}
+        self._oldest_ms: LRUCache[str, int] = LRUCache(CACHED_QUEUES)
 
     async def run(self, until_ms: int, payload_store: Payloads | None = None) -> None:
         """Go on with the round that is under way, or start one if that is due."""
@@ -83,7 +84,7 @@ class Erasure:
             place = await stages[current.stage](current.place)
         except Exception as error:
             context.errors.report(None, f"erase deleted data ({current.stage})", error)
-            context.leftovers.is_complete = False
+            context.erasure_candidates.is_complete = False
             current.failures += 1
             if current.failures < MAX_FAILURES:
                 return False
@@ -98,13 +99,13 @@ class Erasure:
         context, last, now_ms = self._context, self._round, self._context.clock.now_ms()
         scans_tables = True
         if not self._is_shared:
-            self._is_thorough = bool(last.has_gaps) or not context.leftovers.is_complete
-            context.leftovers.is_complete = True
+            self._is_thorough = bool(last.has_gaps) or not context.erasure_candidates.is_complete
+            context.erasure_candidates.is_complete = True
         elif abs(now_ms - last.started_ms) < ROUND_INTERVAL_MS:
             return False
         elif not last.has_gaps:
             since_ms = min(last.started_ms, now_ms) - 2 * epochs.SETTLING_MS
-            scans_tables = await listings.any_ended_since(context.store, since_ms, now_ms)
+            scans_tables = await context.index.any_ended_since(since_ms)
         self._round = Round(now_ms, int(scans_tables), first_stage, has_gaps=0)
         return True
 
@@ -114,15 +115,17 @@ class Erasure:
             stages |= {"expired messages": self._expired, "leftovers": self._leftovers}
         stages |= {f"blobs {each}": partial(self._blobs, each) for each in lifetimes.DAYS}
         if payload_store:
-            stages["payloads"] = partial(
-                payloads.erase_page, self._context, self._queue_type_of, payload_store
-            )
+            stages["payloads"] = payloads.PayloadEraser(
+                self._context, self._open_queue, payload_store
+            ).erase_page
         return stages
 
     async def _table(self, table: Table, place: str) -> str | None:
         def note_log(queue: Queue, key: Key) -> None:
             if queue.is_fifo and key.partition.startswith(start := f"{queue.prefix}g"):
-                self._context.leftovers.add_group(queue.name, key.partition.removeprefix(start))
+                self._context.erasure_candidates.add_group(
+                    queue.name, key.partition.removeprefix(start)
+                )
 
         if not self._round.scans_tables:
             return None
@@ -140,21 +143,13 @@ class Erasure:
 
     async def _expired(self, place: str) -> str | None:
         context = self._context
-        names = await listings.names(
-            context.store,
-            listings.ALL_QUEUES,
-            context.clock.now_ms(),
-            after=place,
-            limit=LISTED_QUEUES,
-        )
-        if len(self._oldest_ms) >= CACHED_QUEUES:
-            self._oldest_ms.clear()
+        names = await context.index.names(after=place, limit=LISTED_QUEUES)
         for name in names:
             await context.errors.attempt(name, "erase expired messages", self._remove_expired(name))
         return names[-1] if len(names) == LISTED_QUEUES else None
 
     async def _remove_expired(self, name: str) -> None:
-        if (queue := await self._context.records.find(name)) is None:
+        if (queue := await self._context.queues.find(name)) is None:
             return
         # A time in the future was noted by a clock that has been corrected since.
         if (
@@ -162,16 +157,18 @@ class Erasure:
             < self._oldest_ms.get(queue.prefix, 0)
             <= self._context.clock.now_ms()
         ):
-            oldest_ms = await remove_expired(self._context, self._queue_type_of(name), queue)
+            oldest_ms = await remove_expired(
+                self._open_queue(queue), self._context.erasure_candidates
+            )
             self._oldest_ms[queue.prefix] = oldest_ms
 
     async def _leftovers(self, place: str) -> None:
         await self._erase_from_logs()
-        names = self._context.leftovers.take_blobs()
+        names = self._context.erasure_candidates.take_blobs()
         await blobs.erase_unneeded(self._context, [Blob(name, 0) for name in names], thorough=True)
 
     async def _erase_from_logs(self) -> None:
-        for name, group in self._context.leftovers.take_groups():
-            if queue := await self._context.records.find(name, fresh=True):
+        for name, group in self._context.erasure_candidates.take_groups():
+            if queue := await self._context.queues.find(name, fresh=True):
                 await erase_from_log(self._context, queue, group)
             await asyncio.sleep(0)

@@ -10,13 +10,13 @@ from collections.abc import Sequence
 from functools import partial
 
 from rowq.engine.base.clock import CLOCK_BOUND_MS
-from rowq.engine.base.concurrency import gather_pair
+from rowq.engine.base.concurrency import gather_in_chunks, gather_pair
 from rowq.engine.core.context import EngineContext
-from rowq.engine.fifo.groups import Group
+from rowq.engine.fifo.group import Group
 from rowq.engine.fifo.log import MAX_CANCELLED, Log
-from rowq.engine.fifo.pointers import Pointer, first_sequence_after, sent_ms_of
+from rowq.engine.fifo.pointer import Pointer, first_sequence_after, sent_ms_of
 from rowq.engine.model.queue import Queue
-from rowq.engine.timeline.counts import Counts, ReadBudget, in_turns
+from rowq.engine.timeline.counts import READS_AT_ONCE, Counts, ReadBudget
 from rowq.engine.timeline.estimates import FifoEstimate, estimate_fifo, is_tolerable, minute_of
 from rowq.store import Item, Key
 
@@ -27,16 +27,16 @@ PROBED_GROUPS = 20
 ROWS_A_GROUP = 4
 
 
-class GroupState:
+class GroupSummary:
     """What a count keeps of a pointer: far less than the pointer, so that thousands fit."""
 
-    __slots__ = ("cancelled", "handed_out", "in_flight", "name", "oldest", "start")
+    __slots__ = ("cancelled", "in_flight", "leased", "name", "oldest", "start")
 
     def __init__(self, pointer: Pointer, floor: int, now_ms: int) -> None:
         cursor, window, cancelled, *_ = pointer.progress
         alive = [entry for entry in window if entry.sequence >= floor]
         self.name = pointer.group
-        self.handed_out = len(alive)
+        self.leased = len(alive)
         self.in_flight = sum(entry.until_ms > now_ms for entry in alive)
         # Its waiting messages begin at or after this sequence number.
         self.start = max(cursor, floor)
@@ -52,18 +52,18 @@ class PointerTotals:
         self.groups = self.in_flight = 0
         # The groups have at least this many messages, of which the counters should know `counted`.
         self.at_least = self.counted = 0
-        # Messages that were handed out before the delay was raised, and so are not delayed.
+        # Messages that were leased before the delay was raised, and so are not delayed.
         self.early = 0
         self.oldest_key_ms = now_ms
         self.whole = False
-        self.kept: list[GroupState] = []
-        self.oldest: list[GroupState] = []
+        self.kept: list[GroupSummary] = []
+        self.oldest: list[GroupSummary] = []
         self._keep = keep
         self._queue = queue
         self._now_ms = now_ms
         self._floor = first_sequence_after(queue.retention_cutoff_ms)
         self._delayed = _delayed_sequences(queue, now_ms)
-        self._counted_until_ms = context.census.counted_until_ms(now_ms)
+        self._counted_until_ms = context.counts.counted_until_ms(now_ms)
 
     @property
     def oldest_ms(self) -> int:
@@ -72,13 +72,13 @@ class PointerTotals:
 
     def add(self, key: Key, item: Item) -> None:
         pointer = Pointer(self._queue, key, item)
-        group = GroupState(pointer, self._floor, self._now_ms)
+        group = GroupSummary(pointer, self._floor, self._now_ms)
         self.groups += 1
         self.in_flight += group.in_flight
         self.early += sum(entry.sequence in self._delayed for entry in pointer.progress.window)
         self.oldest_key_ms = min(self.oldest_key_ms, pointer.due_ms)
         is_waiting = pointer.progress.oldest >= self._floor and not group.cancelled
-        messages = max(group.handed_out, is_waiting)
+        messages = max(group.leased, is_waiting)
         self.at_least += messages
         if sent_ms_of(group.oldest) <= self._counted_until_ms:
             self.counted += messages
@@ -88,7 +88,7 @@ class PointerTotals:
         del self.oldest[PROBED_GROUPS:]
 
 
-async def count(context: EngineContext, queue: Queue) -> Counts:
+async def count_messages(context: EngineContext, queue: Queue) -> Counts:
     now_ms, budget = context.clock.now_ms(), ReadBudget(context.clock)
     count_groups = partial(_count_groups, context, queue, now_ms, budget)
 
@@ -96,7 +96,7 @@ async def count(context: EngineContext, queue: Queue) -> Counts:
         totals = PointerTotals(
             context, queue, now_ms, keep=max(EXACT_GROUPS, budget.rows // ROWS_A_GROUP)
         )
-        totals.whole = await context.census.read(queue, totals.add, budget=within)
+        totals.whole = await context.counts.read(queue, totals.add, budget=within)
         return totals
 
     seen = await read_pointers(None)
@@ -144,7 +144,7 @@ def _needs_all_pointers(
     older = total - estimate.total(seen.oldest_ms).messages
     delay_may_have_risen = queue.modified_ms >= now_ms - queue.delay_s * 1000
     early = estimate.delayed.messages if delay_may_have_risen else 0
-    counted_until_s = minute_of(context.census.counted_until_ms(now_ms))
+    counted_until_s = minute_of(context.counts.counted_until_ms(now_ms))
     has_lost_uncounted = any(
         messages < 0 and estimate.floor_s <= time_s < counted_until_s
         for time_s, messages in estimate.minutes.items()
@@ -167,22 +167,22 @@ async def _probe(
     queue: Queue,
     now_ms: int,
     estimate: FifoEstimate,
-    groups: Sequence[GroupState],
+    groups: Sequence[GroupSummary],
 ) -> tuple[int | None, bool]:
     """When the groups' oldest message was sent, and whether one of theirs was never counted."""
 
-    async def oldest_of(group: GroupState) -> int | None:
-        if group.handed_out:
+    async def oldest_of(group: GroupSummary) -> int | None:
+        if group.leased:
             return sent_ms_of(group.oldest)
         first = await Log(context, queue, group.name).first_from(group.start)
         return first and sent_ms_of(first[0])
 
-    sent = await in_turns([partial(oldest_of, group) for group in groups])
-    counted_until_ms = context.census.counted_until_ms(now_ms)
+    sent = await gather_in_chunks([partial(oldest_of, group) for group in groups], READS_AT_ONCE)
+    counted_until_ms = context.counts.counted_until_ms(now_ms)
     has_uncounted = any(
         sent_ms <= counted_until_ms and estimate.minutes[minute_of(sent_ms)] <= 0
         for group, sent_ms in zip(groups, sent, strict=True)
-        if sent_ms and (group.handed_out or not group.cancelled)
+        if sent_ms and (group.leased or not group.cancelled)
     )
     return min(filter(None, sent), default=None), has_uncounted
 
@@ -192,7 +192,7 @@ async def _count_groups(
     queue: Queue,
     now_ms: int,
     budget: ReadBudget,
-    groups: Sequence[GroupState],
+    groups: Sequence[GroupSummary],
 ) -> list[Counts]:
     """The counts of those for which the budget lasted. The first groups are not charged to it."""
 
@@ -201,12 +201,14 @@ async def _count_groups(
             return None
         return await _count_group(context, queue, now_ms, budget, groups[index])
 
-    counts = await in_turns([partial(count_one, index) for index in range(len(groups))])
+    counts = await gather_in_chunks(
+        [partial(count_one, index) for index in range(len(groups))], READS_AT_ONCE
+    )
     return [each for each in counts if each]
 
 
 async def _count_group(
-    context: EngineContext, queue: Queue, now_ms: int, budget: ReadBudget, state: GroupState
+    context: EngineContext, queue: Queue, now_ms: int, budget: ReadBudget, state: GroupSummary
 ) -> Counts | None:
     """A few reads, however long the group: each item of the log says how many came before it."""
     group = Group(context, queue, state.name)
@@ -233,8 +235,8 @@ async def _count_group(
             start = max(marks) + 1
             await asyncio.sleep(0)
     waiting, delayed = max(0, waiting), max(0, delayed)
-    oldest = state.oldest if state.handed_out else first[0] if first and waiting > delayed else None
-    visible = max(0, state.handed_out - state.in_flight + waiting - delayed)
+    oldest = state.oldest if state.leased else first[0] if first and waiting > delayed else None
+    visible = max(0, state.leased - state.in_flight + waiting - delayed)
     return Counts(visible, state.in_flight, delayed, oldest and sent_ms_of(oldest))
 
 

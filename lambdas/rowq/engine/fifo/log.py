@@ -1,15 +1,16 @@
 """A group's log: an item for each batch that was sent, in order. An item is never changed."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import AsyncGenerator, Sequence
 from hashlib import sha256
 from typing import NamedTuple
 
 from rowq.engine.base.clock import is_future
 from rowq.engine.base.concurrency import gather_all
+from rowq.engine.base.errors import TryAgain
 from rowq.engine.core.context import EngineContext
 from rowq.engine.core.stored_message import PendingMessage, StoredMessage
-from rowq.engine.fifo.pointers import Entry, Pointer, first_sequence_after, sent_ms_of
+from rowq.engine.fifo.pointer import Entry, Pointer, first_sequence_after, sent_ms_of
 from rowq.engine.model import ids
 from rowq.engine.model.lease import Lease
 from rowq.engine.model.queue import LIFETIME_S, Queue
@@ -40,6 +41,7 @@ ITEMS_PAST_CANCELLED = 32
 TRIM_ITEMS = 16
 # The most items to read at once. They hold fewer messages than `MAX_CANCELLED`.
 MAX_ITEMS = 128
+_GROUP_CHANGED = "The group changed while it was being read."
 
 
 def group_digest(queue: Queue, group_id: str) -> str:
@@ -101,7 +103,29 @@ class Log:
         mark = self.key(_CANCELLED + _sort(found.sequence))
         return Put(mark, {EXPIRES: found.holder.item[EXPIRES]})
 
-    async def handed_out(
+    async def messages(
+        self, pointer: Pointer, after: int
+    ) -> AsyncGenerator[tuple[int, StoredMessage | None], None]:
+        """The live messages after a sequence number. A number without a message marks progress."""
+        cursor, window, *_ = pointer.progress
+        start = max(after + 1, first_sequence_after(self._queue.retention_cutoff_ms))
+        leased = await self.leased(pointer, [each for each in window if each.sequence >= start])
+        if leased is None:
+            raise TryAgain(_GROUP_CHANGED)
+        for message in leased:
+            yield message.sequence, message
+        start, items, more = max(start, cursor), 1, True
+        while more:
+            waiting, reached, more = await self.waiting(pointer, start, items=items)
+            if more and reached == start:
+                raise TryAgain(_GROUP_CHANGED)
+            for message in waiting:
+                yield message.sequence, message
+            if more:
+                yield reached - 1, None
+            start, items = reached, min(MAX_ITEMS, 4 * items)
+
+    async def leased(
         self, pointer: Pointer, entries: Sequence[Entry]
     ) -> list[StoredMessage] | None:
         """None if an item has been trimmed, which shows that the pointer has changed."""

@@ -22,10 +22,17 @@ class RowIds:
         self._serial = 0
 
     def new(self, now_ms: int, *, due_ms: int, lane: int) -> str:
+        return row_id(due_ms, lane, self.next_serial(now_ms))
+
+    def next_serial(self, now_ms: int) -> int:
         # Counting up within a millisecond keeps one sender's messages in their order.
         self._serial = self._serial + 1 if now_ms == self._now_ms else self._rng.getrandbits(57)
         self._now_ms = now_ms
-        return f"{due_ms:012x}7{lane:03x}{_VARIANT | self._serial:x}"
+        return self._serial
+
+
+def row_id(due_ms: int, lane: int, serial: int) -> str:
+    return f"{due_ms:012x}7{lane:03x}{_VARIANT | serial:x}"
 
 
 def lane_of(row_id: str) -> int:

@@ -11,6 +11,7 @@ from rowq.engine.base.errors import (
     MissingParameter,
     QueueError,
 )
+from rowq.engine.base.limits import MAX_BATCH
 from rowq.engine.model.attributes import (
     MAX_MESSAGE_BYTES,
     MAX_PRIORITY_LEVELS,
@@ -20,7 +21,6 @@ from rowq.engine.model.attributes import (
 from rowq.engine.model.messages import Attribute, Outgoing
 from rowq.engine.model.queue import Queue
 
-MAX_BATCH = 10
 MAX_ATTRIBUTES = 10
 MAX_TAGS = 50
 PRIORITY = "rowq.priority"

@@ -8,11 +8,11 @@ with a reference for each message that arrived there and a link to each queue th
 from collections.abc import Sequence
 
 from rowq.engine.base.errors import InvalidParameterValue
+from rowq.engine.core.queue_type import QueueType
 from rowq.engine.core.stored_message import PendingMessage
 from rowq.engine.core.transaction import Transaction
 from rowq.engine.model.contents import ID, PAYLOAD_SEAL
 from rowq.engine.model.messages import Sent
-from rowq.engine.model.queue import Queue
 from rowq.engine.timeline import guards
 from rowq.engine.timeline.guards import ERASED, LAST_SEND
 from rowq.store import EXPIRES, Item, Key, Put, Table
@@ -42,7 +42,7 @@ def payload_of(pending: PendingMessage) -> Payload | None:
 
 async def record_send(
     transaction: Transaction,
-    queue: Queue,
+    queue: QueueType,
     pending_messages: Sequence[PendingMessage],
     results: Sequence[Sent],
 ) -> None:
@@ -50,45 +50,43 @@ async def record_send(
     for pending, sent in zip(pending_messages, results, strict=True):
         if (payload := payload_of(pending)) is None:
             continue
-        key, context = state_key(payload), transaction.context
-        if transaction.again and ERASED in (await context.store.get(key) or {}):
+        key = state_key(payload)
+        if transaction.is_retry and ERASED in (await queue.store.get(key) or {}):
             if sent.is_duplicate:
                 continue
             raise InvalidParameterValue(
                 "The payload has been erased, as its message was deleted. Upload it again."
             )
-        state = {LAST_SEND: f"{context.rng.getrandbits(64):x}", **_expiry(payload)}
-        _add(transaction, Put(key, state, guards.payload_is_not_erased()))
+        state = {LAST_SEND: f"{queue.rng.getrandbits(64):x}", **_expiry(payload)}
+        transaction.put_unless_written(Put(key, state, guards.payload_is_not_erased()))
         if not sent.is_duplicate:
             _add_reference(transaction, queue, payload, pending, sent)
 
 
 def record_move(
     transaction: Transaction,
-    source: Queue,
-    target: Queue,
+    source: QueueType,
+    target: QueueType,
     pending_messages: Sequence[PendingMessage],
     arrivals: Sequence[Sent],
 ) -> None:
     for pending, sent in zip(pending_messages, arrivals, strict=True):
         if payload := payload_of(pending):
             link = Key(Table.MESSAGES, partition_of(source.name, payload), LINK + target.name)
-            _add(transaction, Put(link, _expiry(payload)))
+            transaction.put_unless_written(Put(link, _expiry(payload)))
             _add_reference(transaction, target, payload, pending, sent)
 
 
 def _add_reference(
-    transaction: Transaction, queue: Queue, payload: Payload, pending: PendingMessage, sent: Sent
+    transaction: Transaction,
+    queue: QueueType,
+    payload: Payload,
+    pending: PendingMessage,
+    sent: Sent,
 ) -> None:
     key = Key(Table.MESSAGES, partition_of(queue.name, payload), REFERENCE + sent.message_id)
     known_as = pending.content.system_attributes.get(ID, sent.message_id)
-    _add(transaction, Put(key, {KNOWN_AS: known_as, **_expiry(payload)}))
-
-
-def _add(transaction: Transaction, put: Put) -> None:
-    """A transaction writes an item only once."""
-    if not any(isinstance(each, Put) and each.key == put.key for each in transaction.writes):
-        transaction.writes.append(put)
+    transaction.put_unless_written(Put(key, {KNOWN_AS: known_as, **_expiry(payload)}))
 
 
 def _expiry(payload: Payload) -> Item:

@@ -1,208 +1,259 @@
-"""Receiving: read a lane, lease in place, and try again after a lost race."""
+"""ReceiveMessage: find what is due, lease it, and attach the bodies.
 
-from collections.abc import Iterator, Sequence
+`Receiver.receive` polls once, or until its wait is over. A poll goes through the lanes, and
+`_receive_from_lane` does the work in each.
+"""
+
+from collections.abc import (
+    Sequence,
+)
 from functools import partial
+from typing import NamedTuple
+
+from cachetools import LRUCache
 
 from rowq.engine.base.concurrency import doubling_chunks, gather_all
 from rowq.engine.base.errors import TryAgain
 from rowq.engine.core.context import EngineContext
-from rowq.engine.core.long_poll import PollResult
-from rowq.engine.core.queue_type import Attempt, LeasedRow, Outcome, QueueType, ReceiveRequest
+from rowq.engine.core.long_poll import OnDisconnect, PollResult
+from rowq.engine.core.queue_type import OpenQueue, QueueType
+from rowq.engine.core.receive_request import (
+    Attempt,
+    LeasedRow,
+    Outcome,
+    ReceiveRequest,
+    ResponseBudget,
+)
+from rowq.engine.model import validation
 from rowq.engine.model.contents import Content
 from rowq.engine.model.messages import Delivery
 from rowq.engine.model.queue import MAX_LANES, Queue
-from rowq.engine.operations.dead_letter import dead_letter_queue_of
+from rowq.engine.operations import receive_attempts
+from rowq.engine.operations.dead_letter import dead_letter_rule
 from rowq.engine.operations.maintenance.misdated_rows import redate_first_rows
-from rowq.engine.operations.maintenance.rows import first_blocking_rows
 from rowq.engine.operations.receive_cleanup import ReceiveCleanup
 from rowq.engine.operations.row_selection import RowSelector
 from rowq.engine.queues.cleanup_requests import Need
 from rowq.engine.queues.repository import CACHED_QUEUES
-from rowq.engine.timeline.rows import Row, lane_partition
+from rowq.engine.timeline.rows import lane_partition
 from rowq.engine.timeline.scan import Scan
 from rowq.store import StoreError
 
 MAX_LOST_RACES = 24
-# Past this many, a receive answers with what its first lane gave, and does not read on to fill up.
+MAX_CLEARED_ROWS = 100_000
+# With more lanes than this, a receive returns what the first gave and does not read on to fill up.
 FILLING_LANES = 16
 # The gateway gives up on a request after 30 seconds. The time is checked after this many rows.
 TIMEOUT_MS = 20_000
 ROWS_BETWEEN_CHECKS = 4_096
-MAX_CLEARED = 100_000
+
+
+class LaneResult(NamedTuple):
+    leased: Sequence[LeasedRow]
+    # When the lane will next have a message. None if it may have more now.
+    next_due_ms: int | None
 
 
 class Receiver:
-    def __init__(self, context: EngineContext) -> None:
+    def __init__(self, context: EngineContext, open_queue: OpenQueue) -> None:
         self._context = context
-        self._cleanup = ReceiveCleanup(context)
-        self._windows: dict[str, RowSelector] = {}
+        self._open_queue = open_queue
+        self._cleanup = ReceiveCleanup(context.cleanup_requests, context.rng)
+        self._selectors: LRUCache[str, RowSelector] = LRUCache(CACHED_QUEUES)
 
-    async def look(self, queue_type: QueueType, request: ReceiveRequest) -> PollResult:
-        """Only a look at every lane is empty."""
-        queue, context = request.queue, self._context
-        if queue.is_paused:
-            return PollResult([], request.until_ms)
-        if queue.redrive_policy:
-            request.dead_letter_queue = await dead_letter_queue_of(context, queue)
-            request.unmovable = self._window(queue).unmovable
-        try:
-            look = await self._look(queue_type, request)
-            if not look.deliveries and await redate_first_rows(context, queue_type, queue):
-                look = await self._look(queue_type, request)
-        except (StoreError, TryAgain) as failure:
-            if not request.deliveries:
-                raise
-            context.errors.report(queue.name, "fill a receive's batch", failure)
-            return PollResult(request.deliveries, request.until_ms)
-        return look
-
-    async def _look(self, queue_type: QueueType, request: ReceiveRequest) -> PollResult:
-        queue, window = request.queue, self._window(request.queue)
-        lanes, next_due_ms = self._lanes_in_order(queue, request.until_ms), request.until_ms
-        # To see which level is starving, all must be read first.
-        for chunk in [lanes] if queue.starvation_s else doubling_chunks(lanes):
-            scans = await gather_all(
-                [self._scan(queue_type, request, lane, window) for lane in chunk]
-            )
-            for scan in self._starving_first(queue, scans) if queue.starvation_s else scans:
-                due_ms = await self._take(queue_type, request, scan, window)
-                filling = request.budget.messages and len(lanes) <= FILLING_LANES
-                if due_ms is None or (request.deliveries and not filling):
-                    return PollResult(request.deliveries, next_due_ms)
-                next_due_ms = min(next_due_ms, due_ms)
-        return PollResult(request.deliveries, next_due_ms)
-
-    def _lanes_in_order(self, queue: Queue, until_ms: int) -> list[int]:
-        """By level, and within a level at random."""
-        if queue.lanes.widest == queue.lanes.levels == 1:
-            return [0]
-        lanes = queue.lanes.numbers_due_by(max(until_ms, self._context.clock.now_ms()))
-        self._context.rng.shuffle(lanes)
-        return sorted(lanes, key=lambda lane: -(lane // MAX_LANES))
-
-    def _starving_first(self, queue: Queue, scans: Sequence[Scan]) -> list[Scan]:
-        starved_ms = self._context.clock.now_ms() - queue.starvation_s * 1000
-        return sorted(scans, key=lambda scan: min(scan.waiting_since_ms, starved_ms + 1))
-
-    async def _scan(
+    async def receive(
         self,
-        queue_type: QueueType,
+        name: str,
+        limit: int,
+        visibility_s: int | None,
+        wait_s: int | None,
+        attempt_id: str | None,
+        on_disconnect: OnDisconnect | None,
+    ) -> list[Delivery]:
+        validation.check_receive(limit, visibility_s, wait_s)
+        validation.check_identifier("ReceiveRequestAttemptId", attempt_id)
+        record = await self._context.lifecycle.in_use(name)
+        queue = self._open_queue(record)
+        lease_s = record.visibility_s if visibility_s is None else visibility_s
+        wait_s = record.wait_s if wait_s is None else wait_s
+        attempt_id = attempt_id if record.is_fifo and not record.is_paused else None
+
+        async def poll(until_ms: int) -> PollResult:
+            current = self._open_queue(await self._context.lifecycle.in_use(name))
+            return await self._poll(current, limit, lease_s, until_ms)
+
+        deliveries = await receive_attempts.repeat(queue, attempt_id, lease_s) if attempt_id else []
+        if not deliveries and wait_s:
+            deliveries = await self._context.long_polls.wait(name, wait_s, poll, on_disconnect)
+        elif not deliveries:
+            deliveries = (await self._poll(queue, limit, lease_s, until_ms=0)).deliveries
+        if attempt_id and deliveries:
+            # The messages are leased, so a failure here must not keep them from the caller.
+            handles = [delivery.receipt_handle for delivery in deliveries]
+            await queue.best_effort(
+                "record a receive attempt", receive_attempts.remember(queue, attempt_id, handles)
+            )
+        return deliveries
+
+    async def _poll(
+        self, queue: QueueType, limit: int, visibility_s: int, until_ms: int
+    ) -> PollResult:
+        context = self._context
+        if queue.record.is_paused:
+            return PollResult([], until_ms)
+        rule = await dead_letter_rule(context.queues, queue.record, self._selector(queue).unmovable)
+        request = ReceiveRequest(visibility_s, until_ms, rule)
+        result = await self._poll_lanes(queue, request, limit)
+        if not result.deliveries and await redate_first_rows(
+            queue, context.clock_watch, context.cleanup_requests
+        ):
+            return await self._poll_lanes(queue, request, limit)
+        return result
+
+    async def _poll_lanes(
+        self, queue: QueueType, request: ReceiveRequest, limit: int
+    ) -> PollResult:
+        """The result is empty only if every lane has been read."""
+        budget, deliveries, next_due_ms = ResponseBudget(limit), list[Delivery](), request.until_ms
+        lanes, starvation_s = (
+            self._lanes_in_order(queue.record, request.until_ms),
+            queue.record.starvation_s,
+        )
+        try:
+            # To see which priority level is starving, all lanes must be read first.
+            for chunk in [lanes] if starvation_s else doubling_chunks(lanes):
+                scans = await gather_all(
+                    [self._find_due(queue, request, budget, lane) for lane in chunk]
+                )
+                if starvation_s:
+                    starved_ms = queue.clock.now_ms() - starvation_s * 1000
+                    scans.sort(key=lambda scan: min(scan.waiting_since_ms, starved_ms + 1))
+                for scan in scans:
+                    leased, due_ms = await self._receive_from_lane(
+                        queue, request, budget, scan, is_first=not deliveries
+                    )
+                    deliveries += _attach_bodies(queue, leased)
+                    for _, packed in (message for row in leased for message in row.messages):
+                        budget.take(len(packed))
+                    is_filling = budget.messages and len(lanes) <= FILLING_LANES
+                    if due_ms is None or (deliveries and not is_filling):
+                        return PollResult(deliveries, next_due_ms)
+                    next_due_ms = min(next_due_ms, due_ms)
+        except (StoreError, TryAgain) as failure:
+            if not deliveries:
+                raise
+            self._context.errors.report(queue.name, "fill a receive's batch", failure)
+        return PollResult(deliveries, next_due_ms)
+
+    async def _receive_from_lane(
+        self,
+        queue: QueueType,
         request: ReceiveRequest,
+        budget: ResponseBudget,
+        scan: Scan,
+        *,
+        is_first: bool,
+    ) -> LaneResult:
+        """`is_first` says that the response has no message yet, so a lost race must be retried."""
+        selector, started_ms, lost_races, cleared = (
+            self._selector(queue),
+            queue.clock.now_ms(),
+            0,
+            0,
+        )
+        while lost_races < MAX_LOST_RACES and cleared < MAX_CLEARED_ROWS:
+            admitted = selector.admit(scan, budget)
+            attempts = await queue.lease(admitted, request, budget) if admitted else []
+            leased = self._successes(queue, attempts)
+            if leased or not attempts:
+                check_time = partial(self._check_time, queue, queue.clock.now_ms())
+                leased, may_have_more = await self._cleanup.after_lease(
+                    queue,
+                    request.dead_letter_rule,
+                    scan,
+                    leased,
+                    check_time if is_first and not leased else None,
+                )
+                if leased or not is_first or not may_have_more:
+                    return LaneResult(leased, None if may_have_more else scan.next_due_ms)
+            if Outcome.CLEARED not in attempts:
+                lost_races += 1
+            elif (cleared := cleared + 1) > MAX_LOST_RACES:
+                await self._check_time(queue, started_ms)
+            # "Empty" has to be true only of the rows that were there from the start. Without this
+            # restriction, a receiver could lose races for new messages for ever.
+            scan = await self._find_due(queue, request, budget, scan.lane, only=scan.identities())
+        raise TryAgain("Messages kept being taken by other receivers, or moved out of the way.")
+
+    async def _find_due(
+        self,
+        queue: QueueType,
+        request: ReceiveRequest,
+        budget: ResponseBudget,
         lane: int,
-        window: RowSelector,
         only: set[str] | None = None,
     ) -> Scan:
-        """Try first beyond a pile of undeliverable rows. Only a whole pass can show "empty"."""
-        context, queue = self._context, request.queue
-        skip_to = window.end_of_pile(lane_partition(queue, lane), context.clock.now_ms())
+        """If a recent scan passed many undeliverable rows, look beyond them first."""
+        selector, clock = self._selector(queue), queue.clock
+        skip_to = selector.end_of_pile(lane_partition(queue.record, lane), clock.now_ms())
         while True:
-            started_ms = context.clock.now_ms()
+            started_ms = clock.now_ms()
             scan = Scan(
-                queue,
+                queue.record,
                 lane,
-                partial(queue_type.parse, queue),
+                queue.parse_row,
                 now_ms=started_ms,
                 until_ms=request.until_ms,
-                max_receives=request.max_receives,
+                max_receives=request.dead_letter_rule.max_receives_for,
                 only=only,
                 skip_to=skip_to,
             )
-            while not await scan.gather(
-                context.store,
-                request.budget.messages,
-                page_rows=window.page_rows(lane),
-                choice=window.choice_rows,
-                max_rows=ROWS_BETWEEN_CHECKS,
+            read = partial(scan.read, queue.store, budget.messages, max_rows=ROWS_BETWEEN_CHECKS)
+            while not (
+                await read(page_rows=selector.page_rows(lane), choice=selector.choice_rows)
+                or scan.ready
             ):
-                if scan.ready:
-                    break
-                window.note_pile(scan, context.clock.now_ms())
+                selector.note_pile(scan, clock.now_ms())
                 await self._check_time(queue, started_ms)
-            window.note_pile(scan, context.clock.now_ms())
+            selector.note_pile(scan, clock.now_ms())
             if scan.ready or not skip_to:
                 return scan
             skip_to = ""
 
-    async def _take(
-        self, queue_type: QueueType, request: ReceiveRequest, scan: Scan, window: RowSelector
-    ) -> int | None:
-        """Add what the lane has to the wish. If that was all, return when it will have more."""
-        started_ms, races, cleared = self._context.clock.now_ms(), 0, 0
-        while races < MAX_LOST_RACES and cleared < MAX_CLEARED:
-            plan = window.choose(scan, request.budget.copy())
-            attempts = await queue_type.lease(self._context, request, plan) if plan else []
-            won = self._winnings(request.queue, attempts, window)
-            if won or not attempts:
-                may_have_more = await self._deliver_and_clean_up(queue_type, request, scan, won)
-                if not may_have_more:
-                    return scan.next_due_ms
-                if request.deliveries:
-                    return None
-            if Outcome.CLEARED not in attempts:
-                races += 1
-            elif (cleared := cleared + 1) > MAX_LOST_RACES:
-                await self._check_time(request.queue, started_ms)
-            # "Empty" need only be true of what was there all along. Without this limit, a
-            # receiver could lose races for new messages for ever.
-            scan = await self._scan(queue_type, request, scan.lane, window, scan.identities())
-        raise TryAgain("Messages kept being taken by other receivers, or moved out of the way.")
+    def _lanes_in_order(self, queue: Queue, until_ms: int) -> list[int]:
+        """By priority level, and within a level at random."""
+        lanes = queue.lanes.numbers_due_by(max(until_ms, self._context.clock.now_ms()))
+        self._context.rng.shuffle(lanes)
+        return sorted(lanes, key=lambda lane: -(lane // MAX_LANES))
 
-    async def _deliver_and_clean_up(
-        self, queue_type: QueueType, request: ReceiveRequest, scan: Scan, won: Sequence[LeasedRow]
-    ) -> bool:
-        """Returns whether another scan of the lane may find more to deliver."""
-        context, obstacles = self._context, scan.obstacles
-        hidden = queue_type.ROWS_HIDE_MESSAGES and bool(obstacles.expired or obstacles.exhausted)
-        if scan.overflowed:
-            await context.requests.add(request.queue.name, Need.CLEAN_UP)
-        if scan.overflowed and queue_type.ROWS_HIDE_MESSAGES and not (won or request.deliveries):
-            # There are too many to clear now, so clear only those that have a message behind them.
-            check_time = partial(self._check_time, request.queue, context.clock.now_ms())
-            blocking = await first_blocking_rows(
-                context, queue_type, request, scan.lane, check_time
-            )
-            hidden, obstacles = blocking is not None, blocking or obstacles
-        leased = [each.row for each in won]
-        request.unmovable.difference_update(row.identity for row in leased)
-        rows = await self._cleanup.after(queue_type, request, scan, obstacles, leased)
-        request.deliveries += _deliveries(queue_type, request, won, rows)
-        unmoved = any(row.identity in request.unmovable for row, _ in obstacles.exhausted)
-        taken = sum(len(each.messages) for each in won)
-        return hidden or unmoved or taken < scan.offered or not scan.finished
+    def _successes(self, queue: QueueType, attempts: Sequence[Attempt]) -> list[LeasedRow]:
+        """A failure is raised only if nothing was leased, as leased messages must be delivered."""
+        leased = [attempt for attempt in attempts if isinstance(attempt, LeasedRow)]
+        for failure in (attempt for attempt in attempts if isinstance(attempt, Exception)):
+            if not leased:
+                raise failure
+            self._context.errors.report(queue.name, "lease a message", failure)
+        self._selector(queue).learn(won=len(leased), lost=attempts.count(None))
+        return leased
 
-    async def _check_time(self, queue: Queue, started_ms: int) -> None:
-        await self._context.requests.add(queue.name, Need.CLEAN_UP)
-        if self._context.clock.now_ms() - started_ms > TIMEOUT_MS:
+    async def _check_time(self, queue: QueueType, started_ms: int) -> None:
+        await self._context.cleanup_requests.add(queue.name, Need.CLEAN_UP)
+        if queue.clock.now_ms() - started_ms > TIMEOUT_MS:
             raise TryAgain("Many leased or dead messages are being moved out of the way.")
 
-    def _winnings(
-        self, queue: Queue, attempts: Sequence[Attempt], window: RowSelector
-    ) -> list[LeasedRow]:
-        won = [attempt for attempt in attempts if isinstance(attempt, LeasedRow)]
-        for attempt in attempts:
-            if isinstance(attempt, Exception):
-                if not won:
-                    raise attempt
-                self._context.errors.report(queue.name, "lease a message", attempt)
-        window.learn(won=len(won), lost=attempts.count(None))
-        return won
-
-    def _window(self, queue: Queue) -> RowSelector:
-        if queue.name not in self._windows:
-            if len(self._windows) >= CACHED_QUEUES:
-                self._windows.clear()
-            self._windows[queue.name] = RowSelector(
-                self._context.rng, shared=self._context.store.traits.shared
+    def _selector(self, queue: QueueType) -> RowSelector:
+        if queue.name not in self._selectors:
+            self._selectors[queue.name] = RowSelector(
+                self._context.rng, shared=queue.store.traits.shared
             )
-        return self._windows[queue.name]
+        return self._selectors[queue.name]
 
 
-def _deliveries(
-    queue_type: QueueType, request: ReceiveRequest, won: Sequence[LeasedRow], rows: Sequence[Row]
-) -> Iterator[Delivery]:
-    queue = request.queue
-    for (_, messages), row in zip(won, rows, strict=True):
-        handles = queue_type.handles(queue, row, [found for found, _ in messages])
-        for (found, packed), handle in zip(messages, handles, strict=True):
-            request.budget.take(len(packed))
-            yield found.delivered(Content.unpack(packed), handle.encode(queue.name))
+def _attach_bodies(queue: QueueType, leased: Sequence[LeasedRow]) -> list[Delivery]:
+    return [
+        message.delivered(
+            Content.unpack(packed), queue.receipt_handle(row, message).encode(queue.name)
+        )
+        for row, messages in leased
+        for message, packed in messages
+    ]

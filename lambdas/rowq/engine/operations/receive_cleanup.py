@@ -1,80 +1,116 @@
-"""The small step of clean-up that a receive takes itself, to keep short what receivers read."""
+"""The small step of clean-up that a receive takes itself, so that later receives read few rows."""
 
-from collections.abc import Sequence
+from collections.abc import (
+    Awaitable,
+    Callable,
+    Sequence,
+)
+from random import Random
 from typing import TypeVar
 
+from cachetools import LRUCache
+
 from rowq.engine.base.concurrency import gather_all, gather_pair
-from rowq.engine.core.context import EngineContext
-from rowq.engine.core.queue_type import QueueType, ReceiveRequest
+from rowq.engine.core.queue_type import QueueType
+from rowq.engine.core.receive_request import DeadLetterRule, LeasedRow
 from rowq.engine.operations.maintenance.rows import (
     STEP_ROWS,
+    first_blocking_rows,
     is_worth_parking,
     park,
     remove_obstacles,
 )
-from rowq.engine.queues.cleanup_requests import Need
+from rowq.engine.queues.cleanup_requests import CleanupRequests, Need
 from rowq.engine.timeline.rows import Row
 from rowq.engine.timeline.scan import Obstacles, Scan
 
 T = TypeVar("T")
 
-# This many leased rows may stay in place: passing them costs less than parking each new one.
+# Up to this many leased rows stay in place, as reading past them costs less than parking them.
 MAX_LEASED_IN_PLACE = 72
-# One read unit covers this many small rows, so passing them is free.
+# One read unit covers this many small rows, so reading past them is free.
 FREE_ROWS = 12
-# Passing a small row this often costs what parking it does.
+# Reading past a small row this often costs as much as parking it.
 PASSES_PER_MOVE = 400
 REMEMBERED_LANES = 1_000
 
 
 class ReceiveCleanup:
-    def __init__(self, context: EngineContext) -> None:
-        self._context = context
-        self._passes: dict[str, dict[str, int]] = {}
+    def __init__(self, requests: CleanupRequests, rng: Random) -> None:
+        self._requests = requests
+        self._rng = rng
+        # By partition and sort key, how many scans in a row have read past each leased row.
+        self._passes: LRUCache[str, dict[str, int]] = LRUCache(REMEMBERED_LANES)
 
-    async def after(
+    async def after_lease(
         self,
-        queue_type: QueueType,
-        request: ReceiveRequest,
+        queue: QueueType,
+        rule: DeadLetterRule,
+        scan: Scan,
+        leased: Sequence[LeasedRow],
+        check_time: Callable[[], Awaitable[None]] | None,
+    ) -> tuple[list[LeasedRow], bool]:
+        """Returns the leased rows wherever they now are, and whether the lane may have more.
+
+        `check_time` is given if the receive has found nothing, and must search before it says so.
+        """
+        obstacles = scan.obstacles
+        may_hide = queue.ROWS_HIDE_MESSAGES and bool(obstacles.expired or obstacles.exhausted)
+        if scan.overflowed:
+            await self._requests.add(queue.name, Need.CLEAN_UP)
+        if scan.overflowed and queue.ROWS_HIDE_MESSAGES and check_time:
+            # There are too many to clear now, so clear only those that have a message behind them.
+            blocking = await first_blocking_rows(queue, rule, scan.lane, check_time)
+            may_hide, obstacles = blocking is not None, blocking or obstacles
+        rule.unmovable.difference_update(each.row.identity for each in leased)
+        rows = await self._take_step(queue, rule, scan, obstacles, [each.row for each in leased])
+        has_unmovable = any(row.identity in rule.unmovable for row, _ in obstacles.exhausted)
+        has_left_some = sum(len(each.messages) for each in leased) < scan.offered
+        leased = [each._replace(row=row) for each, row in zip(leased, rows, strict=True)]
+        return leased, may_hide or has_unmovable or has_left_some or not scan.finished
+
+    async def _take_step(
+        self,
+        queue: QueueType,
+        rule: DeadLetterRule,
         scan: Scan,
         obstacles: Obstacles,
         leased: Sequence[Row],
     ) -> Sequence[Row]:
-        """Take one bounded step, and return the rows just leased, wherever they now are.
-
-        What is too much for one step is left to the background job.
-        """
-        held = scan.passed_rows if scan.overflowed else len(obstacles.held)
-        if held <= FREE_ROWS and not (obstacles.expired or obstacles.exhausted):
+        """What is too much for one step is left to the background job."""
+        in_place = scan.passed_rows if scan.overflowed else len(obstacles.leased)
+        if in_place <= FREE_ROWS and not (obstacles.expired or obstacles.exhausted):
             return leased
-        context, step = self._context, Obstacles()
-        # A receiver parks its own rows to keep a crowd from growing, as nobody else tries to.
-        own = leased if held >= MAX_LEASED_IN_PLACE else []
+        step = Obstacles()
         step.expired, step.exhausted = (
             self._some(obstacles.expired),
             self._some(obstacles.exhausted),
         )
-        step.held = self._some(self._overstaying(scan.partition, obstacles.held, held))
+        step.leased = self._some(
+            self._rows_to_park(queue, scan.partition, obstacles.leased, in_place)
+        )
+        # A receiver parks the rows that it has just leased, as nobody else competes for those.
+        own = leased if in_place >= MAX_LEASED_IN_PLACE else []
         parked, is_done = await gather_pair(
-            gather_all([park(context, queue_type, request.queue, row) for row in own]),
-            remove_obstacles(context, queue_type, request, step),
+            gather_all([park(queue, row) for row in own]), remove_obstacles(queue, rule, step)
         )
         if not is_done or max(len(obstacles.expired), len(obstacles.exhausted)) > STEP_ROWS:
-            await context.requests.add(request.queue.name, Need.CLEAN_UP)
+            await self._requests.add(queue.name, Need.CLEAN_UP)
         return parked or leased
 
-    def _overstaying(self, partition: str, held: list[Row], total: int) -> list[Row]:
+    def _rows_to_park(
+        self, queue: QueueType, partition: str, rows: list[Row], in_place: int
+    ) -> list[Row]:
         earlier = self._passes.pop(partition, {})
-        if total <= FREE_ROWS:
+        if in_place <= FREE_ROWS:
             return []
-        if total >= 2 * MAX_LEASED_IN_PLACE:
-            return [row for row in held if is_worth_parking(row, self._context.clock.now_ms())]
-        if len(self._passes) >= REMEMBERED_LANES:
-            self._passes.clear()
-        passes = {row.key.sort: earlier.get(row.key.sort, 0) + 1 for row in held}
-        self._passes[partition] = passes
-        return [row for row in held if passes[row.key.sort] >= PASSES_PER_MOVE]
+        if in_place >= 2 * MAX_LEASED_IN_PLACE:
+            return [row for row in rows if is_worth_parking(row, queue.clock.now_ms())]
+        passes = self._passes[partition] = {
+            row.key.sort: earlier.get(row.key.sort, 0) + 1 for row in rows
+        }
+        return [row for row in rows if passes[row.key.sort] >= PASSES_PER_MOVE]
 
     def _some(self, rows: list[T]) -> list[T]:
-        # At random, so that receivers who read the same rows share the work.
-        return self._context.rng.sample(rows, STEP_ROWS) if len(rows) > STEP_ROWS else rows
+        """Chosen at random, so that receivers who read the same rows share the work."""
+        return self._rng.sample(rows, STEP_ROWS) if len(rows) > STEP_ROWS else rows

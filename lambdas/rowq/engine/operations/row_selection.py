@@ -1,8 +1,9 @@
 """Which of the available messages a receiver tries for, so that receivers seldom collide."""
 
+from dataclasses import replace
 from random import Random
 
-from rowq.engine.core.queue_type import Plan, ResponseBudget
+from rowq.engine.core.receive_request import ResponseBudget, RowSlots
 from rowq.engine.timeline.bodies import size_bytes
 from rowq.engine.timeline.scan import KEPT_ROWS, Scan
 
@@ -20,7 +21,7 @@ SKIP_MS = 10_000
 
 
 class RowSelector:
-    """What this process has learnt of one queue. All of it is only a hint."""
+    """What this process has learned from its receives on one queue. It is all only a hint."""
 
     def __init__(self, rng: Random, *, shared: bool) -> None:
         self._spare_rows = SPARE_ROWS if shared else SPARE_ROWS_ALONE
@@ -50,24 +51,29 @@ class RowSelector:
         elif not scan.skipped:
             self._piles.pop(scan.partition, None)
 
-    def choose(self, scan: Scan, budget: ResponseBudget) -> Plan:
-        """The oldest messages, or after lost races some at random from among the oldest."""
+    def admit(self, scan: Scan, budget: ResponseBudget) -> RowSlots:
+        """Which of the due messages may be leased now. Every limit on a receive applies here.
+
+        They are the oldest that fit in the response. After lost races they are picked at random
+        from among the oldest.
+        """
+        budget = replace(budget)
         self._rows_passed[scan.lane] = min(scan.passed_rows, KEPT_ROWS)
         candidates = scan.ready
         contended = self._width >= 2
         if contended:
             rows = min(self._rows(), len(candidates))
             candidates = self._rng.sample(candidates[:rows], rows) + candidates[rows:]
-        plan: Plan = []
+        admitted: RowSlots = []
         for row, available in candidates:
             if budget.messages == 0:
                 break
             if contended and len(available) > budget.messages:
                 available = sorted(self._rng.sample(available, budget.messages))
             if slots := [slot for slot in available if budget.take(size_bytes(row, slot))]:
-                plan.append((row, slots))
-        self._rows_taken = len(plan) or self._rows_taken
-        return plan
+                admitted.append((row, slots))
+        self._rows_taken = len(admitted) or self._rows_taken
+        return admitted
 
     def learn(self, *, won: int, lost: int) -> None:
         tried = max(1, won + lost)

@@ -7,6 +7,8 @@ from contextlib import suppress
 from enum import StrEnum
 from typing import NamedTuple
 
+from cachetools import LRUCache
+
 from rowq.engine.base.background_errors import BackgroundErrors
 from rowq.engine.base.clock import Clock
 from rowq.engine.base.retrying_store import RetryingStore
@@ -40,14 +42,12 @@ class CleanupRequests:
         self._store = store
         self._clock = clock
         self._errors = errors
-        self._asked_ms: dict[tuple[str, Need], int] = {}
+        self._asked_ms: LRUCache[tuple[str, Need], int] = LRUCache(MAX_PENDING)
 
     async def add(self, queue_name: str, need: Need) -> None:
         now_ms = self._clock.now_ms()
         if abs(now_ms - self._asked_ms.get((queue_name, need), -REPEAT_MS)) < REPEAT_MS:
             return
-        if len(self._asked_ms) >= MAX_PENDING:
-            self._asked_ms.clear()
         self._asked_ms[queue_name, need] = now_ms
         assign = {need.value: 1, EXPIRES: now_ms // 1000 + LIFETIME_S}
         writing = self._store.write(Update(_key(queue_name), assign, add={_VERSION: 1}))

@@ -1,5 +1,6 @@
-"""Lists of queues' names: of all queues, and of those that dead-letter to a given one."""
+"""The lists of queues' names: of all queues, and of those that dead-letter to a given one."""
 
+from rowq.engine.base.clock import Clock
 from rowq.engine.base.retrying_store import RetryingStore
 from rowq.engine.model.queue import LIFETIME_S, Queue
 from rowq.engine.model.validation import QUEUE_NAME
@@ -13,30 +14,50 @@ _END = "end"
 _PAGE_NAMES = 1_000
 
 
-def sources_of(name: str) -> str:
-    return f"{name}#sources"
+class QueueIndex:
+    def __init__(self, store: RetryingStore, clock: Clock) -> None:
+        self._store = store
+        self._clock = clock
+
+    async def names(self, *, prefix: str = "", after: str = "", limit: int) -> list[str]:
+        return await self._read(ALL_QUEUES, prefix, after, limit)
+
+    async def sources_of(self, name: str, *, after: str = "", limit: int) -> list[str]:
+        """The queues that have this one as their dead-letter queue."""
+        return await self._read(_sources_partition(name), "", after, limit)
+
+    async def any_ended_since(self, since_ms: int) -> bool:
+        """Whether a queue has been purged or deleted since then, or has expired for being idle."""
+        if await self._store.read(Table.QUEUES, ENDED_EPOCHS, after=f"{since_ms:012x}", limit=1):
+            return True
+        after: str | None = ""
+        while after is not None:
+            items, after = await self._store.range(
+                Table.QUEUES, ALL_QUEUES, after=after, before="~", limit=_PAGE_NAMES
+            )
+            if any(since_ms < item[_END] <= self._clock.now_ms() for _, item in items):
+                return True
+        return False
+
+    async def _read(self, partition: str, prefix: str, after: str, limit: int) -> list[str]:
+        if not all(QUEUE_NAME.fullmatch(bound) for bound in (prefix, after) if bound):
+            return []
+        names, now_ms = list[str](), self._clock.now_ms()
+        start, wanted = max(prefix, _sort_key(after)), limit
+        while len(names) < limit:
+            items = await self._store.read(
+                Table.QUEUES, partition, after=start, before=f"{prefix}~", limit=wanted
+            )
+            names += [sort.rstrip() for sort, item in items if not 0 < item[_END] <= now_ms]
+            if len(items) < wanted:
+                break
+            # Temporary queues that have expired stay listed until TTL takes them, and may be many.
+            start, wanted = items[-1][0], _PAGE_NAMES
+        return names[:limit]
 
 
-async def names(
-    store: RetryingStore, listing: str, now_ms: int, *, prefix: str = "", after: str, limit: int
-) -> list[str]:
-    if not all(QUEUE_NAME.fullmatch(bound) for bound in (prefix, after) if bound):
-        return []
-    found: list[str] = []
-    start, wanted = max(prefix, _sort(after)), limit
-    while len(found) < limit:
-        items = await store.read(
-            Table.QUEUES, listing, after=start, before=f"{prefix}~", limit=wanted
-        )
-        found += [sort.rstrip() for sort, item in items if not 0 < item[_END] <= now_ms]
-        if len(items) < wanted:
-            break
-        # Temporary queues that have expired stay listed until TTL takes them, and may be many.
-        start, wanted = items[-1][0], _PAGE_NAMES
-    return found[:limit]
-
-
-def changes(before: Queue | None, after: Queue) -> list[Write]:
+def index_writes(before: Queue | None, after: Queue) -> list[Write]:
+    """The writes that keep the lists in step with a change to a queue's record."""
     old, new = _entries(before), _entries(after)
     puts = [Put(key, item) for key, item in new.items() if old.get(key) != item]
     if before and (after.epoch != before.epoch or after.deleted_ms > before.deleted_ms):
@@ -46,29 +67,18 @@ def changes(before: Queue | None, after: Queue) -> list[Write]:
     return [*puts, *(Delete(key) for key in old if key not in new)]
 
 
-async def any_ended_since(store: RetryingStore, since_ms: int, now_ms: int) -> bool:
-    """Whether a queue has been purged or deleted since then, or has expired for being idle."""
-    if await store.read(Table.QUEUES, ENDED_EPOCHS, after=f"{since_ms:012x}", limit=1):
-        return True
-    after: str | None = ""
-    while after is not None:
-        items, after = await store.range(
-            Table.QUEUES, ALL_QUEUES, after=after, before="~", limit=_PAGE_NAMES
-        )
-        if any(since_ms < item[_END] <= now_ms for _, item in items):
-            return True
-    return False
-
-
 def _entries(queue: Queue | None) -> dict[Key, Item]:
     if queue is None or queue.deleted_ms:
         return {}
-    policy = queue.redrive_policy
-    item = {_END: queue.end_ms, **queue.expiry()}
-    listings = [ALL_QUEUES, sources_of(policy.target)] if policy else [ALL_QUEUES]
-    return {Key(Table.QUEUES, listing, _sort(queue.name)): item for listing in listings}
+    policy, item = queue.redrive_policy, {_END: queue.end_ms, **queue.expiry()}
+    partitions = [ALL_QUEUES, _sources_partition(policy.target)] if policy else [ALL_QUEUES]
+    return {Key(Table.QUEUES, partition, _sort_key(queue.name)): item for partition in partitions}
 
 
-def _sort(name: str) -> str:
-    # With the space, a name sorts after the prefix that is the whole of it.
+def _sources_partition(name: str) -> str:
+    return f"{name}#sources"
+
+
+def _sort_key(name: str) -> str:
+    # With the space, a name sorts after a prefix that is the whole name.
     return f"{name} "

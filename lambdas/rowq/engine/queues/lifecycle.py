@@ -15,8 +15,7 @@ from rowq.engine.model.queue import IDLE_SLACK, Lanes, Queue
 from rowq.engine.model.redrive_policies import RedriveAllowPolicy, RedrivePolicy
 from rowq.engine.model.validation import check_queue_name, check_tags
 from rowq.engine.queues.cleanup_requests import CleanupRequests, Need
-from rowq.engine.queues.repository import CACHE_MS, QueueRepository
-from rowq.engine.timeline.lanes import is_known_everywhere
+from rowq.engine.queues.repository import CACHE_MS, QueueRepository, is_known_everywhere
 
 # How long SQS makes a caller wait to purge again, or to use a deleted queue's name.
 COOLDOWN_MS = 60_000
@@ -29,10 +28,10 @@ _CHANGE_MS = 2 * (CACHE_MS + CLOCK_BOUND_MS)
 
 class Lifecycle:
     def __init__(
-        self, records: QueueRepository, requests: CleanupRequests, clock: Clock, *, cooldowns: bool
+        self, queues: QueueRepository, requests: CleanupRequests, clock: Clock, *, cooldowns: bool
     ) -> None:
         self.cooldowns = cooldowns
-        self._records = records
+        self._queues = queues
         self._requests = requests
         self._clock = clock
 
@@ -68,7 +67,7 @@ class Lifecycle:
                 lanes=Lanes(levels=int(wanted.get("PriorityLevels") or 1)),
             )
 
-        await self._records.replace(name, make)
+        await self._queues.replace(name, make)
 
     async def configure(self, name: str, choose: Callable[[Queue], Mapping[str, str]]) -> None:
         def chosen(queue: Queue) -> dict[str, str]:
@@ -79,8 +78,8 @@ class Lifecycle:
             changed = replace(queue, attributes=attributes.changed(queue.attributes, chosen(queue)))
             return _carried_over(queue, changed, self._clock.now_ms())
 
-        await self._check_target(name, chosen(await self._records.fresh(name)))
-        await self._settle(await self._records.change(name, edit))
+        await self._check_target(name, chosen(await self._queues.fresh(name)))
+        await self._settle(await self._queues.change(name, edit))
 
     async def edit_tags(
         self, name: str, choose: Callable[[Mapping[str, str]], Mapping[str, str]]
@@ -90,7 +89,7 @@ class Lifecycle:
             check_tags(tags)
             return replace(queue, tags=tags)
 
-        await self._records.change(name, edit)
+        await self._queues.change(name, edit)
 
     async def purge(self, name: str) -> None:
         """Start a new epoch. Nothing of the old one is read again, and a job erases it."""
@@ -109,20 +108,20 @@ class Lifecycle:
                 pending_change=queue.revision,
             )
 
-        await self._settle(await self._records.change(name, edit))
+        await self._settle(await self._queues.change(name, edit))
 
     async def delete(self, name: str) -> None:
-        await self._records.change(
+        await self._queues.change(
             name, lambda queue: replace(queue, deleted_ms=self._clock.now_ms())
         )
-        await self._records.outlast_caches()
+        await self._queues.outlast_caches()
 
     async def in_use(self, name: str) -> Queue:
         """The queue, for a call that keeps a temporary one alive."""
-        queue = await self._records.get(name)
+        queue = await self._queues.get(name)
         if not (queue.idle_s and self._use_is_unrecorded(queue)):
             return queue
-        return await self._records.change(
+        return await self._queues.change(
             name,
             lambda queue: (
                 replace(queue, used_ms=self._clock.now_ms())
@@ -142,7 +141,7 @@ class Lifecycle:
         return queue
 
     async def correct_times(self, name: str) -> None:
-        await self._records.try_change(
+        await self._queues.try_change(
             name, lambda queue: _with_corrected_times(queue, self._clock.now_ms())
         )
 
@@ -166,7 +165,7 @@ class Lifecycle:
             )
             return replace(queue, lanes=opened, pending_change=queue.revision)
 
-        if not await self._records.try_change(name, edit):
+        if not await self._queues.try_change(name, edit):
             await self._requests.add(name, Need.TENANT_LANES)
 
     async def _settle(self, changed: Queue, *, wait: bool = True) -> None:
@@ -180,9 +179,9 @@ class Lifecycle:
             )
 
         if wait:
-            await self._records.outlast_caches()
+            await self._queues.outlast_caches()
         if changed.pending_change:
-            await self._records.try_change(changed.name, edit)
+            await self._queues.try_change(changed.name, edit)
 
     def _is_cooling_down(self, since_ms: int) -> bool:
         # A time far in the future was written by a clock that has since been corrected.
@@ -195,7 +194,7 @@ class Lifecycle:
     async def _check_target(self, name: str, changes: Mapping[str, str]) -> None:
         if not (text := changes.get("RedrivePolicy")):
             return
-        target = await self._records.find(RedrivePolicy.parse(text).target, fresh=True)
+        target = await self._queues.find(RedrivePolicy.parse(text).target, fresh=True)
         allowance = target and target.attributes.get("RedriveAllowPolicy")
         if target is None:
             reason = "Dead letter target does not exist."

@@ -4,6 +4,8 @@ import logging
 from collections.abc import Callable
 from random import Random
 
+from cachetools import LRUCache
+
 from rowq.engine.base.background_errors import BackgroundErrors
 from rowq.engine.base.clock import Clock
 from rowq.engine.base.clock_watch import ClockWatch
@@ -11,9 +13,8 @@ from rowq.engine.base.errors import QueueDoesNotExist, TryAgain
 from rowq.engine.base.retrying_store import RetryingStore
 from rowq.engine.model.queue import REVISION, Queue
 from rowq.engine.model.validation import QUEUE_NAME
-from rowq.engine.queues import index as listings
-from rowq.engine.queues import record_format
-from rowq.engine.timeline import guards
+from rowq.engine.queues import guards, record_format
+from rowq.engine.queues.index import index_writes
 from rowq.store import ConditionFailed, Conflict, Key, Put, StoreError, Table, Throttled, Uncertain
 
 CACHE_MS = 1_000
@@ -38,7 +39,7 @@ class QueueRepository:
         self._store = store
         self._clock = clock
         self._rng = rng
-        self._cache: dict[str, Queue] = {}
+        self._cache: LRUCache[str, Queue] = LRUCache(CACHED_QUEUES)
         self._refused_until_ms = 0
 
     async def get(self, name: str) -> Queue:
@@ -121,14 +122,12 @@ class QueueRepository:
         item = record_format.to_item(wanted, revision=f"{self._rng.getrandbits(64):x}")
         put = Put(record_key(wanted.name), item, guards.record_is_unchanged(current))
         read_ms = self._clock.now_ms()
-        await self._store.transact([put, *listings.changes(current, wanted)])
+        await self._store.transact([put, *index_writes(current, wanted)])
         return self._remember(
             record_format.from_item(item, read_ms=read_ms, known_ms=self._clock.now_ms())
         )
 
     def _remember(self, queue: Queue) -> Queue:
-        if len(self._cache) >= CACHED_QUEUES:
-            self._cache.clear()
         self._cache[queue.name] = queue
         return queue
 
@@ -141,3 +140,8 @@ def _existing(queue: Queue | None) -> Queue:
     if queue is None or not queue.exists:
         raise QueueDoesNotExist
     return queue
+
+
+def is_known_everywhere(queue: Queue, now_ms: int) -> bool:
+    """Whether every process's cache has had to read this revision of the record."""
+    return now_ms - queue.known_ms >= CACHE_MS

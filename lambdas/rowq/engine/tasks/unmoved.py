@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from rowq.engine.tasks.repository import Left
+from rowq.engine.tasks.task import Left
 
 # The task's item is written at every step, so it must stay small.
 MAX_NAMED_QUEUES = 20

@@ -27,9 +27,11 @@ class BodyMissing(StoreError):
 
 
 class Bodies:
-    def __init__(self, store: RetryingStore, leftovers: ErasureCandidates, clock: Clock) -> None:
+    def __init__(
+        self, store: RetryingStore, erasure_candidates: ErasureCandidates, clock: Clock
+    ) -> None:
         self._store = store
-        self._leftovers = leftovers
+        self._erasure_candidates = erasure_candidates
         self._clock = clock
 
     def room_in_row(self, key: Key, slots: int, sender: str) -> int:
@@ -51,7 +53,7 @@ class Bodies:
         else:
             place = lifetimes.covering(expires_s - self._clock.now_ms() // 1000)
             name, started_ms = _blob_name(key, place), self._clock.now_ms()
-            self._leftovers.add_blob(name)
+            self._erasure_candidates.add_blob(name)
             await self._store.repeat(
                 lambda: self._store.once.put_blob(name, data, expires_s=expires_s)
             )
@@ -100,9 +102,9 @@ class Bodies:
         else:
             name = _blob_name(row.key, place)
             # If this fails, the erasure job deletes it.
-            self._leftovers.add_blob(name)
+            self._erasure_candidates.add_blob(name)
             await self._store.repeat(lambda: self._store.once.delete_blob(name))
-            self._leftovers.remove_blob(name)
+            self._erasure_candidates.remove_blob(name)
 
 
 def erased_contents(row: Row) -> Item:

@@ -4,12 +4,12 @@ Where the counters cannot be trusted, a longer read counts the queue, within a `
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from rowq.engine.base.clock import Clock
-from rowq.engine.base.concurrency import gather_all, gather_pair
+from rowq.engine.base.concurrency import gather_in_chunks, gather_pair
 from rowq.engine.base.retrying_store import RetryingStore
 from rowq.engine.model.queue import Queue
 from rowq.engine.timeline.counters import Counters
@@ -22,8 +22,6 @@ from rowq.engine.timeline.estimates import (
 from rowq.engine.timeline.rows import Row, lane_partition, time_bound
 from rowq.engine.timeline.scan import retention_bound
 from rowq.store import Item, Key, Table
-
-T = TypeVar("T")
 
 # Read on each side of now, and shared among the lanes.
 EXACT_ROWS = 1_000
@@ -181,15 +179,9 @@ class MessageCounts:
                 await asyncio.sleep(0)
             return False
 
-        return all(await in_turns([partial(read_lane, each) for each in partitions]))
-
-
-async def in_turns(calls: Sequence[Callable[[], Awaitable[T]]]) -> list[T]:
-    """Make a few calls at a time, which bounds their memory and lets other requests run."""
-    results: list[T] = []
-    for start in range(0, len(calls), READS_AT_ONCE):
-        results += await gather_all([call() for call in calls[start : start + READS_AT_ONCE]])
-    return results
+        return all(
+            await gather_in_chunks([partial(read_lane, each) for each in partitions], READS_AT_ONCE)
+        )
 
 
 def _is_trustworthy(estimate: StandardEstimate, due: RowTotals, ahead: RowTotals) -> bool:

@@ -1,4 +1,4 @@
-"""The conditions on which the engine's writes depend, each with the race that it settles."""
+"""The conditions of the engine's writes. Each docstring says what would go wrong without it."""
 
 from functools import cache
 
@@ -15,94 +15,89 @@ LAST_SEND = "n"
 ERASED = "e"
 
 
-def record_is_unchanged(queue: Queue | None) -> Condition:
-    """Or one of two changes to a queue would undo the other."""
-    return Equals(REVISION, queue.revision) if queue else Absent(REVISION)
-
-
 def task_is_unchanged(revision: int) -> Condition:
-    """Or a move task would go on after it was cancelled, or two runners would miscount."""
+    """A move task would go on after it was cancelled, or two runners would miscount."""
     return Equals(REVISION, revision)
 
 
 def no_task_is_running() -> Condition:
-    """Or two move tasks could start at once on one queue."""
+    """Two move tasks could start at once on one queue."""
     return Absent(TASK)
 
 
 def id_is_unclaimed(expired_until_ms: int | None) -> Condition:
-    """Or two senders that race with one deduplication id would both be accepted."""
+    """Two senders that race with one deduplication id would both be accepted."""
     return Equals(CLAIMED_UNTIL, expired_until_ms) if expired_until_ms else Absent(CLAIMED_UNTIL)
 
 
 def claim_is_unchanged(until_ms: int) -> Condition:
-    """Or a cancellation would free an id that a later message has claimed since the read."""
+    """A cancellation would free an id that a later message has claimed since the read."""
     return Equals(CLAIMED_UNTIL, until_ms)
 
 
 def payload_is_not_erased() -> Condition:
-    """Or a repeated send would store a message whose payload is being erased."""
+    """A repeated send would store a message whose payload is being erased."""
     return Absent(ERASED)
 
 
 def payload_was_not_sent_again(last_send: str) -> Condition:
-    """Or a payload would be erased although a new message has pointed to it since the read."""
+    """A payload would be erased although a new message has pointed to it since the read."""
     return Equals(LAST_SEND, last_send)
 
 
 def no_send_since(next_sequence: int) -> Condition:
-    """Or two sends would take one place in a group, or its pointer would go too soon."""
+    """Two sends would take one place in a group, or its pointer would go too soon."""
     return Equals(NEXT, next_sequence) if next_sequence else Absent(NEXT)
 
 
 def group_has_pointer() -> Condition:
-    """Or a send would be stranded in a group whose pointer has been removed since the read."""
+    """A send would be stranded in a group whose pointer has been removed since the read."""
     return Exists(POINTER)
 
 
 def lanes_are_unchanged(queue: Queue) -> Condition:
-    """Or a slow move could take a group's pointer to a lane that has closed."""
+    """A slow move could take a group's pointer to a lane that has closed."""
     return Equals(REVISION, queue.revision)
 
 
 @cache
 def row_is_here() -> Condition:
-    """Or a delete would succeed where a row used to be, and leave it where it has moved to."""
+    """A delete would succeed where a row used to be, and leave it where it has moved to."""
     return Exists(VERSION)
 
 
 def row_is_unchanged(row: Row) -> Condition:
-    """Or a move would carry a stale copy, and undo a lease or a delete made since the read."""
+    """A move would carry a stale copy, and undo a lease or a delete made since the read."""
     return Equals(VERSION, row.item[VERSION])
 
 
 @cache
 def slot_is_filled(slot: int) -> Condition:
-    """Or a message that was received and deleted since the read would look as good as new."""
+    """A message that was received and deleted since the read would look as good as new."""
     return Exists(CONTENT[slot])
 
 
 @cache
 def slot_was_never_leased(slot: int) -> Condition:
-    """Or two receivers that read the same new message would both deliver it."""
+    """Two receivers that read the same new message would both deliver it."""
     return Absent(LEASE[slot])
 
 
 def no_lease_since(slot: int, lease: str) -> Condition:
-    """Or a delivery made and released since the read would go uncounted."""
+    """A delivery made and released since the read would go uncounted."""
     return Equals(LEASE[slot], lease)
 
 
 def lease_has_ended(slot: int, now_ms: int) -> Condition:
-    """Or a receiver would take a message whose holder has extended its lease since the read."""
+    """A receiver would take a message whose holder has extended its lease since the read."""
     return AtMost(UNTIL[slot], now_ms)
 
 
 def lease_ends_as_read(slot: int, until_ms: int) -> Condition:
-    """Or a message would be cancelled or moved although its holder has just extended the lease."""
+    """A message would be cancelled or moved although its holder has just extended the lease."""
     return Equals(UNTIL[slot], until_ms)
 
 
 def lease_is_held(slot: int, lease: str) -> Condition:
-    """Or a superseded handle would change the lease of the message's new holder."""
+    """A superseded handle would change the lease of the message's new holder."""
     return Equals(LEASE[slot], lease)

@@ -2,13 +2,14 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from random import Random
 
 from rowq.engine.base.clock import Clock
 from rowq.engine.base.errors import QueueDoesNotExist
 from rowq.engine.model.queue import MAX_LANES, Lanes, Queue
 from rowq.engine.queues.cleanup_requests import CleanupRequests, Need
-from rowq.engine.queues.repository import CACHE_MS, QueueRepository
+from rowq.engine.queues.repository import CACHE_MS, QueueRepository, is_known_everywhere
 from rowq.store import StoreError, Uncertain
 
 MOST_SENDING = MAX_LANES
@@ -22,10 +23,10 @@ class LaneOpener:
     """Each step is tried once by whoever sees the need. If it fails, somebody will see it again."""
 
     def __init__(
-        self, records: QueueRepository, requests: CleanupRequests, clock: Clock, rng: Random
+        self, queues: QueueRepository, requests: CleanupRequests, clock: Clock, rng: Random
     ) -> None:
         self._requests = requests
-        self._records = records
+        self._queues = queues
         self._clock = clock
         self._rng = rng
 
@@ -47,7 +48,7 @@ class LaneOpener:
 
     async def double(self, name: str, times: int) -> None:
         """Grow and spread at once, on behalf of a sender that may not change the record."""
-        queue = await self._records.fresh(name)
+        queue = await self._queues.fresh(name)
         sending = min(MOST_SENDING, queue.lanes.sending << times)
 
         def open_more(queue: Queue) -> Queue:
@@ -63,7 +64,7 @@ class LaneOpener:
             return replace(queue, lanes=lanes, pending_change=queue.revision)
 
         if sending > queue.lanes.sending:
-            await self._records.change(name, open_more)
+            await self._queues.change(name, open_more)
 
     def pick(self, queue: Queue, *, level: int = 0, tenant: int = 0) -> int:
         lanes = queue.lanes
@@ -84,22 +85,20 @@ class LaneOpener:
 
         try:
             with suppress(QueueDoesNotExist):
-                await self._records.change(queue.name, edit)
+                await self._queues.change(queue.name, edit)
         except StoreError as failure:
             # Even a refusal comes too late to say that nothing was written.
             raise Uncertain(f"The write was made, but its lane may be closed: {failure}") from None
-        await self._records.outlast_caches()
+        await self._queues.outlast_caches()
 
     async def _set(self, seen: Queue, lanes: Lanes) -> None:
-        def edit(queue: Queue) -> Queue:
-            return replace(queue, lanes=lanes) if queue.revision == seen.revision else queue
-
-        if not await self._records.try_change(seen.name, edit):
+        if not await self._queues.try_change(seen.name, partial(with_lanes, lanes, seen.revision)):
             await self._requests.add(seen.name, Need.MORE_LANES)
 
 
-def is_known_everywhere(queue: Queue, now_ms: int) -> bool:
-    return now_ms - queue.known_ms >= CACHE_MS
+def with_lanes(lanes: Lanes, revision: str, queue: Queue) -> Queue:
+    """The lanes were worked out from one revision of the record, and apply only to that."""
+    return replace(queue, lanes=lanes) if queue.revision == revision else queue
 
 
 def senders_have_left(queue: Queue, now_ms: int) -> bool:

@@ -1,7 +1,7 @@
 """One pass along a lane, from the floor to now, in bounded memory however many rows it passes."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import Callable
 
 from rowq.engine.base.clock import CLOCK_BOUND_MS
 from rowq.engine.base.retrying_store import RetryingStore
@@ -27,23 +27,11 @@ def retention_bound(queue: Queue) -> str:
     return "" if queue.is_fifo else time_bound(queue.retention_cutoff_ms - CLOCK_BOUND_MS + 1)
 
 
-async def read_pages(
-    store: RetryingStore, partition: str, parse: Parse, *, after: str, before: str, rows: int
-) -> AsyncGenerator[list[Row], None]:
-    resume: str | None = after
-    while resume is not None and resume < before:
-        items, resume = await store.range(
-            Table.VISIBILITY, partition, after=resume, before=before, limit=rows
-        )
-        yield [parse(Key(Table.VISIBILITY, partition, sort), item) for sort, item in items]
-        await asyncio.sleep(0)  # SQLite's reads never give other requests their turn.
-
-
 class Obstacles:
     """Rows that a receiver reads and cannot deliver."""
 
     def __init__(self) -> None:
-        self.held: list[Row] = []  # wholly leased
+        self.leased: list[Row] = []  # wholly leased
         self.expired: list[Row] = []  # expired or emptied
         self.exhausted: list[tuple[Row, list[int]]] = []  # with the positions of its dead letters
 
@@ -56,7 +44,7 @@ class Obstacles:
             return []
         available = row.available(now_ms)
         if not available:
-            self.held.append(row)
+            self.leased.append(row)
         elif max_receives:
             exhausted, available = row.exhausted(available, max_receives)
             if exhausted:
@@ -120,7 +108,7 @@ class Scan:
         expired, exhausted = self.obstacles.expired, self.obstacles.exhausted
         return {row.identity for row in [*expired, *(row for row, _ in self.ready + exhausted)]}
 
-    async def gather(
+    async def read(
         self, store: RetryingStore, messages: int, *, page_rows: int, choice: int, max_rows: int
     ) -> bool:
         """Read until that many messages are ready or the lane ends, and then return True.
@@ -176,7 +164,7 @@ class Scan:
         self._kept_bytes += sum(len(row.item[CONTENT[slot]]) for slot in row.slots)
         if not self.ready:
             self.passed_to = row.key.sort
-        if obstacles.held and obstacles.held[-1] is row:
+        if obstacles.leased and obstacles.leased[-1] is row:
             self.next_due_ms = min(self.next_due_ms, row.available_ms())
 
 

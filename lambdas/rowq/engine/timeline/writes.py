@@ -104,7 +104,9 @@ class Timeline:
     async def find(self, key: Key) -> Row | None:
         return await self._follow(key, self._read)
 
-    async def revise(self, key: Key, revisions: Mapping[tuple[int, str], LeaseState]) -> Row | None:
+    async def change_visibility(
+        self, key: Key, revisions: Mapping[tuple[int, str], LeaseState]
+    ) -> Row | None:
         """Revise each (slot, lease) that is still held, and return the row as it then is."""
 
         async def change(place: Key) -> Row:

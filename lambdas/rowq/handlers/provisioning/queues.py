@@ -24,7 +24,6 @@ from rowq.engine import (
     RedrivePolicy,
     changed,
     normalised,
-    would_expire,
 )
 from rowq.handlers.provisioning import Change, Refused, Settings
 from rowq.handlers.provisioning.stacks import Stacks
@@ -167,7 +166,7 @@ async def _change(settings: Settings, edit: Edit, change: Change) -> None:
 async def _risk_of_expiry(name: str, attributes: Mapping[str, str]) -> str | None:
     try:
         async with asyncio.timeout(EXPIRY_CHECK_S):
-            expires = await would_expire(engine, name, attributes)
+            expires = await engine.would_expire(name, attributes)
     except TimeoutError:
         return f"might expire messages of the queue {name}, which holds too many to check"
     return f"would expire messages of the queue {name}" if expires else None

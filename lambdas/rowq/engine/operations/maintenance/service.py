@@ -9,13 +9,13 @@ from rowq.engine.base.concurrency import gather_all
 from rowq.engine.base.errors import QueueDoesNotExist
 from rowq.engine.core.context import EngineContext
 from rowq.engine.core.iteration import Cursor
-from rowq.engine.core.queue_type import QueueType, ReceiveRequest, ResponseBudget
+from rowq.engine.core.queue_type import OpenQueue, QueueType
+from rowq.engine.core.receive_request import DeadLetterRule
 from rowq.engine.model.queue import Queue
-from rowq.engine.operations.dead_letter import dead_letter_queue_of
+from rowq.engine.operations.dead_letter import dead_letter_rule
 from rowq.engine.operations.maintenance.lanes import LaneCloser
 from rowq.engine.operations.maintenance.misdated_rows import redate_queue
 from rowq.engine.operations.maintenance.rows import clean_lane
-from rowq.engine.queues import index as listings
 from rowq.engine.queues.cleanup_requests import Need, Request
 from rowq.engine.timeline.rows import lane_partition
 from rowq.engine.timeline.scan import retention_bound
@@ -40,26 +40,26 @@ _JOB = "job"
 class Maintenance:
     """Every step is safe to repeat, to interrupt, and to run in several processes at once."""
 
-    def __init__(self, context: EngineContext, queue_type_of: Callable[[str], QueueType]) -> None:
+    def __init__(self, context: EngineContext, open_queue: OpenQueue) -> None:
         self._context = context
-        self._queue_type_of = queue_type_of
-        self._lanes = LaneCloser(context)
+        self._open_queue = open_queue
+        self._lanes = LaneCloser(context.queues)
         self._inspected_to = ""
         self._redated_to: dict[str, Cursor] = {}
 
     async def run_requested(self, until_ms: int) -> None:
         context = self._context
-        requests = await context.requests.pending()
+        requests = await context.cleanup_requests.pending()
         context.rng.shuffle(requests)
         waiting = deque((request, request.needs, 0) for request in requests)
 
         async def take_turn(turn: tuple[Request, list[Need], int]) -> None:
             request, needs, turns = turn
             end_ms, errors = min(until_ms, context.clock.now_ms() + TURN_MS), context.errors.total
-            queue = await context.records.find(request.queue_name, fresh=True)
+            queue = await context.queues.find(request.queue_name, fresh=True)
             left = [need for need in needs if queue and not await self._serve(queue, need, end_ms)]
             if not left:
-                await context.requests.finish(request)
+                await context.cleanup_requests.finish(request)
             elif errors == context.errors.total and turns < MAX_TURNS:
                 # After a failure the request waits for the job's next run.
                 waiting.append((request, left, turns + 1))
@@ -70,13 +70,7 @@ class Maintenance:
         """A round that does not end in time goes on at the next call."""
         context = self._context
         while context.clock.now_ms() < until_ms:
-            names = await listings.names(
-                context.store,
-                listings.ALL_QUEUES,
-                context.clock.now_ms(),
-                after=self._inspected_to,
-                limit=LISTED_QUEUES,
-            )
+            names = await context.index.names(after=self._inspected_to, limit=LISTED_QUEUES)
             waiting = deque(names)
             await self._work_through(waiting, self._inspect, str, until_ms)
             if not waiting and len(names) < LISTED_QUEUES:
@@ -107,58 +101,35 @@ class Maintenance:
 
     async def _inspect(self, name: str) -> None:
         context = self._context
-        queue = await context.records.get(name)
+        queue = await context.queues.get(name)
         if queue.has_clock_error:
             await context.lifecycle.correct_times(name)
-        needs = await self._needs(queue)
+        needs = await _needs_of(self._open_queue(queue))
         if context.clock_watch.needs_check(name, _JOB):
             needs.add(Need.REDATE)
             self._redated_to.pop(queue.prefix, None)
         for need in sorted(needs):
             if not await self._serve(queue, need, context.clock.now_ms() + INSPECTION_MS):
-                await context.requests.add(name, need)
+                await context.cleanup_requests.add(name, need)
         context.clock_watch.mark_checked(name, _JOB)
-        await self._lanes.step(self._queue_type_of(name), await context.records.get(name))
+        await self._lanes.step(self._open_queue(await context.queues.get(name)))
 
-    async def _needs(self, queue: Queue) -> set[Need]:
-        """What the first rows of the lanes show to be needed."""
-        context, queue_type, needs = self._context, self._queue_type_of(queue.name), set()
-        for lane in queue.lanes.numbers_due_by(context.clock.now_ms()):
-            partition = lane_partition(queue, lane)
-            for sort, item in await context.store.read(
-                Table.VISIBILITY, partition, limit=INSPECTED_ROWS
-            ):
-                row = queue_type.parse(queue, Key(Table.VISIBILITY, partition, sort), item)
-                now_ms = context.clock.now_ms()
-                if sort < retention_bound(queue) or row.is_expired(
-                    queue.retention_cutoff_ms, now_ms
-                ):
-                    needs.add(Need.REMOVE_EXPIRED)
-                elif row.is_misdated(now_ms):
-                    needs.add(Need.REDATE)
-        return needs
-
-    async def _serve(self, queue: Queue, need: Need, until_ms: int) -> bool:
+    async def _serve(self, record: Queue, need: Need, until_ms: int) -> bool:
         """Returns whether the need has been met."""
-        context, queue_type = self._context, self._queue_type_of(queue.name)
+        context, queue = self._context, self._open_queue(record)
         match need:
             case Need.CLEAN_UP | Need.REMOVE_EXPIRED:
-                request = ReceiveRequest(queue, ResponseBudget(0), visibility_s=0, until_ms=0)
+                rule = DeadLetterRule(None, set())
                 # As in SQS, only a receive sets off a move to the dead-letter queue.
-                if need is Need.CLEAN_UP and not queue.is_paused:
-                    request.dead_letter_queue = await dead_letter_queue_of(context, queue)
-                lanes = queue.lanes.numbers_due_by(context.clock.now_ms())
+                if need is Need.CLEAN_UP and not record.is_paused:
+                    rule = await dead_letter_rule(context.queues, record, set())
+                lanes = record.lanes.numbers_due_by(context.clock.now_ms())
                 context.rng.shuffle(lanes)
-                return all(
-                    [
-                        await clean_lane(context, queue_type, request, lane, until_ms)
-                        for lane in lanes
-                    ]
-                )
+                return all([await clean_lane(queue, rule, lane, until_ms) for lane in lanes])
             case Need.REDATE:
-                start = self._redated_to.pop(queue.prefix, None)
-                if reached := await redate_queue(context, queue_type, queue, start, until_ms):
-                    self._redated_to[queue.prefix] = reached
+                start = self._redated_to.pop(record.prefix, None)
+                if reached := await redate_queue(queue, start, until_ms):
+                    self._redated_to[record.prefix] = reached
                 return reached is None
             case Need.TENANT_LANES:
                 await context.lifecycle.open_tenant_lanes(queue.name)
@@ -167,3 +138,20 @@ class Maintenance:
                 await context.lanes.double(queue.name, DOUBLINGS)
                 await context.lifecycle.ready_for_sends(queue.name)
         return True
+
+
+async def _needs_of(queue: QueueType) -> set[Need]:
+    """What the first rows of the lanes show to be needed."""
+    record, needs = queue.record, set()
+    for lane in record.lanes.numbers_due_by(queue.clock.now_ms()):
+        partition = lane_partition(record, lane)
+        for sort, item in await queue.store.read(Table.VISIBILITY, partition, limit=INSPECTED_ROWS):
+            row, now_ms = (
+                queue.parse_row(Key(Table.VISIBILITY, partition, sort), item),
+                queue.clock.now_ms(),
+            )
+            if sort < retention_bound(record) or row.is_expired(record.retention_cutoff_ms, now_ms):
+                needs.add(Need.REMOVE_EXPIRED)
+            elif row.is_misdated(now_ms):
+                needs.add(Need.REDATE)
+    return needs

@@ -1,0 +1,36 @@
+"""ChangeMessageVisibility: extend a lease, shorten it or end it."""
+
+from collections.abc import (
+    Sequence,
+)
+
+from rowq.engine.base.batches import map_groups
+from rowq.engine.base.errors import QueueError
+from rowq.engine.core.queue_type import QueueType
+from rowq.engine.model.lease import LeaseState
+from rowq.engine.model.receipt_handle import ReceiptHandle, not_in_flight
+
+
+async def change_visibility(
+    queue: QueueType, changes: Sequence[tuple[str, int]], *, counted: bool
+) -> list[QueueError | None]:
+    results: list[QueueError | None] = [not_in_flight(text) for text, _ in changes]
+    wanted: dict[int, tuple[ReceiptHandle, LeaseState]] = {}
+    for index, (text, visibility_s) in enumerate(changes):
+        try:
+            handle = ReceiptHandle.decode(queue.name, text)
+            state = LeaseState.of(handle.lease, queue.clock.now_ms(), visibility_s, counted=counted)
+        except QueueError as error:
+            results[index] = error
+            continue
+        if handle.epoch >= queue.record.epoch:
+            wanted[index] = handle, state
+    held = await map_groups(
+        list(wanted.values()),
+        queue.split_handles([handle for handle, _ in wanted.values()]),
+        lambda some: queue.in_epoch(some[0][0].epoch).change_visibility(some),
+    )
+    for index, was_held in zip(wanted, held, strict=True):
+        if was_held:
+            results[index] = None
+    return results

@@ -1,0 +1,58 @@
+"""GetMessage and CancelMessage: finding one message by its id."""
+
+from rowq.engine.base.errors import InvalidParameterValue, MessageInFlight, MessageNotFound
+from rowq.engine.core.queue_type import QueueType
+from rowq.engine.core.stored_message import StoredMessage
+from rowq.engine.core.transaction import Transaction
+from rowq.engine.model import ids
+from rowq.engine.model.contents import PAYLOAD_SEAL, RECEIVES, Content
+from rowq.engine.model.messages import Peeked, State
+from rowq.engine.operations.dead_letter import own_id_of
+from rowq.engine.operations.deduplicate import release_id
+
+
+async def get_message(queue: QueueType, message_id: str) -> Peeked:
+    message = await find_message(queue, message_id)
+    (content,) = await queue.read_contents([message]) if message else [None]
+    if message is None or content is None:
+        raise MessageNotFound
+    return as_peeked(message, content, queue.clock.now_ms())
+
+
+async def cancel_message(queue: QueueType, message_id: str) -> None:
+    async def build(transaction: Transaction) -> None:
+        message = await find_message(queue, message_id)
+        if message is None:
+            raise MessageNotFound
+        if message.state(queue.clock.now_ms()) is State.IN_FLIGHT:
+            raise MessageInFlight
+        await queue.remove(transaction, [message], ends_turn=False)
+        if queue.record.deduplication_s:
+            (content,) = await queue.read_contents([message])
+            if content is None:
+                raise MessageNotFound
+            await release_id(transaction, queue, message.own_id, content)
+
+    await queue.atomically(build)
+
+
+async def find_message(queue: QueueType, message_id: str) -> StoredMessage | None:
+    check_message_id(message_id)
+    if message := await queue.find(message_id):
+        return message
+    own_id = await own_id_of(queue, message_id)
+    return await queue.find(own_id) if own_id else None
+
+
+def check_message_id(text: str) -> None:
+    if not ids.is_message_id(text):
+        raise InvalidParameterValue.of("MessageId", text, "It is not the id of a message.")
+
+
+def as_peeked(message: StoredMessage, content: Content, now_ms: int) -> Peeked:
+    message_id, system = message.describe(content)
+    due_ms, receives = max(message.due_ms, message.sent_ms), int(system[RECEIVES])
+    state, seal = message.state(now_ms), content.system_attributes.get(PAYLOAD_SEAL)
+    return Peeked(
+        message_id, content.body, content.attributes, system, state, due_ms, receives, seal
+    )

@@ -1,0 +1,75 @@
+"""Packing a batch into rows. Messages share a row if they have the same lane and due time."""
+
+import zlib
+from collections.abc import (
+    Sequence,
+)
+from functools import partial
+from typing import NamedTuple, Self
+
+from rowq.engine.base.batches import chunks_of_ten, split
+from rowq.engine.base.clock import due_after
+from rowq.engine.core.context import EngineContext
+from rowq.engine.core.stored_message import PendingMessage
+from rowq.engine.model.attributes import SQS_MAX_DELAY_S
+from rowq.engine.model.queue import LIFETIME_S, Queue
+from rowq.engine.model.validation import priority_of
+from rowq.engine.timeline.rows import RETENTION_START, SENDER, SENT, VERSION, row_key
+from rowq.store import EXPIRES, Put
+
+
+class RowHeading(NamedTuple):
+    """What the messages of one row have in common."""
+
+    level: int
+    tenant: int
+    sender: str
+    delay_s: int
+    sent_ms: int
+    retention_start_ms: int
+
+    @classmethod
+    def of(cls, queue: Queue, message: PendingMessage) -> Self:
+        level = tenant = 0
+        if queue.priority_levels:
+            # A moved message may come from a queue with more levels.
+            level = min(priority_of(message.content.attributes) or 0, queue.priority_levels - 1)
+        if queue.lanes.tenants > 1:
+            tenant = zlib.crc32(message.group_id.encode()) % queue.lanes.tenants
+        return cls(
+            level,
+            tenant,
+            message.sender,
+            message.delay_s,
+            message.sent_ms,
+            message.retention_start_ms,
+        )
+
+
+def split_into_rows(queue: Queue, messages: Sequence[PendingMessage]) -> list[Sequence[int]]:
+    """For each row, the indexes of its messages."""
+    return [
+        row
+        for alike in split(messages, partial(RowHeading.of, queue))
+        for row in chunks_of_ten(alike)
+    ]
+
+
+async def new_row(context: EngineContext, queue: Queue, messages: Sequence[PendingMessage]) -> Put:
+    """Store the bodies that will not fit in the row, and return the write of the row itself."""
+    level, tenant, sender, delay_s, sent_ms, start_ms = RowHeading.of(queue, messages[0])
+    lane = context.lanes.pick(queue, level=level, tenant=tenant)
+    now_ms = context.clock.now_ms()
+    due_ms, sent_ms = due_after(now_ms, delay_s), sent_ms or now_ms
+    key = row_key(queue, context.ids.new(now_ms, due_ms=due_ms, lane=lane))
+    is_scheduled = delay_s and queue.max_delay_s > SQS_MAX_DELAY_S
+    start_ms = due_ms if is_scheduled else start_ms or sent_ms
+    expires_s = start_ms // 1000 + LIFETIME_S
+    contents = await context.bodies.keep(
+        key,
+        [message.content.pack() for message in messages],
+        room_bytes=context.bodies.room_in_row(key, len(messages), sender),
+        expires_s=expires_s,
+    )
+    item = {**contents, VERSION: 0, SENT: sent_ms, SENDER: sender, EXPIRES: expires_s}
+    return Put(key, item if start_ms == sent_ms else {**item, RETENTION_START: start_ms})

@@ -1,0 +1,232 @@
+"""A standard queue: each row of the timeline holds up to ten messages, leased in place."""
+
+from collections.abc import (
+    AsyncGenerator,
+    Sequence,
+)
+from functools import partial
+
+from rowq.engine.base.batches import map_groups, split
+from rowq.engine.base.clock import due_after
+from rowq.engine.base.concurrency import capture_error, gather_all, gather_pair
+from rowq.engine.core.iteration import Cursor, Entries
+from rowq.engine.core.queue_type import QueueType
+from rowq.engine.core.receive_request import (
+    Attempt,
+    LeasedRow,
+    ReceiveRequest,
+    ResponseBudget,
+    RowSlots,
+)
+from rowq.engine.core.stored_message import PendingMessage, StoredMessage
+from rowq.engine.core.transaction import Transaction
+from rowq.engine.model import ids
+from rowq.engine.model.lease import Lease, LeaseState, LeaseTerms
+from rowq.engine.model.messages import Sent
+from rowq.engine.model.receipt_handle import ReceiptHandle
+from rowq.engine.operations.deduplicate import any_has_id, append_once
+from rowq.engine.operations.payload_references import payload_of
+from rowq.engine.standard.iterate import iterate_rows
+from rowq.engine.standard.new_rows import new_row, split_into_rows
+from rowq.engine.timeline import guards
+from rowq.engine.timeline.bodies import BodyMissing
+from rowq.engine.timeline.counts import Counts
+from rowq.engine.timeline.rows import BODY_LOCATION, REVISED, UNTIL, Row, row_key
+from rowq.engine.timeline.writes import emptying
+from rowq.store import AllOf, Condition, ConditionFailed, Delete, Item, Key
+
+
+class StandardQueue(QueueType):
+    ROWS_HIDE_MESSAGES = False
+
+    def parse_row(self, key: Key, item: Item) -> Row:
+        return Row(key, item)
+
+    async def send(self, messages: Sequence[PendingMessage]) -> list[Sent]:
+        await self._context.lanes.spread(self.record)
+        if any_has_id(messages) or any(map(payload_of, messages)):
+            return await self.atomically(partial(append_once, queue=self, messages=messages))
+        with self._context.erasure_candidates.writing():
+            return await map_groups(
+                messages, split_into_rows(self.record, messages), self._send_row
+            )
+
+    async def _send_row(self, messages: Sequence[PendingMessage]) -> list[Sent]:
+        context = self._context
+
+        async def attempt() -> str:
+            """Each attempt has a new id and picks its lane again."""
+            put = await new_row(context, self.record, messages)
+            await context.timeline.add(put.key, put.item)
+            return put.key.sort
+
+        row_id = await self.store.repeat(attempt, lambda: context.lanes.grow(self.record))
+        await context.lanes.confirm(self.record, ids.lane_of(row_id))
+        return _results(row_id, len(messages))
+
+    async def append(
+        self, transaction: Transaction, messages: Sequence[PendingMessage]
+    ) -> list[Sent]:
+        async def append_row(in_row: Sequence[PendingMessage]) -> list[Sent]:
+            put = await new_row(self._context, self.record, in_row)
+            transaction.write_counted(put, None)
+            transaction.require_open_lane(self.record, ids.lane_of(put.key.sort))
+            return _results(put.key.sort, len(in_row))
+
+        return await map_groups(messages, split_into_rows(self.record, messages), append_row)
+
+    async def lease(
+        self, rows: RowSlots, request: ReceiveRequest, budget: ResponseBudget
+    ) -> Sequence[Attempt]:
+        leasing = [self._lease_row(row, slots, request.visibility_s) for row, slots in rows]
+        return await gather_all([capture_error(each) for each in leasing])
+
+    async def _lease_row(
+        self, row: Row, slots: Sequence[int], visibility_s: int
+    ) -> LeasedRow | None:
+        timeline = self._context.timeline
+        terms = LeaseTerms(self.record, visibility_s, self.clock.now_ms(), self.rng)
+        wanted = {}
+        for slot in slots:
+            lease, until_ms = terms.grant(Lease.decode(last) if (last := row.lease(slot)) else None)
+            wanted[slot] = LeaseState(lease.encode(), until_ms)
+        leasing = timeline.lease(row, wanted, terms.now_ms)
+        reading = capture_error(self._context.bodies.fetch(row, slots))
+        if BODY_LOCATION in row.item:
+            after, contents = await gather_pair(leasing, reading)
+        else:
+            contents, after = await reading, await leasing
+        won = [slot for slot in slots if after and after.lease(slot) == wanted[slot].lease]
+        if after is None or not won:
+            return None
+        if isinstance(contents, BodyMissing) and not await timeline.find(after.key):
+            return None  # The lease was so short that another receiver has deleted the message.
+        if isinstance(contents, Exception):
+            raise contents
+        return LeasedRow(after, [(_message_in(after, slot), contents[slot]) for slot in won])
+
+    def receipt_handle(self, row: Row, message: StoredMessage) -> ReceiptHandle:
+        slots, lease = "".join(map(str, row.slots)), row.lease(message.slot) or ""
+        return ReceiptHandle(self.record.epoch, row.key.sort, message.slot, slots, lease)
+
+    async def delete(
+        self, handles: Sequence[ReceiptHandle], *, latest_lease_only: bool
+    ) -> Sequence[bool]:
+        timeline, key = self._context.timeline, row_key(self.record, handles[0].sort)
+        remaining, superseded = list(handles), set()
+        # Each failed condition rules out at least one handle, so this loop ends.
+        while remaining:
+            slots = {handle.position for handle in remaining}
+            when: Condition = guards.row_is_here()
+            if latest_lease_only:
+                when = AllOf(
+                    [guards.lease_is_held(each.position, each.lease) for each in remaining]
+                )
+            try:
+                # A row never gains messages, so the handle lists all that it can still hold.
+                if slots.issuperset(map(int, remaining[0].row_slots_or_group)):
+                    await timeline.remove(key, when)
+                else:
+                    await timeline.remove_slots(key, slots, when)
+                break
+            except ConditionFailed as failure:
+                row = Row(key, failure.item or {})
+                stale = {each for each in remaining if row.lease(each.position) != each.lease}
+                superseded |= {each for each in stale if each.position in row.slots}
+                remaining = [each for each in remaining if each not in stale]
+        return [handle not in superseded for handle in handles]
+
+    async def change_visibility(
+        self, changes: Sequence[tuple[ReceiptHandle, LeaseState]]
+    ) -> Sequence[bool]:
+        wanted = {(handle.position, handle.lease): state for handle, state in changes}
+        row = await self._context.timeline.change_visibility(
+            row_key(self.record, changes[0][0].sort), wanted
+        )
+        if row is None or not self._is_retained(row):
+            return [False] * len(changes)
+        return [row.lease(handle.position) == state.lease for handle, state in changes]
+
+    async def remove(
+        self, transaction: Transaction, messages: Sequence[StoredMessage], *, ends_turn: bool
+    ) -> None:
+        for indexes in split(messages, lambda each: each.row.key):
+            row = messages[indexes[0]].row
+            slots = {messages[index].slot: messages[index].row for index in indexes}
+            unchanged = AllOf([_slot_is_as_read(read, slot) for slot, read in slots.items()])
+            if slots.keys() >= set(row.slots):
+                transaction.write_counted(Delete(row.key, unchanged), row.item)
+                transaction.clean_up_after_commit(
+                    self.record, partial(self._context.timeline.discard, row)
+                )
+            else:
+                transaction.write_counted(emptying(row.key, slots, unchanged), row.item)
+
+    async def find(self, own_id: str) -> StoredMessage | None:
+        return await self._find_at(*ids.row_and_slot(own_id))
+
+    async def find_by_handle(self, handle: ReceiptHandle) -> StoredMessage | None:
+        return await self._find_at(handle.sort, handle.position)
+
+    async def _find_at(self, sort: str, slot: int) -> StoredMessage | None:
+        row = await self._context.timeline.find(row_key(self.record, sort))
+        return (
+            _message_in(row, slot) if row and slot in row.slots and self._is_retained(row) else None
+        )
+
+    async def lane_of(self, message_id: str) -> int:
+        return ids.lane_of(ids.row_and_slot(message_id)[0])
+
+    async def messages_in(
+        self, row: Row, after: int
+    ) -> AsyncGenerator[tuple[int, StoredMessage | None], None]:
+        for slot in row.slots if self._is_retained(row) else ():
+            if slot > after:
+                yield slot, _message_in(row, slot)
+
+    def iterate(self, start: Cursor | None, *, after: str = "", before: str = "~") -> Entries:
+        return iterate_rows(self, start, after, before)
+
+    async def count(self) -> Counts:
+        return await self._context.counts.count(self.record)
+
+    async def park(self, row: Row) -> Row:
+        return await self._context.timeline.move(row, before_ms=row.last_parking_ms())
+
+    async def remove_expired(self, row: Row) -> None:
+        await self._context.timeline.remove(row.key, guards.row_is_here())
+
+    async def redate(self, row: Row) -> None:
+        now_ms = self.clock.now_ms()
+        times = row.corrected_times(now_ms)
+        lease_ends = {UNTIL[slot]: time_ms for slot, time_ms in times.items() if row.lease(slot)}
+        lease_ends |= {REVISED[slot]: now_ms for slot in times if row.lease(slot)}
+        due_ms = min(times.values())
+        # A clock that was behind may have put the row before the cutoff, where no receiver reads.
+        if due_ms <= self.record.retention_cutoff_ms:
+            due_ms = due_after(now_ms, 0)
+        await self._context.timeline.move(row, lease_ends, due_ms)
+
+    def _is_retained(self, row: Row) -> bool:
+        return row.retention_start_ms > self.record.retention_cutoff_ms
+
+
+def _results(row_id: str, messages: int) -> list[Sent]:
+    return [Sent(ids.message_id(row_id, slot)) for slot in range(messages)]
+
+
+def _message_in(row: Row, slot: int) -> StoredMessage:
+    lease = Lease.decode(text) if (text := row.lease(slot)) else None
+    own_id = ids.message_id(row.identity, slot)
+    return StoredMessage(own_id, row, row, slot, row.sent_ms, row.until_ms(slot), lease)
+
+
+def _slot_is_as_read(row: Row, slot: int) -> Condition:
+    if lease := row.lease(slot):
+        return AllOf(
+            [
+                guards.no_lease_since(slot, lease),
+                guards.lease_ends_as_read(slot, row.until_ms(slot)),
+            ]
+        )
+    return AllOf([guards.slot_is_filled(slot), guards.slot_was_never_leased(slot)])
