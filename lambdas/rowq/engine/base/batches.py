@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Hashable, Iterable, Mapping, Sequence
+from itertools import chain
 from typing import TypeVar
 
 from rowq.engine.base.concurrency import gather_all
@@ -12,22 +13,19 @@ R = TypeVar("R")
 
 
 def split(entries: Iterable[T], key: Callable[[T], Hashable]) -> list[list[int]]:
-    """The indexes of the entries that share a key, in order."""
-    keys = list(map(key, entries))
-    if len(set(keys)) == 1:
-        return [list(range(len(keys)))]
-    shares: dict[Hashable, list[int]] = defaultdict(list)
-    for index, shared in enumerate(keys):
-        shares[shared].append(index)
-    return list(shares.values())
+    """For each key, the indexes of the entries that have it."""
+    groups: dict[Hashable, list[int]] = defaultdict(list)
+    for index, entry in enumerate(entries):
+        groups[key(entry)].append(index)
+    return list(groups.values())
 
 
-def merge_errors(outcomes: Iterable[T], refusals: Mapping[int, R]) -> list[T | R]:
-    """The outcomes of the entries that went ahead, and in their places the others' refusals."""
-    results: list[T | R] = list(outcomes)
-    for place, refusal in sorted(refusals.items()):
-        results.insert(place, refusal)
-    return results
+def merge_errors(results: Iterable[T], errors: Mapping[int, R]) -> list[T | R]:
+    """Insert each rejected entry's error, at its index, among the results of the other entries."""
+    merged: list[T | R] = list(results)
+    for index, error in sorted(errors.items()):
+        merged.insert(index, error)
+    return merged
 
 
 def chunks_of_ten(entries: Sequence[T]) -> list[Sequence[T]]:
@@ -36,16 +34,10 @@ def chunks_of_ten(entries: Sequence[T]) -> list[Sequence[T]]:
 
 async def map_groups(
     entries: Sequence[T],
-    shares: Sequence[Sequence[int]],
+    groups: Sequence[Sequence[int]],
     act: Callable[[list[T]], Awaitable[Sequence[R]]],
 ) -> list[R]:
-    """Act on the shares side by side. Each gives a result for each of its entries."""
-    if len(shares) == 1:
-        return list(await act(list(entries)))
-    answers = await gather_all([act([entries[index] for index in share]) for share in shares])
-    results = {
-        index: result
-        for share, answer in zip(shares, answers, strict=True)
-        for index, result in zip(share, answer, strict=True)
-    }
-    return [results[index] for index in range(len(entries))]
+    """Call `act` on each group of entries concurrently, and return the results in entry order."""
+    by_group = await gather_all([act([entries[index] for index in group]) for group in groups])
+    by_index = dict(zip(chain(*groups), chain(*by_group), strict=True))
+    return [by_index[index] for index in range(len(entries))]

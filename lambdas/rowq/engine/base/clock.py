@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from typing import Protocol
 
-# The promises hold while no two machines' clocks differ by this much.
+# The guarantees hold as long as any two machines' clocks differ by less than this.
 CLOCK_BOUND_MS = 1_000
 # A stored time that is further ahead than this was not written by a clock that agrees with ours.
 CLOCK_ERROR_MS = 5_000
@@ -17,7 +17,7 @@ def is_future(time_ms: int, now_ms: int) -> bool:
 
 
 def due_after(now_ms: int, wait_s: int) -> int:
-    """When a wait ends. No wait at all has ended already, even by the slowest clock."""
+    """When a wait ends. A wait of zero ends in the past, so that the slowest clock agrees."""
     return now_ms + wait_s * 1000 if wait_s else now_ms - CLOCK_BOUND_MS
 
 
@@ -27,8 +27,8 @@ class Clock(Protocol):
     async def sleep(self, duration_ms: int) -> None:
         """Let time pass."""
 
-    def alarm(self, at_ms: int, ring: Callable[[], object]) -> Callable[[], object]:
-        """Call `ring` on the running loop at that time. Returns a function that cancels this."""
+    def alarm(self, at_ms: int, callback: Callable[[], object]) -> Callable[[], object]:
+        """Call `callback` on the running loop at that time. Returns a function to cancel it."""
 
 
 class SystemClock:
@@ -38,8 +38,10 @@ class SystemClock:
     async def sleep(self, duration_ms: int) -> None:
         await asyncio.sleep(duration_ms / 1000)
 
-    def alarm(self, at_ms: int, ring: Callable[[], object]) -> Callable[[], object]:
-        return asyncio.get_running_loop().call_later((at_ms - self.now_ms()) / 1000, ring).cancel
+    def alarm(self, at_ms: int, callback: Callable[[], object]) -> Callable[[], object]:
+        return (
+            asyncio.get_running_loop().call_later((at_ms - self.now_ms()) / 1000, callback).cancel
+        )
 
 
 class ManualClock:
@@ -57,9 +59,11 @@ class ManualClock:
     def advance(self, duration_ms: int) -> None:
         """Call this on the loop that the engine runs on."""
         self._now_ms += duration_ms
-        for ring in [ring for ring, at_ms in self._alarms.items() if at_ms <= self._now_ms]:
-            del self._alarms[ring]
-            ring()
+        for callback in [
+            callback for callback, at_ms in self._alarms.items() if at_ms <= self._now_ms
+        ]:
+            del self._alarms[callback]
+            callback()
 
     def now_ms(self) -> int:
         return self._now_ms
@@ -68,7 +72,7 @@ class ManualClock:
         self.advance(duration_ms)
         await asyncio.sleep(0)
 
-    def alarm(self, at_ms: int, ring: Callable[[], object]) -> Callable[[], object]:
-        self._alarms[ring] = at_ms
+    def alarm(self, at_ms: int, callback: Callable[[], object]) -> Callable[[], object]:
+        self._alarms[callback] = at_ms
         self.advance(0)
-        return lambda: self._alarms.pop(ring, None)
+        return lambda: self._alarms.pop(callback, None)

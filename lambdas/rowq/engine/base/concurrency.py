@@ -1,4 +1,4 @@
-"""Running store calls side by side. None is left running: Lambda would freeze it."""
+"""Running store calls concurrently. No call is left running, because Lambda would freeze it."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator, Sequence
@@ -14,7 +14,7 @@ Failure = StoreError | ConditionFailed | TryAgain
 
 
 async def gather_all(calls: Sequence[Awaitable[T]]) -> list[T]:
-    """Once all have ended, return their results or raise the first failure."""
+    """Wait for all the calls, and then return their results or raise the first failure."""
     if len(calls) <= 1:
         return [await calls[0]] if calls else []
     tasks = [asyncio.ensure_future(call) for call in calls]
@@ -23,7 +23,7 @@ async def gather_all(calls: Sequence[Awaitable[T]]) -> list[T]:
 
 
 def doubling_chunks(items: Sequence[T]) -> Iterator[Sequence[T]]:
-    """Runs of 1, 1, 2, 4... items: little waste if the first is enough, few waits if none is."""
+    """Chunks of 1, 1, 2, 4... items, for a search that usually ends at the first."""
     start = 0
     while start < len(items):
         end = max(1, 2 * start)

@@ -1,5 +1,6 @@
-"""Repeating store calls that failed for a passing reason."""
+"""Retrying store calls that failed for a temporary reason."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from random import Random
 from typing import TypeVar
@@ -26,16 +27,16 @@ T = TypeVar("T")
 # Called when a partition is throttled, to do something about it.
 OnThrottle = Callable[[], Awaitable[None]]
 
-ATTEMPTS = 6
+MAX_ATTEMPTS = 6
 FIRST_PAUSE_MS = 20
 # The gateway gives up on a request after 30 seconds.
 TIMEOUT_MS = 8_000
 
 
 class RetryingStore:
-    """A store whose calls are repeated, so each write must be harmless if it is applied twice.
+    """A store that retries its calls, so each write must be harmless if it is applied twice.
 
-    A write that is not goes to `once`, inside a `repeat` that makes it afresh each time.
+    Any other write goes to `once`, inside a `retry` that builds a new write for each attempt.
     """
 
     def __init__(self, store: Store, clock: Clock, rng: Random) -> None:
@@ -43,8 +44,9 @@ class RetryingStore:
         self.traits = store.traits
         self._clock = clock
         self._rng = rng
+        self._long_reads = asyncio.Lock()
 
-    async def repeat(
+    async def retry(
         self, call: Callable[[], Awaitable[T]], on_throttle: OnThrottle | None = None
     ) -> T:
         deadline_ms = self._clock.now_ms() + TIMEOUT_MS
@@ -53,9 +55,9 @@ class RetryingStore:
             try:
                 return await call()
             except (Throttled, Conflict, Uncertain) as failure:
-                # A transaction that has stalled holds its items until a repeat finishes it, and
-                # DynamoDB lets only one that comes five seconds after the first attempt do that.
-                is_last = attempt >= ATTEMPTS - 1 and not isinstance(failure, Unfinished)
+                # A transaction that has stalled holds its items until a retry finishes it, and
+                # DynamoDB lets a retry do that only five seconds after the first attempt.
+                is_last = attempt >= MAX_ATTEMPTS - 1 and not isinstance(failure, Unfinished)
                 if is_last or self._clock.now_ms() >= deadline_ms:
                     raise
                 if on_throttle and isinstance(failure, Throttled) and failure.hot_partition:
@@ -63,16 +65,24 @@ class RetryingStore:
             await self.pause(attempt)
             attempt += 1
 
+    async def wait_for_turn(self) -> None:
+        """Call this before a long read. A local read blocks, so only one may run at each turn."""
+        if not self.traits.shared:
+            async with self._long_reads:
+                await asyncio.sleep(0)
+
     async def pause(self, attempt: int) -> None:
-        await self._clock.sleep(self._rng.randint(1, FIRST_PAUSE_MS << min(attempt, ATTEMPTS - 2)))
+        await self._clock.sleep(
+            self._rng.randint(1, FIRST_PAUSE_MS << min(attempt, MAX_ATTEMPTS - 2))
+        )
 
     def get(self, key: Key) -> Awaitable[Item | None]:
-        return self.repeat(lambda: self.once.get(key))
+        return self.retry(lambda: self.once.get(key))
 
     def range(
         self, table: Table, partition: str, *, after: str, before: str, limit: int
     ) -> Awaitable[Page]:
-        return self.repeat(
+        return self.retry(
             lambda: self.once.range(table, partition, after=after, before=before, limit=limit)
         )
 
@@ -90,7 +100,7 @@ class RetryingStore:
         return items
 
     def write(self, write: Write, on_throttle: OnThrottle | None = None) -> Awaitable[Item | None]:
-        return self.repeat(lambda: self.once.write(write), on_throttle)
+        return self.retry(lambda: self.once.write(write), on_throttle)
 
     async def transact(
         self,
@@ -99,31 +109,31 @@ class RetryingStore:
         *,
         before_ms: int | None = None,
     ) -> None:
-        """The token lets the store recognise a repeat, so a transaction is applied only once.
+        """The token lets the store recognise a retry, so a transaction is applied only once.
 
         After `before_ms` it is not tried again, unless an attempt may already have been applied.
         """
-        stem, refusals, unanswered = f"{self._rng.getrandbits(128):032x}", 0, False
+        stem, rejections, unanswered = f"{self._rng.getrandbits(128):032x}", 0, False
 
         async def attempt() -> None:
-            nonlocal refusals, unanswered
+            nonlocal rejections, unanswered
             if before_ms and not unanswered and self._clock.now_ms() > before_ms:
                 raise ConditionFailed(None)
             try:
-                await self.once.transact(writes, token=f"{stem}{refusals}")
+                await self.once.transact(writes, token=f"{stem}{rejections}")
             except Uncertain:
                 unanswered = True
                 raise
             except (Throttled, Conflict):
                 # DynamoDB promises the same result for the same token, and makes no exception for
                 # a cancellation. So while nothing can have been applied, the token is a new one.
-                refusals += not unanswered
+                rejections += not unanswered
                 raise
 
         try:
-            await self.repeat(attempt, on_throttle)
+            await self.retry(attempt, on_throttle)
         except StoreError as failure:
-            # That a repeat was refused says nothing of the attempt before it.
+            # Although the retry was rejected, the attempt before it may have been applied.
             if unanswered and not isinstance(failure, Uncertain):
                 raise Uncertain(f"No answer came, and then: {failure}") from None
             raise

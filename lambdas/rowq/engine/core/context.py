@@ -1,4 +1,4 @@
-"""What the operations of one engine share."""
+"""The components of one engine, wired together. Operations are given the ones that they use."""
 
 from random import Random
 from typing import Any
@@ -44,7 +44,9 @@ class EngineContext:
         self.cleanup_requests = CleanupRequests(self.store, clock, errors)
         self.queues = QueueRepository(self.store, clock, rng, errors, self.clock_watch)
         self.index = QueueIndex(self.store, clock)
-        self.lifecycle = Lifecycle(self.queues, self.cleanup_requests, clock, cooldowns=cooldowns)
+        self.lifecycle = Lifecycle(
+            self.queues, self.cleanup_requests, clock, self.clock_watch, cooldowns=cooldowns
+        )
         self.long_polls = LongPolls(clock, shared=store.traits.shared)
         self.lanes = LaneOpener(self.queues, self.cleanup_requests, clock, rng)
         self.counters = Counters(self.store, clock)

@@ -1,4 +1,4 @@
-"""A message on its way into a queue, and one that has been found there."""
+"""A message on its way into a queue, and one that is stored there."""
 
 from dataclasses import dataclass
 from hashlib import sha256
@@ -56,20 +56,20 @@ class PendingMessage:
 
 @dataclass(slots=True)
 class StoredMessage:
-    # The id that carries its key. A dead letter goes by the one that it had before.
+    # The id that says where it is stored. Callers know a dead letter by its original id instead.
     own_id: str
     # Its row on the timeline, or its group's pointer, as that was read.
     row: Row
-    # What holds its content, and in which slot.
+    # The row or log item that holds its content, and the slot in that.
     holder: Row
     slot: int
     sent_ms: int
-    # When it is available, but for the messages before it in a group.
+    # When it is available, unless an earlier message of its group holds it back.
     due_ms: int
     lease: Lease | None
     # Only in a FIFO queue, where it is never 0.
     sequence: int = 0
-    # Its group holds nothing else from this sequence number up to it.
+    # Its group has no other live message between this sequence number and its own.
     follows: int = 0
 
     @property
@@ -89,7 +89,7 @@ class StoredMessage:
         return self.lease is not None and self.lease.encode() == lease
 
     def describe(self, content: Content) -> tuple[str, dict[str, str]]:
-        """Its id and system attributes, going on from any that it had in an earlier queue."""
+        """Its id and system attributes, including those that a dead letter brought with it."""
         system = {"SenderId": self.holder.item[SENDER], "SentTimestamp": f"{self.sent_ms}"}
         message_id, receives = self.own_id, 0
         if self.sequence:

@@ -3,16 +3,18 @@
 import re
 from collections.abc import Sequence
 from contextlib import aclosing
+from dataclasses import replace
 from functools import partial
 
 from rowq.engine.base.concurrency import gather_in_chunks
 from rowq.engine.base.errors import TryAgain
 from rowq.engine.core.context import EngineContext
 from rowq.engine.erasure.epochs import Epochs
-from rowq.engine.fifo.group import Group
 from rowq.engine.fifo.log import owner_of
+from rowq.engine.fifo.queue import FifoQueue
 from rowq.engine.model import ids
 from rowq.engine.model.queue import Queue
+from rowq.engine.standard.queue import StandardQueue
 from rowq.engine.timeline.bodies import ORPHAN_AGE_MS
 from rowq.engine.timeline.rows import row_key
 from rowq.store import Blob
@@ -30,7 +32,7 @@ async def erase_page(
     """Returns where to go on from. Unless `thorough`, only the blobs of ended epochs go."""
     store = context.store
     limit = SHARED_PAGE_BLOBS if store.traits.shared else PAGE_BLOBS
-    blobs = await store.repeat(
+    blobs = await store.retry(
         lambda: store.once.list_blobs(f"{lifetime}/", after=after, limit=limit)
     )
     await erase_unneeded(context, blobs, thorough=thorough)
@@ -57,7 +59,7 @@ async def erase_unneeded(context: EngineContext, blobs: Sequence[Blob], *, thoro
                 or await is_needed(context, queue, row_id)
             ):
                 return
-        await store.repeat(lambda: store.once.delete_blob(blob.name))
+        await store.retry(lambda: store.once.delete_blob(blob.name))
 
     await gather_in_chunks([partial(erase_if_unneeded, blob) for blob in blobs], BLOBS_AT_ONCE)
 
@@ -70,27 +72,43 @@ def _may_await_its_row(context: EngineContext, blob: Blob) -> bool:
 
 
 async def is_needed(context: EngineContext, queue: Queue, row_id: str) -> bool:
-    """A dead letter or a redriven message has a copy of its body, so a blob has one owner."""
+    """A dead letter or a redriven message has a copy of its body, so a blob has one owner.
+
+    An expired message is removed before its body. If a wrong clock only made it seem expired, it
+    would otherwise come back without one, and fail every receive that reached it.
+    """
     try:
         if queue.is_fifo:
             return await _is_needed_by_group(context, queue, row_id)
         row = await context.timeline.find(row_key(queue, row_id))
+        if row and row.is_expired(queue.retention_cutoff_ms, context.clock.now_ms()):
+            await StandardQueue(context, queue).remove_expired(row)
+            return False
     except TryAgain:  # Its messages are in use. The next round looks again.
         return True
-    return row is not None and not row.is_expired(queue.retention_cutoff_ms, context.clock.now_ms())
+    return row is not None
 
 
-async def _is_needed_by_group(context: EngineContext, queue: Queue, row_id: str) -> bool:
+async def _is_needed_by_group(context: EngineContext, record: Queue, row_id: str) -> bool:
     if not ids.has_owner_mark(row_id):  # Release 0.1.0 stored it, and left no way to tell.
         return True
-    owner = await owner_of(context, queue, row_id)
-    if owner is None:
+    if (owner := await owner_of(context, record, row_id)) is None:
         return False
-    group, batch = Group(context, queue, owner[0]), owner[1]
-    if (pointer := await group.read_pointer()) is None:
+    queue = FifoQueue(context, record)
+    if await _group_holds(queue, *owner):
+        return True
+    unexpiring = queue.with_record(replace(record, read_ms=0, expired_ms=0))
+    if not await _group_holds(unexpiring, *owner):
         return False
-    async with aclosing(group.log.messages(pointer, batch[0] - 1)) as onward:
-        async for sequence, found in onward:
-            if found or sequence >= batch[-1]:
-                return found is not None and sequence in batch
+    if pointer := await queue.group(owner[0]).read_pointer():
+        await queue.remove_expired(pointer)
+    return await _group_holds(unexpiring, *owner)
+
+
+async def _group_holds(queue: FifoQueue, group: str, batch: range) -> bool:
+    if pointer := await queue.group(group).read_pointer():
+        async with aclosing(queue.messages_in(pointer, batch[0] - 1)) as messages:
+            async for sequence, message in messages:
+                if message or sequence >= batch[-1]:
+                    return message is not None and sequence in batch
     return False

@@ -65,7 +65,7 @@ async def erase_page(
     """Returns where to go on from. `on_current` is shown the items of the queues that live on."""
     store, is_shared = context.store, context.store.traits.shared
     limit = SHARED_PAGE_KEYS if is_shared else PAGE_KEYS
-    keys, resume = await store.repeat(lambda: store.once.scan_keys(table, after=after, limit=limit))
+    keys, resume = await store.retry(lambda: store.once.scan_keys(table, after=after, limit=limit))
     epochs, ended = Epochs(context), []
     for key in keys:
         if not (owner := _PARTITION.match(key.partition)):

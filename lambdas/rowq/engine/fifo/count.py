@@ -32,14 +32,14 @@ class GroupSummary:
 
     __slots__ = ("cancelled", "in_flight", "leased", "name", "oldest", "start")
 
-    def __init__(self, pointer: Pointer, floor: int, now_ms: int) -> None:
+    def __init__(self, pointer: Pointer, cutoff: int, now_ms: int) -> None:
         cursor, window, cancelled, *_ = pointer.progress
-        alive = [entry for entry in window if entry.sequence >= floor]
+        alive = [entry for entry in window if entry.sequence >= cutoff]
         self.name = pointer.group
         self.leased = len(alive)
         self.in_flight = sum(entry.until_ms > now_ms for entry in alive)
         # Its waiting messages begin at or after this sequence number.
-        self.start = max(cursor, floor)
+        self.start = max(cursor, cutoff)
         self.oldest = alive[0].sequence if alive else self.start
         # The pointer is needed only to read the marks of cancelled messages.
         self.cancelled = pointer if cancelled >= self.start else None
@@ -146,7 +146,7 @@ def _needs_all_pointers(
     early = estimate.delayed.messages if delay_may_have_risen else 0
     counted_until_s = minute_of(context.counts.counted_until_ms(now_ms))
     has_lost_uncounted = any(
-        messages < 0 and estimate.floor_s <= time_s < counted_until_s
+        messages < 0 and estimate.cutoff_s <= time_s < counted_until_s
         for time_s, messages in estimate.minutes.items()
     )
     doubt = older + early + leased.doubt + min(leased.messages, estimate.expired)

@@ -23,7 +23,7 @@ _FIRST = "f"
 _PREVIOUS = "b"
 # How many messages had been appended before it.
 _ORDINAL = "a"
-# Names its bodies, where they are outside.
+# The id under which its bodies are stored, if they are not in the item.
 _ROW_ID = "i"
 # When it was sent, if a clock error has left the group's sequence numbers ahead of the time.
 _SENT_AT = "w"
@@ -49,13 +49,13 @@ def group_digest(queue: Queue, group_id: str) -> str:
     return sha256(f"{queue.prefix}{group_id}".encode()).hexdigest()[: ids.GROUP_DIGITS]
 
 
-def last_sequence(found: StoredMessage) -> int:
-    return int(found.holder.item[_FIRST]) + len(found.holder.slots) - 1
+def last_sequence(message: StoredMessage) -> int:
+    return int(message.holder.item[_FIRST]) + len(message.holder.slots) - 1
 
 
 class Waiting(NamedTuple):
     messages: list[StoredMessage]
-    # Before this sequence number there are no others.
+    # The log has no other live messages before this sequence number.
     reached: int
     # Whether the log may go on from there.
     more: bool
@@ -72,11 +72,11 @@ class Log:
         return Key(Table.MESSAGES, self._partition, sort)
 
     async def compose(self, pending_messages: Sequence[PendingMessage]) -> Item:
-        """Store the bodies that will not fit in an item, and return the item but for its place."""
+        """Store the bodies that do not fit in an item, and return the item, not yet numbered."""
         context, now_ms = self._context, self._context.clock.now_ms()
         row_id = ids.with_owner_mark(context.ids.new(now_ms, due_ms=now_ms, lane=0))
         expires_s = now_ms // 1000 + LIFETIME_S
-        contents = await context.bodies.keep(
+        contents = await context.bodies.store(
             row_key(self._queue, row_id),
             [pending.content.pack() for pending in pending_messages],
             room_bytes=context.store.traits.item_bytes,
@@ -88,7 +88,7 @@ class Log:
         place = {_FIRST: sequences[0], _PREVIOUS: previous, _ORDINAL: ordinal}
         now_ms, numbered_ms = self._context.clock.now_ms(), sent_ms_of(sequences[0])
         if is_future(numbered_ms, now_ms):
-            # The item must last until the floor has passed it, or it would leave a gap.
+            # The item must last until the cutoff has passed it, or it would leave a gap.
             place |= {_SENT_AT: now_ms, EXPIRES: numbered_ms // 1000 + LIFETIME_S}
         return Put(self.key(_sort(sequences[-1])), {**item, **place})
 
@@ -99,9 +99,9 @@ class Log:
         owner = {_GROUP: self._group, _FIRST: sequences[0], _COUNT: len(sequences)}
         return [Put(_owner_key(self._queue, item[_ROW_ID]), {**owner, EXPIRES: item[EXPIRES]})]
 
-    def cancelling(self, found: StoredMessage) -> Put:
-        mark = self.key(_CANCELLED + _sort(found.sequence))
-        return Put(mark, {EXPIRES: found.holder.item[EXPIRES]})
+    def cancelling(self, message: StoredMessage) -> Put:
+        mark = self.key(_CANCELLED + _sort(message.sequence))
+        return Put(mark, {EXPIRES: message.holder.item[EXPIRES]})
 
     async def messages(
         self, pointer: Pointer, after: int
@@ -136,9 +136,9 @@ class Log:
         }
         if len(holders) < len(lasts):
             return None
-        messages = [self._found(pointer, holders[each.item], each.sequence) for each in entries]
-        for found, entry in zip(messages, entries, strict=True):
-            found.lease, found.due_ms = Lease.decode(entry.lease), entry.until_ms
+        messages = [self._message(pointer, holders[each.item], each.sequence) for each in entries]
+        for message, entry in zip(messages, entries, strict=True):
+            message.lease, message.due_ms = Lease.decode(entry.lease), entry.until_ms
         return messages
 
     async def waiting(self, pointer: Pointer, start: int, *, items: int) -> Waiting:
@@ -160,12 +160,12 @@ class Log:
                 continue
             for sequence in range(max(start, first), first + len(holder.slots)):
                 if sequence not in cancelled:
-                    messages.append(self._found(pointer, holder, sequence))
+                    messages.append(self._message(pointer, holder, sequence))
                     messages[-1].follows, follows = follows, sequence + 1
         return Waiting(messages, reached, more=len(read) == items or len(holders) < len(read))
 
     async def first_from(self, sequence: int) -> tuple[int, int] | None:
-        """The first sequence number from there on, and how many were appended before it."""
+        """The first sequence number at or after this one, and how many messages precede it."""
         for item in await self._read(sequence, 1):
             first = max(sequence, item[_FIRST])
             return first, item[_ORDINAL] + first - item[_FIRST]
@@ -197,8 +197,8 @@ class Log:
 
         Their items stay, as each item of the log must follow the one before.
         """
-        progress, floor = pointer.progress, first_sequence_after(self._queue.retention_cutoff_ms)
-        start, last = progress.oldest, max(progress.cursor - 1, progress.cancelled, floor - 1)
+        progress, cutoff = pointer.progress, first_sequence_after(self._queue.retention_cutoff_ms)
+        start, last = progress.oldest, max(progress.cursor - 1, progress.cancelled, cutoff - 1)
         in_flight = {entry.sequence for entry in progress.window}
         while start <= last and (items := await self._read(start, MAX_ITEMS)):
             holders = [self._holder(item) for item in items]
@@ -213,7 +213,7 @@ class Log:
                     not in_flight.isdisjoint(batch) or max(waiting, default=0) >= progress.cursor
                 )
                 erased = {**item, **erased_contents(holder)}
-                if (batch[-1] < floor or not is_live) and erased != item:
+                if (batch[-1] < cutoff or not is_live) and erased != item:
                     await self._context.store.write(Put(self.key(_sort(batch[-1])), erased))
                     await self._context.bodies.discard(holder)
             start = batches[-1].stop
@@ -234,7 +234,7 @@ class Log:
     def _holder(self, item: Item) -> Row:
         return Row(row_key(self._queue, item[_ROW_ID]), {**item, SENT: sent_ms_of(item[_FIRST])})
 
-    def _found(self, pointer: Pointer, holder: Row, sequence: int) -> StoredMessage:
+    def _message(self, pointer: Pointer, holder: Row, sequence: int) -> StoredMessage:
         sent_ms, due_ms = holder.item.get(_SENT_AT) or sent_ms_of(sequence), 0
         if delay_ms := self._queue.delay_s * 1000:
             now_ms = self._context.clock.now_ms()

@@ -11,10 +11,10 @@ from rowq.engine.timeline.count_notes import NOTE
 from rowq.engine.timeline.rows import CONTENT, VERSION, Row
 from rowq.store import EXPIRES, Item, Key
 
-# A sequence number is the time of the send, in thousandths of a millisecond or just after.
+# A sequence number is the time of the send, in microseconds, or else the last number plus one.
 SEQUENCES_PER_MS = 1_000
 
-# In the place of a first message, so that the counters count each group once.
+# The group's digest is stored as the first slot, so that the counters count each group once.
 _GROUP = CONTENT[0]
 _CURSOR = "c"
 _WINDOW = "w"
@@ -37,7 +37,7 @@ def first_sequence_after(time_ms: int) -> int:
 
 
 class Entry(NamedTuple):
-    """A message that has been handed out and not deleted."""
+    """A message that has been leased and not deleted."""
 
     sequence: int
     # The last sequence number of its item in the log.
@@ -56,11 +56,11 @@ class Entry(NamedTuple):
 
 
 class Progress(NamedTuple):
-    # No message from here on has been handed out.
+    # No message from here on has been leased.
     cursor: int
-    # In order, and at most ten: a receive adds to them only if it takes them all.
+    # The leased messages, in order. There are at most ten, as a receive that adds any takes all.
     window: tuple[Entry, ...] = ()
-    # The last message that was taken out of the log ahead of the cursor.
+    # The highest sequence number that has been cancelled ahead of the cursor.
     cancelled: int = 0
     # After a clock error, sequence numbers run ahead of the time. The next message was then sent
     # no earlier than this.
@@ -170,7 +170,7 @@ class Pointer(Row):
         return self._available_ms
 
     def is_expired(self, retention_cutoff_ms: int, now_ms: int) -> bool:
-        """Whether it points at what has expired. A message in flight blocks even then."""
+        """Whether its first message has expired. One that is in flight blocks the group anyway."""
         return self.sent_ms <= retention_cutoff_ms and not (
             self.progress.window and self._available_ms > now_ms
         )

@@ -21,7 +21,7 @@ async def change_visibility(
             handle = ReceiptHandle.decode(queue.name, text)
             state = LeaseState.of(handle.lease, queue.clock.now_ms(), visibility_s, counted=counted)
         except QueueError as error:
-            results[index] = error
+            results[index] = error.with_traceback(None)
             continue
         if handle.epoch >= queue.record.epoch:
             wanted[index] = handle, state

@@ -19,7 +19,7 @@ async def delete(
         try:
             handles.append(ReceiptHandle.decode(queue.name, text))
         except QueueError as error:
-            errors[index] = error
+            errors[index] = error.with_traceback(None)
 
     def delete_together(some: Sequence[ReceiptHandle]) -> Awaitable[Sequence[bool]]:
         # The epoch may have been purged, but a receiver with a stale cache still delivers from it.

@@ -1,4 +1,4 @@
-"""Which of the available messages a receiver tries for, so that receivers seldom collide."""
+"""Choosing which available messages to lease, so that concurrent receivers seldom collide."""
 
 from dataclasses import replace
 from random import Random
@@ -7,15 +7,17 @@ from rowq.engine.core.receive_request import ResponseBudget, RowSlots
 from rowq.engine.timeline.bodies import size_bytes
 from rowq.engine.timeline.scan import KEPT_ROWS, Scan
 
+# A receiver chooses among the oldest rows. After lost races it chooses among up to this many times
+# as many rows as it needs.
 MAX_WIDTH = 64.0
-MAX_WINDOW_ROWS = 256
-# With doubling on a loss, this settles where about one attempt in six is lost.
+MAX_CHOICE_ROWS = 256
+# A lost race doubles the width, and a win multiplies it by this. About one race in six is lost.
 NARROWING = 0.87
-# Read beyond what the last pass needed. DynamoDB bills the first dozen small rows as one.
+# Rows to read beyond what the last scan needed. DynamoDB bills a dozen small rows as one.
 SPARE_ROWS = 3
-# Where no other process writes, a second read is no round trip, and each row costs time.
-SPARE_ROWS_ALONE = 1
-# After passing this many rows, receives first try beyond them, until the clean-up job has run.
+# On a local store a second read is cheap, and each row costs CPU time.
+SPARE_ROWS_LOCAL = 1
+# After reading past this many undeliverable rows, receives look beyond them first for a while.
 PILE_ROWS = 1_024
 SKIP_MS = 10_000
 
@@ -24,7 +26,7 @@ class RowSelector:
     """What this process has learned from its receives on one queue. It is all only a hint."""
 
     def __init__(self, rng: Random, *, shared: bool) -> None:
-        self._spare_rows = SPARE_ROWS if shared else SPARE_ROWS_ALONE
+        self._spare_rows = SPARE_ROWS if shared else SPARE_ROWS_LOCAL
         # The rows whose move to the dead-letter queue has failed since they were last delivered.
         self.unmovable: set[str] = set()
         self._rng = rng
@@ -81,4 +83,4 @@ class RowSelector:
         self._width = min(MAX_WIDTH, max(1.0, self._width * change))
 
     def _rows(self) -> int:
-        return min(MAX_WINDOW_ROWS, int(self._width * self._rows_taken))
+        return min(MAX_CHOICE_ROWS, int(self._width * self._rows_taken))

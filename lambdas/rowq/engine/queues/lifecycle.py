@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from rowq.engine.base.clock import CLOCK_BOUND_MS, Clock
+from rowq.engine.base.clock_watch import ClockWatch
 from rowq.engine.base.errors import (
     InvalidParameterValue,
     PurgeQueueInProgress,
@@ -22,17 +23,24 @@ COOLDOWN_MS = 60_000
 TENANT_LANES = 8
 # How often senders record that they still use the tenants' lanes.
 TENANT_RENEWAL_MS = 600_000
-# By then no instance acts on the settings from before a change.
+# This long after a change, no process still acts on the old settings.
 _CHANGE_MS = 2 * (CACHE_MS + CLOCK_BOUND_MS)
 
 
 class Lifecycle:
     def __init__(
-        self, queues: QueueRepository, requests: CleanupRequests, clock: Clock, *, cooldowns: bool
+        self,
+        queues: QueueRepository,
+        requests: CleanupRequests,
+        clock: Clock,
+        clock_watch: ClockWatch,
+        *,
+        cooldowns: bool,
     ) -> None:
         self.cooldowns = cooldowns
         self._queues = queues
         self._requests = requests
+        self._clock_watch = clock_watch
         self._clock = clock
 
     async def create(self, name: str, given: Mapping[str, str], tags: Mapping[str, str]) -> None:
@@ -76,10 +84,10 @@ class Lifecycle:
         def edit(queue: Queue) -> Queue:
             queue = _with_corrected_times(queue, self._clock.now_ms())
             changed = replace(queue, attributes=attributes.changed(queue.attributes, chosen(queue)))
-            return _carried_over(queue, changed, self._clock.now_ms())
+            return _with_transition(queue, changed, self._clock.now_ms())
 
         await self._check_target(name, chosen(await self._queues.fresh(name)))
-        await self._settle(await self._queues.change(name, edit))
+        await self._await_propagation(await self._queues.change(name, edit))
 
     async def edit_tags(
         self, name: str, choose: Callable[[Mapping[str, str]], Mapping[str, str]]
@@ -108,7 +116,7 @@ class Lifecycle:
                 pending_change=queue.revision,
             )
 
-        await self._settle(await self._queues.change(name, edit))
+        await self._await_propagation(await self._queues.change(name, edit))
 
     async def delete(self, name: str) -> None:
         await self._queues.change(
@@ -117,8 +125,10 @@ class Lifecycle:
         await self._queues.outlast_caches()
 
     async def in_use(self, name: str) -> Queue:
-        """The queue, for a call that keeps a temporary one alive."""
+        """Get the queue, for a call that counts as a use of a temporary queue."""
         queue = await self._queues.get(name)
+        if self._clock_watch.should_tell_job(name):
+            await self._requests.add(name, Need.REDATE)
         if not (queue.idle_s and self._use_is_unrecorded(queue)):
             return queue
         return await self._queues.change(
@@ -131,19 +141,31 @@ class Lifecycle:
         )
 
     async def ready_for_sends(self, name: str) -> Queue:
-        """The queue, once every receiver would look where a message is about to go."""
+        """Get the queue, after waiting until every receiver knows where senders now write."""
         queue = await self.in_use(name)
         if queue.has_clock_error:
             await self.correct_times(name)
         if queue.pending_change:
-            # A role that may not write the record finds the mark again with every send.
-            await self._settle(queue, wait=not is_known_everywhere(queue, self._clock.now_ms()))
+            # A role that may not write the record cannot clear the mark, but need wait only once.
+            await self._await_propagation(
+                queue, wait=not is_known_everywhere(queue, self._clock.now_ms())
+            )
         return queue
 
     async def correct_times(self, name: str) -> None:
         await self._queues.try_change(
             name, lambda queue: _with_corrected_times(queue, self._clock.now_ms())
         )
+
+    async def note_redating(self, name: str, sent_ms: int) -> None:
+        """Call this before moving back a row that was sent at that time."""
+
+        def edit(queue: Queue) -> Queue:
+            # With a day to spare, the other rows need no further write.
+            is_noted = sent_ms <= queue.redated_until_ms
+            return queue if is_noted else replace(queue, redated_until_ms=sent_ms + 86_400_000)
+
+        await self._queues.change(name, edit)
 
     def needs_tenant_lanes(self, queue: Queue) -> bool:
         """Whether a send with a group id should first call `open_tenant_lanes`."""
@@ -168,8 +190,8 @@ class Lifecycle:
         if not await self._queues.try_change(name, edit):
             await self._requests.add(name, Need.TENANT_LANES)
 
-    async def _settle(self, changed: Queue, *, wait: bool = True) -> None:
-        """Wait until every cache knows of the change, and then spare later senders the wait."""
+    async def _await_propagation(self, changed: Queue, *, wait: bool = True) -> None:
+        """Wait until every cache knows of the change, and clear the mark that holds up senders."""
 
         def edit(queue: Queue) -> Queue:
             return (
@@ -221,8 +243,8 @@ def _with_corrected_times(queue: Queue, now_ms: int) -> Queue:
     )
 
 
-def _carried_over(old: Queue, new: Queue, now_ms: int) -> Queue:
-    """The new settings, with what keeps the messages that the old ones placed right."""
+def _with_transition(old: Queue, new: Queue, now_ms: int) -> Queue:
+    """The new record, with what is needed to keep finding the messages stored under the old one."""
     new = replace(new, modified_ms=now_ms, used_ms=now_ms, expired_ms=old.retention_cutoff_ms)
     if new.priority_levels > old.lanes.levels:
         lanes = old.lanes._replace(levels=new.priority_levels)
@@ -242,5 +264,5 @@ def _carried_over(old: Queue, new: Queue, now_ms: int) -> Queue:
 
 
 def _next_epoch(previous: Queue | None, now_ms: int) -> int:
-    # By the clock, so that it is still a later one after a deleted queue's record has expired.
+    # The clock keeps epochs rising even after a deleted queue's record has expired.
     return max(previous.epoch + 1 if previous else 0, now_ms // 1000)

@@ -9,13 +9,14 @@ from cachetools import LRUCache
 from rowq.engine.base.background_errors import BackgroundErrors
 from rowq.engine.base.clock import Clock
 from rowq.engine.base.clock_watch import ClockWatch
+from rowq.engine.base.compare_and_swap import compare_and_swap
 from rowq.engine.base.errors import QueueDoesNotExist, TryAgain
 from rowq.engine.base.retrying_store import RetryingStore
 from rowq.engine.model.queue import REVISION, Queue
 from rowq.engine.model.validation import QUEUE_NAME
 from rowq.engine.queues import guards, record_format
 from rowq.engine.queues.index import index_writes
-from rowq.store import ConditionFailed, Conflict, Key, Put, StoreError, Table, Throttled, Uncertain
+from rowq.store import Conflict, Key, Put, StoreError, Table, Throttled, Uncertain
 
 CACHE_MS = 1_000
 CACHED_QUEUES = 10_000
@@ -56,7 +57,7 @@ class QueueRepository:
         return await self.replace(name, lambda current: edit(_existing(current)))
 
     async def try_change(self, name: str, edit: Callable[[Queue], Queue]) -> bool:
-        """For upkeep, which must not fail the call that happens to do it.
+        """For a maintenance change, which must not fail the request that happens to make it.
 
         Returns False if the store refuses the write, as it does to a direct client's role. The
         change is then left to the background job.
@@ -77,22 +78,23 @@ class QueueRepository:
         return True
 
     async def replace(self, name: str, make: Callable[[Queue | None], Queue]) -> Queue:
-        """Store what `make` makes of the current record, which may be a deleted queue's."""
-        for _ in range(MAX_ATTEMPTS):
+        """Store `make(current)`. The current record may be missing, or a deleted queue's."""
+
+        async def attempt() -> Queue:
             current = await self.read(name)
             wanted = make(current)
             if current and wanted == current:
                 # What was read may not be on disk yet, and an empty transaction waits until it is.
                 await self._store.transact([])
                 return current
-            try:
-                return await self._write(current, wanted)
-            except ConditionFailed:
-                continue
-        raise TryAgain("The queue's settings kept changing during the call.")
+            return await self._write(current, wanted)
+
+        return await compare_and_swap(
+            attempt, what="the queue's settings", max_attempts=MAX_ATTEMPTS, pause=self._store.pause
+        )
 
     async def outlast_caches(self) -> None:
-        """Return once every cache knows what has been written."""
+        """Wait until every process's cached copy of a record is newer than the last write."""
         if self._store.traits.shared:
             await self._clock.sleep(CACHE_MS)
 

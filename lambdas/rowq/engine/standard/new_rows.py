@@ -65,7 +65,7 @@ async def new_row(context: EngineContext, queue: Queue, messages: Sequence[Pendi
     is_scheduled = delay_s and queue.max_delay_s > SQS_MAX_DELAY_S
     start_ms = due_ms if is_scheduled else start_ms or sent_ms
     expires_s = start_ms // 1000 + LIFETIME_S
-    contents = await context.bodies.keep(
+    contents = await context.bodies.store(
         key,
         [message.content.pack() for message in messages],
         room_bytes=context.bodies.room_in_row(key, len(messages), sender),

@@ -60,7 +60,7 @@ class StandardQueue(QueueType):
             await context.timeline.add(put.key, put.item)
             return put.key.sort
 
-        row_id = await self.store.repeat(attempt, lambda: context.lanes.grow(self.record))
+        row_id = await self.store.retry(attempt, lambda: context.lanes.grow(self.record))
         await context.lanes.confirm(self.record, ids.lane_of(row_id))
         return _results(row_id, len(messages))
 
@@ -197,6 +197,8 @@ class StandardQueue(QueueType):
         await self._context.timeline.remove(row.key, guards.row_is_here())
 
     async def redate(self, row: Row) -> None:
+        if row.retention_start_ms > (await self._context.queues.get(self.name)).redated_until_ms:
+            await self._context.lifecycle.note_redating(self.name, row.retention_start_ms)
         now_ms = self.clock.now_ms()
         times = row.corrected_times(now_ms)
         lease_ends = {UNTIL[slot]: time_ms for slot, time_ms in times.items() if row.lease(slot)}

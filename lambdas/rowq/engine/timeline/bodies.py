@@ -38,7 +38,7 @@ class Bodies:
         overhead = ROW_OVERHEAD_BYTES + SLOT_OVERHEAD_BYTES * slots
         return self._store.traits.row_bytes - overhead - len(key.partition) - len(sender)
 
-    async def keep(
+    async def store(
         self, key: Key, contents: Sequence[bytes], *, room_bytes: int, expires_s: int
     ) -> Item:
         """Store what will not fit in the row, and return the attributes that the row needs."""
@@ -54,7 +54,7 @@ class Bodies:
             place = lifetimes.covering(expires_s - self._clock.now_ms() // 1000)
             name, started_ms = _blob_name(key, place), self._clock.now_ms()
             self._erasure_candidates.add_blob(name)
-            await self._store.repeat(
+            await self._store.retry(
                 lambda: self._store.once.put_blob(name, data, expires_s=expires_s)
             )
             if traits.shared and self._clock.now_ms() - started_ms > ORPHAN_AGE_MS // 2:
@@ -76,7 +76,7 @@ class Bodies:
         else:
             name = _blob_name(row.key, place)
             offset, end = spans[min(slots)][0], spans[max(slots)][1]
-            data = await self._store.repeat(
+            data = await self._store.retry(
                 lambda: self._store.once.get_blob(name, start=offset, end=end)
             )
         if data is None:
@@ -103,7 +103,7 @@ class Bodies:
             name = _blob_name(row.key, place)
             # If this fails, the erasure job deletes it.
             self._erasure_candidates.add_blob(name)
-            await self._store.repeat(lambda: self._store.once.delete_blob(name))
+            await self._store.retry(lambda: self._store.once.delete_blob(name))
             self._erasure_candidates.remove_blob(name)
 
 

@@ -105,12 +105,12 @@ class MessageCounts:
 
     async def count(self, queue: Queue) -> Counts:
         now_ms = self._clock.now_ms()
-        now, floor = time_bound(now_ms + 1), retention_bound(queue)
+        now, cutoff = time_bound(now_ms + 1), retention_bound(queue)
         due, ahead, everything = (
             RowTotals(queue, now_ms, self.counted_until_ms(now_ms)) for _ in range(3)
         )
         all_due, all_ahead = await gather_pair(
-            self.read(queue, due.add, after=floor, before=now),
+            self.read(queue, due.add, after=cutoff, before=now),
             self.read(queue, ahead.add, after=now),
         )
         oldest_ms = min(filter(None, (due.oldest_ms, ahead.oldest_ms)), default=None)
@@ -125,7 +125,7 @@ class MessageCounts:
             # A queue that is too long for the budget is not read in vain at every count.
             rows = estimate.total * (due.rows + ahead.rows) // max(1, due.messages + ahead.messages)
             if rows <= budget.rows and await self.read(
-                queue, everything.add, after=floor, budget=budget
+                queue, everything.add, after=cutoff, budget=budget
             ):
                 return everything.counts
         if not all_ahead:
@@ -187,7 +187,7 @@ class MessageCounts:
 def _is_trustworthy(estimate: StandardEstimate, due: RowTotals, ahead: RowTotals) -> bool:
     uncounted = max(0, due.counted + ahead.counted - estimate.total)
     # Release 0.1.0 did not count by age, so the counters take its expired messages for live ones.
-    unexplained = due.expired + ahead.expired - estimate.expired_above_floor
+    unexplained = due.expired + ahead.expired - estimate.expired_after_cutoff
     return unexplained <= TOLERATED_MESSAGES and is_tolerable(
         estimate.doubt + uncounted, estimate.total
     )

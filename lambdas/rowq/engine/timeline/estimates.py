@@ -49,15 +49,15 @@ class StandardEstimate(NamedTuple):
     parked: int
     delayed: int
     doubt: int
-    # At most this many expired messages lie in rows above the floor.
-    expired_above_floor: int
+    # At most this many expired messages lie in rows after the cutoff.
+    expired_after_cutoff: int
 
 
 async def estimate_standard(
     counters: Counters, queue: Queue, now_ms: int, oldest_key_ms: int
 ) -> StandardEstimate:
     now_s, retention_cutoff_ms = now_ms // 1000, queue.retention_cutoff_ms - CLOCK_BOUND_MS
-    floor_s, oldest_s = minute_of(retention_cutoff_ms), minute_of(oldest_key_ms)
+    cutoff_s, oldest_s = minute_of(retention_cutoff_ms), minute_of(oldest_key_ms)
     start_s, next_minute_s = oldest_leased_s(queue, now_ms), minute_of(now_ms) + 60
     tomorrow_s = (now_s // DAY_S + 1) * DAY_S
     minutes, days, shifts, delayed_now, parked, leases = await gather_all(
@@ -71,12 +71,12 @@ async def estimate_standard(
         ]
     )
     by_age = Counter({each: minutes[each] + shifts[each] for each in {*minutes, *shifts}})
-    # These began to age no later than the floor's minute, and lie in a later minute.
-    shifted = max(0, -sum(messages for each, messages in shifts.items() if each > floor_s))
-    in_floor_minute = shifted + (max(0, minutes[floor_s]) if oldest_s <= floor_s else 0)
-    cut = await cut_minute(counters, queue, retention_cutoff_ms, by_age[floor_s])
+    # These began to age no later than the cutoff's minute, and lie in a later minute.
+    shifted = max(0, -sum(messages for each, messages in shifts.items() if each > cutoff_s))
+    in_floor_minute = shifted + (max(0, minutes[cutoff_s]) if oldest_s <= cutoff_s else 0)
+    cut = await cut_minute(counters, queue, retention_cutoff_ms, by_age[cutoff_s])
     live = min(cut.messages, in_floor_minute)
-    total = between(minutes, max(oldest_s, floor_s + 60)) + between(days) - shifted + live
+    total = between(minutes, max(oldest_s, cutoff_s + 60)) + between(days) - shifted + live
 
     leased, delayed_soon = after_now(leases, now_s), after_now(delayed_now, now_s)
     later = between(minutes, next_minute_s) + between(days) - between(parked, next_minute_s)
@@ -84,7 +84,7 @@ async def estimate_standard(
     # A longer delay makes a scheduled message, which does not age until it is due.
     delayed_may_expire = queue.retention_cutoff_ms > now_ms - SQS_MAX_DELAY_S * 1000
     hidden = leased.messages + (min(delayed, in_floor_minute) if delayed_may_expire else 0)
-    expired = between(by_age, 0, floor_s + 60) - cut.messages
+    expired = between(by_age, 0, cutoff_s + 60) - cut.messages
     doubt = min(cut.doubt, in_floor_minute) + leased.doubt + delayed_soon.doubt
     return StandardEstimate(
         max(0, total),
@@ -102,15 +102,15 @@ class FifoEstimate(NamedTuple):
     groups: int
     leased: Estimate
     delayed: Estimate
-    floor_s: int
-    # Those of the floor's minute that have not expired.
+    cutoff_s: int
+    # Those of the cutoff's minute that have not expired.
     cut: Estimate
 
     def total(self, oldest_ms: int = 0) -> Estimate:
         """Of the messages that have not expired, if none is older than `oldest_ms`."""
         oldest_s = minute_of(oldest_ms)
-        cut = self.cut if oldest_s <= self.floor_s else Estimate(0, 0)
-        later = between(self.minutes, max(oldest_s, self.floor_s + 60))
+        cut = self.cut if oldest_s <= self.cutoff_s else Estimate(0, 0)
+        later = between(self.minutes, max(oldest_s, self.cutoff_s + 60))
         return Estimate(later + cut.messages, cut.doubt)
 
     @property
@@ -121,7 +121,7 @@ class FifoEstimate(NamedTuple):
 async def estimate_fifo(
     counters: Counters, queue: Queue, now_ms: int, oldest_key_ms: int
 ) -> FifoEstimate:
-    now_s, floor_s = now_ms // 1000, minute_of(queue.retention_cutoff_ms)
+    now_s, cutoff_s = now_ms // 1000, minute_of(queue.retention_cutoff_ms)
     minutes, pointers, leases = await gather_all(
         [
             counters.read(queue, NOTES, oldest_leased_s(queue, now_ms), END_OF_TIME_S),
@@ -130,10 +130,12 @@ async def estimate_fifo(
         ]
     )
     cut, delayed = await gather_pair(
-        cut_minute(counters, queue, queue.retention_cutoff_ms, minutes[floor_s]),
+        cut_minute(counters, queue, queue.retention_cutoff_ms, minutes[cutoff_s]),
         _delayed_in_fifo(counters, queue, now_ms),
     )
-    return FifoEstimate(minutes, between(pointers), after_now(leases, now_s), delayed, floor_s, cut)
+    return FifoEstimate(
+        minutes, between(pointers), after_now(leases, now_s), delayed, cutoff_s, cut
+    )
 
 
 async def _delayed_in_fifo(counters: Counters, queue: Queue, now_ms: int) -> Estimate:
@@ -148,15 +150,15 @@ async def _delayed_in_fifo(counters: Counters, queue: Queue, now_ms: int) -> Est
 async def cut_minute(
     counters: Counters, queue: Queue, retention_cutoff_ms: int, messages: int
 ) -> Estimate:
-    """How many of the `messages` in the floor's minute are after the floor."""
-    floor_s, start_s = retention_cutoff_ms // 1000, minute_of(retention_cutoff_ms)
+    """How many of the `messages` in the cutoff's minute are after the cutoff."""
+    cutoff_s, start_s = retention_cutoff_ms // 1000, minute_of(retention_cutoff_ms)
     seconds = await counters.read(queue, SECONDS, start_s, start_s + 61)
     # Release 0.1.0 counted by the minute only. Its messages are taken to be evenly spread.
     unplaced = max(0, messages) - between(seconds, start_s, start_s + 60)
-    later = between(seconds, floor_s + 1, start_s + 60)
-    later += max(0, unplaced) * (start_s + 60 - floor_s) // 60
-    # A scheduled row expires a second before the floor reaches its key, so two seconds are unsure.
-    return Estimate(later, abs(unplaced) + between(seconds, floor_s, floor_s + 2))
+    later = between(seconds, cutoff_s + 1, start_s + 60)
+    later += max(0, unplaced) * (start_s + 60 - cutoff_s) // 60
+    # A scheduled row expires a second before the cutoff reaches its key, so two seconds are unsure.
+    return Estimate(later, abs(unplaced) + between(seconds, cutoff_s, cutoff_s + 2))
 
 
 def after_now(seconds: Counter[int], now_s: int) -> Estimate:
@@ -177,5 +179,5 @@ def minute_of(time_ms: int) -> int:
 def oldest_leased_s(queue: Queue, now_ms: int) -> int:
     """No message that is still leased began to age before this, as it was alive when received."""
     retention_may_have_been_cut = queue.modified_ms > now_ms - LEASE_S * 1000
-    floor_s = queue.retention_cutoff_ms // 1000
-    return max(0, floor_s - LEASE_S - (LIFETIME_S if retention_may_have_been_cut else 0))
+    cutoff_s = queue.retention_cutoff_ms // 1000
+    return max(0, cutoff_s - LEASE_S - (LIFETIME_S if retention_may_have_been_cut else 0))

@@ -6,7 +6,7 @@ from rowq.engine.model.queue import REVISION, Queue
 from rowq.engine.timeline.rows import CONTENT, LEASE, UNTIL, VERSION, Row
 from rowq.store import Absent, AtMost, Condition, Equals, Exists
 
-# Attributes that only their items' guards and owners know.
+# Attributes that these conditions share with the code that writes their items.
 TASK = "task"
 CLAIMED_UNTIL = "u"
 NEXT = "n"

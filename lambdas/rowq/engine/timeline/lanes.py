@@ -15,12 +15,12 @@ from rowq.store import StoreError, Uncertain
 MOST_SENDING = MAX_LANES
 # Time for every sender to spread out, and for the last doubling to show its effect.
 COOLDOWN_MS = 2 * CACHE_MS
-# Between two steps back. A put that is answered within this time of its settings' read is safe.
+# Lanes close no faster than this, so a write that ends this soon after its record's read is safe.
 QUIET_MS = 30_000
 
 
 class LaneOpener:
-    """Each step is tried once by whoever sees the need. If it fails, somebody will see it again."""
+    """A throttled sender tries each step once. If it fails, the next such sender tries again."""
 
     def __init__(
         self, queues: QueueRepository, requests: CleanupRequests, clock: Clock, rng: Random
@@ -72,7 +72,7 @@ class LaneOpener:
         return level * MAX_LANES + stride * lanes.tenants + tenant
 
     async def confirm(self, queue: Queue, lane: int) -> None:
-        """Open the lane again if what has just been written there came too late to keep it open."""
+        """Call this after a write to a lane. If the lane may have closed meanwhile, reopen it."""
         index = lane % MAX_LANES
         recent = self._clock.now_ms() - queue.read_ms < QUIET_MS
         if index == 0 or (recent and index < queue.lanes.occupied):
@@ -87,7 +87,7 @@ class LaneOpener:
             with suppress(QueueDoesNotExist):
                 await self._queues.change(queue.name, edit)
         except StoreError as failure:
-            # Even a refusal comes too late to say that nothing was written.
+            # The row has been written, so the caller must not be told that nothing was.
             raise Uncertain(f"The write was made, but its lane may be closed: {failure}") from None
         await self._queues.outlast_caches()
 
@@ -102,5 +102,5 @@ def with_lanes(lanes: Lanes, revision: str, queue: Queue) -> Queue:
 
 
 def senders_have_left(queue: Queue, now_ms: int) -> bool:
-    """Whether every put by older settings has either landed or will be checked by its sender."""
+    """Whether every write made with an older record has landed, or will be `confirm`ed."""
     return now_ms - queue.known_ms >= QUIET_MS

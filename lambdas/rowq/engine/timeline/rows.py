@@ -19,7 +19,7 @@ RETENTION_START = "r"
 MOVED_BACK = "b"
 # Where the contents are, if they are not in the row.
 BODY_LOCATION = "o"
-# For each slot: its content (or the span that this has outside), its lease, and the lease's end.
+# For each slot: its content (or its byte range in the body), its lease, and the lease's end.
 CONTENT = tuple(f"m{slot}" for slot in range(MAX_BATCH))
 LEASE = tuple(f"l{slot}" for slot in range(MAX_BATCH))
 UNTIL = tuple(f"e{slot}" for slot in range(MAX_BATCH))
@@ -75,7 +75,7 @@ def filled_slots(item: Item) -> list[int]:
 
 
 class Row:
-    """Its key's due time is never later than the time at which one of its slots is available."""
+    """The due time in a row's key is never later than when any of its slots is available."""
 
     __slots__ = ("due_ms", "item", "key", "slots")
 
@@ -87,7 +87,7 @@ class Row:
 
     @property
     def identity(self) -> str:
-        """What stays the same when it moves."""
+        """The row's id, which stays the same when the row moves."""
         return row_id_of(self.key)
 
     @property
@@ -107,12 +107,12 @@ class Row:
 
     def available(self, now_ms: int) -> list[int]:
         item, due_ms = self.item, self.due_ms
-        if not item[VERSION]:  # It is as it was sent.
+        if not item[VERSION]:  # No slot has ever been leased.
             return self.slots if due_ms <= now_ms else []
         return [slot for slot in self.slots if item.get(UNTIL[slot], due_ms) <= now_ms]
 
     def available_ms(self) -> int:
-        """When the first slot is available. An emptied row has no reason to wait."""
+        """When the first slot is available. For an empty row, its due time."""
         item, due_ms = self.item, self.due_ms
         return int(min([item.get(UNTIL[slot], due_ms) for slot in self.slots] or [due_ms]))
 
@@ -126,7 +126,7 @@ class Row:
         return False
 
     def corrected_times(self, now_ms: int) -> dict[int, int]:
-        """When each slot is available, if what a clock that was ahead has set starts again now."""
+        """When each slot is available, once times set by a clock that was ahead restart now."""
         return {
             slot: Lease.decode(held).corrected_end_ms(
                 self.until_ms(slot), self.item.get(REVISED[slot], 0), now_ms
@@ -161,7 +161,7 @@ class Row:
         return not self.slots or self.retention_start_ms <= retention_cutoff_ms
 
     def exhausted(self, available: list[int], max_receives: int) -> tuple[list[int], list[int]]:
-        """The positions of those that have had their receives, and the slots still to offer."""
+        """Of the available slots, those that have used up their receives, and the others."""
         leases = {slot: self.lease(slot) for slot in available}
         exhausted = [
             slot

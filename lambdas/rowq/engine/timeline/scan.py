@@ -1,6 +1,5 @@
-"""One pass along a lane, from the floor to now, in bounded memory however many rows it passes."""
+"""One pass along a lane, from the retention cutoff to now, in bounded memory."""
 
-import asyncio
 from collections.abc import Callable
 
 from rowq.engine.base.clock import CLOCK_BOUND_MS
@@ -10,6 +9,7 @@ from rowq.engine.timeline.rows import CONTENT, Row, lane_partition, time_bound
 from rowq.store import Item, Key, Table
 
 MAX_PAGE_ROWS = 512
+LONG_PAGE_ROWS = 128
 # Of the rows that cannot be delivered, no more than this are kept for the receiver to clean up.
 KEPT_ROWS = 256
 KEPT_BYTES = 256 * 1024
@@ -20,20 +20,24 @@ Parse = Callable[[Key, Item], Row]
 
 
 def retention_bound(queue: Queue) -> str:
-    """Every row that sorts before this has expired: none is due earlier than an undelayed one.
+    """Every row that sorts before this has expired: no row is due before it was sent.
 
-    A FIFO queue has no floor, as the oldest pointer may lead to the newest message.
+    A FIFO queue has no such bound, as its oldest pointer may lead to its newest message. Nor has a
+    queue whose rows were moved back after a clock error, as it may be the clock that moved them
+    that was wrong.
     """
-    return "" if queue.is_fifo else time_bound(queue.retention_cutoff_ms - CLOCK_BOUND_MS + 1)
+    if queue.is_fifo or queue.retention_cutoff_ms < queue.redated_until_ms:
+        return ""
+    return time_bound(queue.retention_cutoff_ms - CLOCK_BOUND_MS + 1)
 
 
 class Obstacles:
     """Rows that a receiver reads and cannot deliver."""
 
     def __init__(self) -> None:
-        self.leased: list[Row] = []  # wholly leased
+        self.leased: list[Row] = []  # every slot is leased
         self.expired: list[Row] = []  # expired or emptied
-        self.exhausted: list[tuple[Row, list[int]]] = []  # with the positions of its dead letters
+        self.exhausted: list[tuple[Row, list[int]]] = []  # with the exhausted positions
 
     def add(
         self, row: Row, retention_cutoff_ms: int, now_ms: int, max_receives: int | None
@@ -67,7 +71,7 @@ class Scan:
         only: set[str] | None = None,
         skip_to: str = "",
     ) -> None:
-        """Look on as far as `until_ms` for what falls due next. `only` names the rows to offer."""
+        """It reads on to `until_ms` for the next due time. `only` limits the rows to offer."""
         self.lane = lane
         self.partition = lane_partition(queue, lane)
         self.ready: list[tuple[Row, list[int]]] = []  # with the slots that are available
@@ -75,7 +79,7 @@ class Scan:
         self.obstacles = Obstacles()
         # Whether there were more obstacles than have been kept.
         self.overflowed = False
-        # The rows that offered nothing, and the last of those that came before any that did.
+        # How many rows had nothing to deliver, and the last such row before the first ready one.
         self.passed_rows = 0
         self.passed_to = skip_to
         self.skipped = bool(skip_to)
@@ -102,7 +106,7 @@ class Scan:
         return min(waits, default=self._now_ms)
 
     def identities(self) -> set[str] | None:
-        """Of all the rows that have, or may lead to, a message to deliver. None if not known."""
+        """The ids of all rows that have, or may hide, a deliverable message. None if unknown."""
         if self.overflowed or not self.finished:
             return None
         expired, exhausted = self.obstacles.expired, self.obstacles.exhausted
@@ -119,9 +123,9 @@ class Scan:
         while self._resume is not None and not self._has(messages):
             if self.passed_rows >= last_row:
                 return False
-            if self.passed_rows:
-                await asyncio.sleep(0)  # SQLite's reads never give other requests their turn.
             rows = min(MAX_PAGE_ROWS, max(page_rows, self.passed_rows + len(self.ready)))
+            if rows > LONG_PAGE_ROWS:
+                await store.wait_for_turn()
             await self._read_page(store, self._resume, rows, messages, choice)
         if self._returned:
             self.ready.sort(key=_turn)

@@ -41,16 +41,16 @@ from rowq.store import (
 T = TypeVar("T")
 
 MAX_ATTEMPTS = 12
-_BUMP = {VERSION: 1}
-_PLACE = "k"
+_NEXT_VERSION = {VERSION: 1}
+_LOCATED_AT = "k"
 
 
 def emptying(key: Key, slots: Collection[int], when: Condition) -> Update:
     names = [by_slot[slot] for slot in slots for by_slot in (CONTENT, LEASE, UNTIL, REVISED)]
-    return Update(key, add=_BUMP, remove=names, when=when)
+    return Update(key, add=_NEXT_VERSION, remove=names, when=when)
 
 
-def _assigning(leases: Iterable[tuple[int, LeaseState]]) -> dict[str, str | int]:
+def _lease_attributes(leases: Iterable[tuple[int, LeaseState]]) -> dict[str, str | int]:
     assign: dict[str, str | int] = {}
     for slot, lease in leases:
         assign[LEASE[slot]], assign[UNTIL[slot]] = lease
@@ -74,16 +74,16 @@ class Timeline:
         self.tally = tally
 
     async def add(self, key: Key, item: Item) -> None:
-        """One attempt. A repeat could bring back a row that has since been deleted or moved."""
+        """It is not retried, as that could bring back a row that has since been deleted."""
         await self._store.once.write(Put(key, item))
         self.tally([Change(key, None, item)])
 
     async def lease(self, row: Row, leases: Mapping[int, LeaseState], now_ms: int) -> Row | None:
-        """Lease all of these slots or none, and return the row as it then is, if it still is.
+        """Lease all of these slots or none. Returns the row as it then is, or None if gone.
 
-        The caller has won the slots that hold its leases, which is so after a lost answer too.
+        The caller has won the slots that hold its leases, even if a response was lost.
         """
-        assign = _assigning(leases.items())
+        assign = _lease_attributes(leases.items())
         clauses: list[Condition] = []
         outdated = [REVISED[slot] for slot in leases if row.lease(slot)]
         for slot in leases:
@@ -95,7 +95,9 @@ class Timeline:
             else:
                 clauses += guards.slot_is_filled(slot), guards.slot_was_never_leased(slot)
         try:
-            return await self._update(Update(row.key, assign, _BUMP, outdated, when=AllOf(clauses)))
+            return await self._update(
+                Update(row.key, assign, _NEXT_VERSION, outdated, when=AllOf(clauses))
+            )
         except ConditionFailed as lost:
             if lost.item is not None:
                 return Row(row.key, lost.item)
@@ -105,17 +107,17 @@ class Timeline:
         return await self._follow(key, self._read)
 
     async def change_visibility(
-        self, key: Key, revisions: Mapping[tuple[int, str], LeaseState]
+        self, key: Key, changes: Mapping[tuple[int, str], LeaseState]
     ) -> Row | None:
-        """Revise each (slot, lease) that is still held, and return the row as it then is."""
+        """Change each (slot, lease) that is still held, and return the row as it then is."""
 
         async def change(place: Key) -> Row:
-            assign = _assigning((slot, revision) for (slot, _), revision in revisions.items())
-            assign |= {REVISED[slot]: self._clock.now_ms() for slot, _ in revisions}
-            held = AllOf([guards.lease_is_held(slot, lease) for slot, lease in revisions])
-            if due_ms_of(place) <= min(until_ms for _, until_ms in revisions.values()):
-                return await self._update(Update(place, assign, _BUMP, when=held))
-            # No receiver reads as far as the row's key yet.
+            assign = _lease_attributes((slot, state) for (slot, _), state in changes.items())
+            assign |= {REVISED[slot]: self._clock.now_ms() for slot, _ in changes}
+            held = AllOf([guards.lease_is_held(slot, lease) for slot, lease in changes])
+            if due_ms_of(place) <= min(until_ms for _, until_ms in changes.values()):
+                return await self._update(Update(place, assign, _NEXT_VERSION, when=held))
+            # The row is parked beyond the new end of the lease, so it must move back.
             row = await self._read(place)
             if not held.holds(row.item):
                 raise ConditionFailed(row.item)
@@ -126,12 +128,12 @@ class Timeline:
                 return await self._follow(key, change)
             except ConditionFailed as lost:
                 row = Row(key, lost.item or {})
-                revisions = {
-                    (slot, lease): revision
-                    for (slot, lease), revision in revisions.items()
+                changes = {
+                    (slot, lease): state
+                    for (slot, lease), state in changes.items()
                     if row.lease(slot) == lease
                 }
-                if not revisions:
+                if not changes:
                     return row
         raise TryAgain("The message's row kept changing during the call.")
 
@@ -148,7 +150,7 @@ class Timeline:
         if key.sort < row.key.sort:
             item[MOVED_BACK] = self._clock.now_ms()
         # The version makes this locator differ from every earlier one, even for the same place.
-        locator = {_PLACE: key.sort, VERSION: item[VERSION], EXPIRES: item[EXPIRES]}
+        locator = {_LOCATED_AT: key.sort, VERSION: item[VERSION], EXPIRES: item[EXPIRES]}
         unchanged = guards.row_is_unchanged(row)
         writes: list[Write] = [Delete(row.key, unchanged), Put(key, item)]
         if key == row.key:
@@ -197,7 +199,8 @@ class Timeline:
     ) -> T | None:
         """Make the attempt wherever the row is now. Return None once it is known to be gone.
 
-        It is gone if it is missing from a place while its locator stays as it was.
+        If the row is not at the expected key, read its locator and try the key stored there. If
+        it is missing there too and the locator has not changed, the row was deleted.
         """
         locator: Item | None = None
         for _ in range(MAX_ATTEMPTS):
@@ -205,7 +208,7 @@ class Timeline:
                 followed, locator = locator, await self._store.get(companion_key(key, "locator"))
                 if locator is None or locator == followed:
                     return None
-                key = key._replace(sort=locator[_PLACE])
+                key = key._replace(sort=locator[_LOCATED_AT])
             try:
                 return await attempt(key)
             except ConditionFailed as failure:

@@ -6,7 +6,7 @@ from collections.abc import (
     Callable,
     Sequence,
 )
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from itertools import compress
 
 from rowq.engine.base.concurrency import gather_all
@@ -35,7 +35,14 @@ async def park(queue: QueueType, row: Row) -> Row:
     """Returns the row wherever it then is."""
     if not is_worth_parking(row, queue.clock.now_ms()):
         return row
-    moved = await queue.best_effort("park a leased message", queue.park(row))
+
+    async def move() -> Row:
+        # Throttling is usual while a busy queue opens lanes, and has an alarm of its own.
+        with suppress(Throttled):
+            return await queue.park(row)
+        return row
+
+    moved = await queue.best_effort("park a leased message", move())
     return moved if isinstance(moved, Row) else row
 
 
