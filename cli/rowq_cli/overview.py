@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import rowq
-from rowq.client.queue import STATS_ATTRIBUTES
+from rowq.client.stats import STATS_ATTRIBUTES
 from rowq_cli.settings import dead_letter_policy
 from rowq_cli.terminal import Cell, progress
 from rowq_cli.times import spelled

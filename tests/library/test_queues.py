@@ -27,7 +27,7 @@ def test_a_queue_is_created_configured_and_deleted(client):
 
 
 def test_queues_are_listed_across_pages(client, monkeypatch):
-    monkeypatch.setattr("rowq.client.queue.PAGE_SIZE", 2)
+    monkeypatch.setattr("rowq.client.client_and_queue.PAGE_SIZE", 2)
     for name in ["b2", "a", "b1", "b3", "c"]:
         client.create_queue(name)
     assert [queue.name for queue in client.queues()] == ["a", "b1", "b2", "b3", "c"]

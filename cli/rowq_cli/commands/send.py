@@ -59,7 +59,7 @@ def send(
 ) -> None:
     """Send BODY, or standard input, or each line of a file."""
     import rowq
-    from rowq.client.queue import SendOptions
+    from rowq.client.messages import SendOptions
     from rowq_cli.transfer import loading, records
 
     queue = client.queue(name)

@@ -5,9 +5,8 @@ import logging
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
+from rowq.client import Message, Queue
 from rowq.client.errors import Unavailable
-from rowq.client.messages import Message
-from rowq.client.queue import Queue
 from rowq.client.transport import Members
 from rowq.engine import Delivery
 from rowq.pump.interfaces import Unreachable, log_stale

@@ -7,7 +7,7 @@ from contextlib import closing
 
 import click
 
-from rowq.client.queue import Queue
+from rowq.client import Queue
 from rowq.client.signals import on_signal
 from rowq.engine import SystemClock
 from rowq.pump.batches import CALLS_AT_ONCE

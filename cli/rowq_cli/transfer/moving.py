@@ -50,7 +50,7 @@ class Mover:
     def holding_leases(self) -> Iterator[None]:
         """Around all calls of `drain`. The messages that were refused are released at the end."""
         try:
-            with self._heartbeat.beating(), self._refused_leases:
+            with self._heartbeat.running(), self._refused_leases:
                 yield
         finally:
             self._give_back(list(self.refused.values()))
@@ -94,7 +94,7 @@ class Mover:
             if message.id not in self.refused:
                 note(f"{message.id} stays at the source. {objection}")
             self.refused[message.id] = message
-            self._refused_leases.enter_context(self._heartbeat.keeping(message))
+            self._refused_leases.enter_context(self._heartbeat.renewing(message))
         return acceptable
 
     def _move(self, messages: list[rowq.Message], stop: threading.Event, *, follow: bool) -> None:
@@ -103,7 +103,7 @@ class Mover:
         try:
             with ExitStack() as leases:
                 for message in messages:
-                    leases.enter_context(self._heartbeat.keeping(message))
+                    leases.enter_context(self._heartbeat.renewing(message))
                 while unsent or undeleted:
                     try:
                         self._attempt(unsent, undeleted)

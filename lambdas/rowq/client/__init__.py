@@ -1,7 +1,7 @@
-"""The Python library. `rowq` itself offers the same names."""
+"""The Python library. These names can also be imported from `rowq` itself."""
 
 from rowq.client.access import Access
-from rowq.client.client import Client
+from rowq.client.client_and_queue import Client, Message, MoveTask, Page, Peeked, Queue
 from rowq.client.connection import connect
 from rowq.client.errors import (
     AccessDenied,
@@ -18,9 +18,8 @@ from rowq.client.errors import (
     RowqError,
     Unavailable,
 )
-from rowq.client.messages import Message, Outgoing, Page, Peeked, Sent
-from rowq.client.move_tasks import MoveTask
-from rowq.client.queue import Counts, Queue, Stats
+from rowq.client.messages import Outgoing, Sent
+from rowq.client.stats import Counts, Stats
 from rowq.client.transactions import Transaction
 from rowq.client.worker import Worker
 from rowq.engine import Attribute, State

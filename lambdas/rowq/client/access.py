@@ -1,14 +1,13 @@
-"""Keys and grants."""
+"""Manages a service's access keys, and its grants to IAM roles and users."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from rowq.client.client import Client
-from rowq.client.queue import paged
-from rowq.client.transport import Members
-from rowq.client.values import moment
+from rowq.client.client_and_queue import Client
+from rowq.client.transport import Members, paged
+from rowq.client.values import from_epoch_ms
 
 # A queue's name or a prefix that ends in `*`, or several of those.
 Queues = str | Iterable[str]
@@ -34,7 +33,7 @@ class NewKey:
 
     @property
     def credentials(self) -> str:
-        """As `connect(key=...)` and ROWQ_KEY take it."""
+        """The key in the form that `connect(key=...)` and ROWQ_KEY take."""
         return f"{self.id}:{self.secret}"
 
 
@@ -44,7 +43,7 @@ class Grant(NamedTuple):
 
 
 class Access:
-    """Who may call a service. The client must have the admin right on `*`."""
+    """Manages keys and grants. The client must have the admin right on `*`."""
 
     def __init__(self, client: Client) -> None:
         self._client = client
@@ -52,13 +51,13 @@ class Access:
     def create_key(
         self, name: str, *, send: Queues = (), consume: Queues = (), admin: Queues = ()
     ) -> NewKey:
-        """This is the only time that the key's secret is given."""
-        answer = self._client.call("CreateKey", Name=name, Scope=_scope(send, consume, admin))
-        return NewKey(answer["Key"]["KeyId"], answer["Secret"])
+        """Create a key. Its secret cannot be retrieved later."""
+        response = self._client.call("CreateKey", Name=name, Scope=_scope(send, consume, admin))
+        return NewKey(response["Key"]["KeyId"], response["Secret"])
 
     def list_keys(self) -> Iterator[Key]:
-        for key in paged(self._client, "ListKeys", "Keys"):
-            created = moment(key["CreatedTimestamp"])
+        for key in paged(self._client.transport, "ListKeys", "Keys"):
+            created = from_epoch_ms(key["CreatedTimestamp"])
             yield Key(key["KeyId"], key["Name"], _rights(key["Scope"]), created)
 
     def revoke_key(self, key_id: str) -> None:
@@ -67,17 +66,17 @@ class Access:
     def grant(
         self, arn: str, *, send: Queues = (), consume: Queues = (), admin: Queues = ()
     ) -> Grant:
-        """Add to the rights of an IAM role or user. Returns all that it now has."""
+        """Add to the rights of an IAM role or user, and return all the rights that it now has."""
         scope = _scope(send, consume, admin)
         return _grant(self._client.call("AddGrant", PrincipalArn=arn, Scope=scope)["Grant"])
 
     def list_grants(self) -> Iterator[Grant]:
-        return map(_grant, paged(self._client, "ListGrants", "Grants"))
+        return map(_grant, paged(self._client.transport, "ListGrants", "Grants"))
 
     def revoke(
         self, arn: str, *, send: Queues = (), consume: Queues = (), admin: Queues = ()
     ) -> Grant:
-        """Take away these rights, as they were granted, or all if none is named."""
+        """Remove these rights, written exactly as they were granted, or all if none is named."""
         scope = _scope(send, consume, admin)
         members = {"Scope": scope} if scope else {}
         return _grant(self._client.call("RevokeGrant", PrincipalArn=arn, **members)["Grant"])

@@ -1,4 +1,4 @@
-"""Changing a stack's admin key in Secrets Manager, so that no call is refused meanwhile."""
+"""Rotates a stack's admin key in Secrets Manager, without making any request fail."""
 
 import secrets
 import time
@@ -8,10 +8,10 @@ import boto3
 
 from rowq.access.aws_secrets import REFRESH_MS, STANDBY
 from rowq.client.errors import Refused
-from rowq.client.stacks import Stack, explained
+from rowq.client.stacks import Stack, as_configuration_error
 from rowq.client.transport import Members
 
-# By then every function has read the secret again. Secrets Manager's own reads lag a little.
+# Every function rereads the secret within this time, allowing for Secrets Manager's own lag.
 PROPAGATION_S = REFRESH_MS // 1000 + 5
 
 _FAILURE = "Cannot rotate the admin key"
@@ -21,13 +21,13 @@ class AdminKeyRotation:
     def __init__(
         self, stack: str, *, profile: str | None = None, region: str | None = None
     ) -> None:
-        with explained(_FAILURE):
+        with as_configuration_error(_FAILURE):
             self._stack = Stack(stack, boto3.Session(profile_name=profile, region_name=region))
 
     def begin(self, sleep: Callable[[float], object] = time.sleep) -> str:
-        """Make a new admin key, and return its id. The old one works too, until `finish`.
+        """Create a new admin key, and return its id. The old key keeps working until `finish`.
 
-        The new key becomes the one that clients read only once every function accepts it.
+        Clients are given the new key only after every function has had time to accept it.
         """
         old, standby = self._read()
         if standby:
@@ -50,11 +50,11 @@ class AdminKeyRotation:
         return str(standby["id"])
 
     def _read(self) -> tuple[Members, Members | None]:
-        with explained(_FAILURE):
+        with as_configuration_error(_FAILURE):
             stored = self._stack.read_admin_secret()
         standby = stored.pop(STANDBY, None)
         return stored, standby
 
     def _write(self, document: Members) -> None:
-        with explained(_FAILURE):
+        with as_configuration_error(_FAILURE):
             self._stack.write_admin_secret(document)

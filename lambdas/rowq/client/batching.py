@@ -1,4 +1,4 @@
-"""Any number of messages through one of the API's batch actions, a batch at a time."""
+"""Runs a batch action on any number of messages, one batch at a time."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -12,18 +12,18 @@ from rowq.engine import MAX_BATCH, MAX_MESSAGE_BYTES
 M = TypeVar("M")
 
 
-class _Rest(Iterator[M]):
-    """An iterator that takes back what did not fit, and can put off an error of its source."""
+class _Remaining(Iterator[M]):
+    """The messages not yet tried. One can be pushed back, and an error can be deferred."""
 
     def __init__(self, messages: Iterable[M]) -> None:
         self._source = iter(messages)
-        self.taken_back: list[M] = []
-        self.put_off: list[Exception] = []
+        self.pushed_back: list[M] = []
+        self.deferred_errors: list[Exception] = []
 
     def __next__(self) -> M:
-        if self.put_off:
-            raise self.put_off.pop()
-        return self.taken_back.pop() if self.taken_back else next(self._source)
+        if self.deferred_errors:
+            raise self.deferred_errors.pop()
+        return self.pushed_back.pop() if self.pushed_back else next(self._source)
 
 
 class _Entry(NamedTuple):
@@ -33,7 +33,10 @@ class _Entry(NamedTuple):
 
 @dataclass
 class Batches(Generic[M]):
-    """One run, which `run` starts. A call that fails as a whole always ends it."""
+    """Call `run` once. It always stops if a whole request fails.
+
+    With `stop_at_failure`, it also stops after a batch in which any entry failed.
+    """
 
     call: Callable[[list[Members]], Members]
     members_of: Callable[[M], Members]
@@ -45,45 +48,45 @@ class Batches(Generic[M]):
     _failures: list[Failure] = field(default_factory=list)
 
     def run(self, messages: Iterable[M]) -> int:
-        # A caller who resumes after each of many failures must not pile up wrappers.
-        rest = messages if isinstance(messages, _Rest) else _Rest(messages)
+        # A caller may pass `BatchError.rest` back in many times, so it is not wrapped again.
+        rest = messages if isinstance(messages, _Remaining) else _Remaining(messages)
         more = True
         while more and not self._stopped:
             batch: list[_Entry] = []
             try:
                 more = self._fill(batch, rest)
             except Exception as error:
-                # If the caller's iterable raises, what it has already given is not dropped.
+                # If the caller's iterable raises, the messages that it has yielded are still sent.
                 if not batch:
                     if self._failures:
                         error.add_note(f"Before this error, {self._batch_error(rest)}")
                     raise
-                rest.put_off.append(error)
+                rest.deferred_errors.append(error)
             if batch:
                 self._submit(batch)
         if self._failures:
-            # The iterable's error waits in `rest`, which the caller might never read.
-            raise self._batch_error(rest) from next(iter(rest.put_off), None)
+            # A deferred error becomes the cause, because the caller might never read `rest`.
+            raise self._batch_error(rest) from next(iter(rest.deferred_errors), None)
         return self._tried
 
-    def _batch_error(self, rest: _Rest[M]) -> BatchError:
+    def _batch_error(self, rest: _Remaining[M]) -> BatchError:
         return BatchError(self._tried - len(self._failures), self._failures, rest)
 
-    def _fill(self, batch: list[_Entry], rest: _Rest[M]) -> bool:
-        """Returns whether there may be more."""
+    def _fill(self, batch: list[_Entry], rest: _Remaining[M]) -> bool:
+        """Add messages to `batch` until it is full. Return whether more may remain."""
         batch_bytes = 0
         for message in rest:
             try:
                 members = self.members_of(message)
             except InvalidRequest as error:
                 if batch:
-                    rest.taken_back.append(message)
+                    rest.pushed_back.append(message)
                 else:
                     self._record(message, error)
                 return True
             batch_bytes += self.size_bytes(members)
             if batch and batch_bytes > MAX_MESSAGE_BYTES:
-                rest.taken_back.append(message)
+                rest.pushed_back.append(message)
                 return True
             batch.append(_Entry(message, members))
             if len(batch) == MAX_BATCH:
@@ -94,16 +97,16 @@ class Batches(Generic[M]):
         outcomes: dict[str, Members | RowqError]
         entries = [{"Id": str(place), **entry.members} for place, entry in enumerate(batch)]
         try:
-            answer = self.call(entries)
+            response = self.call(entries)
         except RowqError as error:
             self._stopped = True
             outcomes = {entry["Id"]: error for entry in entries}
         else:
-            outcomes = {each["Id"]: each for each in answer.get("Successful", ())}
-            for each in answer.get("Failed", ()):
+            outcomes = {each["Id"]: each for each in response.get("Successful", ())}
+            for each in response.get("Failed", ()):
                 outcomes[each["Id"]] = errors.from_service(each["Code"], each.get("Message", ""))
         for place, entry in enumerate(batch):
-            outcome = outcomes.get(str(place)) or errors.Unavailable("The answer left it out.")
+            outcome = outcomes.get(str(place)) or errors.Unavailable("The response left it out.")
             self._record(entry.message, outcome)
 
     def _record(self, message: M, outcome: Members | RowqError) -> None:

@@ -1,4 +1,4 @@
-"""From settings to a client."""
+"""`connect`, which builds a client from its arguments and the environment."""
 
 import os
 import re
@@ -8,16 +8,16 @@ import boto3
 import botocore.session
 
 from rowq.access import AccessKey, is_this_machine
-from rowq.client.client import Client
+from rowq.client.client_and_queue import Client
 from rowq.client.errors import ConfigurationError
 from rowq.client.http import HttpTransport
-from rowq.client.stacks import Stack, explained
+from rowq.client.stacks import Stack, as_configuration_error
 from rowq.store import Table
 from rowq.store.resources import Resources
 
 LOCAL_ENDPOINT = "http://127.0.0.1:9324"
 
-# On loopback the local server wants a signature, and does not mind whose.
+# On loopback the local server requires a signature, but accepts any key.
 _ANY_KEY = AccessKey("local", "local")
 _ANY_REGION = "us-east-1"
 _GATEWAY_HOST = re.compile(r"\.execute-api\.([a-z0-9-]+)\.amazonaws\.com")
@@ -35,25 +35,25 @@ def connect(
     region: str | None = None,
     session: boto3.Session | None = None,
 ) -> Client:
-    """A client of the service at `endpoint_url`, or of the one that `stack` deployed.
+    """Connect to the service at `endpoint_url`, or to the one that `stack` deployed.
 
-    With neither, ROWQ_ENDPOINT_URL or ROWQ_STACK says where, and failing those it is the local
-    server. AWS's own endpoint settings never do.
+    If neither is given, ROWQ_ENDPOINT_URL or ROWQ_STACK is used, and otherwise the local server.
+    AWS's own endpoint settings are ignored.
 
-    The caller is `key` ("id:secret"), the AWS identity of the session (`role`), or the stack's
-    admin key, read from Secrets Manager (`admin`). With none of those it is the key in ROWQ_KEY,
-    or else the role, except on loopback, where no credentials are needed.
+    Requests are signed with `key` ("id:secret"), with the session's AWS identity (`role`), or with
+    the stack's admin key from Secrets Manager (`admin`). The default is the key in ROWQ_KEY, and
+    otherwise the role. On loopback no credentials are needed.
 
-    A `direct` client calls no endpoint. It works on the tables under the session's AWS identity,
-    and can make transactions. Without a `stack` it takes the variables that the CDK's grant sets,
-    or else ROWQ_STACK.
+    A `direct` client uses no endpoint. It works on the tables with the session's AWS identity, and
+    supports transactions. Without `stack`, it reads the environment variables that the CDK's
+    `grant_direct_access` sets, and otherwise ROWQ_STACK.
     """
     if session is not None and (profile or region):
         raise ConfigurationError("A session has its own profile and region. Give it, or them.")
     if direct:
         if endpoint_url is not None or key is not None or admin:
             raise ConfigurationError("A direct client takes no endpoint and no key.")
-        with explained("Cannot open the tables"):
+        with as_configuration_error("Cannot open the tables"):
             return _direct(
                 stack, session or boto3.Session(profile_name=profile, region_name=region)
             )
@@ -61,7 +61,7 @@ def connect(
     access_key = _chosen_key(key, role=role, admin=admin)
     if admin and stack is None:
         raise ConfigurationError("The admin key is found through a stack. Name the stack.")
-    with explained("Cannot use the AWS settings"):
+    with as_configuration_error("Cannot use the AWS settings"):
         if stack is None and not role and is_this_machine(_host(endpoint_url)):
             access_key, session = access_key or _ANY_KEY, _blank_session()
         session = session or boto3.Session(profile_name=profile, region_name=region)
@@ -81,19 +81,19 @@ def connect(
 
 
 def destination(endpoint_url: str | None, stack: str | None) -> tuple[str, str | None]:
-    """The endpoint to call unless there is a stack, and the stack."""
+    """Return the endpoint and the stack. The endpoint applies only if the stack is None."""
     if endpoint_url is None and stack is None:
         endpoint_url, stack = os.environ.get("ROWQ_ENDPOINT_URL"), os.environ.get("ROWQ_STACK")
     if endpoint_url is not None and stack is not None:
         raise ConfigurationError("Give an endpoint URL or a stack, not both.")
-    # An empty setting is one that went missing on the way, not a wish for the local server.
+    # An empty value is probably an unset variable, so it must not select the local server.
     if "" in (endpoint_url, stack):
         raise ConfigurationError("The endpoint URL or the stack's name is empty.")
     return endpoint_url or LOCAL_ENDPOINT, stack
 
 
 def _direct(stack: str | None, session: boto3.Session) -> Client:
-    # The protocol's models are read on import, which a client of an endpoint need not wait for.
+    # Importing this loads the service models, which would slow the start of an HTTP client.
     from rowq.client.direct import on_tables
 
     if stack is None and "ROWQ_QUEUES_TABLE" in os.environ:
@@ -137,7 +137,7 @@ def _chosen_key(key: str | None, *, role: bool, admin: bool) -> AccessKey | None
 
 
 def _blank_session() -> boto3.Session:
-    """It reads no profile, so a missing or broken one cannot get in the local server's way."""
+    """A session that ignores AWS profiles, so a broken one cannot affect local use."""
     ignored = {
         "profile": (None, None, None, None),
         "config_file": (None, None, os.devnull, None),

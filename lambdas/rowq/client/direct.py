@@ -1,4 +1,4 @@
-"""The transport that runs the engine in this process, straight on the tables."""
+"""The direct transport, which runs the engine in this process against the tables."""
 
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
@@ -30,10 +30,10 @@ from rowq.store.payloads import Payloads
 from rowq.store.payloads.s3 import S3Payloads
 from rowq.store.resources import Resources
 
-# IAM judges each call on the tables, so there is no right left for us to check.
+# IAM authorizes each call to the tables, so rowq has no rights of its own to check.
 _CALLER = Caller("direct", EVERYTHING, secure=True)
 _NO_REQUEST = Request("POST", "/", "", {}, b"", "https")
-_NOWHERE = Addresses("http://127.0.0.1:9324", "000000000000", "us-east-1")
+_DEFAULT_ADDRESSES = Addresses("http://127.0.0.1:9324", "000000000000", "us-east-1")
 # These need the deployment's secrets, or its state machine.
 _ENDPOINT_ONLY = {*keys_and_grants.ACTIONS, "StartMessageMoveTask", "StartSelectiveMoveTask"}
 _WHAT_IS_GRANTED = (
@@ -44,15 +44,15 @@ _WHAT_IS_GRANTED = (
 
 
 class DirectTransport:
-    """The engine runs on the transport's own loop, and nothing else may run it meanwhile.
+    """Runs `engine` on its own event loop. Nothing else may use that engine meanwhile.
 
-    `addresses` only spells the URLs and ARNs in answers.
+    `addresses` is used only to build the URLs and ARNs in responses.
     """
 
     def __init__(
         self,
         engine: Engine,
-        addresses: Addresses = _NOWHERE,
+        addresses: Addresses = _DEFAULT_ADDRESSES,
         *,
         payloads: Payloads | None = None,
         on_close: Callable[[], Awaitable[None]] | None = None,
@@ -64,7 +64,7 @@ class DirectTransport:
             LoopbackAuthenticator(),
             account=addresses.account,
             region=addresses.region,
-            check_kms_key=_refuse_kms_key,
+            check_kms_key=_reject_kms_key,
             payloads=payloads,
         )
         self._loop = LoopThread(on_close)
@@ -78,8 +78,8 @@ class DirectTransport:
                 return self._loop.run(lambda: self._transact(members))
             call = self._prepared(action, members)
             operation, run = BY_NAME[action]
-            answer = self._loop.run(lambda: run(call)) or {}
-            return write_output(operation.output, answer, bytes) if operation.output else {}
+            result = self._loop.run(lambda: run(call)) or {}
+            return write_output(operation.output, result, bytes) if operation.output else {}
         except (QueueError, AccessError, StoreError, TryAgain) as error:
             raise _translated(error, members) from None
 
@@ -99,11 +99,11 @@ class DirectTransport:
     async def _transact(self, members: Members) -> Members:
         sends: dict[str, list[Outgoing]] = defaultdict(list)
         deletes: dict[str, list[str]] = defaultdict(list)
-        places = []
+        positions = []
         for send in members["Sends"]:
             call = self._prepared("SendMessage", send)
             message = outgoing(call, call.input)
-            places.append((call.queue, len(sends[call.queue])))
+            positions.append((call.queue, len(sends[call.queue])))
             sends[call.queue].append(
                 await check_payload(call, message) if has_payload(message) else message
             )
@@ -114,7 +114,7 @@ class DirectTransport:
         by_queue = await self._engine.transact(
             sends=sends, deletes=deletes, writes=writes, sender_id=_CALLER.id
         )
-        return {"Sent": [sent_members(by_queue[queue][place]) for queue, place in places]}
+        return {"Sent": [sent_members(by_queue[queue][index]) for queue, index in positions]}
 
 
 def on_tables(
@@ -129,12 +129,12 @@ def on_tables(
     )
 
 
-async def _refuse_kms_key(key_id: str) -> NoReturn:
+async def _reject_kms_key(key_id: str) -> NoReturn:
     raise UnsupportedOperation("Only an endpoint can check a KmsMasterKeyId. Set it through one.")
 
 
 def _translated(error: Exception, members: Members) -> errors.RowqError:
-    """An endpoint keeps the store's words from its callers. Here the role and tables are theirs."""
+    """Unlike an endpoint, pass on the store's error text: the role and tables are the user's."""
     match error:
         case OwnWriteRefused():
             return errors.ConditionFailed(str(error), "ConditionFailed", error.index)

@@ -1,30 +1,30 @@
-"""What the library raises."""
+"""The library's exceptions."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 
 class RowqError(Exception):
-    """The text says what went wrong and, where that is not plain, what to do next."""
+    """The base class. The text says what went wrong and, where useful, what to do next."""
 
     def __init__(self, message: str, code: str = "") -> None:
         super().__init__(message)
         # The service's name for the error, such as "PurgeQueueInProgress", if it gave one.
         self.code = code
-        # Whether an attempt whose answer was lost may have done the work all the same.
+        # True if a response was lost, so the request may have taken effect despite this error.
         self.uncertain = isinstance(self, Unavailable)
 
 
 class ConfigurationError(RowqError):
-    """The settings do not lead to a service, or to credentials for it."""
+    """The settings do not identify a service, or valid credentials for it."""
 
 
 class Unavailable(RowqError):
-    """The service was out of reach, failing or throttling on every attempt. Try again later."""
+    """Every attempt failed, was throttled or could not reach the service. Try again later."""
 
 
 class Refused(RowqError):
-    """The service said no, and would say so again."""
+    """The service rejected the request. Retrying it unchanged will not help."""
 
 
 class InvalidRequest(Refused):
@@ -40,7 +40,7 @@ class QueueNotFound(Refused):
 
 
 class LeaseLost(Refused):
-    """The message has been deleted, or its lease ran out and may be another receiver's."""
+    """The message has been deleted, or its lease expired and another receiver may have it."""
 
 
 class MessageNotFound(Refused):
@@ -61,18 +61,18 @@ class ConditionFailed(Refused):
 
 
 class PayloadDamaged(RowqError):
-    """What was downloaded is not what was sent."""
+    """The downloaded payload does not match its checksum."""
 
 
 class Failure(NamedTuple):
-    # Counted from 0, in what the caller passed.
+    # The message's index in the iterable that the caller passed.
     position: int
     message: Any
     error: RowqError
 
 
 class BatchError(RowqError):
-    """Each message of the call is one of the `succeeded`, in `failures`, or still in `rest`."""
+    """Some messages failed. `succeeded` is a count, and `rest` has the messages not yet tried."""
 
     def __init__(self, succeeded: int, failures: Sequence[Failure], rest: Iterator[Any]) -> None:
         position, _, error = failures[0]
@@ -109,18 +109,18 @@ _KINDS: dict[str, tuple[type[RowqError], str]] = {
     "RequestThrottled": (Unavailable, ""),
     "ServiceUnavailable": (Unavailable, ""),
 }
-# SQS has two spellings of these, and which one arrives depends on a header that may be dropped.
+# SQS has two codes for each of these. Which arrives depends on a header that may be dropped.
 _ALIASES = {
     "NonExistentQueue": "QueueDoesNotExist",
     "QueueAlreadyExists": "QueueNameExists",
     "MissingRequiredParameter": "MissingParameter",
 }
-# SQS gives a lost lease no code of its own.
+# SQS has no error code for a lost lease, so it is recognized by the end of its message.
 _LOST_LEASE = ("not available for visibility timeout change.", "The receipt handle has expired.")
 
 
 def from_service(code: str, text: str, queue: str | None = None) -> RowqError:
-    """The error for a code of the API, whichever transport or batch entry reported it."""
+    """Build the exception for an API error code, from any transport or batch entry."""
     code = code.removeprefix("AWS.SimpleQueueService.").removesuffix("Exception")
     code = _ALIASES.get(code, code)
     kind, advice = _KINDS.get(code, (InvalidRequest, ""))

@@ -1,4 +1,4 @@
-"""Keeping leases alive while their messages are worked on."""
+"""Renews the leases of messages while they are being processed."""
 
 import logging
 import threading
@@ -7,13 +7,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
+from rowq.client.client_and_queue import Message, Queue
 from rowq.client.errors import BatchError, Unavailable
-from rowq.client.messages import Message
-from rowq.client.queue import Queue
 
-# A lease is renewed once a quarter of it has gone, which leaves time for several attempts.
+# Both are fractions of the lease. Renewing this early leaves time for several attempts.
 RENEW_AFTER = 1 / 4
-LOOK_EVERY = 1 / 8
+CHECK_EVERY = 1 / 8
 
 log = logging.getLogger("rowq.worker")
 
@@ -25,7 +24,7 @@ class Heartbeat:
         self._lock = threading.Lock()
 
     @contextmanager
-    def beating(self) -> Iterator[None]:
+    def running(self) -> Iterator[None]:
         stopped = threading.Event()
         thread = threading.Thread(target=self._run, args=[stopped], name="rowq-heartbeat")
         thread.start()
@@ -36,7 +35,7 @@ class Heartbeat:
             thread.join()
 
     @contextmanager
-    def keeping(self, message: Message) -> Iterator[None]:
+    def renewing(self, message: Message) -> Iterator[None]:
         with self._lock:
             self._renewed_s[message] = time.monotonic()
         try:
@@ -46,7 +45,7 @@ class Heartbeat:
                 self._renewed_s.pop(message, None)
 
     def _run(self, stopped: threading.Event) -> None:
-        while not stopped.wait(self._lease_s * LOOK_EVERY):
+        while not stopped.wait(self._lease_s * CHECK_EVERY):
             stale_s = time.monotonic() - self._lease_s * RENEW_AFTER
             due: dict[Queue, list[Message]] = defaultdict(list)
             with self._lock:
@@ -62,7 +61,7 @@ class Heartbeat:
 
     def _renew(self, queue: Queue, messages: list[Message]) -> None:
         began_s = time.monotonic()
-        to_repeat: set[Message] = set()
+        to_retry: set[Message] = set()
         lost: set[Message] = set()
         with ExitStack() as locks:
             for message in messages:
@@ -70,12 +69,12 @@ class Heartbeat:
             try:
                 queue.extend_many([each for each in messages if not each.finished], self._lease_s)
             except BatchError as failed:
-                to_repeat.update(failed.rest)
+                to_retry.update(failed.rest)
                 for _, message, error in failed.failures:
                     log.warning(
                         "Cannot extend the lease of %s on %s: %s", message.id, queue.name, error
                     )
-                    (to_repeat if isinstance(error, Unavailable) else lost).add(message)
+                    (to_retry if isinstance(error, Unavailable) else lost).add(message)
         with self._lock:
-            for message in self._renewed_s.keys() & set(messages) - to_repeat:
+            for message in self._renewed_s.keys() & set(messages) - to_retry:
                 self._renewed_s[message] = float("inf") if message in lost else began_s

@@ -1,4 +1,4 @@
-"""The transport that calls an endpoint, through botocore."""
+"""The HTTP transport, which calls an endpoint through botocore."""
 
 import random
 from pathlib import Path
@@ -24,18 +24,19 @@ ATTEMPTS = 3
 _GATEWAY = "execute-api"
 _CONFIG = Config(
     connect_timeout=5,
-    # Past the gateway's own limit, and so past the longest poll.
+    # This is longer than API Gateway's own timeout, and so longer than any long poll.
     read_timeout=35,
     retries={"mode": "standard", "total_max_attempts": ATTEMPTS},
     max_pool_connections=128,
     tcp_keepalive=True,
-    # Settings meant for AWS's own hosts would make botocore refuse ours, or ask EC2 where it is.
+    # These override the user's AWS settings, which could make botocore reject a custom endpoint or
+    # query EC2's metadata service.
     signature_version="v4",
     use_fips_endpoint=False,
     use_dualstack_endpoint=False,
     defaults_mode="legacy",  # type: ignore[arg-type]
 )
-_NETWORK_FAULTS = (
+_NETWORK_ERRORS = (
     exceptions.ConnectionError,
     exceptions.HTTPClientError,
     exceptions.IncompleteReadError,
@@ -49,7 +50,7 @@ class HttpTransport:
         self.url, self.region, self.key = url, region, key
         self._session = session
         self._local = is_this_machine(urlsplit(url).hostname or "")
-        _add_our_model(session)
+        _add_rowq_model(session)
         self._clients: list[Any] = [
             session.create_client(
                 service,
@@ -57,7 +58,7 @@ class HttpTransport:
                 region_name=region,
                 aws_access_key_id=key.id if key else None,
                 aws_secret_access_key=key.secret if key else None,
-                # A proxy's loopback is not ours.
+                # Through a proxy, a loopback address would mean the proxy's machine.
                 config=_CONFIG.merge(Config(proxies={})) if self._local else _CONFIG,
             )
             for service in ("sqs", "rowq")
@@ -79,25 +80,25 @@ class HttpTransport:
         if action not in self._methods:
             raise errors.InvalidRequest(f"The API has no action {action}.", "InvalidAction")
         try:
-            answer: Members = self._methods[action](**members)
+            result: Members = self._methods[action](**members)
         except exceptions.ClientError as error:
-            raise self._answered(dict(error.response), members) from None
+            raise self._error_from_response(dict(error.response), members) from None
         except exceptions.ParamValidationError as error:
             raise errors.InvalidRequest(" ".join(str(error).splitlines())) from None
-        except _NETWORK_FAULTS as error:
+        except _NETWORK_ERRORS as error:
             advice = "Is `rowq serve` running?" if self._local else "Check the URL and the network."
             raise errors.Unavailable(f"No answer from {self.url}. {advice} ({error})") from error
         except exceptions.BotoCoreError as error:
             raise errors.ConfigurationError(f"Cannot call {self.url}: {error}") from error
-        # Any web server can answer 200, and that must not pass for a send or a delete.
-        if "x-amz-json" not in answer.pop("ResponseMetadata")["HTTPHeaders"].get(
+        # Any web server can return 200, which must not be mistaken for a successful call.
+        if "x-amz-json" not in result.pop("ResponseMetadata")["HTTPHeaders"].get(
             "content-type", ""
         ):
             raise errors.ConfigurationError(f"{self.url} did not answer as rowq does. Check it.")
-        return answer
+        return result
 
     def sign(self, request: AWSRequest) -> None:
-        """Sign, as the calls are signed, a request that botocore would not make."""
+        """Sign a hand-built request with this transport's credentials."""
         key = self.key
         credentials = Credentials(key.id, key.secret) if key else self._session.get_credentials()
         if credentials is None:
@@ -108,10 +109,10 @@ class HttpTransport:
         for client in self._clients:
             client.close()
 
-    def _answered(self, response: Members, members: Members) -> errors.RowqError:
+    def _error_from_response(self, response: Members, members: Members) -> errors.RowqError:
         code, text = (response["Error"].get(part) or "" for part in ("Code", "Message"))
         metadata = response["ResponseMetadata"]
-        # botocore gives the status as the code of an answer that has none.
+        # If a response has no error code, botocore uses its HTTP status as the code.
         if code and not code.isdigit():
             queue = members.get("QueueUrl") or members.get("QueueName")
             error = errors.from_service(code, text, queue)
@@ -121,23 +122,23 @@ class HttpTransport:
         return error
 
     def _from_gateway(self, status: int, text: str) -> errors.RowqError:
-        said = f"{self.url} answered {status} {text[:200]!r}."
+        summary = f"{self.url} answered {status} {text[:200]!r}."
         if status == 429 or status >= 500:
-            return errors.Unavailable(f"{said} Try again.")
+            return errors.Unavailable(f"{summary} Try again.")
         if status in (401, 403):
             return errors.AccessDenied(
-                f"{said} A key goes to the stack's Endpoint. A role goes to its IamEndpoint, "
+                f"{summary} A key goes to the stack's Endpoint. A role goes to its IamEndpoint, "
                 "and needs execute-api:Invoke there."
             )
         if status == 413:
-            return errors.InvalidRequest(f"{said} Send less at once.")
-        return errors.ConfigurationError(f"{said} Is that a rowq endpoint?")
+            return errors.InvalidRequest(f"{summary} Send less at once.")
+        return errors.ConfigurationError(f"{summary} Is that a rowq endpoint?")
 
 
-def _add_our_model(session: Session) -> None:
+def _add_rowq_model(session: Session) -> None:
     paths = session.get_component("data_loader").search_paths
     if str(MODELS) not in paths:
-        # A new loader, because one that has made a client no longer looks for new services.
+        # The loader is replaced, because one that has been used has cached its list of services.
         loader = Loader([*paths, str(MODELS)], include_default_search_paths=False)
         session.register_component("data_loader", loader)
 
@@ -145,7 +146,7 @@ def _add_our_model(session: Session) -> None:
 def _pause_if_throttled(
     response: tuple[AWSResponse, Members] | None, attempts: int, **_: object
 ) -> float | None:
-    """Seconds until the next attempt. botocore knows a throttle by a code, and a 429 has none."""
+    """Return the pause before retrying a 429, which botocore does not see as throttling."""
     if response and response[0].status_code == 429 and attempts < ATTEMPTS:
         return random.uniform(0, attempts)
     return None

@@ -1,4 +1,4 @@
-"""An event loop on a thread of its own, for callers that block."""
+"""Runs coroutines for synchronous callers, on an event loop in a background thread."""
 
 import asyncio
 import logging
@@ -17,15 +17,18 @@ log = logging.getLogger(__name__)
 
 
 class LoopThread:
-    """Any thread may call it, even one whose own loop is running. It ends when it is dropped."""
+    """Any thread may call `run`, even from another event loop.
 
-    def __init__(self, last_step: Callable[[], Awaitable[None]] | None = None) -> None:
+    The background thread stops when this object is closed or garbage collected.
+    """
+
+    def __init__(self, on_close: Callable[[], Awaitable[None]] | None = None) -> None:
         self._loop = asyncio.new_event_loop()
         self._process = os.getpid()
-        # Held so that no call is handed to a loop that will not run it.
+        # This stops a call from being submitted while the loop is being stopped.
         self._lock = threading.Lock()
         self._thread = threading.Thread(
-            target=_run, args=[self._loop, last_step], name="rowq-engine", daemon=True
+            target=_run, args=[self._loop, on_close], name="rowq-engine", daemon=True
         )
         self._thread.start()
         self._stop = weakref.finalize(self, self._loop.call_soon_threadsafe, self._loop.stop)
@@ -36,7 +39,7 @@ class LoopThread:
             return await call()
 
         if os.getpid() != self._process:
-            # A child has none of the threads, and would draw the same ids as its parent.
+            # A forked child has none of the threads, and would generate the same ids as its parent.
             raise ConfigurationError("A direct client does not survive a fork. Connect after it.")
         with self._lock:
             if not self._stop.alive:
@@ -47,7 +50,7 @@ class LoopThread:
         except CancelledError:
             raise Unavailable("The client was closed during the call.") from None
         finally:
-            # After Ctrl-C, a poll that went on would lease a message to nobody.
+            # After Ctrl-C, a long poll that kept running would lease a message that nobody gets.
             future.cancel()
 
     def close(self) -> None:
@@ -57,17 +60,17 @@ class LoopThread:
             self._thread.join()
 
 
-def _run(loop: asyncio.AbstractEventLoop, last_step: Callable[[], Awaitable[None]] | None) -> None:
-    async def wind_up() -> None:
+def _run(loop: asyncio.AbstractEventLoop, on_close: Callable[[], Awaitable[None]] | None) -> None:
+    async def shut_down() -> None:
         calls = asyncio.all_tasks() - {asyncio.current_task()}
         for call in calls:
             call.cancel()
         for outcome in await asyncio.gather(*calls, return_exceptions=True):
             if isinstance(outcome, Exception):
                 log.error("A call failed while the client was closing", exc_info=outcome)
-        if last_step:
-            await last_step()
+        if on_close:
+            await on_close()
 
     with asyncio.Runner(loop_factory=lambda: loop) as runner:
         loop.run_forever()
-        runner.run(wind_up())
+        runner.run(shut_down())

@@ -1,4 +1,4 @@
-"""A message on its way in, one that has been received, and one that was only looked at."""
+"""Messages to send, received messages and peeked messages, and their forms in the API."""
 
 import json
 import threading
@@ -6,11 +6,12 @@ from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import datetime
 from functools import cached_property
-from typing import IO, TYPE_CHECKING, Any, NamedTuple
+from typing import IO, TYPE_CHECKING, Any, Generic, NamedTuple, Self, TypedDict
 
 from rowq import engine
 from rowq.client import payloads, values
 from rowq.client.errors import InvalidRequest
+from rowq.client.handles import Q
 from rowq.client.transport import Members
 from rowq.client.values import Value, When
 from rowq.engine import PRIORITY, Attribute, State, queue_name_in_arn
@@ -19,12 +20,10 @@ from rowq.store.payloads.names import SIZE_ATTRIBUTES, Payload, Pointer
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
 
-    from rowq.client.queue import Queue
-
 
 @dataclass(frozen=True, slots=True)
 class Outgoing:
-    """For `Queue.send_many`, a message that is more than a body."""
+    """A body with its options, for `Queue.send_many`."""
 
     body: str
     _: KW_ONLY
@@ -33,6 +32,14 @@ class Outgoing:
     group_id: str | None = None
     deduplication_id: str | None = None
     priority: int | None = None
+
+
+class SendOptions(TypedDict, total=False):
+    attributes: Mapping[str, Value | Attribute] | None
+    delay: When | None
+    group_id: str | None
+    deduplication_id: str | None
+    priority: int | None
 
 
 class Sent(NamedTuple):
@@ -44,9 +51,9 @@ class Sent(NamedTuple):
     duplicate: bool = False
 
     @classmethod
-    def of(cls, answer: Members) -> "Sent":
+    def of(cls, response: Members) -> "Sent":
         return cls(
-            answer["MessageId"], answer.get("SequenceNumber"), answer.get("Duplicate", False)
+            response["MessageId"], response.get("SequenceNumber"), response.get("Duplicate", False)
         )
 
 
@@ -91,26 +98,26 @@ def _typed_attributes(members: Members) -> dict[str, Attribute]:
 
 
 @dataclass(eq=False)
-class _Stored:
-    queue: "Queue"
+class _StoredMessage(Generic[Q]):
+    queue: Q
     id: str
     body: str
-    # Exactly as they were sent, for passing a message on.
+    # The attributes exactly as they were sent. Use these to forward a message.
     typed_attributes: Mapping[str, Attribute] = field(repr=False)
     system_attributes: Mapping[str, str] = field(repr=False)
 
     @cached_property
     def attributes(self) -> dict[str, Value]:
-        return {name: values.plain(each) for name, each in self.typed_attributes.items()}
+        return {name: values.python_value(each) for name, each in self.typed_attributes.items()}
 
     @property
     def receive_count(self) -> int:
-        """How often it has been delivered: 1 during the first delivery."""
+        """How many times the message has been delivered. It is 1 during the first delivery."""
         return int(self.system_attributes["ApproximateReceiveCount"])
 
     @property
     def sent_at(self) -> datetime:
-        return values.moment(int(self.system_attributes["SentTimestamp"]))
+        return values.from_epoch_ms(int(self.system_attributes["SentTimestamp"]))
 
     @property
     def group_id(self) -> str | None:
@@ -134,15 +141,15 @@ class _Stored:
         """In bytes. None unless the body is a pointer to a large payload."""
         if payload := Payload.in_body(self.body):
             return payload.size_bytes
-        # Of one that rowq does not hold, there is only its sender's word.
+        # For a payload that rowq does not store, only the size that the sender declared is known.
         sizes = (self.attributes.get(name) for name in SIZE_ATTRIBUTES)
         size = next((size for size in sizes if type(size) is int), None)
         return size if Pointer.in_body(self.body) else None
 
     def open(self, *, s3: "S3Client | None" = None) -> IO[bytes]:
-        """Stream the large payload or, if there is none, the body. Open it before deleting.
+        """Stream the large payload, or the body if there is none. Call this before `delete`.
 
-        With `s3`, whatever the body points to is read with that client's rights.
+        If `s3` is given, that client reads the object that the body points to.
         """
         return payloads.download(self.queue, self.id, self.body, s3)
 
@@ -154,49 +161,44 @@ class _Stored:
             return json.load(payload)
 
 
-def _stored(members: Members) -> tuple[str, str, Mapping[str, Attribute], Mapping[str, str]]:
+def _stored_fields(members: Members) -> tuple[str, str, Mapping[str, Attribute], Mapping[str, str]]:
     typed = _typed_attributes(members)
     return members["MessageId"], members["Body"], typed, members.get("Attributes", {})
 
 
 @dataclass(eq=False)
-class Peeked(_Stored):
-    """A message as it was when it was looked at. Nothing was leased."""
+class BasePeeked(_StoredMessage[Q]):
+    """Implements `rowq.Peeked`."""
 
     state: State
     # When it became available, or will if nothing else happens.
     due_at: datetime
 
     @classmethod
-    def of(cls, queue: "Queue", members: Members) -> "Peeked":
-        state, due_at = State(members["State"]), values.moment(members["DueTimestamp"])
-        return cls(queue, *_stored(members), state, due_at)
-
-
-class Page(NamedTuple):
-    """It may be short, or empty, without being the last."""
-
-    messages: list[Peeked]
-    # None on the last page.
-    next_token: str | None
+    def of(cls, queue: Q, members: Members) -> Self:
+        state, due_at = State(members["State"]), values.from_epoch_ms(members["DueTimestamp"])
+        return cls(queue, *_stored_fields(members), state, due_at)
 
 
 @dataclass(eq=False)
-class Message(_Stored):
-    """A message under lease. Delete it when its work is done, or it will be delivered again."""
+class BaseMessage(_StoredMessage[Q]):
+    """Implements `rowq.Message`."""
 
     receipt_handle: str = field(repr=False)
-    # Whether it has been deleted or released through this object, or an attempt was made to.
+    # True once a delete or a release has been attempted through this object.
     finished: bool = field(default=False, repr=False)
-    # Held around a heartbeat, so that none lands after a release and undoes it.
+    # The heartbeat holds this while it renews the lease, so a renewal cannot undo a release.
     lock: threading.Lock = field(default_factory=threading.Lock, repr=False)
 
     @classmethod
-    def of(cls, queue: "Queue", members: Members) -> "Message":
-        return cls(queue, *_stored(members), members["ReceiptHandle"])
+    def of(cls, queue: Q, members: Members) -> Self:
+        return cls(queue, *_stored_fields(members), members["ReceiptHandle"])
 
     def delete(self, *, latest_lease_only: bool = False) -> None:
-        """With `latest_lease_only`, raise LeaseLost instead if it has been received again since."""
+        """Delete the message.
+
+        With `latest_lease_only`, raise LeaseLost instead if the message has been received again.
+        """
         condition = delete_condition(latest_lease_only)
         self.queue.call("DeleteMessage", **delete_members(self), **condition)
 
@@ -208,9 +210,15 @@ class Message(_Stored):
         """Make the lease end `lease` from now."""
         self.queue.call("ChangeMessageVisibility", **extend_members(self, lease))
 
+    def mark_finished(self) -> bool:
+        """Stop a worker from renewing or deleting this. Return False if it was already marked."""
+        with self.lock:
+            was_finished, self.finished = self.finished, True
+        return not was_finished
 
-def delete_members(message: Message) -> Members:
-    _settle(message)
+
+def delete_members(message: BaseMessage[Any]) -> Members:
+    message.mark_finished()
     return {"ReceiptHandle": message.receipt_handle}
 
 
@@ -219,15 +227,10 @@ def delete_condition(latest_lease_only: bool) -> Members:
     return {"LatestLeaseOnly": True} if latest_lease_only else {}
 
 
-def release_members(message: Message, delay: When) -> Members:
-    _settle(message)
+def release_members(message: BaseMessage[Any], delay: When) -> Members:
+    message.mark_finished()
     return extend_members(message, delay)
 
 
-def extend_members(message: Message, lease: When) -> Members:
+def extend_members(message: BaseMessage[Any], lease: When) -> Members:
     return {"ReceiptHandle": message.receipt_handle, "VisibilityTimeout": values.seconds(lease)}
-
-
-def _settle(message: Message) -> None:
-    with message.lock:
-        message.finished = True

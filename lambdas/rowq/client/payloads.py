@@ -1,4 +1,4 @@
-"""Streaming a large payload up to its link, and down from it."""
+"""Uploads and downloads large payloads through signed links, as streams."""
 
 import hashlib
 import io
@@ -20,30 +20,30 @@ from urllib3.exceptions import HTTPError
 
 from rowq.access import is_this_machine
 from rowq.client.errors import InvalidRequest, PayloadDamaged, Refused, Unavailable
+from rowq.client.handles import QueueHandle
 from rowq.client.transport import Members
 from rowq.store.payloads import MAX_PAYLOAD_BYTES, Payload, Pointer
 
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
 
-    from rowq.client.queue import Queue
 
-# A file is read from where it stands to its end.
+# A file is read from its current position to its end.
 Source = bytes | os.PathLike[str] | IO[bytes]
 
 ATTEMPTS = 3
 PAUSE_S = 0.2
 CHUNK_BYTES = 1024**2
-# The last answer to an upload waits for the whole of it to reach a disk.
+# The connect and read timeouts. An upload gets its response only once all of it is on disk.
 TIMEOUTS_S = (30, 300)
 
 _ALREADY_THERE = 412
-# S3 gives 409 to an upload while an earlier attempt at it is still ending.
-_PASSING = (408, 409, 429, 500, 502, 503, 504)
+# S3 returns 409 while an earlier attempt at the same upload is still finishing.
+_RETRYABLE = (408, 409, 429, 500, 502, 503, 504)
 
 
-def upload(queue: "Queue", source: Source) -> Members:
-    """Returns the body and the attributes that its message must have."""
+def upload(queue: QueueHandle, source: Source) -> Members:
+    """Upload the payload, and return the body and the attributes for its message."""
     with _rereadable(source) as file:
         start = file.tell()
         size_bytes = file.seek(0, os.SEEK_END) - start
@@ -61,15 +61,15 @@ def upload(queue: "Queue", source: Source) -> Members:
     return link
 
 
-def download(queue: "Queue", message_id: str, body: str, s3: "S3Client | None") -> IO[bytes]:
+def download(queue: QueueHandle, message_id: str, body: str, s3: "S3Client | None") -> IO[bytes]:
     pointer, payload = Pointer.in_body(body), Payload.in_body(body)
     if pointer is None:
         return io.BytesIO(body.encode())
-    with ExitStack() as held:
+    with ExitStack() as resources:
         if s3 is not None:
-            stream = held.enter_context(closing(_own_read(s3, pointer)))
+            stream = resources.enter_context(closing(_read_with_client(s3, pointer)))
             if payload is None:
-                held.pop_all()
+                resources.pop_all()
                 return stream
         elif payload is None:
             raise InvalidRequest(
@@ -78,17 +78,19 @@ def download(queue: "Queue", message_id: str, body: str, s3: "S3Client | None") 
             )
         else:
             url = queue.call("GetPayload", MessageId=message_id)["Url"]
-            session = held.enter_context(closing(http_session(url)))
-            answer = _transfer(session, AWSRequest("GET", url, stream_output=True))
-            stream = held.enter_context(closing(answer.raw))
-        return io.BufferedReader(_Verified(stream, payload, held.pop_all()), CHUNK_BYTES)
+            session = resources.enter_context(closing(http_session(url)))
+            response = _transfer(session, AWSRequest("GET", url, stream_output=True))
+            stream = resources.enter_context(closing(response.raw))
+        return io.BufferedReader(
+            _VerifyingReader(stream, payload, resources.pop_all()), CHUNK_BYTES
+        )
 
 
-class _Verified(io.RawIOBase):
-    """The last bytes are given only if the whole has the payload's checksum."""
+class _VerifyingReader(io.RawIOBase):
+    """Returns the last chunk only if the whole download matches the payload's checksum."""
 
-    def __init__(self, stream: IO[bytes], payload: Payload, held: ExitStack) -> None:
-        self._stream, self._payload, self._held = stream, payload, held
+    def __init__(self, stream: IO[bytes], payload: Payload, resources: ExitStack) -> None:
+        self._stream, self._payload, self._resources = stream, payload, resources
         self._digest = hashlib.sha256()
         self._left_bytes = payload.size_bytes
 
@@ -113,13 +115,13 @@ class _Verified(io.RawIOBase):
         return b"".join(iter(lambda: self.read(CHUNK_BYTES), b""))
 
     def close(self) -> None:
-        self._held.close()
+        self._resources.close()
         super().close()
 
 
 @contextmanager
 def _rereadable(source: Source) -> Iterator[IO[bytes]]:
-    """The link is signed for a checksum, so the bytes are read twice."""
+    """Give a seekable file. It is read once for the checksum, and again for the upload."""
     if isinstance(source, bytes):
         yield io.BytesIO(source)
     elif isinstance(source, os.PathLike):
@@ -150,33 +152,33 @@ def http_session(url: str, timeouts_s: tuple[int, int] = TIMEOUTS_S) -> URLLib3S
 def _transfer(
     session: URLLib3Session, request: AWSRequest, rewind: Callable[[], object] = lambda: None
 ) -> AWSResponse:
-    """No error quotes the link, as whoever has it can use it."""
+    """Errors never quote the link, because anyone who has it can use it."""
     host = urlsplit(str(request.url)).netloc
     for attempt in range(ATTEMPTS):
         time.sleep(PAUSE_S * attempt)
         rewind()
         try:
-            answer: AWSResponse = session.send(request.prepare())
-            if answer.status_code in (200, _ALREADY_THERE):
-                return answer
-            said = f"it answered {answer.status_code} {_reason(answer)}"
+            response: AWSResponse = session.send(request.prepare())
+            if response.status_code in (200, _ALREADY_THERE):
+                return response
+            reason = f"it answered {response.status_code} {_reason(response)}"
         except (HTTPError, BotoCoreError) as error:
-            said = type(error).__name__
+            reason = type(error).__name__
             continue
-        if answer.status_code not in _PASSING:
-            raise Refused(f"{host} refused to transfer the payload: {said}")
-    failure = Unavailable(f"The payload could not be transferred with {host}: {said}")
+        if response.status_code not in _RETRYABLE:
+            raise Refused(f"{host} refused to transfer the payload: {reason}")
+    failure = Unavailable(f"The payload could not be transferred with {host}: {reason}")
     failure.uncertain = False  # No message has been touched.
     raise failure
 
 
-def _reason(answer: AWSResponse) -> str:
-    """The rest of S3's answer may repeat the signature."""
-    found = re.search(r"<Message>([^<]{1,200})", answer.text)
+def _reason(response: AWSResponse) -> str:
+    """Return only S3's message, because the rest of its response may contain the signature."""
+    found = re.search(r"<Message>([^<]{1,200})", response.text)
     return found[1] if found else ""
 
 
-def _own_read(s3: "S3Client", pointer: Pointer) -> IO[bytes]:
+def _read_with_client(s3: "S3Client", pointer: Pointer) -> IO[bytes]:
     try:
         return cast(IO[bytes], s3.get_object(Bucket=pointer.bucket, Key=pointer.key)["Body"])
     except ClientError as error:

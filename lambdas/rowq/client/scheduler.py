@@ -1,26 +1,26 @@
-"""Which of a worker's queues to ask next."""
+"""Chooses which of a worker's queues to receive from next, by weighted fair queuing."""
 
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from rowq.client.client_and_queue import Queue
 from rowq.client.errors import InvalidRequest
-from rowq.client.queue import Queue
 
 
 @dataclass(eq=False)
-class Source:
+class QueueState:
     queue: Queue
     weight: float
-    # Grows by 1 / weight with each message taken. The source that is furthest behind goes next.
-    progress: float = 0
+    # This grows by 1 / weight with each message. The queue with the lowest value goes next.
+    virtual_time: float = 0
     running: int = 0
-    # Having been found empty or out of reach, it is passed over until then.
-    rests_until_s: float = 0
-    failures_in_a_row: int = 0
+    # A queue that was empty or unreachable is skipped until this time.
+    skip_until_s: float = 0
+    consecutive_failures: int = 0
 
 
-class Rota:
+class Scheduler:
     """Busy queues are served in proportion to their weights, so none starves."""
 
     def __init__(self, weights: Mapping[Queue, float]) -> None:
@@ -29,38 +29,39 @@ class Rota:
         if not all(0 < weight < math.inf for weight in weights.values()):
             raise InvalidRequest("A queue's weight must be a number above 0.")
         heaviest_first = sorted(weights.items(), key=lambda pair: -pair[1])
-        self.sources = [Source(queue, weight) for queue, weight in heaviest_first]
-        self._progress = 0.0
+        self.queues = [QueueState(queue, weight) for queue, weight in heaviest_first]
+        self._virtual_time = 0.0
 
     @property
     def running(self) -> int:
-        return sum(source.running for source in self.sources)
+        return sum(state.running for state in self.queues)
 
-    def next_awake(self, now_s: float) -> Source | None:
-        awake = [source for source in self.sources if source.rests_until_s <= now_s]
-        for source in awake:
-            # Time spent empty earns no credit, or a queue that filled up would shut out the rest.
-            source.progress = max(source.progress, self._progress)
-        return min(awake, key=lambda source: source.progress, default=None)
+    def next_ready(self, now_s: float) -> QueueState | None:
+        ready = [state for state in self.queues if state.skip_until_s <= now_s]
+        for state in ready:
+            # An empty queue saves up no turns, or it would starve the others once it filled.
+            state.virtual_time = max(state.virtual_time, self._virtual_time)
+        return min(ready, key=lambda state: state.virtual_time, default=None)
 
-    def to_wait_on(self) -> Source | None:
-        """With every queue resting, the one to long-poll."""
-        chosen = next((each for each in self.sources if not each.failures_in_a_row), None)
-        # The end of a FIFO message frees the next of its group, which a poll elsewhere would miss.
-        others = (each for each in self.sources if each is not chosen)
+    def next_to_long_poll(self) -> QueueState | None:
+        """Choose the queue to long-poll while every queue is being skipped."""
+        chosen = next((each for each in self.queues if not each.consecutive_failures), None)
+        # Finishing a FIFO message unblocks its group, which a long poll on another queue would
+        # miss.
+        others = (each for each in self.queues if each is not chosen)
         return None if any(each.running and each.queue.is_fifo for each in others) else chosen
 
-    def took(self, source: Source, count: int) -> None:
-        source.progress = self._progress = max(source.progress, self._progress)
-        source.progress += count / source.weight
-        source.running += count
-        source.rests_until_s = 0
+    def record_received(self, state: QueueState, count: int) -> None:
+        state.virtual_time = self._virtual_time = max(state.virtual_time, self._virtual_time)
+        state.virtual_time += count / state.weight
+        state.running += count
+        state.skip_until_s = 0
 
-    def finished(self, source: Source) -> None:
-        source.running -= 1
-        if source.queue.is_fifo and not source.failures_in_a_row:
-            source.rests_until_s = 0
+    def record_finished(self, state: QueueState) -> None:
+        state.running -= 1
+        if state.queue.is_fifo and not state.consecutive_failures:
+            state.skip_until_s = 0
 
-    def wake_all(self) -> None:
-        for source in self.sources:
-            source.rests_until_s = 0
+    def make_all_ready(self) -> None:
+        for state in self.queues:
+            state.skip_until_s = 0

@@ -1,4 +1,4 @@
-"""Stopping cleanly on SIGTERM or SIGINT."""
+"""Stops cleanly on SIGTERM or SIGINT."""
 
 import signal
 import threading

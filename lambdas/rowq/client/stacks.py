@@ -35,12 +35,14 @@ class Stack:
         return self._outputs[name]
 
     def admin_key(self) -> AccessKey:
-        with explained(f"Cannot read the admin key of {self._name}. Use a key or a role instead"):
+        with as_configuration_error(
+            f"Cannot read the admin key of {self._name}. Use a key or a role instead"
+        ):
             stored = self.read_admin_secret()
         return AccessKey(stored["id"], stored["secret"])
 
     def read_admin_secret(self) -> Members:
-        """Its `id` and `secret` make a key."""
+        """Return the secret's JSON, after checking that its `id` and `secret` form a key."""
         secret_id = self.output("AdminKeySecret")
         text = self._secrets.get_secret_value(SecretId=secret_id).get("SecretString", "")
         try:
@@ -61,9 +63,9 @@ class Stack:
 
 
 @contextmanager
-def explained(context: str) -> Iterator[None]:
+def as_configuration_error(context: str) -> Iterator[None]:
     try:
         yield
-    # ValueError: a malformed endpoint
+    # botocore raises ValueError for a malformed endpoint.
     except (BotoCoreError, ClientError, StoreError, ValueError) as error:
         raise ConfigurationError(f"{context}: {error}") from error

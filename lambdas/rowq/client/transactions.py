@@ -1,18 +1,14 @@
-"""Sends, acknowledgements and the caller's own DynamoDB writes, committed together."""
+"""Commits sends, acknowledgements and the user's own DynamoDB writes together."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Self, Unpack
+from typing import Any, Self, Unpack
 
-from rowq.client import messages as wire
 from rowq.client.errors import InvalidRequest, LeaseLost, RowqError
-from rowq.client.messages import Message, Outgoing, Sent
-from rowq.client.queue import Queue, SendOptions
+from rowq.client.handles import ClientHandle, QueueHandle
+from rowq.client.messages import BaseMessage, Outgoing, SendOptions, Sent, send_members
 from rowq.client.transport import TRANSACT, Members
-from rowq.client.user_writes import OwnTable, transact_item
+from rowq.client.user_writes import UserTable, transact_item
 from rowq.engine import queue_name_in_arn
-
-if TYPE_CHECKING:
-    from rowq.client.client import Client
 
 _NEEDS_TABLES = (
     "A transaction is made on the tables, under the caller's own role, which an endpoint does not "
@@ -21,83 +17,87 @@ _NEEDS_TABLES = (
 
 
 class Transaction:
-    """Made by `Client.transaction`, for one thread. Nothing is written before `commit`.
+    """Made by `Client.transaction`, for use on one thread. Nothing is written before `commit`.
 
-    The four kinds of write take what the methods of boto3's Table do. Each returns its position,
-    by which ConditionFailed names it.
+    The four write methods take the same parameters as boto3's Table. Each returns the write's
+    position, which ConditionFailed reports if that write's condition fails.
     """
 
-    def __init__(self, client: "Client") -> None:
+    def __init__(self, client: ClientHandle) -> None:
         self._client = client
         self._sends: list[Members] = []
         self._deletes: list[Members] = []
         self._writes: list[Members] = []
-        self._messages: list[Message] = []
-        self._over = False
-        # Once it is committed, one for each send.
+        self._messages: list[BaseMessage[Any]] = []
+        self._ended = False
+        # After the commit, this has one result for each send.
         self.sent: list[Sent] = []
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
-        if error_type is None and not self._over:
+        if error_type is None and not self._ended:
             self.commit()
-        self._over = True
+        self._ended = True
 
-    def send(self, queue: Queue | str, body: str, **options: Unpack[SendOptions]) -> None:
-        if not isinstance(queue, Queue):
+    def send(self, queue: QueueHandle | str, body: str, **options: Unpack[SendOptions]) -> None:
+        if not isinstance(queue, QueueHandle):
             queue = self._client.queue(queue)
         elif queue.client is not self._client:
             raise InvalidRequest(f"The queue {queue.name} is another client's. Give its name.")
-        members = wire.send_members(Outgoing(body, **options))
+        members = send_members(Outgoing(body, **options))
         self._add(self._sends, {"QueueUrl": queue.name, **members})
 
-    def acknowledge(self, message: Message | Mapping[str, Any]) -> None:
-        """Delete a message, or a record of a push consumer's event, unless its lease is lost."""
+    def acknowledge(self, message: BaseMessage[Any] | Mapping[str, Any]) -> None:
+        """Delete a message, given as a `Message` or as a record of a push consumer's event.
+
+        The transaction fails if the message's lease has been lost.
+        """
         match message:
-            case Message():
+            case BaseMessage():
                 queue, handle = message.queue.name, message.receipt_handle
             case {"eventSourceARN": str(arn), "receiptHandle": str(handle)}:
                 queue = queue_name_in_arn(arn)
             case _:
                 raise InvalidRequest("Only a received message, or its record, is acknowledged.")
         self._add(self._deletes, {"QueueUrl": queue, "ReceiptHandle": handle})
-        if isinstance(message, Message):
+        if isinstance(message, BaseMessage):
             self._messages.append(message)
 
-    def put_item(self, table: OwnTable, /, **parameters: Any) -> int:
+    def put_item(self, table: UserTable, /, **parameters: Any) -> int:
         return self._add(self._writes, transact_item("Put", table, parameters))
 
-    def update_item(self, table: OwnTable, /, **parameters: Any) -> int:
+    def update_item(self, table: UserTable, /, **parameters: Any) -> int:
         return self._add(self._writes, transact_item("Update", table, parameters))
 
-    def delete_item(self, table: OwnTable, /, **parameters: Any) -> int:
+    def delete_item(self, table: UserTable, /, **parameters: Any) -> int:
         return self._add(self._writes, transact_item("Delete", table, parameters))
 
-    def condition_check(self, table: OwnTable, /, **parameters: Any) -> int:
-        """Depend on an item without changing it."""
+    def condition_check(self, table: UserTable, /, **parameters: Any) -> int:
+        """Make the transaction depend on a condition, without changing the item."""
         return self._add(self._writes, transact_item("ConditionCheck", table, parameters))
 
     def commit(self) -> list[Sent]:
         """Raises ConditionFailed, LeaseLost, or Unavailable if the outcome is unknown."""
         self._check_open()
-        self._over = True
+        self._ended = True
         # From here on a worker neither renews these messages nor deletes them.
-        taken = [message for message in self._messages if _take_over(message)]
+        marked = [message for message in self._messages if message.mark_finished()]
         try:
-            answer = self._client.call(
+            response = self._client.call(
                 TRANSACT, Sends=self._sends, Deletes=self._deletes, Writes=self._writes
             )
         except RowqError as error:
-            # Otherwise a plain delete could remove a message whose effects were never written.
+            # If the commit may have happened or the lease is lost, the messages stay marked. A
+            # worker's delete could otherwise remove a message whose effects were never written.
             if not (error.uncertain or isinstance(error, LeaseLost)):
-                for message in taken:
+                for message in marked:
                     message.finished = False
             if error.code == "InvalidAction":
                 raise InvalidRequest(_NEEDS_TABLES, "UnsupportedOperation") from None
             raise
-        self.sent = [Sent.of(each) for each in answer["Sent"]]
+        self.sent = [Sent.of(each) for each in response["Sent"]]
         return self.sent
 
     def _add(self, parts: list[Members], part: Members) -> int:
@@ -106,12 +106,5 @@ class Transaction:
         return len(parts) - 1
 
     def _check_open(self) -> None:
-        if self._over:
+        if self._ended:
             raise InvalidRequest("The transaction is over. Begin another.")
-
-
-def _take_over(message: Message) -> bool:
-    """Whether it was unsettled until now."""
-    with message.lock:
-        was_settled, message.finished = message.finished, True
-    return not was_settled

@@ -1,4 +1,4 @@
-"""The caller's own writes, from what boto3's Table takes to DynamoDB's TransactItems."""
+"""Converts the user's own writes from the parameters of boto3's Table to TransactItems."""
 
 from collections.abc import Mapping
 from decimal import DecimalException
@@ -26,12 +26,12 @@ class Named(Protocol):
     def name(self) -> str: ...
 
 
-# Its name or ARN, or boto3's Table.
-OwnTable = str | Named
+# A table's name or ARN, or a boto3 Table.
+UserTable = str | Named
 
 
-def transact_item(kind: str, table: OwnTable, given: Mapping[str, Any]) -> Members:
-    """No error quotes a value: boto3's own would, so they are not passed on."""
+def transact_item(kind: str, table: UserTable, given: Mapping[str, Any]) -> Members:
+    """Errors never quote the user's data. boto3's errors do, so they are replaced."""
     name = table if isinstance(table, str) else getattr(table, "name", None)
     if not (name and isinstance(name, str)):
         raise InvalidRequest("A write's table is given by its name, or as boto3's Table.")
@@ -42,7 +42,7 @@ def transact_item(kind: str, table: OwnTable, given: Mapping[str, Any]) -> Membe
         raise InvalidRequest(f"A transaction's {kind} needs {missing[0]}.")
     parameters = {each: _checked(each, value) for each, value in given.items()}
     if isinstance(parameters.get(_CONDITION), ConditionBase):
-        _spell_condition(parameters)
+        _build_condition(parameters)
     for each in parameters.keys() & {"Item", "Key", _VALUES}:
         parameters[each] = _serialised(each, parameters[each])
     return {kind: {"TableName": name, **parameters}}
@@ -61,11 +61,11 @@ def _checked(parameter: str, value: Any) -> Any:
     return dict(value)
 
 
-def _spell_condition(parameters: Members) -> None:
+def _build_condition(parameters: Members) -> None:
     text, names, values = ConditionExpressionBuilder().build_expression(parameters[_CONDITION])
     parameters[_CONDITION] = text
     for parameter, placeholders in ((_NAMES, names), (_VALUES, values)):
-        # Table would let the condition's value silently replace the caller's.
+        # boto3's Table would silently replace the user's value with the condition's.
         if taken := placeholders.keys() & parameters.get(parameter, {}).keys():
             raise InvalidRequest(f"The condition uses the placeholder {min(taken)}. Rename yours.")
         if placeholders:

@@ -1,4 +1,4 @@
-"""Python's values as the API spells them, and back."""
+"""Converts between Python values and the API's values."""
 
 import json
 import math
@@ -13,7 +13,7 @@ from rowq.engine import Attribute
 
 # A number is seconds.
 Duration = float | timedelta
-# So long from now, or until then.
+# A duration from now, or a point in time.
 When = Duration | datetime
 # A queue attribute. A mapping is sent as JSON, and None unsets.
 Setting = str | int | timedelta | Mapping[str, Any] | None
@@ -27,7 +27,7 @@ _FLOAT, _BOOL = "Number.float", "String.bool"
 
 
 def seconds(when: When) -> int:
-    """Rounded up, so that no message comes early and no lease ends early."""
+    """Convert to whole seconds, rounding up so that no delay or lease ends early."""
     match when:
         case datetime() if when.utcoffset() is None:
             raise InvalidRequest(f"{when} has no time zone. Use datetime.now(UTC) or astimezone().")
@@ -40,12 +40,11 @@ def seconds(when: When) -> int:
     raise InvalidRequest(f"A time is a number of seconds, a timedelta or a datetime, not {when!r}.")
 
 
-def moment(epoch_ms: int) -> datetime:
+def from_epoch_ms(epoch_ms: int) -> datetime:
     return _EPOCH + timedelta(milliseconds=epoch_ms)
 
 
-def present(**members: object) -> Members:
-    """The members of a request, less those that are None."""
+def without_none(**members: object) -> Members:
     return {name: value for name, value in members.items() if value is not None}
 
 
@@ -72,8 +71,8 @@ def _setting(what: str, value: Setting) -> str:
 
 
 def attribute_members(name: str, value: Value | Attribute) -> Members:
-    data_type, held = _typed(name, value)
-    return {"DataType": data_type, "BinaryValue" if type(held) is bytes else "StringValue": held}
+    data_type, data = _typed(name, value)
+    return {"DataType": data_type, "BinaryValue" if type(data) is bytes else "StringValue": data}
 
 
 def _typed(name: str, value: Value | Attribute) -> Attribute:
@@ -101,7 +100,7 @@ def attribute_of(members: Members) -> Attribute:
     return Attribute(members["DataType"], value)
 
 
-def plain(attribute: Attribute) -> Value:
+def python_value(attribute: Attribute) -> Value:
     data_type, value = attribute
     if isinstance(value, bytes):
         return value

@@ -1,4 +1,4 @@
-"""Running a function on the messages of one or more queues."""
+"""`Worker`, which runs a function on the messages of one or more queues."""
 
 import inspect
 import logging
@@ -11,26 +11,25 @@ from queue import Empty, SimpleQueue
 from types import AsyncGeneratorType, GeneratorType
 
 from rowq.client import values
+from rowq.client.client_and_queue import Message, Queue
 from rowq.client.errors import InvalidRequest, RowqError, Unavailable
 from rowq.client.heartbeat import Heartbeat
-from rowq.client.messages import Message
-from rowq.client.queue import Queue
-from rowq.client.scheduler import Rota, Source
+from rowq.client.scheduler import QueueState, Scheduler
 from rowq.client.signals import on_signal
 from rowq.client.values import Duration
 from rowq.engine import MAX_BATCH, MAX_VISIBILITY_S, MAX_WAIT_S
 
-LONGEST_PAUSE_S = 30
+MAX_BACKOFF_S = 30
 
 log = logging.getLogger("rowq.worker")
 
 
 class Worker:
-    """Calls `function` with each message, and deletes the message if it returns.
+    """Calls `function` with each message, and deletes the message if the function returns.
 
-    `queues` is a queue, several, or a mapping of queues to weights. While the function runs, the
-    message's `lease` is renewed. If it raises, the message is delivered again after `retry_delay`
-    or, without one, when its lease ends. `wait` is the length of a poll.
+    `queues` is one queue, several, or a mapping of queues to weights. While the function runs, the
+    message's `lease` is renewed. If the function raises, the message is delivered again after
+    `retry_delay`, or by default when its lease ends. `wait` is the length of each long poll.
     """
 
     def __init__(
@@ -50,7 +49,7 @@ class Worker:
         if not callable(function) or inspect.iscoroutinefunction(function):
             raise InvalidRequest("A worker takes a plain function, and then its queues.")
         self._function = function
-        self._rota = Rota(queues)
+        self._scheduler = Scheduler(queues)
         self._concurrency = concurrency
         self._lease_s = _within("lease", lease, 1, MAX_VISIBILITY_S)
         self._wait_s = _within("wait", wait, 1, MAX_WAIT_S)
@@ -61,86 +60,91 @@ class Worker:
         )
         self._heartbeat = Heartbeat(self._lease_s)
         self._stopping = False
-        # The source of each message that has finished, or None to stop. Only the thread that
-        # runs the worker touches the rota, and a SimpleQueue is safe in a signal handler.
-        self._news: SimpleQueue[Source | None] = SimpleQueue()
+        # Each finished message puts its queue here, and `stop` puts None. This keeps the scheduler
+        # on one thread, and a SimpleQueue is safe to use in a signal handler.
+        self._completions: SimpleQueue[QueueState | None] = SimpleQueue()
 
     def run(self) -> None:
-        """Work until `stop`, or on the main thread, until SIGTERM or SIGINT."""
-        with self._working() as pool:
-            while self._has_room():
-                source = self._rota.next_awake(time.monotonic())
-                # With one queue there is no other to keep waiting, so every poll can be long.
-                wait_s = 0 if source and len(self._rota.sources) > 1 else self._wait_s
-                if source := source or self._rota.to_wait_on():
+        """Work until `stop` is called. On the main thread, SIGTERM and SIGINT also stop it."""
+        with self._started() as pool:
+            while self._wait_for_capacity():
+                state = self._scheduler.next_ready(time.monotonic())
+                # With only one queue, a long poll cannot delay another queue, so it is always used.
+                wait_s = 0 if state and len(self._scheduler.queues) > 1 else self._wait_s
+                if state := state or self._scheduler.next_to_long_poll():
                     try:
-                        self._take(source, pool, wait_s=wait_s, rest_s=self._wait_s)
+                        self._receive(state, pool, wait_s=wait_s, skip_s=self._wait_s)
                     except Unavailable as error:
-                        _back_off(source, error)
+                        _back_off(state, error)
                 else:
-                    soonest_s = min(each.rests_until_s for each in self._rota.sources)
-                    self._hear(max(0, soonest_s - time.monotonic()))
+                    soonest_s = min(each.skip_until_s for each in self._scheduler.queues)
+                    self._wait_for_completion(max(0, soonest_s - time.monotonic()))
 
     def drain(self) -> None:
         """Work until no queue has a message available, and none is running."""
-        with self._working() as pool:
-            self._rota.wake_all()
-            taken = 0
-            while self._has_room():
-                if source := self._rota.next_awake(0):
-                    taken += self._take(source, pool, wait_s=0, rest_s=math.inf)
-                elif self._rota.running:
-                    self._hear(None)
-                elif taken:  # What ran may have sent more.
-                    self._rota.wake_all()
-                    taken = 0
+        with self._started() as pool:
+            self._scheduler.make_all_ready()
+            received = 0
+            while self._wait_for_capacity():
+                if state := self._scheduler.next_ready(0):
+                    received += self._receive(state, pool, wait_s=0, skip_s=math.inf)
+                elif self._scheduler.running:
+                    self._wait_for_completion(None)
+                # The function may have sent more messages, so every queue is checked again.
+                elif received:
+                    self._scheduler.make_all_ready()
+                    received = 0
                 else:
                     return
 
     def stop(self) -> None:
-        """Lease no more, for good. `run` returns once all that is leased has been worked on."""
+        """Stop receiving, permanently. `run` returns once every received message is processed."""
         self._stopping = True
-        self._news.put(None)
+        self._completions.put(None)
 
     @contextmanager
-    def _working(self) -> Iterator[ThreadPoolExecutor]:
-        # Left in reverse, so that leases are kept up until the last function has returned.
+    def _started(self) -> Iterator[ThreadPoolExecutor]:
+        # These exit in reverse order, so leases are renewed until the last function returns.
         with (
             on_signal(self.stop),
-            self._heartbeat.beating(),
+            self._heartbeat.running(),
             ThreadPoolExecutor(self._concurrency, "rowq-worker") as pool,
         ):
             yield pool
 
-    def _has_room(self) -> bool:
+    def _wait_for_capacity(self) -> bool:
         """Wait until another message could start. False if it is time to stop."""
         while not self._stopping and (
-            not self._news.empty() or self._rota.running == self._concurrency
+            not self._completions.empty() or self._scheduler.running == self._concurrency
         ):
-            self._hear(None)
+            self._wait_for_completion(None)
         return not self._stopping
 
-    def _hear(self, timeout_s: float | None) -> None:
+    def _wait_for_completion(self, timeout_s: float | None) -> None:
         with suppress(Empty):
-            if source := self._news.get(timeout=timeout_s):
-                self._rota.finished(source)
+            if state := self._completions.get(timeout=timeout_s):
+                self._scheduler.record_finished(state)
 
-    def _take(self, source: Source, pool: ThreadPoolExecutor, *, wait_s: int, rest_s: float) -> int:
+    def _receive(
+        self, state: QueueState, pool: ThreadPoolExecutor, *, wait_s: int, skip_s: float
+    ) -> int:
         # A larger FIFO batch could hold several messages of one group, which cannot all start.
-        room = 1 if source.queue.is_fifo else self._concurrency - self._rota.running
-        messages = source.queue.receive(min(room, MAX_BATCH), wait=wait_s, lease=self._lease_s)
-        source.failures_in_a_row = 0
+        capacity = 1 if state.queue.is_fifo else self._concurrency - self._scheduler.running
+        messages = state.queue.receive(min(capacity, MAX_BATCH), wait=wait_s, lease=self._lease_s)
+        state.consecutive_failures = 0
         if messages:
-            self._rota.took(source, len(messages))
+            self._scheduler.record_received(state, len(messages))
         else:
-            source.rests_until_s = time.monotonic() + rest_s
-        # Even after a stop: to release a message would use up one of its receives.
+            state.skip_until_s = time.monotonic() + skip_s
+        # These run even after `stop`, because releasing a message would waste one of its receives.
         for message in messages:
-            pool.submit(self._work, message).add_done_callback(lambda _: self._news.put(source))
+            pool.submit(self._process, message).add_done_callback(
+                lambda _: self._completions.put(state)
+            )
         return len(messages)
 
-    def _work(self, message: Message) -> None:
-        with self._heartbeat.keeping(message):
+    def _process(self, message: Message) -> None:
+        with self._heartbeat.renewing(message):
             succeeded = self._call_function(message)
         try:
             if message.finished:
@@ -163,22 +167,23 @@ class Worker:
             result = self._function(message)
             if isinstance(result, Awaitable | GeneratorType | AsyncGeneratorType):
                 raise TypeError(f"The function did not do its work, but returned {result!r}.")
-        except BaseException:  # Even sys.exit(), which on this thread would end nothing.
+        # This includes SystemExit, which on this thread would not end the process.
+        except BaseException:
             log.exception("The function failed on %s of %s", message.id, message.queue.name)
             return False
         return True
 
 
-def _within(name: str, duration: Duration, least_s: int, most_s: int) -> int:
-    if not least_s <= (duration_s := values.seconds(duration)) <= most_s:
-        raise InvalidRequest(f"A worker's {name} must be from {least_s} to {most_s} seconds.")
+def _within(name: str, duration: Duration, min_s: int, max_s: int) -> int:
+    if not min_s <= (duration_s := values.seconds(duration)) <= max_s:
+        raise InvalidRequest(f"A worker's {name} must be from {min_s} to {max_s} seconds.")
     return duration_s
 
 
-def _back_off(source: Source, error: Unavailable) -> None:
-    pause_s = min(2**source.failures_in_a_row, LONGEST_PAUSE_S)
+def _back_off(state: QueueState, error: Unavailable) -> None:
+    pause_s = min(2**state.consecutive_failures, MAX_BACKOFF_S)
     log.warning(
-        "Cannot receive from %s, trying again in %d s: %s", source.queue.name, pause_s, error
+        "Cannot receive from %s, trying again in %d s: %s", state.queue.name, pause_s, error
     )
-    source.failures_in_a_row += 1
-    source.rests_until_s = time.monotonic() + pause_s
+    state.consecutive_failures += 1
+    state.skip_until_s = time.monotonic() + pause_s

@@ -1,71 +1,107 @@
-"""One queue: its settings, its messages and its move tasks."""
+"""`Client` and `Queue`, and the objects that a queue returns. They refer to each other."""
 
 import logging
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from datetime import timedelta
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict, Unpack
+from typing import Any, NamedTuple, Self, Unpack
 from uuid import UUID
 
-from rowq.client import messages as wire
-from rowq.client import move_tasks, payloads, values
+from rowq.client import messages as entries
+from rowq.client import payloads, values
 from rowq.client.batching import Batches
 from rowq.client.errors import InvalidRequest, RowqError
-from rowq.client.messages import Message, Outgoing, Page, Peeked, Sent
-from rowq.client.move_tasks import MoveTask
-from rowq.client.transport import Members
-from rowq.client.values import Duration, Filter, Setting, Value, When
-from rowq.engine import MAX_WAIT_S, Attribute, State
-
-if TYPE_CHECKING:
-    from rowq.client.client import Client
+from rowq.client.messages import BaseMessage, BasePeeked, Outgoing, SendOptions, Sent
+from rowq.client.move_tasks import BaseMoveTask
+from rowq.client.stats import COUNT_ATTRIBUTES, STATS_ATTRIBUTES, Counts, Stats
+from rowq.client.transactions import Transaction
+from rowq.client.transport import Members, Transport, paged
+from rowq.client.values import Duration, Filter, Setting, When
+from rowq.engine import MAX_WAIT_S, State
 
 PAGE_SIZE = 1_000
-
-_COUNTS = [f"ApproximateNumberOfMessages{state}" for state in ("", "NotVisible", "Delayed")]
-_AGE = "ApproximateAgeOfOldestMessage"
-STATS_ATTRIBUTES = (*_COUNTS, _AGE, "Paused")
 
 log = logging.getLogger(__name__)
 
 
-class SendOptions(TypedDict, total=False):
-    attributes: Mapping[str, Value | Attribute] | None
-    delay: When | None
-    group_id: str | None
-    deduplication_id: str | None
-    priority: int | None
+class Message(BaseMessage["Queue"]):
+    """A received message. Delete it when its work is done, or it will be delivered again."""
 
 
-class Counts(NamedTuple):
-    available: int
-    in_flight: int
-    delayed: int
+class Peeked(BasePeeked["Queue"]):
+    """A message as it was when it was read. It was not leased."""
 
 
-class Stats(NamedTuple):
-    available: int
-    in_flight: int
-    delayed: int
-    oldest_age: timedelta
-    paused: bool
+class MoveTask(BaseMoveTask["Queue"]):
+    """A snapshot of a move task. Its methods return a newer snapshot."""
 
-    @classmethod
-    def of(cls, attributes: Mapping[str, str]) -> "Stats":
-        available, in_flight, delayed = (int(attributes[name]) for name in _COUNTS)
-        oldest_age = timedelta(seconds=int(attributes[_AGE]))
-        return cls(available, in_flight, delayed, oldest_age, attributes["Paused"] == "true")
+
+class Page(NamedTuple):
+    """One page of `peek_page`. It may be short, or even empty, without being the last."""
+
+    messages: list[Peeked]
+    # None on the last page.
+    next_token: str | None
+
+
+class Client:
+    """A connection, made by `connect`. Threads may share it, its queues and its messages."""
+
+    def __init__(self, transport: Transport) -> None:
+        self.transport = transport
+
+    def __repr__(self) -> str:
+        return f"Client({self.transport!r})"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.transport.close()
+
+    def call(self, action: str, /, **members: Any) -> Members:
+        """Call any action of SQS or rowq, with the API's own parameter names."""
+        return self.transport.call(action, members)
+
+    def queue(self, name: str) -> "Queue":
+        """Refer to a queue. This sends no request, so it does not check that the queue exists."""
+        return Queue(self, name)
+
+    def transaction(self) -> Transaction:
+        """Use this in a `with` block, which commits unless it raises. It needs a direct client."""
+        return Transaction(self)
+
+    def create_queue(
+        self, name: str, /, *, tags: Mapping[str, str] | None = None, **attributes: Setting
+    ) -> "Queue":
+        """Create the queue, unless it exists with these attributes. `NAME.fifo` is FIFO."""
+        queue = self.queue(name)
+        if queue.is_fifo:
+            attributes.setdefault("FifoQueue", True)
+        self.call(
+            "CreateQueue",
+            QueueName=name,
+            Attributes=values.settings(attributes),
+            tags=dict(tags or {}),
+        )
+        return queue
+
+    def queues(self, prefix: str = "") -> Iterator["Queue"]:
+        """Every queue that the caller has rights on, in order of name."""
+        return _list_queues(self, "ListQueues", "QueueUrls", QueueNamePrefix=prefix)
 
 
 @dataclass(frozen=True)
 class Queue:
-    client: "Client" = field(repr=False)
+    client: Client = field(repr=False)
     name: str
 
     def __post_init__(self) -> None:
-        # The service would read only what follows a slash, and so act on another queue.
+        # The service ignores everything before a slash, so it would act on another queue.
         if not isinstance(self.name, str) or not self.name or "/" in self.name:
             raise InvalidRequest(f"{self.name!r} is not a queue's name, such as 'jobs'.")
 
@@ -74,21 +110,21 @@ class Queue:
         return self.name.endswith(".fifo")
 
     def call(self, action: str, /, **members: Any) -> Members:
-        """Make any action that takes a QueueUrl, on this queue."""
+        """Call any action that takes a QueueUrl, on this queue."""
         return self.client.call(action, QueueUrl=self.name, **members)
 
     def url(self) -> str:
-        """What other SQS clients know the queue by."""
+        """Return the queue's URL, for use with other SQS clients."""
         return str(self.client.call("GetQueueUrl", QueueName=self.name)["QueueUrl"])
 
     def attributes(self, *names: str) -> dict[str, str]:
-        """Those that are named, or all of them."""
-        answer = self.call("GetQueueAttributes", AttributeNames=list(names or ["All"]))
-        return dict(answer.get("Attributes", {}))
+        """Return the named attributes, or all of them if none is named."""
+        response = self.call("GetQueueAttributes", AttributeNames=list(names or ["All"]))
+        return dict(response.get("Attributes", {}))
 
     def counts(self) -> Counts:
-        found = self.attributes(*_COUNTS)
-        return Counts(*(int(found[name]) for name in _COUNTS))
+        found = self.attributes(*COUNT_ATTRIBUTES)
+        return Counts(*(int(found[name]) for name in COUNT_ATTRIBUTES))
 
     def stats(self) -> Stats:
         return Stats.of(self.attributes(*STATS_ATTRIBUTES))
@@ -97,7 +133,7 @@ class Queue:
         self.call("SetQueueAttributes", Attributes=values.settings(attributes))
 
     def pause(self) -> None:
-        """Go on accepting messages, and deliver none."""
+        """Stop delivering messages. The queue still accepts new ones."""
         self.configure(Paused=True)
 
     def resume(self) -> None:
@@ -121,11 +157,11 @@ class Queue:
         self.call("DeleteQueue")
 
     def send(self, body: str, **options: Unpack[SendOptions]) -> Sent:
-        return Sent.of(self.call("SendMessage", **wire.send_members(Outgoing(body, **options))))
+        return Sent.of(self.call("SendMessage", **entries.send_members(Outgoing(body, **options))))
 
     def send_payload(self, payload: payloads.Source, **options: Unpack[SendOptions]) -> Sent:
         """Upload up to 2 GiB, and send a message that points to it. `Message.open` reads it."""
-        members = wire.send_members(Outgoing("", **options))
+        members = entries.send_members(Outgoing("", **options))
         upload = payloads.upload(self, payload)
         members["MessageBody"] = upload["MessageBody"]
         members.setdefault("MessageAttributes", {}).update(upload["MessageAttributes"])
@@ -137,17 +173,18 @@ class Queue:
         *,
         on_sent: Callable[[Any, Sent], object] | None = None,
     ) -> int:
-        """Send in order, holding one batch at a time. Returns how many were sent.
+        """Send messages in order, one batch at a time, and return how many were sent.
 
-        The first batch with a failure is the last: BatchError says what became of each message.
+        Sending stops after the first batch with a failure. BatchError then tells what happened to
+        each message.
         """
         if isinstance(messages, str | bytes | Mapping):
             raise InvalidRequest("send_many takes an iterable of messages. For one, use send.")
         batches = Batches[str | Outgoing](
             self._batch("SendMessageBatch"),
-            wire.send_members,
-            wire.size_bytes,
-            (lambda message, answer: on_sent(message, Sent.of(answer))) if on_sent else None,
+            entries.send_members,
+            entries.size_bytes,
+            (lambda message, response: on_sent(message, Sent.of(response))) if on_sent else None,
             stop_at_failure=True,
         )
         return batches.run(messages)
@@ -160,21 +197,22 @@ class Queue:
         `wait` and `lease` default to the queue's own settings.
         """
         times = {"WaitTimeSeconds": wait, "VisibilityTimeout": lease}
-        answer = self.call(
+        response = self.call(
             "ReceiveMessage",
             MaxNumberOfMessages=limit,
             MessageAttributeNames=["All"],
             MessageSystemAttributeNames=["All"],
             **{name: values.seconds(time) for name, time in times.items() if time is not None},
         )
-        return [Message.of(self, each) for each in answer.get("Messages", ())]
+        return [Message.of(self, each) for each in response.get("Messages", ())]
 
     def messages(
         self, *, wait: Duration | None = None, lease: Duration | None = None, batch: int = 1
     ) -> Generator[Message, None, None]:
-        """Yield messages until none has come for `wait`, or without it, for ever.
+        """Yield messages until none has arrived for `wait`, or forever if `wait` is None.
 
-        The leases of a batch all start at once. Leaving the loop releases those not yet yielded.
+        The leases of a batch all start at once. Leaving the loop releases the messages that have
+        not been yielded yet.
         """
         while leased := deque(self._next_batch(batch, wait, lease)):
             try:
@@ -192,16 +230,19 @@ class Queue:
                     )
 
     def delete_many(self, messages: Iterable[Message], *, latest_lease_only: bool = False) -> int:
-        """As with the next two, a refusal does not stop the others. BatchError lists them all."""
-        call = self._batch("DeleteMessageBatch", **wire.delete_condition(latest_lease_only))
-        return Batches(call, wire.delete_members).run(messages)
+        """If some messages fail, the others are still deleted, and BatchError lists the failures.
+
+        `release_many` and `extend_many` handle failures in the same way.
+        """
+        call = self._batch("DeleteMessageBatch", **entries.delete_condition(latest_lease_only))
+        return Batches(call, entries.delete_members).run(messages)
 
     def release_many(self, messages: Iterable[Message], delay: When = 0) -> int:
-        members_of = partial(wire.release_members, delay=delay)
+        members_of = partial(entries.release_members, delay=delay)
         return Batches(self._batch("ChangeMessageVisibilityBatch"), members_of).run(messages)
 
     def extend_many(self, messages: Iterable[Message], lease: When) -> int:
-        members_of = partial(wire.extend_members, lease=lease)
+        members_of = partial(entries.extend_members, lease=lease)
         return Batches(self._batch("ChangeMessageVisibilityBatch"), members_of).run(messages)
 
     def peek(
@@ -211,7 +252,7 @@ class Queue:
         filter: Filter | None = None,  # noqa: A002
         page_size: int | None = None,
     ) -> Iterator[Peeked]:
-        """Look at the messages, a page at a time, without leasing any. Each comes once."""
+        """Yield each message once, without leasing it."""
         token = None
         seen: set[int] = set()
         while True:
@@ -230,18 +271,18 @@ class Queue:
         limit: int | None = None,
         token: str | None = None,
     ) -> Page:
-        members = values.present(
+        members = values.without_none(
             State=state and str(state),
             Filter=values.pattern(filter),
             MaxResults=limit,
             NextToken=token,
         )
-        answer = self.call("PeekMessages", **members)
-        messages = [Peeked.of(self, each) for each in answer.get("Messages", ())]
-        return Page(messages, answer.get("NextToken"))
+        response = self.call("PeekMessages", **members)
+        messages = [Peeked.of(self, each) for each in response.get("Messages", ())]
+        return Page(messages, response.get("NextToken"))
 
     def get(self, message_id: str) -> Peeked:
-        """Look at one message. Raises MessageNotFound."""
+        """Read one message without leasing it. Raises MessageNotFound."""
         return Peeked.of(self, self.call("GetMessage", MessageId=message_id)["Message"])
 
     def cancel(self, message_id: str) -> None:
@@ -250,7 +291,9 @@ class Queue:
 
     def sources(self) -> Iterator["Queue"]:
         """The queues that have this one as their dead-letter queue."""
-        return listed(self.client, "ListDeadLetterSourceQueues", "queueUrls", QueueUrl=self.name)
+        return _list_queues(
+            self.client, "ListDeadLetterSourceQueues", "queueUrls", QueueUrl=self.name
+        )
 
     def redrive(
         self,
@@ -261,23 +304,23 @@ class Queue:
         filter: Filter | None = None,  # noqa: A002
         dry_run: bool = False,
     ) -> MoveTask:
-        """Start moving dead letters back to where each came from, or `to` one queue."""
+        """Start moving dead letters back to their source queues, or to the queue `to`."""
         if isinstance(ids, str):
             raise InvalidRequest("`ids` takes a list of message ids, not one str.")
-        order = values.present(
+        order = values.without_none(
             MaxNumberOfMessagesPerSecond=per_second,
             MessageIds=None if ids is None else list(ids),
             Filter=values.pattern(filter),
             DryRun=dry_run,
         )
-        return move_tasks.start(self, to.name if isinstance(to, Queue) else to, order)
+        return MoveTask.start(self, to.name if isinstance(to, Queue) else to, order)
 
     def moves(self) -> list[MoveTask]:
         """The last ten move tasks out of this queue, the newest first."""
-        return move_tasks.latest(self)
+        return MoveTask.latest(self)
 
     def _batch(self, action: str, **members: Any) -> Callable[[list[Members]], Members]:
-        return lambda entries: self.call(action, Entries=entries, **members)
+        return lambda batch: self.call(action, Entries=batch, **members)
 
     def _next_batch(
         self, limit: int, wait: Duration | None, lease: Duration | None
@@ -293,22 +336,12 @@ class Queue:
 def _not_yet_seen(messages: list[Peeked], seen: set[int]) -> Iterator[Peeked]:
     """A standard queue lists a message again if it was received between two pages."""
     for message in messages:
-        # A number takes half the memory of the id's text.
+        # An int takes half the memory of the id's text.
         if (number := UUID(message.id).int) not in seen:
             seen.add(number)
             yield message
 
 
-def paged(client: "Client", action: str, member: str, **members: Any) -> Iterator[Any]:
-    """What the list `member` holds, in every page of an action's answer."""
-    while True:
-        page = client.call(action, **members)
-        yield from page.get(member, ())
-        if not page.get("NextToken"):
-            return
-        members["NextToken"] = page["NextToken"]
-
-
-def listed(client: "Client", action: str, urls: str, **members: Any) -> Iterator[Queue]:
-    for url in paged(client, action, urls, MaxResults=PAGE_SIZE, **members):
+def _list_queues(client: Client, action: str, urls: str, **members: Any) -> Iterator[Queue]:
+    for url in paged(client.transport, action, urls, MaxResults=PAGE_SIZE, **members):
         yield client.queue(url.rpartition("/")[2])
