@@ -21,8 +21,8 @@ from benchmarks.figures import Figure
 from benchmarks.monitoring import MINUTES_A_MONTH
 from rowq.engine import Outgoing
 from rowq.engine.erasure import service as erasure
-from rowq.handlers.survey import Survey
 from rowq.jobs import Host, background_jobs, run_in_order
+from rowq.jobs.queue_gauges import QueueGauges
 from rowq.store import EXPIRES, Put
 from rowq_server.payload_folder import PayloadFolder
 from tests.pump.lambdas import Platform
@@ -198,7 +198,7 @@ async def _idle(way: str) -> Use:
     # The platform runs the pumps' job.
     payloads = PayloadFolder(None, engine.clock)
     jobs = background_jobs(
-        engine, Host(watch_task, payloads, publish_gauges=Survey(engine).advance)
+        engine, Host(watch_task, payloads, publish_gauges=QueueGauges(engine).run)
     )
     # Erasure has a round twice a day, which these few minutes would weigh far too heavily.
     ended = erasure.Round(started_ms=engine.clock.now_ms(), has_gaps=0)

@@ -24,7 +24,7 @@ from botocore.client import BaseClient
 
 from benchmarks.figures import Figure
 from tests.handlers import events
-from tests.rig import direct, ministack
+from tests.rig import direct, function_logs, ministack  # noqa: F401
 
 COLD_BUDGET = 1.3
 OWN_BUDGET_MS = 0.5

@@ -13,11 +13,11 @@ from benchmarks.cost import FIFO_ATTRIBUTES, QUEUE, SENDER
 from benchmarks.figures import Figure
 from rowq.engine import Engine, Outgoing
 from rowq.engine.base.clock import ManualClock, SystemClock
-from rowq.handlers.survey import Survey
-from rowq.handlers.traffic import report_request
+from rowq.jobs.queue_gauges import QueueGauges
 from rowq.protocol import Response, Traffic
 from rowq.store.dynamodb import DynamoStore
 from rowq.store.sqlite import SqliteStore
+from rowq.telemetry.request_metrics import publish_request_metrics
 
 MINUTES_A_MONTH = 730 * 60
 # The round's place and the list of queues, which are read once however many queues there are.
@@ -67,7 +67,7 @@ async def _measure(backlog: Backlog) -> list[Figure]:
     clock.advance(60_000)
     store.bill = Bill()
     with redirect_stdout(io.StringIO()) as log:
-        await Survey(engine).advance()
+        await QueueGauges(engine).run()
     units = store.bill.read_units - SHARED_READS
     dollars = units * MINUTES_A_MONTH * READ_UNIT_PRICE / 1e6
     figures = [Figure(f"read units: {backlog.name}", units, note=f"${dollars:.2f} a month")]
@@ -75,7 +75,7 @@ async def _measure(backlog: Backlog) -> list[Figure]:
         gauges, totals = log.getvalue().splitlines()
         with redirect_stdout(io.StringIO()) as send:
             sent = Response(200, {}, b"", queue=name, traffic=Traffic(sent=1, sent_bytes=200))
-            await report_request(engine, sent)
+            await publish_request_metrics(engine, sent)
         lines = {"a queue's gauges": gauges, "the totals": totals, "a send": send.getvalue()}
         figures += [Figure(f"bytes of log: {what}", len(line)) for what, line in lines.items()]
     await store.close()

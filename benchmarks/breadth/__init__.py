@@ -27,7 +27,7 @@ INTERFACES: list[Interface] = [
     console.CONSOLE,
     background.PUMP,
     background.REDRIVE,
-    background.CHORES,
+    background.JOBS,
 ]
 
 

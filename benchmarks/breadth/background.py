@@ -14,7 +14,7 @@ from benchmarks.breadth.cases import FLAT, LINEAR, Case, Interface
 from benchmarks.breadth.site import DEAD, NO_MATCH, Site
 from benchmarks.cost import SENDER
 from rowq.engine import Change, Outgoing
-from rowq.handlers.survey import Survey
+from rowq.jobs.queue_gauges import QueueGauges
 from tests.pump import lambdas
 from tests.simulation import world
 from tests.simulation.virtual_time import pass_ms
@@ -125,20 +125,20 @@ def _count_changes(s: Site) -> Act:
     return lambda: s.wait(s.engine.count(changes))
 
 
-def _survey(s: Site) -> Act:
-    def survey() -> None:
+def _gauges(s: Site) -> Act:
+    def publish() -> None:
         with patch.dict(os.environ, ROWQ_DEPLOYMENT="production"), redirect_stdout(StringIO()):
-            s.wait(Survey(s.engine).advance())
+            s.wait(QueueGauges(s.engine).run())
 
-    return survey
+    return publish
 
 
-CHORES = Interface(
+JOBS = Interface(
     "chores",
     ["count", "gauges", "upkeep"],
     [
         Case("count, a batch of the stream", LINEAR, _count_changes),
-        Case("gauges", LINEAR, _survey),
+        Case("gauges", LINEAR, _gauges),
         Case("upkeep", LINEAR, lambda s: lambda: s.wait(s.engine.upkeep())),
     ],
 )

@@ -215,7 +215,7 @@ def _handler(site: Site) -> Any:
     session.events.register("before-call", lambda **_: answer)
     loop = SimpleNamespace(run_until_complete=site.wait)
     environment = events.API_ENVIRONMENT | {"ROWQ_BUCKET": "none", "ROWQ_ACCOUNT": site.account}
-    with mock.patch("rowq.handlers.endpoints.S3Payloads", return_value=site.payloads):
+    with mock.patch("rowq.handlers.http.endpoints.S3Payloads", return_value=site.payloads):
         return api_handler(site.engine, loop, session, environment)
 
 

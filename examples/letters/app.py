@@ -151,7 +151,7 @@ class Letters(Stack):
 app = App()
 with TemporaryDirectory() as folder:
     # The functions, beside the installed rowq and Powertools.
-    libraries = asset.folder("aws_lambda_powertools", "typing_extensions")
+    libraries = asset.folder()
     for source in (libraries, Path(__file__).with_name("functions")):
         shutil.copytree(source, folder, dirs_exist_ok=True)
     Letters(

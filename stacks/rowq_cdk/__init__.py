@@ -6,7 +6,7 @@ from rowq_cdk.existing import ExistingStorage
 from rowq_cdk.key import Key
 from rowq_cdk.queue import Queue
 from rowq_cdk.queue_settings import RedriveAllowPolicy, RetryBackoff
-from rowq_cdk.service import Service
+from rowq_cdk.service_construct import Service
 from rowq_cdk.stack import RowqStack
 
 __all__ = [

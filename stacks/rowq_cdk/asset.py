@@ -12,6 +12,8 @@ from pathlib import Path
 
 # That of the functions' runtime.
 PYTHON = (3, 14)
+# Lambda's runtime provides boto3, and jmespath for Powertools.
+BUNDLED = ("rowq", "cachetools", "aws_lambda_powertools", "typing_extensions")
 
 
 @cache
@@ -19,7 +21,7 @@ def folder(*others: str) -> Path:
     """Assemble `rowq` and these modules, which must be pure Python. The runtime brings boto3."""
     root = Path(tempfile.mkdtemp(prefix="rowq-asset-"))
     atexit.register(shutil.rmtree, root)
-    for module in ("rowq", "cachetools", *others):
+    for module in {*BUNDLED, *others}:
         for source, name in _files(module):
             target = root / name
             target.parent.mkdir(parents=True, exist_ok=True)

@@ -10,8 +10,7 @@ from constructs import Construct, IConstruct
 from rowq.access.scopes import Right
 from rowq.engine import MAX_RECEIVES
 from rowq_cdk import consumer, direct_access
-from rowq_cdk.base_service import BaseService
-from rowq_cdk.metrics import QueueMetrics
+from rowq_cdk.monitoring.queue_metrics import QueueMetrics
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,32 +31,7 @@ class DeadLetterQueue:
 
 
 class BaseQueue(QueueMetrics):
-    """Whatever needs the queue to exist depends on `self.resources`: none, if it is imported."""
-
-    def __init__(
-        self, scope: Construct, construct_id: str, *, service: BaseService, queue_name: str
-    ) -> None:
-        super().__init__(scope, construct_id)
-        self.service = service
-        self.queue_name = queue_name
-        self.fifo = queue_name.endswith(".fifo")
-        self.dead_letter_queue: DeadLetterQueue | None = None
-        self.resources: list[Construct] = []
-
-    @property
-    def queue_arn(self) -> str:
-        """In SQS's form, which clients parse. IAM knows nothing of it."""
-        stack = Stack.of(self)
-        return f"arn:aws:sqs:{stack.region}:{stack.account}:{self.queue_name}"
-
-    @property
-    def queue_url(self) -> str:
-        """At the IAM endpoint, for the roles that have been granted something."""
-        return f"{self.service.iam_endpoint}/{Stack.of(self).account}/{self.queue_name}"
-
-    @property
-    def queue_url_for_keys(self) -> str:
-        return f"{self.service.endpoint}/{Stack.of(self).account}/{self.queue_name}"
+    dead_letter_queue: DeadLetterQueue | None = None
 
     add_consumer = consumer.add_consumer
 

@@ -7,8 +7,8 @@ from aws_cdk import CustomResource, Duration, Fn, Stack
 from aws_cdk import aws_kms as kms
 from constructs import Construct
 
-from rowq_cdk.base_storage import BaseStorage, ImportedStorage
-from rowq_cdk.provisioning import TIMEOUT
+from rowq_cdk.service.base_storage import BaseStorage, ImportedStorage
+from rowq_cdk.service.provisioning import TIMEOUT
 
 
 def export_name(deployment: str, output: str) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import Any, NamedTuple, cast
 from weakref import WeakKeyDictionary
 
 from aws_cdk import Duration, Names, Stack, Token
@@ -11,15 +11,13 @@ from constructs import Construct, IConstruct
 
 from rowq.engine import MAX_BATCH, InvalidParameterValue
 from rowq.pump.settings import CONCURRENCY, MAX_TIMEOUT_S, FilterConflict, Settings
-
-if TYPE_CHECKING:
-    from rowq_cdk.base_queue import BaseQueue
+from rowq_cdk.queue_identity import QueueIdentity
 
 LAMBDA_TIMEOUT_S = 3
 
 
 class _Enabled(NamedTuple):
-    queue: "BaseQueue"
+    queue: QueueIdentity
     function_path: str
     has_filters: bool
 
@@ -29,7 +27,7 @@ _ENABLED = WeakKeyDictionary[IConstruct, list[_Enabled]]()
 
 
 def add_consumer(
-    queue: "BaseQueue",
+    queue: QueueIdentity,
     function: lambda_.IFunction,
     *,
     batch_size: int = MAX_BATCH,
@@ -91,7 +89,7 @@ def _enable(new: _Enabled) -> None:
     enabled.append(new)
 
 
-def _is_same_queue(one: "BaseQueue", other: "BaseQueue") -> bool:
+def _is_same_queue(one: QueueIdentity, other: QueueIdentity) -> bool:
     """Two stacks may go to different accounts, so a deployment's name counts only within one."""
     is_same_service = one.service is other.service or (
         one.service.deployment == other.service.deployment and Stack.of(one) is Stack.of(other)
@@ -112,7 +110,7 @@ def _seconds(duration: Duration) -> Any:
     return duration.to_seconds()
 
 
-def _check(settings: Settings, queue: "BaseQueue") -> None:
+def _check(settings: Settings, queue: QueueIdentity) -> None:
     """What is known only at deployment is checked then."""
     numbers = [value for value in vars(settings).values() if type(value) is not tuple]
     if any(map(Token.is_unresolved, numbers)):

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from aws_cdk import Stack, Token
@@ -12,10 +12,8 @@ from aws_cdk import aws_lambda as lambda_
 from rowq.engine import QUEUE_NAME, record_key
 from rowq.store import Table, lifetimes, payloads
 from rowq_cdk.base_service import BaseService
-from rowq_cdk.policy_placement import Placement
-
-if TYPE_CHECKING:
-    from rowq_cdk.base_queue import BaseQueue
+from rowq_cdk.queue_identity import QueueIdentity
+from rowq_cdk.service.policy_placement import PolicyPlacement
 
 
 class _Right(NamedTuple):
@@ -52,7 +50,7 @@ class _Use(NamedTuple):
     if_standard: Sequence[_Right] = ()
     on_payloads: Sequence[str] = ()
 
-    def rights(self, queue: "BaseQueue") -> list[_Right]:
+    def rights(self, queue: QueueIdentity) -> list[_Right]:
         # A name that is not known until deployment may be of either kind.
         maybe_fifo = queue.fifo or Token.is_unresolved(queue.queue_name)
         return [
@@ -87,13 +85,13 @@ class _Policy:
     """
 
     def __init__(self, service: BaseService, principal: iam.IPrincipal) -> None:
-        self._placement = Placement(principal, name=f"RowqDirect{service.node.addr[:8]}")
+        self._placement = PolicyPlacement(principal, name=f"RowqDirect{service.node.addr[:8]}")
         self._on_tables: dict[_Right, tuple[iam.PolicyStatement, dict[str, None]]] = {}
         self._on_objects: dict[tuple[str, ...], iam.PolicyStatement] = {}
         service.storage.grant_requesting_cleanup(principal)
         service.storage.grant_key(principal, through="s3", actions=["Decrypt", "GenerateDataKey"])
 
-    def allow(self, use: _Use, queue: "BaseQueue") -> None:
+    def allow(self, use: _Use, queue: QueueIdentity) -> None:
         name, storage = queue.queue_name, queue.service.storage
         # No name holds a `#` or a `/`, so these prefixes cannot reach into a longer one.
         for right in use.rights(queue):
@@ -112,7 +110,7 @@ class _Policy:
             self._allow_objects(queue, use.on_payloads, [payloads.PREFIX])
 
     def _allow_objects(
-        self, queue: "BaseQueue", actions: Sequence[str], folders: Sequence[str]
+        self, queue: QueueIdentity, actions: Sequence[str], folders: Sequence[str]
     ) -> None:
         objects = tuple(f"{each}{queue.queue_name}/*" for each in folders)
         if objects not in self._on_objects:
@@ -127,12 +125,12 @@ _POLICIES = WeakKeyDictionary[BaseService, dict[object, _Policy]]()
 
 
 def grant_direct_access(
-    queue: "BaseQueue",
+    queue: QueueIdentity,
     grantee: iam.IGrantable,
     *,
     send: bool,
     consume: bool,
-    dead_letter_queue: "BaseQueue | None",
+    dead_letter_queue: QueueIdentity | None,
 ) -> None:
     """A consumer moves spent messages itself, so it may also put to `dead_letter_queue`."""
     if not (send or consume):

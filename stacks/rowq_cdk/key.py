@@ -12,7 +12,7 @@ from rowq.access.scopes import Right, Scope
 from rowq.engine import InvalidParameterValue
 from rowq_cdk.base_queue import BaseQueue
 from rowq_cdk.base_service import BaseService
-from rowq_cdk.provisioning import key_secrets_prefix
+from rowq_cdk.service.provisioning import key_secrets_prefix
 
 
 class Key(Construct):

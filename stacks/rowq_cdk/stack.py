@@ -6,7 +6,7 @@ from aws_cdk import Environment, Stack, Token
 from aws_cdk import aws_kms as kms
 from constructs import Construct
 
-from rowq_cdk.service import Service
+from rowq_cdk.service_construct import Service
 
 
 class RowqStack(Stack):

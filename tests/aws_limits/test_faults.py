@@ -7,7 +7,7 @@ import pytest
 from botocore.exceptions import ConnectTimeoutError, ReadTimeoutError
 
 from rowq.engine.base import retrying_store
-from rowq.handlers.gateway import ANSWER_WITHIN_MS
+from rowq.handlers.http.gateway import RESPONSE_DEADLINE_MS
 from rowq.store import Key, Put, Table, Throttled, Uncertain
 from tests.aws_limits.strict import answer, cancelled, error, s3_error
 
@@ -149,7 +149,7 @@ async def test_a_call_that_keeps_failing_gives_up_well_inside_the_gateways_time(
     aws.fault, began_ms = stalled, clock.now_ms()
     with pytest.raises(Uncertain):
         await engine.store.transact([PUT])
-    assert clock.now_ms() - began_ms < ANSWER_WITHIN_MS / 2
+    assert clock.now_ms() - began_ms < RESPONSE_DEADLINE_MS / 2
 
 
 async def test_a_throttle_that_gives_no_reason_but_a_hot_key_opens_lanes(aws, engine, create, send):

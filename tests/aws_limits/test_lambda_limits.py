@@ -13,7 +13,7 @@ from rowq.engine import Attribute, Engine, Order, Outgoing
 from rowq.engine.model.attributes import MAX_MESSAGE_BYTES
 from rowq.engine.model.validation import MAX_TRACE_HEADER_BYTES
 from rowq.engine.operations.peek import MAX_PEEKED
-from rowq.handlers import gateway
+from rowq.handlers.http import gateway
 from rowq.protocol import Service
 from rowq.pump import events
 from rowq.store.sqlite import SqliteStore
@@ -81,7 +81,7 @@ def invoke(engine, service):
 
     async def invoke(event, status=200):
         assert len(json.dumps(event)) <= LAMBDA_BYTES
-        answer = await gateway.answer(engine, service, event, Context())
+        answer = await gateway.respond(engine, service, event, Context())
         assert len(json.dumps(answer)) <= LAMBDA_BYTES
         assert answer["statusCode"] == status, answer["body"][:500]
         return answer["body"]

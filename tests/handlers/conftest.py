@@ -15,7 +15,7 @@ from botocore.exceptions import EndpointConnectionError
 from rowq.store.resources import Resources, create_resources
 from tests.handlers.cloudformation import Site
 from tests.handlers.events import ADMIN_KEY_SECRET, API_ENVIRONMENT, KEY, KEY_ROOT_SECRET
-from tests.rig import moto
+from tests.rig import function_logs, moto
 
 
 class Secret:
@@ -64,18 +64,11 @@ def resources(session):
     return resources
 
 
-class AsLambdaDoes(logging.Formatter):
-    """A line of JSON, with the record's extra fields."""
-
-    def format(self, record):
-        return json.dumps({**vars(record), "message": super().format(record)}, default=str)
-
-
 @pytest.fixture
 def logs(caplog):
     caplog.set_level(logging.INFO, "rowq")
     handler = logging.StreamHandler(io.StringIO())
-    handler.setFormatter(AsLambdaDoes())
+    handler.setFormatter(function_logs.formatter)
     logging.getLogger("rowq").addHandler(handler)
     yield handler.stream
     logging.getLogger("rowq").removeHandler(handler)
@@ -101,7 +94,7 @@ def load(session, resources, secret, monkeypatch):
                 patch.setattr(boto3, "Session", lambda: session)
                 if clock:
                     patch.setattr("rowq.engine.engine.SystemClock", lambda: clock)
-                runtime = importlib.import_module("rowq.handlers.runtime")
+                runtime = importlib.import_module("rowq.handlers.shared.runtime")
             running.enter_context(closing(runtime.loop))
             return runpy.run_module(f"rowq.handlers.{module}")["handler"]
 
@@ -112,7 +105,7 @@ def load(session, resources, secret, monkeypatch):
 @pytest.fixture
 def runtime():
     """That of the function last loaded, to prepare and to inspect what it works on."""
-    return lambda: sys.modules["rowq.handlers.runtime"]
+    return lambda: sys.modules["rowq.handlers.shared.runtime"]
 
 
 @pytest.fixture
@@ -131,7 +124,7 @@ def site(load, runtime, secret, clock, monkeypatch):
 
 def forget_warm_modules():
     """The runtime, and the modules that keep a part of it."""
-    warm = ("rowq.handlers.runtime", "rowq.handlers.chores.", "rowq.handlers.provisioning.")
+    warm = ("rowq.handlers.shared.", "rowq.handlers.provisioning.")
     for name in [name for name in sys.modules if name.startswith(warm)]:
         package, _, module = name.rpartition(".")
         del sys.modules[name]

@@ -34,6 +34,10 @@ API_ENVIRONMENT = {
 @dataclass
 class Context:
     remaining_ms: int = 29_000
+    function_name = "rowq-function"
+    memory_limit_in_mb = 512
+    invoked_function_arn = f"arn:aws:lambda:us-east-1:{ACCOUNT}:function:rowq-function"
+    aws_request_id = "52fdfc07-2182-154f-163f-5f0f9a621d72"
 
     def get_remaining_time_in_millis(self):
         return self.remaining_ms

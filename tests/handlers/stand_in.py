@@ -7,15 +7,13 @@ import sys
 from types import SimpleNamespace
 from unittest import mock
 
-from rowq.handlers.solitude import Solitude
+from tests.rig import function_logs  # noqa: F401
 
-_RUNTIME = "rowq.handlers.runtime"
+_RUNTIME = "rowq.handlers.shared.runtime"
 
 
 def api_handler(engine, loop, session, environment):
-    sys.modules[_RUNTIME] = SimpleNamespace(
-        engine=engine, loop=loop, session=session, solitude=Solitude()
-    )
+    sys.modules[_RUNTIME] = SimpleNamespace(engine=engine, loop=loop, session=session)
     try:
         with mock.patch.dict(os.environ, environment):
             return runpy.run_module("rowq.handlers.api")["handler"]

@@ -6,17 +6,15 @@ import re
 from random import Random
 
 import pytest
-from aws_lambda_powertools.metrics import EphemeralMetrics
 
 from rowq.engine import Outgoing
-from rowq.handlers import traffic
-from rowq.handlers.metrics import Metric, publish
 from rowq.protocol import Traffic
-from rowq.pump.aws_lambda import Invoker
 from rowq.pump.consumers import Consumer, Consumers
-from rowq.pump.doorbell import Doorbell
+from rowq.pump.invoker import Invoker
 from rowq.pump.settings import Settings
+from rowq.pump.starter import PumpStarter
 from rowq.store import StoreError
+from rowq.telemetry import request_metrics
 from tests.handlers.events import ACCOUNT, HOST, Context, http_event, json_event
 from tests.rig.emf import by_queue, metrics
 from tests.stack.conftest import built, template  # noqa: F401 (fixtures)
@@ -71,10 +69,9 @@ def test_a_send_is_answered_and_counted_though_the_record_cannot_be_read_again(
     call, runtime, monkeypatch, capsys
 ):
     engine = runtime().engine
-    send, could_block = engine.send, []
+    send = engine.send
 
     async def unreadable(name):
-        could_block.append(runtime().solitude.holds())
         raise StoreError("denied")
 
     async def send_and_break(*arguments, **options):
@@ -86,7 +83,6 @@ def test_a_send_is_answered_and_counted_though_the_record_cannot_be_read_again(
     monkeypatch.setattr(engine, "send", send_and_break)
     assert "MessageId" in call("SendMessage", MessageBody="hello")
     assert by_queue(capsys)["jobs"]["NumberOfMessagesSent"] == [1]
-    assert could_block == [False]  # Or the read could not be given up.
 
 
 @pytest.fixture
@@ -112,7 +108,7 @@ def pump_three(load, runtime, monkeypatch):
             settings=Settings(reports_failures=True, **settings),
         )
         run(Consumers(engine, rng).put(consumer))
-        run(Doorbell(engine, start, rng).tick())
+        run(PumpStarter(engine, start, rng).start_for_all())
         pump(*starts, Context())
 
     monkeypatch.setattr(Invoker, "call", fail_the_first)
@@ -133,7 +129,7 @@ def test_a_pump_counts_what_its_filters_delete(pump_three, capsys):
 
 async def test_a_long_run_reports_as_it_goes_and_when_it_fails(capsys, monkeypatch):
     monkeypatch.setenv("ROWQ_DEPLOYMENT", "staging")
-    monkeypatch.setattr(traffic, "PUMP_REPORT_S", 0)
+    monkeypatch.setattr(request_metrics, "PUMP_INTERVAL_S", 0)
     total = Traffic()
 
     async def work():
@@ -144,7 +140,7 @@ async def test_a_long_run_reports_as_it_goes_and_when_it_fails(capsys, monkeypat
         raise StoreError("denied")
 
     with pytest.raises(StoreError):
-        await traffic.report_during(work(), "jobs", total)
+        await request_metrics.publish_pump_metrics(work(), "jobs", total)
     assert by_queue(capsys) == {"jobs": {"NumberOfMessagesReceived": [2]}}
 
 
@@ -237,7 +233,7 @@ def test_the_stack_watches_exactly_what_the_functions_publish(
         "QueuesNearExpiry",
     }
 
-    from rowq_cdk.metrics import QueueMetrics  # slow to import
+    from rowq_cdk.monitoring.queue_metrics import QueueMetrics  # slow to import
 
     class Names:
         def _metric(self, name, *_):
@@ -245,18 +241,3 @@ def test_the_stack_watches_exactly_what_the_functions_publish(
 
     methods = [method for name, method in vars(QueueMetrics).items() if name.startswith("metric_")]
     assert {method(Names()) for method in methods} == {m[1] for m in published if len(m) == 4}
-
-
-def test_a_line_of_metrics_is_what_awss_own_library_would_write(capsys, monkeypatch):
-    monkeypatch.setenv("ROWQ_DEPLOYMENT", "staging")
-    publish([Metric("Sent", [2]), Metric("Size", [1.5, 1.5], "Bytes")], queue="jobs")
-    ours = json.loads(capsys.readouterr().out)
-
-    library = EphemeralMetrics(namespace="rowq")
-    library.add_dimension("Deployment", "staging")
-    library.add_dimension("QueueName", "jobs")
-    for sample in [("Sent", "Count", 2), ("Size", "Bytes", 1.5), ("Size", "Bytes", 1.5)]:
-        library.add_metric(*sample)
-    theirs = library.serialize_metric_set()
-    assert ours["_aws"].pop("Timestamp") == pytest.approx(theirs["_aws"].pop("Timestamp"), abs=1e6)
-    assert ours == theirs

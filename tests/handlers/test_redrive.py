@@ -7,7 +7,7 @@ from botocore.awsrequest import AWSResponse
 from botocore.exceptions import EndpointConnectionError
 
 from rowq.engine import Order, Outgoing, Status
-from rowq.handlers.executions import PATIENCE_MS, SHIFT_MS, STEP_MS
+from rowq.jobs.move_executions import EXECUTION_MS, START_TIMEOUT_MS, STEP_MS
 from tests.handlers.events import ACCOUNT, MACHINE, Context, json_event
 
 DEAD_ARN = f"arn:aws:sqs:us-east-1:{ACCOUNT}:dead"
@@ -106,13 +106,13 @@ def test_a_task_is_handed_to_a_new_execution_each_day_and_goes_on_where_it_was(
 ):
     task_id = site.start()
     site.tick()
-    clock.advance(SHIFT_MS - 500)
+    clock.advance(EXECUTION_MS - 500)
     last = site.step(machine.inputs[f"{task_id}-0"])
     assert (last["status"], last["moved"], last["more"]) == ("RUNNING", 1, False)
     machine.statuses[f"{task_id}-0"] = "SUCCEEDED"
 
     site.tick()
-    assert machine.inputs[f"{task_id}-1"]["until_ms"] == last["until_ms"] + SHIFT_MS
+    assert machine.inputs[f"{task_id}-1"]["until_ms"] == last["until_ms"] + EXECUTION_MS
     assert site.step(machine.inputs[f"{task_id}-1"])["moved"] == 3
     site.tick()
     assert len(machine.inputs) == 2
@@ -146,7 +146,7 @@ def test_a_task_fails_once_its_execution_has_died(site, machine, status):
 def test_a_task_fails_if_its_execution_keeps_refusing_to_start(site, machine, clock):
     machine.starts = False
     site.start()
-    clock.advance(PATIENCE_MS - 1)
+    clock.advance(START_TIMEOUT_MS - 1)
     site.tick()
     assert site.task().status is Status.RUNNING
     clock.advance(1)
@@ -165,7 +165,7 @@ def test_a_tick_that_cannot_see_the_executions_fails_itself_and_no_task(site, ma
     site.start()
     site.tick()
     machine.describes = False
-    clock.advance(2 * PATIENCE_MS)
+    clock.advance(2 * START_TIMEOUT_MS)
     with pytest.raises(RuntimeError, match=r"These jobs failed: moves$"):
         site.tick()
     assert site.task().status is Status.RUNNING

@@ -9,10 +9,10 @@ from typing import NamedTuple
 from rowq.engine import Engine, Outgoing
 from rowq.engine.base.errors import TryAgain
 from rowq.pump.consumers import Consumer, Consumers
-from rowq.pump.doorbell import Doorbell
-from rowq.pump.interfaces import Failed, NotRun, Unanswered
+from rowq.pump.interfaces import FunctionFailed, NotInvoked, OutcomeUnknown
+from rowq.pump.run import PumpRun
 from rowq.pump.settings import Settings
-from rowq.pump.shift import Shift
+from rowq.pump.starter import PumpStarter
 from rowq.store import StoreError
 from tests.simulation.link import Faults, Link
 from tests.simulation.virtual_time import SkewedClock, pass_ms, true_ms
@@ -60,7 +60,7 @@ class Function:
     def start(self, event):
         if self.missing or (self.reserved is not None and self.running >= self.reserved):
             self.refusals += 1
-            raise NotRun("Not now.", lasting=self.missing)
+            raise NotInvoked("Not now.", permanent=self.missing)
         self.calls.append(Call(true_ms(), json.loads(event), len(event)))
         self.running += 1
         self.most_running = max(self.most_running, self.running)
@@ -144,26 +144,28 @@ class Platform:
     async def _stream(self):
         while True:
             engine, link = self.world.instance()
-            doorbell = Doorbell(engine, self.start, self.rng)
+            starter = PumpStarter(engine, self.start, self.rng)
             while not link.crashed.done():
                 await pass_ms(STREAM_MS)
                 changes, self.world.cloud.stream = self.world.cloud.stream, []
                 partitions = [change.key.partition for change in changes if change.after]
                 if partitions and not self._happens():
                     self.rings += 1
-                    await self._until_crash(link, doorbell.answer(partitions))
+                    await self._until_crash(link, starter.start_for_partitions(partitions))
 
     async def _ticks(self):
         while True:
             await pass_ms(60_000)
             engine, link = self.world.instance()
-            self._spawn(self._until_crash(link, Doorbell(engine, self.start, self.rng).tick()))
+            self._spawn(
+                self._until_crash(link, PumpStarter(engine, self.start, self.rng).start_for_all())
+            )
 
     async def start(self, start):
         for _ in range(0 if self._happens() else 1 + self._happens()):
             self._spawn(self._pump(start))
         if self._happens():
-            raise Unanswered("The answer was lost.")
+            raise OutcomeUnknown("The answer was lost.")
 
     async def _pump(self, start):
         await pass_ms(START_MS)
@@ -175,14 +177,14 @@ class Platform:
             running = self.functions[start.function_arn].start(event)
             self._tasks.append(running)
             if self._happens():
-                raise Unanswered("The connection broke.")
+                raise OutcomeUnknown("The connection broke.")
             if (answer := await asyncio.shield(running)) is None:
-                raise Failed("It threw.")
+                raise FunctionFailed("It threw.")
             return answer
 
         async def handler():
             if consumer := await Consumers(engine, self.rng).find(start.queue, start.function_arn):
-                await Shift(engine, consumer, call, start.ticket, self.rng).work(for_ms=PUMP_MS)
+                await PumpRun(engine, consumer, call, start.ticket, self.rng).run(for_ms=PUMP_MS)
 
         self.starts.append(start)
         self.pumps[start.queue].add(link)

@@ -5,8 +5,8 @@ from random import Random
 import pytest
 
 from rowq.engine import Engine
-from rowq.pump.doorbell import Doorbell
-from rowq.pump.interfaces import NotRun
+from rowq.pump.interfaces import NotInvoked
+from rowq.pump.starter import PumpStarter
 from rowq.store import StoreError
 from tests.pump.lambdas import Platform, throw
 from tests.simulation.script import simulated
@@ -74,10 +74,10 @@ async def test_a_function_that_is_missing_is_reported_and_one_that_throws_is_not
 @simulated
 async def test_a_pump_that_cannot_be_started_is_reported(caplog):
     async def refuse(start):
-        raise NotRun("Throttled.")
+        raise NotInvoked("Throttled.")
 
     platform = Platform()
     await platform.consumer()
     await platform.send("job")
-    await Doorbell(platform.engine, refuse, Random(0)).tick()
+    await PumpStarter(platform.engine, refuse, Random(0)).start_for_all()
     assert reported(caplog) == {("jobs", "start a pump")}

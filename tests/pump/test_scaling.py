@@ -2,8 +2,8 @@
 
 import pytest
 
-from rowq.pump.shares import PUMPS
-from rowq.pump.shift import REST_MS
+from rowq.pump.concurrency import LEASES_PREFIX
+from rowq.pump.run import COOLDOWN_MS
 from tests.pump.lambdas import Platform
 from tests.simulation.script import simulated
 from tests.simulation.virtual_time import pass_ms, true_ms
@@ -68,7 +68,7 @@ async def test_a_message_that_comes_as_a_pump_leaves_does_not_wait_for_the_tick(
     await pass_ms(500)
     [link] = platform.pumps["jobs"]
     leaving = link.gate(
-        lambda call: call.kind == "write" and call.subject.key.partition.startswith(PUMPS)
+        lambda call: call.kind == "write" and call.subject.key.partition.startswith(LEASES_PREFIX)
     )
     await leaving.reached.wait()
     await platform.send("b")
@@ -170,7 +170,7 @@ async def test_throttling_uses_up_no_receive_and_slows_no_other_queue(reserved):
     assert 0 < throttled.refusals < 40
     assert not platform.pumps["jobs"]
     throttled.reserved = None
-    await pass_ms(REST_MS + 62_000)
+    await pass_ms(COOLDOWN_MS + 62_000)
     assert {count for call in throttled.calls for count in call.receives} == {1}
     assert (len(throttled.bodies), await platform.left()) == (300, 0)
 

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from rowq.handlers.executions import SHIFT_MS, STEP_MS
+from rowq.jobs.move_executions import EXECUTION_MS, STEP_MS
 from tests.rig.cdk import PROJECT
 from tests.stack.templates import properties, rights, short
 
@@ -46,8 +46,8 @@ def test_ten_million_messages_at_one_a_second_stay_within_every_limit(definition
 
     task_ms = 10_000_000 * 1000
     assert events(task_ms) == 1_433_409 > HISTORY_EVENTS
-    assert math.ceil(task_ms / SHIFT_MS) == 116
-    assert events(SHIFT_MS) == 12_431 < HISTORY_EVENTS
+    assert math.ceil(task_ms / EXECUTION_MS) == 116
+    assert events(EXECUTION_MS) == 12_431 < HISTORY_EVENTS
 
     [step] = [
         each
@@ -60,7 +60,7 @@ def test_ten_million_messages_at_one_a_second_stay_within_every_limit(definition
         for n in range(retry["MaxAttempts"])
     )
     assert (retry["ErrorEquals"], pauses_s) == (["States.ALL"], 846)
-    assert SHIFT_MS / 1000 + step["Timeout"] + pauses_s < definition["TimeoutSeconds"] < YEAR_S
+    assert EXECUTION_MS / 1000 + step["Timeout"] + pauses_s < definition["TimeoutSeconds"] < YEAR_S
 
 
 def test_the_tick_runs_each_minute_and_may_start_and_watch_only_this_machine(resources):

@@ -35,11 +35,11 @@ KINDS = {
         rf"visibility [\w-]+\.fifo#\w+#\d+ {_ROW}",
     ],
     "handlers/provisioning/keys.py _delivery": ["queues #delivered .+"],
-    "handlers/provisioning/requests.py _serve": ["queues #declared#.+ .+"],
-    "handlers/survey.py PLACE": ["queues #survey place"],
+    "handlers/provisioning/requests.py _handle": ["queues #declared#.+ .+"],
+    "jobs/queue_gauges.py PROGRESS_KEY": ["queues #survey place"],
     "pump/consumers.py _key": ["queues #consumers .+"],
-    "pump/consumers.py ring": ["visibility .+#bell 0+"],
-    "pump/shares.py __init__": ["queues #pumps#.+ .+"],
+    "pump/consumers.py trigger": ["visibility .+#bell 0+"],
+    "pump/concurrency.py __init__": ["queues #pumps#.+ .+"],
 }
 PATTERNS = {pattern for patterns in KINDS.values() for pattern in patterns}
 # These only give a key to an item that they have read.

@@ -24,10 +24,10 @@ from rowq.engine.base.clock import ManualClock
 from rowq.engine.operations.receive_cleanup import MAX_LEASED_IN_PLACE
 from rowq.engine.queues.record_format import FORMAT
 from rowq.handlers.provisioning import requests
-from rowq.handlers.survey import Survey
+from rowq.jobs.queue_gauges import QueueGauges
+from rowq.pump.concurrency import ConcurrencyLease, LeaseStore
 from rowq.pump.consumers import Consumer, Consumers
 from rowq.pump.settings import Settings
-from rowq.pump.shares import Share, Shares
 from rowq.store.dynamodb import DynamoStore
 from rowq.store.payloads import DAYS, TAG, Payload, Pointer
 from rowq.store.payloads.names import seal_digest
@@ -78,9 +78,11 @@ async def fill(store):
     await Grants(engine).add(ROLE, Scope.of({"Consume": ["jobs"]}))
     await Consumers(engine, Random(0)).put(CONSUMER)
     until_ms = MADE_MS + 600_000
-    await Shares(engine, CONSUMER).change(lambda _: {"ticket": Share(3, until_ms, until_ms)})
-    with mock.patch("rowq.handlers.survey.publish"):
-        await Survey(engine).advance()
+    await LeaseStore(engine, CONSUMER).change(
+        lambda _: {"ticket": ConcurrencyLease(3, until_ms, until_ms)}
+    )
+    with mock.patch("rowq.jobs.queue_gauges.publish"):
+        await QueueGauges(engine).run()
     told["key"] = await declare_key(engine, "Create")
     await engine.upkeep()
     return told | {"now_ms": engine.clock.now_ms()}
@@ -94,7 +96,7 @@ async def declare_key(engine, request_type):
         put_secret_value=lambda **members: delivered.update(json.loads(members["SecretString"])),
     )
     session = SimpleNamespace(client=lambda *_, **__: secrets)
-    runtime = {"rowq.handlers.runtime": SimpleNamespace(engine=engine, session=session)}
+    runtime = {"rowq.handlers.shared.runtime": SimpleNamespace(engine=engine, session=session)}
     with (
         mock.patch.dict(sys.modules, runtime),
         mock.patch.dict(os.environ, ROWQ_KEY_ROOT_SECRET=""),
@@ -110,7 +112,7 @@ async def declare_key(engine, request_type):
         "ResourceProperties": {"Settings": json.dumps(settings)},
         **({} if request_type == "Create" else {"PhysicalResourceId": "app-key"}),
     }
-    answer = await requests.answer(engine, {"Key": kind}, request, within_s=60)
+    answer = await requests.respond(engine, {"Key": kind}, request, within_s=60)
     assert answer["Status"] == "SUCCESS", answer
     return delivered
 

@@ -23,9 +23,9 @@ from rowq.access.issued_keys import IssuedKeys, fixed_root
 from rowq.engine import Engine, Outgoing, State, Status
 from rowq.engine.base.clock import ManualClock
 from rowq.engine.queues.record_format import FORMAT
-from rowq.handlers.survey import Survey
+from rowq.jobs.queue_gauges import QueueGauges
+from rowq.pump.concurrency import LeaseStore
 from rowq.pump.consumers import Consumers
-from rowq.pump.shares import Shares
 from rowq.store import Table, lifetimes
 from rowq.store.dynamodb import DynamoStore, item_from_wire
 from rowq.store.payloads import DAYS, Payload
@@ -110,9 +110,9 @@ async def check_callers_and_consumers(engine, told, root):
     (grant,) = await Grants(engine).page("", 10)
     assert (grant.arn, grant.scope) == (make.ROLE, Scope.of({"Consume": ["jobs"]}))
     assert await Consumers(engine, Random(0)).all() == [make.CONSUMER]
-    assert (await Shares(engine, make.CONSUMER).read())["ticket"].calls == 3
-    with mock.patch("rowq.handlers.survey.publish") as publish:
-        await Survey(engine).advance()
+    assert (await LeaseStore(engine, make.CONSUMER).read())["ticket"].calls == 3
+    with mock.patch("rowq.jobs.queue_gauges.publish") as publish:
+        await QueueGauges(engine).run()
     assert ("DeadLetters", [2], "Count") in publish.call_args.args[0]
 
 

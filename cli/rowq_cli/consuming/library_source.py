@@ -9,7 +9,7 @@ from rowq.client import Message, Queue
 from rowq.client.errors import Unavailable
 from rowq.client.transport import Members
 from rowq.engine import Delivery
-from rowq.pump.interfaces import Unreachable, log_stale
+from rowq.pump.interfaces import QueueUnavailable, log_stale
 
 T = TypeVar("T")
 
@@ -45,7 +45,9 @@ class LibrarySource:
         if filtered and deleted:
             log.warning("Deleted %d messages that matched no filter.", deleted)
 
-    async def release(self, handles: Sequence[str], after_s: int, *, counted: bool) -> None:
+    async def change_visibility(
+        self, handles: Sequence[str], after_s: int, *, counted: bool
+    ) -> None:
         """SQS's protocol cannot take a receive back."""
         entries = _entries(handles, VisibilityTimeout=after_s)
         await self._call("ChangeMessageVisibilityBatch", "released", entries)
@@ -72,4 +74,4 @@ async def _reaching(call: Callable[[], T]) -> T:
     try:
         return await asyncio.to_thread(call)
     except Unavailable as error:
-        raise Unreachable(str(error)) from error
+        raise QueueUnavailable(str(error)) from error

@@ -15,7 +15,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from pkgutil import resolve_name
 
-from rowq.pump.interfaces import Failed, NotRun
+from rowq.pump.interfaces import FunctionFailed, NotInvoked
 
 
 @dataclass
@@ -45,7 +45,7 @@ class LocalFunction:
         self._idle: list[_Instance] = []
 
     def warm(self) -> None:
-        """Raises `NotRun` if the handler cannot be loaded."""
+        """Raises `NotInvoked` if the handler cannot be loaded."""
         self._idle.append(_Instance(self._handler, self._timeout_s))
 
     async def call(self, event: bytes) -> bytes:
@@ -56,7 +56,7 @@ class LocalFunction:
         answer = await asyncio.to_thread(instance.call, event)
         self._idle.append(instance)
         if answer is None:
-            raise Failed("It threw an error.")
+            raise FunctionFailed("It threw an error.")
         return answer
 
     def close(self) -> None:
@@ -78,10 +78,10 @@ class _Instance:
             fault = "its process ended"
         if fault:
             self.end()
-            raise NotRun(f"Could not load {handler}: {fault}")
+            raise NotInvoked(f"Could not load {handler}: {fault}")
 
     def call(self, event: bytes) -> bytes | None:
-        """None if the handler threw. After `Failed`, the instance is no more."""
+        """None if the handler threw. After `FunctionFailed`, the instance is no more."""
         try:
             self._pipe.send(event)
             if self._pipe.poll(self._timeout_s):
@@ -91,7 +91,7 @@ class _Instance:
         except (EOFError, OSError):
             reason = "Its process ended."
         self.end()
-        raise Failed(reason)
+        raise FunctionFailed(reason)
 
     def end(self) -> None:
         self._process.kill()

@@ -10,8 +10,8 @@ import click
 from rowq.client import Queue
 from rowq.client.signals import on_signal
 from rowq.engine import SystemClock
-from rowq.pump.batches import CALLS_AT_ONCE
-from rowq.pump.interfaces import NotRun
+from rowq.pump.batch import CALLS_AT_ONCE
+from rowq.pump.interfaces import NotInvoked
 from rowq.pump.pump import Pump
 from rowq.pump.settings import Settings
 from rowq_cli.consuming.library_source import LibrarySource
@@ -24,7 +24,7 @@ def run(queue: Queue, handler: str, settings: Settings) -> None:
     with closing(LocalFunction(handler, settings.timeout_s)) as function:
         try:
             function.warm()
-        except NotRun as error:
+        except NotInvoked as error:
             raise click.UsageError(str(error)) from None
         pump = Pump(source, function.call, settings, SystemClock())
         greeting = f"Feeding {handler} from {queue.name}."

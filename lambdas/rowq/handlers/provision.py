@@ -4,12 +4,22 @@ import json
 from typing import Any
 from urllib.request import Request, urlopen
 
-from rowq.handlers.context import Context
-from rowq.handlers.provisioning import Kind, consumers, grants, keys, queues, requests, tables
-from rowq.handlers.runtime import engine, loop
+from aws_lambda_powertools.utilities.typing import LambdaContext
+
+from rowq.handlers.provisioning import (
+    ResourceType,
+    consumers,
+    grants,
+    keys,
+    queues,
+    requests,
+    tables,
+)
+from rowq.handlers.shared.runtime import engine, loop
+from rowq.telemetry.logs import log_invocation
 
 # By the name that follows `Custom::Rowq` in a resource's type.
-KINDS: dict[str, Kind] = {
+RESOURCE_TYPES: dict[str, ResourceType] = {
     "Consumer": consumers,
     "Grant": grants,
     "Key": keys,
@@ -17,13 +27,16 @@ KINDS: dict[str, Kind] = {
     "Tables": tables,
 }
 
-ANSWER_S = 15
+RESPONSE_TIMEOUT_S = 15
 
 
-def handler(event: dict[str, Any], context: Context) -> None:
-    within_s = context.get_remaining_time_in_millis() / 1000 - ANSWER_S
-    answer = loop.run_until_complete(requests.answer(engine, KINDS, event, within_s=within_s))
+@log_invocation
+def handler(event: dict[str, Any], context: LambdaContext) -> None:
+    within_s = context.get_remaining_time_in_millis() / 1000 - RESPONSE_TIMEOUT_S
+    response = loop.run_until_complete(
+        requests.respond(engine, RESOURCE_TYPES, event, within_s=within_s)
+    )
     # The link is signed for an empty type. Should the call fail, Lambda repeats the invocation.
     headers = {"Content-Type": ""}
-    put = Request(event["ResponseURL"], json.dumps(answer).encode(), headers, method="PUT")
-    urlopen(put, timeout=ANSWER_S).close()
+    put = Request(event["ResponseURL"], json.dumps(response).encode(), headers, method="PUT")
+    urlopen(put, timeout=RESPONSE_TIMEOUT_S).close()

@@ -5,15 +5,17 @@ from functools import cache, partial
 from random import Random
 from typing import Any
 
-from rowq.handlers.context import Context
-from rowq.handlers.metrics import Metric, publish
-from rowq.handlers.runtime import engine, loop, session
-from rowq.handlers.traffic import report_during
-from rowq.pump.aws_lambda import Invoker
-from rowq.pump.batches import SLACK_S
+from aws_lambda_powertools.utilities.typing import LambdaContext
+
+from rowq.handlers.shared.runtime import engine, loop, session
+from rowq.pump.batch import SLACK_S
 from rowq.pump.consumers import Consumers
-from rowq.pump.doorbell import Start
-from rowq.pump.shift import Shift
+from rowq.pump.invoker import Invoker
+from rowq.pump.run import PumpRun
+from rowq.pump.starter import PumpRequest
+from rowq.telemetry.logs import log_invocation
+from rowq.telemetry.metrics import Metric, publish
+from rowq.telemetry.request_metrics import publish_pump_metrics
 
 log = logging.getLogger(__name__)
 
@@ -21,15 +23,16 @@ rng = Random()
 consumers = Consumers(engine, rng)
 
 
-def handler(event: dict[str, Any], context: Context) -> None:
-    start = Start(*(event[name] for name in Start._fields))
+@log_invocation
+def handler(event: dict[str, Any], context: LambdaContext) -> None:
+    start = PumpRequest(*(event[name] for name in PumpRequest._fields))
     log.info("Pumping", extra={"queue": start.queue, "consumer": start.function_arn})
     if consumer := loop.run_until_complete(consumers.find(start.queue, start.function_arn)):
         function = partial(_invoker(consumer.settings.timeout_s).call, consumer.function_arn)
         on_filtered = partial(_publish_filtered, start.queue)
-        shift = Shift(engine, consumer, function, start.ticket, rng, on_filtered)
-        work = shift.work(for_ms=context.get_remaining_time_in_millis())
-        loop.run_until_complete(report_during(work, start.queue, shift.traffic))
+        shift = PumpRun(engine, consumer, function, start.ticket, rng, on_filtered)
+        work = shift.run(for_ms=context.get_remaining_time_in_millis())
+        loop.run_until_complete(publish_pump_metrics(work, start.queue, shift.traffic))
 
 
 def _publish_filtered(queue: str, count: int) -> None:
@@ -38,4 +41,4 @@ def _publish_filtered(queue: str, count: int) -> None:
 
 @cache
 def _invoker(timeout_s: int) -> Invoker:
-    return Invoker(session, patience_s=timeout_s + SLACK_S)
+    return Invoker(session, read_timeout_s=timeout_s + SLACK_S)

@@ -3,14 +3,17 @@
 import logging
 from typing import Any
 
-from rowq.handlers.context import Context
-from rowq.handlers.executions import STEP_MS
-from rowq.handlers.runtime import engine, loop
+from aws_lambda_powertools.utilities.typing import LambdaContext
+
+from rowq.handlers.shared.runtime import engine, loop
+from rowq.jobs.move_executions import STEP_MS
+from rowq.telemetry.logs import log_invocation
 
 log = logging.getLogger(__name__)
 
 
-def handler(event: dict[str, Any], context: Context) -> dict[str, Any]:
+@log_invocation
+def handler(event: dict[str, Any], context: LambdaContext) -> dict[str, Any]:
     for_ms = min(STEP_MS, event["until_ms"] - engine.clock.now_ms())
     step = engine.moves.advance(event["source"], event["task"], for_ms=for_ms)
     task = loop.run_until_complete(step)

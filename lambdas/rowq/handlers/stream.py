@@ -3,19 +3,22 @@
 import logging
 from typing import Any
 
+from aws_lambda_powertools.utilities.typing import LambdaContext
+
 from rowq.engine import Change
-from rowq.handlers.context import Context
-from rowq.handlers.runtime import engine, loop
+from rowq.handlers.shared.runtime import engine, loop
 from rowq.store.dynamodb import item_from_wire
 from rowq.store.items import PARTITION, SORT, Key, Table
 from rowq.store.resources import Resources
+from rowq.telemetry.logs import log_invocation
 
 log = logging.getLogger(__name__)
 
 _MESSAGES_STREAM = f":table/{Resources.from_environment().tables[Table.MESSAGES]}/stream/"
 
 
-def handler(event: dict[str, Any], context: Context) -> None:
+@log_invocation
+def handler(event: dict[str, Any], context: LambdaContext) -> None:
     changes = [
         _change(record["dynamodb"], record.get("eventSourceARN", "")) for record in event["Records"]
     ]

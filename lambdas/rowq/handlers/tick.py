@@ -3,25 +3,30 @@
 import os
 from typing import Any
 
-from rowq.handlers.chores import gauges, moves, pumps
-from rowq.handlers.context import Context
-from rowq.handlers.runtime import engine, loop, session
-from rowq.jobs import Host, background_jobs, run_concurrently
-from rowq.store.payloads.s3 import S3Payloads
+from aws_lambda_powertools.utilities.typing import LambdaContext
 
-# Time to say which job ran late before Lambda ends the invocation.
+from rowq.handlers.shared.pump_starter import starter
+from rowq.handlers.shared.runtime import engine, loop, session
+from rowq.jobs import Host, background_jobs, run_concurrently
+from rowq.jobs.move_executions import MoveExecutions
+from rowq.jobs.queue_gauges import QueueGauges
+from rowq.store.payloads.s3 import S3Payloads
+from rowq.telemetry.logs import log_invocation
+
+# Leaves time to log which job timed out before Lambda ends the invocation.
 MARGIN_MS = 2_000
 
 host = Host(
-    moves.executions.watch,
+    MoveExecutions(engine, session, os.environ["ROWQ_REDRIVE_MACHINE"]).watch,
     S3Payloads(os.environ["ROWQ_BUCKET"], session),
-    start_pumps=pumps.run,
-    publish_gauges=gauges.run,
+    start_pumps=starter.start_for_all,
+    publish_gauges=QueueGauges(engine).run,
 )
 jobs = background_jobs(engine, host)
 
 
-def handler(event: dict[str, Any], context: Context) -> None:
+@log_invocation
+def handler(event: dict[str, Any], context: LambdaContext) -> None:
     within_s = (context.get_remaining_time_in_millis() - MARGIN_MS) / 1000
     if failed := loop.run_until_complete(run_concurrently(engine, jobs, within_s=within_s)):
         raise RuntimeError(f"These jobs failed: {', '.join(failed)}")

@@ -28,9 +28,9 @@ from rowq.store import (
 FORMAT = 1
 # Outside every queue's prefix, so that no right to a queue is a right to name a function.
 CONSUMERS = "#consumers"
-BELL = "#bell"
+TRIGGER_SUFFIX = "#bell"
 MAX_CONSUMERS = 10_000
-KEPT_S = 86_400
+ITEM_TTL_S = 86_400
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,7 +95,7 @@ class Consumers:
             raise conflict
         # For the messages that are waiting, once no doorbell still believes in no consumer.
         await self._clock.sleep(CACHE_MS)
-        await self.ring(consumer.queue)
+        await self.trigger(consumer.queue)
 
     async def remove(self, queue: str, function_arn: str) -> None:
         await self._store.write(Delete(_key(queue, function_arn)))
@@ -111,14 +111,17 @@ class Consumers:
     async def all(self) -> list[Consumer]:
         return await self._between("", "~")
 
-    async def ring(self, queue: str) -> None:
+    async def trigger(self, queue: str) -> None:
         """Ring the doorbell with an empty row in no lane, which receivers and counters pass by.
 
         Lambda cuts a chain of invocations at 16, but starts counting afresh after a stream.
         """
-        key = Key(Table.VISIBILITY, queue + BELL, time_bound(0))
+        key = Key(Table.VISIBILITY, queue + TRIGGER_SUFFIX, time_bound(0))
         # A write that changes nothing makes no record.
-        row = {"rung": self._rng.getrandbits(48), EXPIRES: self._clock.now_ms() // 1000 + KEPT_S}
+        row = {
+            "rung": self._rng.getrandbits(48),
+            EXPIRES: self._clock.now_ms() // 1000 + ITEM_TTL_S,
+        }
         await self._store.write(Put(key, row))
 
     async def _conflict(self, consumer: Consumer, replacing: str) -> FilterConflict | None:

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from rowq.engine import Delivery, Engine, QueueError, TryAgain, queue_name_in_arn
 from rowq.protocol.traffic import Traffic
-from rowq.pump.interfaces import Unreachable, log_stale
+from rowq.pump.interfaces import QueueUnavailable, log_stale
 from rowq.store import StoreError
 
 T = TypeVar("T")
@@ -25,28 +25,32 @@ class EngineSource:
         return queue_name_in_arn(self.arn)
 
     async def visibility_s(self) -> int:
-        return (await _reaching(self.engine.queue(self._name))).visibility_s
+        return (await _translate_errors(self.engine.queue(self._name))).visibility_s
 
     async def receive(self, limit: int, lease_s: int, *, may_wait: bool) -> list[Delivery]:
         # A long poll would look only once a second, and looking costs less than a pump's waiting.
-        deliveries = await _reaching(
+        deliveries = await _translate_errors(
             self.engine.receive(self._name, limit=limit, visibility_s=lease_s, wait_s=0)
         )
         self.traffic.received += len(deliveries)
         return deliveries
 
     async def delete(self, handles: Sequence[str], *, filtered: bool = False) -> None:
-        outcomes = await _reaching(self.engine.delete(self._name, handles, latest_lease_only=True))
+        outcomes = await _translate_errors(
+            self.engine.delete(self._name, handles, latest_lease_only=True)
+        )
         deleted = outcomes.count(None)
         self.traffic.deleted += deleted
         if filtered and deleted and self.on_filtered:
             self.on_filtered(deleted)
         self._log_stale("deleted", outcomes)
 
-    async def release(self, handles: Sequence[str], after_s: int, *, counted: bool) -> None:
+    async def change_visibility(
+        self, handles: Sequence[str], after_s: int, *, counted: bool
+    ) -> None:
         changes = [(handle, after_s) for handle in handles]
         change = self.engine.change_visibility(self._name, changes, counted=counted)
-        self._log_stale("released", await _reaching(change))
+        self._log_stale("released", await _translate_errors(change))
 
     def report(self, activity: str, error: Exception) -> None:
         self.engine.errors.report(self._name, activity, error)
@@ -56,8 +60,8 @@ class EngineSource:
         log_stale(self._name, verb, [type(each).__name__ for each in outcomes if each])
 
 
-async def _reaching(call: Awaitable[T]) -> T:
+async def _translate_errors(call: Awaitable[T]) -> T:
     try:
         return await call
     except (StoreError, TryAgain) as error:
-        raise Unreachable(str(error)) from error
+        raise QueueUnavailable(str(error)) from error

@@ -6,7 +6,7 @@ from typing import Any
 
 from rowq.engine import Delivery, record_of
 from rowq.protocol.digests import md5_of_attributes, md5_of_body
-from rowq.pump.interfaces import Failed
+from rowq.pump.interfaces import FunctionFailed
 
 MAX_EVENT_BYTES = 6 * 2**20
 
@@ -44,7 +44,7 @@ def reported_failures(answer: bytes, message_ids: Collection[str]) -> set[str]:
             raise TypeError
         failed = {failure["itemIdentifier"] for failure in failures or ()}
     except (ValueError, RecursionError, AttributeError, TypeError, KeyError):
-        raise Failed("Its answer is not in the form of a partial batch response.") from None
+        raise FunctionFailed("Its answer is not in the form of a partial batch response.") from None
     if not failed.issubset(message_ids):
-        raise Failed("Its answer has an itemIdentifier that names no message of the batch.")
+        raise FunctionFailed("Its answer has an itemIdentifier that names no message of the batch.")
     return failed

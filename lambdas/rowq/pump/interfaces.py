@@ -9,7 +9,7 @@ from rowq.engine import Delivery
 log = logging.getLogger(__name__)
 
 
-class Unreachable(Exception):
+class QueueUnavailable(Exception):
     """The queue did not answer, and may do so next time. Any other error stops the pump."""
 
 
@@ -30,7 +30,9 @@ class Source(Protocol):
         `filtered` says that the messages matched no filter, and never reached the function.
         """
 
-    async def release(self, handles: Sequence[str], after_s: int, *, counted: bool) -> None:
+    async def change_visibility(
+        self, handles: Sequence[str], after_s: int, *, counted: bool
+    ) -> None:
         """Unless `counted`, the delivery should cost the messages no receive."""
 
     def report(self, activity: str, error: Exception) -> None:
@@ -49,19 +51,19 @@ def log_stale(queue: str, verb: str, codes: Sequence[str]) -> None:
         )
 
 
-class Failed(Exception):
+class FunctionFailed(Exception):
     """The function ran, and threw or timed out."""
 
 
-class NotRun(Exception):
+class NotInvoked(Exception):
     """The function was not started. It is throttled or, if `lasting`, missing or forbidden."""
 
-    def __init__(self, reason: str, *, lasting: bool = False) -> None:
+    def __init__(self, reason: str, *, permanent: bool = False) -> None:
         super().__init__(reason)
-        self.lasting = lasting
+        self.permanent = permanent
 
 
-class Unanswered(Exception):
+class OutcomeUnknown(Exception):
     """The function may still be running."""
 
 

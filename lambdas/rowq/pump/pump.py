@@ -6,17 +6,24 @@ import math
 
 from rowq.engine import Clock
 from rowq.pump import events
-from rowq.pump.batches import POLL_MS, SLACK_S, Batch
-from rowq.pump.interfaces import Failed, Function, NotRun, Source, Unanswered, Unreachable
+from rowq.pump.batch import POLL_MS, SLACK_S, Batch
+from rowq.pump.interfaces import (
+    Function,
+    FunctionFailed,
+    NotInvoked,
+    OutcomeUnknown,
+    QueueUnavailable,
+    Source,
+)
 from rowq.pump.settings import Settings
 
 log = logging.getLogger(__name__)
 
 # After a call that was not run. It doubles with each further one.
-FIRST_PAUSE_MS = 250
-LONGEST_PAUSE_MS = 8_000
+MIN_BACKOFF_MS = 250
+MAX_BACKOFF_MS = 8_000
 # A function that keeps throwing is slowed to this many calls at once.
-FAILING_CALLS = 5
+MIN_CALLS_WHILE_FAILING = 5
 
 
 class Pump:
@@ -33,19 +40,19 @@ class Pump:
         self._allowed = settings.max_concurrency
         self._allowed_until_ms = math.inf
         # How many calls at once the function seems to bear.
-        self._bearable = settings.max_concurrency
+        self._adaptive_limit = settings.max_concurrency
         # One batch gathers at a time, and one more for each that leaves a backlog.
-        self._gatherers = 1
-        self._gathering = 0
+        self._fill_limit = 1
+        self._filling = 0
         self._found = False
-        self._next_look_ms = 0
-        self._pause_ms = 0
+        self._next_poll_ms = 0
+        self._backoff_ms = 0
         self._paused_until_ms = 0
-        self._worked_ms = clock.now_ms()
+        self._last_work_ms = clock.now_ms()
         self._saturated_ms = 0
         self.stopping = False
         # Whether the function cannot be run, and waiting a few more seconds will not help.
-        self.stuck = False
+        self.cannot_invoke = False
 
     @property
     def batches(self) -> int:
@@ -54,7 +61,7 @@ class Pump:
 
     def idle_for(self, duration_ms: int) -> bool:
         working = any(batch.found for batch in self._batches.values())
-        return not working and self._clock.now_ms() - self._worked_ms >= duration_ms
+        return not working and self._clock.now_ms() - self._last_work_ms >= duration_ms
 
     def saturated_within(self, duration_ms: int) -> bool:
         """Whether it has had as many batches as it is allowed, and the queue may have had more."""
@@ -74,11 +81,11 @@ class Pump:
     async def run(self) -> None:
         while self._batches or not self.stopping:
             self._changed.clear()
-            now_ms, resume_ms = self._clock.now_ms(), max(self._next_look_ms, self._paused_until_ms)
+            now_ms, resume_ms = self._clock.now_ms(), max(self._next_poll_ms, self._paused_until_ms)
             while resume_ms <= now_ms < self._allowed_until_ms and self._has_room():
                 self._start_batch()
             self._note_saturation()
-            wake_ms = resume_ms if resume_ms > now_ms else now_ms + LONGEST_PAUSE_MS
+            wake_ms = resume_ms if resume_ms > now_ms else now_ms + MAX_BACKOFF_MS
             cancel = self._clock.alarm(wake_ms, self._changed.set)
             await self._changed.wait()
             cancel()
@@ -92,21 +99,21 @@ class Pump:
     def _has_room(self) -> bool:
         return (
             not self.stopping
-            and self._gathering < self._gatherers
-            and self.batches < min(self._allowed, self._bearable)
+            and self._filling < self._fill_limit
+            and self.batches < min(self._allowed, self._adaptive_limit)
         )
 
     def _start_batch(self) -> None:
         batch = Batch(self._source, self._settings, self._clock)
-        task = asyncio.create_task(self._serve(batch))
-        self._gathering += 1
+        task = asyncio.create_task(self._process(batch))
+        self._filling += 1
         self._batches[task] = batch
         task.add_done_callback(self._end_batch)
 
     def _end_batch(self, task: asyncio.Task[None]) -> None:
         if self._batches.pop(task).found:
-            # In a FIFO queue, the messages behind these have just become available.
-            self._worked_ms = self._next_look_ms = self._clock.now_ms()
+            # In a FIFO queue, the messages blocked these have just become available.
+            self._last_work_ms = self._next_poll_ms = self._clock.now_ms()
         if not task.cancelled() and (error := task.exception()):
             if self._error is None:
                 self._error = error
@@ -116,67 +123,69 @@ class Pump:
             self.stop()
         self._changed.set()
 
-    async def _serve(self, batch: Batch) -> None:
-        await self._gather(batch)
+    async def _process(self, batch: Batch) -> None:
+        await self._fill(batch)
         if not batch.messages:
             return
         started_ms = self._clock.now_ms()
-        if started_ms >= self._allowed_until_ms or not batch.leases_cover_a_run:
-            await batch.give_back()
+        if started_ms >= self._allowed_until_ms or not batch.leases_outlast_call:
+            await batch.return_unprocessed()
             return
         try:
             failed = await self._call(batch)
-        except NotRun as refusal:
-            self._back_off(refusal)
-            await batch.give_back()
+        except NotInvoked as error:
+            self._back_off(error)
+            await batch.return_unprocessed()
         else:
-            self._pause_ms, self.stuck = 0, False
-            await batch.settle(failed, started_ms=started_ms)
+            self._backoff_ms, self.cannot_invoke = 0, False
+            await batch.finish(failed, started_ms=started_ms)
 
-    async def _gather(self, batch: Batch) -> None:
-        looked_ms = self._clock.now_ms()
+    async def _fill(self, batch: Batch) -> None:
+        polled_ms = self._clock.now_ms()
         try:
-            await batch.gather(hurry=lambda: self.stopping)
-        except Unreachable as error:
+            await batch.fill(should_stop=lambda: self.stopping)
+        except QueueUnavailable as error:
             self._source.report("read the queue's settings", error)
         finally:
-            self._gathering -= 1
+            self._filling -= 1
         self._found = batch.found
-        self._gatherers = min(self._gatherers + 1, self._allowed or 1) if batch.backlog else 1
-        self._next_look_ms = 0 if batch.found else looked_ms + POLL_MS
+        self._fill_limit = min(self._fill_limit + 1, self._allowed or 1) if batch.backlog else 1
+        self._next_poll_ms = 0 if batch.found else polled_ms + POLL_MS
         self._changed.set()
 
     async def _call(self, batch: Batch) -> set[str]:
         """Returns the ids of the messages that failed."""
         settings, ids = self._settings, {message.message_id for message in batch.messages}
-        over_ms = self._clock.now_ms() + (settings.timeout_s + SLACK_S) * 1000
+        latest_end_ms = self._clock.now_ms() + (settings.timeout_s + SLACK_S) * 1000
         try:
             answer = await self._function(batch.take_event())
             failed = events.reported_failures(answer, ids) if settings.reports_failures else set()
-        except Failed as failure:
+        except FunctionFailed as failure:
             log.warning("The function failed a batch of %d. %s", len(ids), failure)
             # As in Lambda, a function that reports its failures is not slowed by them.
-            if not settings.reports_failures and self._bearable > FAILING_CALLS:
-                self._bearable = max(FAILING_CALLS, min(self._bearable, self._allowed) - 1)
+            if not settings.reports_failures and self._adaptive_limit > MIN_CALLS_WHILE_FAILING:
+                self._adaptive_limit = max(
+                    MIN_CALLS_WHILE_FAILING, min(self._adaptive_limit, self._allowed) - 1
+                )
             return ids
-        except Unanswered as doubt:
-            self._source.report("get the answer of a consumer's function", doubt)
+        except OutcomeUnknown as error:
+            self._source.report("get the answer of a consumer's function", error)
             # Until it has surely ended, the call counts toward the cap and keeps its leases.
-            await self._clock.sleep(max(0, over_ms - self._clock.now_ms()))
+            await self._clock.sleep(max(0, latest_end_ms - self._clock.now_ms()))
             return ids
-        self._bearable = min(self._bearable + 1, settings.max_concurrency)
+        self._adaptive_limit = min(self._adaptive_limit + 1, settings.max_concurrency)
         return failed
 
-    def _back_off(self, refusal: NotRun) -> None:
+    def _back_off(self, error: NotInvoked) -> None:
         now_ms = self._clock.now_ms()
-        self._bearable = max(1, min(self._bearable, self.batches) - 1)
+        self._adaptive_limit = max(1, min(self._adaptive_limit, self.batches) - 1)
         # Calls that were refused together count once.
         if now_ms >= self._paused_until_ms:
-            hopeless = self._pause_ms == LONGEST_PAUSE_MS and self.batches == 1
-            self.stuck = refusal.lasting or hopeless
-            if self.stuck:
-                self._source.report("invoke a consumer's function", refusal)
+            is_persistent = self._backoff_ms == MAX_BACKOFF_MS and self.batches == 1
+            self.cannot_invoke = error.permanent or is_persistent
+            if self.cannot_invoke:
+                self._source.report("invoke a consumer's function", error)
             else:
-                log.warning("The function was not run. %s", refusal)
-            self._pause_ms = min(2 * self._pause_ms or FIRST_PAUSE_MS, LONGEST_PAUSE_MS)
-            self._paused_until_ms = now_ms + self._pause_ms
+                log.warning("The function was not run. %s", error)
+            self._backoff_ms = min(2 * self._backoff_ms or MIN_BACKOFF_MS, MAX_BACKOFF_MS)
+            self._paused_until_ms = now_ms + self._backoff_ms

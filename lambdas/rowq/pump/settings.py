@@ -51,7 +51,7 @@ class Settings:
             Pattern.parse(text)
             _pattern_for_pointers(text)
 
-    def wants(self, record: Mapping[str, Any]) -> bool:
+    def matches(self, record: Mapping[str, Any]) -> bool:
         """A large payload is not read, so its pointer passes every rule on the body."""
         if not self.filters:
             return True

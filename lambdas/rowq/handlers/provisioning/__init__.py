@@ -7,7 +7,7 @@ from typing import Any, Protocol
 Settings = dict[str, Any]
 
 
-class Refused(Exception):
+class InvalidResource(Exception):
     """What is declared cannot be had. The text is for whoever deploys."""
 
 
@@ -30,7 +30,7 @@ class Change:
         return self.previous is not None and not self.replaces
 
 
-class Kind(Protocol):
+class ResourceType(Protocol):
     """CloudFormation may repeat a request, so each of these is safe to repeat."""
 
     def identity(self, settings: Settings) -> str:

@@ -3,9 +3,9 @@
 from dataclasses import fields
 from random import Random
 
-from rowq.handlers.provisioning import Change, Refused, Settings
+from rowq.handlers.provisioning import Change, InvalidResource, Settings
 from rowq.handlers.provisioning.stacks import Stacks
-from rowq.handlers.runtime import engine, session
+from rowq.handlers.shared.runtime import engine, session
 from rowq.pump.consumers import Consumer, Consumers
 from rowq.pump.settings import FilterConflict
 
@@ -22,7 +22,9 @@ async def apply(settings: Settings, change: Change) -> None:
     consumer = Consumer.of(settings["consumer"])
     known = {each.name for each in fields(consumer.settings)}
     if unknown := settings["consumer"]["settings"].keys() - known:
-        raise Refused(f"This deployment of rowq knows no setting {min(unknown)}. Upgrade it.")
+        raise InvalidResource(
+            f"This deployment of rowq knows no setting {min(unknown)}. Upgrade it."
+        )
     if not change.is_in_place:
         await engine.queue(consumer.queue)  # An imported queue's name may be misspelt.
     if not settings["enabled"]:
@@ -33,7 +35,7 @@ async def apply(settings: Settings, change: Change) -> None:
     except FilterConflict as conflict:
         if not await stacks.is_rolling_back(change.stack_id):
             advice = "To replace one with the other, remove the first in an earlier deployment."
-            raise Refused(f"{conflict} {advice}") from None
+            raise InvalidResource(f"{conflict} {advice}") from None
         await consumers.put(consumer, force=True)
 
 

@@ -7,7 +7,7 @@ from rowq.access.grants import Grants
 from rowq.access.principal_ids import PrincipalIds
 from rowq.access.scopes import Scope
 from rowq.handlers.provisioning import Change, Settings
-from rowq.handlers.runtime import engine, session
+from rowq.handlers.shared.runtime import engine, session
 
 grants = Grants(engine, PrincipalIds(session).find)
 

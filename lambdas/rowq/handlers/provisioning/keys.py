@@ -10,7 +10,7 @@ from rowq.access.errors import ResourceNotFoundException
 from rowq.access.issued_keys import IssuedKeys
 from rowq.access.scopes import Scope
 from rowq.handlers.provisioning import Change, Settings
-from rowq.handlers.runtime import engine, session
+from rowq.handlers.shared.runtime import engine, session
 from rowq.store import Delete, Key, Put, Table
 
 keys = IssuedKeys(engine, root_in_secret(os.environ["ROWQ_KEY_ROOT_SECRET"], session, engine.clock))

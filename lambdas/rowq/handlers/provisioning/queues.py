@@ -25,9 +25,9 @@ from rowq.engine import (
     changed,
     normalised,
 )
-from rowq.handlers.provisioning import Change, Refused, Settings
+from rowq.handlers.provisioning import Change, InvalidResource, Settings
 from rowq.handlers.provisioning.stacks import Stacks
-from rowq.handlers.runtime import engine, session
+from rowq.handlers.shared.runtime import engine, session
 
 # Well within the function's timeout.
 EXPIRY_CHECK_S = 120
@@ -109,7 +109,7 @@ async def _check(settings: Settings) -> None:
     parse(attributes.get("Policy", ""))
     redrive = attributes.get("RedrivePolicy")
     if redrive and RedrivePolicy.parse(redrive).target == name:
-        raise Refused(f"The queue {name} cannot be its own dead-letter queue.")
+        raise InvalidResource(f"The queue {name} cannot be its own dead-letter queue.")
     if KMS_KEY in attributes:
         await encryption.check(attributes[KMS_KEY])
 
@@ -150,7 +150,7 @@ async def _change(settings: Settings, edit: Edit, change: Change) -> None:
     current = await engine.get_attributes(name, attributes.keys(), arn="")
     if not settings.get("force_retention") and (risk := await _risk_of_expiry(name, attributes)):
         if not await stacks.is_rolling_back(change.stack_id):
-            raise Refused(
+            raise InvalidResource(
                 f"A retention period of {attributes[RETENTION]} s {risk}. Consume or export them "
                 "first, or give the queue force_retention=True."
             )

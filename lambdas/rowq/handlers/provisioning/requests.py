@@ -15,7 +15,7 @@ from typing import Any
 from botocore.exceptions import ClientError
 
 from rowq.engine import Engine, QueueDeletedRecently, QueueError, TryAgain
-from rowq.handlers.provisioning import Change, Kind, Refused, Settings
+from rowq.handlers.provisioning import Change, InvalidResource, ResourceType, Settings
 from rowq.store import Delete, Key, StoreError, Table, Update
 
 log = logging.getLogger(__name__)
@@ -35,42 +35,52 @@ _MEMORY = "memory"
 Request = dict[str, Any]
 
 
-async def answer(
-    engine: Engine, kinds: Mapping[str, Kind], request: Request, *, within_s: float
+async def respond(
+    engine: Engine, kinds: Mapping[str, ResourceType], request: Request, *, within_s: float
 ) -> dict[str, Any]:
     """Never raises: without an answer, the deployment would hang."""
     echoed = {name: request[name] for name in ("StackId", "RequestId", "LogicalResourceId")}
     unchanged = echoed | {"PhysicalResourceId": request.get("PhysicalResourceId", NOT_CREATED)}
     try:
         async with asyncio.timeout(within_s):
-            return unchanged | await _persist(engine, kinds, request) | {"Status": "SUCCESS"}
+            return (
+                unchanged
+                | await _handle_with_retries(engine, kinds, request)
+                | {"Status": "SUCCESS"}
+            )
     except Exception as error:
         log.exception("Failed", extra={"resource": request["LogicalResourceId"]})
-        reason = str(error) if isinstance(error, QueueError | Refused) else repr(error)
-        return unchanged | {"Status": "FAILED", "Reason": _shortened(reason)}
+        reason = str(error) if isinstance(error, QueueError | InvalidResource) else repr(error)
+        return unchanged | {"Status": "FAILED", "Reason": _truncated(reason)}
 
 
-def _shortened(reason: str) -> str:
+def _truncated(reason: str) -> str:
     while len(json.dumps(reason)) > MAX_REASON_BYTES:
         reason = reason[: len(reason) * 3 // 4]
     return reason
 
 
-async def _persist(engine: Engine, kinds: Mapping[str, Kind], request: Request) -> dict[str, Any]:
+async def _handle_with_retries(
+    engine: Engine, kinds: Mapping[str, ResourceType], request: Request
+) -> dict[str, Any]:
     for _ in range(ATTEMPTS - 1):
         try:
-            return await _serve(engine, kinds, request)
+            return await _handle(engine, kinds, request)
         except (ClientError, QueueDeletedRecently, StoreError, TryAgain):
             await engine.clock.sleep(PAUSE_MS)
-    return await _serve(engine, kinds, request)
+    return await _handle(engine, kinds, request)
 
 
-async def _serve(engine: Engine, kinds: Mapping[str, Kind], request: Request) -> dict[str, Any]:
+async def _handle(
+    engine: Engine, kinds: Mapping[str, ResourceType], request: Request
+) -> dict[str, Any]:
     if request.get("PhysicalResourceId") == NOT_CREATED:
         return {}
     name = request["ResourceType"].removeprefix(TYPE_PREFIX)
     if name not in kinds:
-        raise Refused(f"This deployment of rowq knows no {request['ResourceType']}. Upgrade it.")
+        raise InvalidResource(
+            f"This deployment of rowq knows no {request['ResourceType']}. Upgrade it."
+        )
     kind, settings = kinds[name], _settings(request["ResourceProperties"])
     identity = kind.identity(settings)
     # By the stack's name, which a stack that is deployed again onto the same tables keeps.

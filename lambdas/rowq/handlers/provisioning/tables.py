@@ -7,9 +7,9 @@ protection.
 import asyncio
 from typing import Final
 
-from rowq.handlers.provisioning import Change, Refused, Settings
+from rowq.handlers.provisioning import Change, InvalidResource, Settings
 from rowq.handlers.provisioning.stacks import Stacks
-from rowq.handlers.runtime import session
+from rowq.handlers.shared.runtime import session
 from rowq.store.items import EXPIRES, PARTITION, SORT, Table
 
 dynamodb = session.client("dynamodb")
@@ -70,7 +70,7 @@ async def _refuse_a_switch(settings: Settings, change: Change) -> None:
         new = [settings[each] for each in Table if each in left]
         await _unprotect(new, change, during="UPDATE_IN_PROGRESS")
     part, name = next(iter(left.items()))
-    raise Refused(
+    raise InvalidResource(
         f"This deployment would switch the service from {name} to {settings[part]}, and leave "
         "behind what is stored there. To keep the storage, pass it as `existing`. "
         f"To switch, set replace_storage={name} in the context or on the Service."
@@ -105,11 +105,11 @@ def _check(name: str) -> None:
     try:
         table = dynamodb.describe_table(TableName=name)["Table"]
     except dynamodb.exceptions.ResourceNotFoundException:
-        raise Refused(f"The table {name} does not exist.") from None
+        raise InvalidResource(f"The table {name} does not exist.") from None
     if [key["AttributeName"] for key in table["KeySchema"]] != [PARTITION, SORT]:
-        raise Refused(f"The keys of the table {name} are not rowq's.")
+        raise InvalidResource(f"The keys of the table {name} are not rowq's.")
     if table["TableStatus"] == "CREATING":
-        raise Refused(f"The table {name} is still being restored.")
+        raise InvalidResource(f"The table {name} is still being restored.")
 
 
 def _protect(name: str) -> None:
@@ -140,7 +140,7 @@ def _stream_of(name: str) -> str:
         )
         _wait_for(name)
     elif stream["StreamViewType"] != BOTH_IMAGES:
-        raise Refused(f"The stream of the table {name} must have the view {BOTH_IMAGES}.")
+        raise InvalidResource(f"The stream of the table {name} must have the view {BOTH_IMAGES}.")
     return dynamodb.describe_table(TableName=name)["Table"]["LatestStreamArn"]
 
 

@@ -1,1 +1,0 @@
-"""The steps of the background jobs that only a deployment has."""

@@ -1,0 +1,1 @@
+"""What the functions set up once, during a cold start."""

@@ -1,0 +1,80 @@
+"""Invoking functions in Lambda: a consumer's, and the pump's own."""
+
+import asyncio
+import json
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import boto3
+from botocore.config import Config
+from botocore.exceptions import (
+    BotoCoreError,
+    ClientError,
+    ConnectTimeoutError,
+    EndpointConnectionError,
+)
+
+from rowq.pump.concurrency import CALLS_PER_PUMP
+from rowq.pump.interfaces import FunctionFailed, NotInvoked, OutcomeUnknown
+from rowq.pump.starter import PumpRequest
+from rowq.store.lazy_client import LazyClient
+
+# They all fit in the doorbell's timeout.
+START_ATTEMPTS = 3
+
+# With a status of 5xx too, these say that the function's environment could not be made.
+_NOT_STARTED = ("EC2", "ENI", "EFS", "KMS", "SnapStart", "Subnet", "Invalid", "ResourceNotReady")
+
+
+class Invoker:
+    def __init__(self, session: boto3.Session, *, read_timeout_s: int) -> None:
+        config = Config(
+            # A repeat could run a batch twice at once.
+            retries={"mode": "standard", "total_max_attempts": 1},
+            connect_timeout=2,
+            read_timeout=read_timeout_s,
+            max_pool_connections=CALLS_PER_PUMP,
+            tcp_keepalive=True,
+        )
+        self._caller = LazyClient(lambda: session.client("lambda", config=config))
+        # A pump that is started twice runs once, and a connection may have died in a freeze.
+        repeating = config.merge(
+            Config(retries={"mode": "standard", "total_max_attempts": START_ATTEMPTS})
+        )
+        self._starter = LazyClient(lambda: session.client("lambda", config=repeating))
+        self._threads = ThreadPoolExecutor(CALLS_PER_PUMP, thread_name_prefix="rowq-invoke")
+
+    async def call(self, function: str, event: bytes) -> bytes:
+        return await self._on_thread(self._caller, FunctionName=function, Payload=event)
+
+    async def start(self, function: str, start: PumpRequest) -> None:
+        payload = json.dumps(start._asdict()).encode()
+        await self._on_thread(
+            self._starter, FunctionName=function, Payload=payload, InvocationType="Event"
+        )
+
+    async def _on_thread(self, client: LazyClient[Any], **request: Any) -> bytes:
+        loop = asyncio.get_running_loop()
+        return await loop.run_in_executor(self._threads, self._invoke, client, request)
+
+    def _invoke(self, client: LazyClient[Any], request: dict[str, Any]) -> bytes:
+        try:
+            response = client().invoke(**request)
+            answer: bytes = response["Payload"].read()
+        except ClientError as error:
+            raise _translate(error) from None
+        except (ConnectTimeoutError, EndpointConnectionError) as error:
+            raise NotInvoked(str(error)) from None
+        except BotoCoreError as error:
+            raise OutcomeUnknown(str(error)) from None
+        if "FunctionError" in response:
+            # The error's text may quote a message, so it stays in the function's own log.
+            raise FunctionFailed("It threw an error or timed out.")
+        return answer
+
+
+def _translate(error: ClientError) -> NotInvoked | OutcomeUnknown:
+    status = error.response["ResponseMetadata"]["HTTPStatusCode"]
+    if status >= 500 and not error.response["Error"].get("Code", "").startswith(_NOT_STARTED):
+        return OutcomeUnknown(str(error))
+    return NotInvoked(str(error), permanent=status in (403, 404))

@@ -1,0 +1,174 @@
+"""A pump's time in Lambda: claim a share, keep it while there is work, and give it up."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from random import Random
+
+from rowq.engine import CLOCK_BOUND_MS, Engine, QueueDoesNotExist, capture_error, gather_pair
+from rowq.pump.batch import SLACK_S
+from rowq.pump.concurrency import (
+    CALLS_PER_PUMP,
+    LEASE_MS,
+    ConcurrencyLease,
+    Leases,
+    LeaseStore,
+    free_calls,
+)
+from rowq.pump.consumers import Consumer, Consumers
+from rowq.pump.engine_source import EngineSource
+from rowq.pump.interfaces import Function
+from rowq.pump.pump import Pump
+from rowq.pump.starter import has_work
+
+SUPERVISE_MS = 250
+RENEW_MS = 2_000
+# Waiting this long for one more message costs about what starting a pump does.
+IDLE_TIMEOUT_MS = 500
+# A pump counts as saturated for this long after it last was.
+SATURATED_MS = 1_000
+# With a function that may run for nearly as long as a pump can, messages are still taken so long.
+MIN_RECEIVING_MS = 40_000
+# How long no pump is started for a function that cannot be run.
+COOLDOWN_MS = 30_000
+
+
+class PumpRun:
+    def __init__(
+        self,
+        engine: Engine,
+        consumer: Consumer,
+        function: Function,
+        ticket: str,
+        rng: Random,
+        on_filtered: Callable[[int], None] | None = None,
+    ) -> None:
+        self._engine = engine
+        self._clock = engine.clock
+        self._consumer = consumer
+        self._ticket = ticket
+        self._holder = f"{rng.getrandbits(32):x}"
+        self._consumers = Consumers(engine, rng)
+        self._lease_store = LeaseStore(engine, consumer)
+        self._source = EngineSource(engine, consumer.queue_arn, on_filtered=on_filtered)
+        self.traffic = self._source.traffic
+        self._pump = Pump(self._source, function, consumer.settings, engine.clock)
+        self._call_ms = (consumer.settings.timeout_s + SLACK_S) * 1000
+        self._lease = ConcurrencyLease(0, 0, 0)
+        self._started_ms = engine.clock.now_ms()
+        self._needs_trigger = False
+        self._cooling_down = False
+
+    async def run(self, *, for_ms: int) -> None:
+        """Return within that time, unless the function takes nearly all of it."""
+        if not await self._renew():
+            return
+        receiving_ms = max(MIN_RECEIVING_MS, for_ms - self._call_ms - SLACK_S * 1000)
+        pumping = asyncio.create_task(self._pump.run())
+        try:
+            with suppress(QueueDoesNotExist):
+                await gather_pair(
+                    pumping, self._supervise(pumping, self._started_ms + receiving_ms)
+                )
+        except Exception:
+            self._cooling_down = (
+                True  # A successor would probably fail in the same way, and at once.
+            )
+            await self._release_lease()
+            raise
+        await self._release_lease()
+
+    async def _supervise(self, pumping: asyncio.Task[None], last_ms: int) -> None:
+        pump, renewed_ms, polled_ms = self._pump, self._clock.now_ms(), 0
+        try:
+            while not (await asyncio.wait([pumping], timeout=SUPERVISE_MS / 1000))[0]:
+                now_ms = self._clock.now_ms()
+                if pump.cannot_invoke or now_ms >= last_ms:
+                    self._cooling_down = pump.cannot_invoke
+                    pump.stop()
+                elif pump.idle_for(IDLE_TIMEOUT_MS) and now_ms >= polled_ms + RENEW_MS:
+                    polled_ms = now_ms
+                    if not await has_work(self._engine, self._consumer.queue):
+                        pump.stop()
+                if pump.stopping and not pump.batches:
+                    break
+                shrunk = pump.stopping and pump.batches < self._lease.calls
+                changed = shrunk or self._is_accepting(self._lease.calls) != self._lease.accepting
+                if changed or now_ms >= renewed_ms + RENEW_MS:
+                    renewed_ms = now_ms
+                    if failure := await capture_error(self._heartbeat()):
+                        self._source.report("renew a pump's share", failure)
+        finally:
+            pump.stop()
+
+    def _is_accepting(self, calls: int) -> bool:
+        """A saturated pump with a small share takes more itself, once there is more to take."""
+        pump = self._pump
+        full = calls == CALLS_PER_PUMP and pump.saturated_within(SATURATED_MS)
+        return self._cooling_down or not (pump.stopping or full)
+
+    async def _heartbeat(self) -> None:
+        before, consumer = self._lease, self._consumer
+        leases = await self._renew()
+        if not leases or self._is_surplus(leases):
+            self._pump.stop()
+        self._needs_trigger |= before.accepting or before.calls > self._lease.calls
+        if self._lease.accepting:
+            self._needs_trigger = False
+        elif self._needs_trigger and free_calls(consumer, leases) > 0:
+            await self._consumers.trigger(consumer.queue)
+            self._needs_trigger = False
+        if await self._consumers.find(consumer.queue, consumer.function_arn) != consumer:
+            self._pump.stop()
+
+    async def _renew(self) -> Leases:
+        """Returns an empty leases if the share has run out, or is another's."""
+
+        def renew(leases: Leases) -> Leases:
+            if not self._owns(leases):
+                return leases
+            held, unknown = leases[self._ticket].calls, leases[self._ticket].unknown
+            free = max(0, free_calls(self._consumer, leases))
+            calls = self._pump.batches if self._pump.stopping else min(CALLS_PER_PUMP, held + free)
+            expires_ms = self._clock.now_ms() + LEASE_MS
+            reserved_until_ms = expires_ms + self._call_ms + CLOCK_BOUND_MS
+            lease = ConcurrencyLease(
+                calls,
+                expires_ms,
+                reserved_until_ms,
+                self._is_accepting(calls),
+                self._holder,
+                unknown,
+            )
+            return {**leases, self._ticket: lease}
+
+        leases = await self._lease_store.change(renew)
+        if not self._owns(leases):
+            return {}
+        self._lease = leases[self._ticket]
+        self._pump.allow(self._lease.calls, until_ms=self._lease.expires_ms)
+        return leases
+
+    def _owns(self, leases: Leases) -> bool:
+        return self._ticket in leases and leases[self._ticket].holder in ("", self._holder)
+
+    def _is_surplus(self, leases: Leases) -> bool:
+        """Whether an older pump has room, and this one has not been busy either."""
+        now_ms = self._clock.now_ms()
+        if now_ms < self._started_ms + RENEW_MS or self._pump.saturated_within(RENEW_MS):
+            return False
+        older = list(leases.values())[: list(leases).index(self._ticket)]
+        return any(lease.holder and lease.calls and lease.accepts_at(now_ms) for lease in older)
+
+    async def _release_lease(self) -> None:
+        until_ms = self._clock.now_ms() + COOLDOWN_MS
+        cooldown = {self._ticket: ConcurrencyLease(0, until_ms, until_ms, holder=self._holder)}
+        await self._lease_store.change(
+            lambda leases: (
+                {ticket: lease for ticket, lease in leases.items() if ticket != self._ticket}
+                | (cooldown if self._cooling_down else {})
+            )
+        )
+        # A doorbell that saw the share has left its message to this pump.
+        if not self._cooling_down and await has_work(self._engine, self._consumer.queue):
+            await self._consumers.trigger(self._consumer.queue)

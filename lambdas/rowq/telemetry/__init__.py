@@ -1,0 +1,1 @@
+"""The logs and CloudWatch metrics of a deployment, written with AWS Lambda Powertools."""

@@ -1,0 +1,108 @@
+"""The metrics of a whole deployment, which its alarms and its dashboard share."""
+
+from collections.abc import Mapping, Sequence
+
+from aws_cdk import Duration
+from aws_cdk import aws_cloudwatch as cloudwatch
+from aws_cdk import aws_lambda as lambda_
+from aws_cdk import aws_logs as logs
+from constructs import Construct
+
+from rowq.telemetry.metrics import NAMESPACE
+from rowq_cdk.service.api import Api
+from rowq_cdk.service.storage import Storage
+
+MINUTE = Duration.minutes(1)
+_TURNED_AWAY = "GatewayThrottles"
+
+
+class ServiceMetrics(Construct):
+    """`functions` are by the names that graphs give them."""
+
+    def __init__(
+        self,
+        scope: Construct,
+        construct_id: str,
+        *,
+        deployment: str,
+        api: Api,
+        storage: Storage,
+        functions: Mapping[str, lambda_.Function],
+    ) -> None:
+        super().__init__(scope, construct_id)
+        self.deployment = deployment
+        self._functions = functions
+        self._tables = storage.tables
+        self._api_ids = {"keys": api.key_endpoint.api_id, "roles": api.iam_endpoint.api_id}
+        # An HTTP API's own metrics do not tell a 429 from any other refusal.
+        logs.MetricFilter(
+            self,
+            _TURNED_AWAY,
+            log_group=api.access_logs,
+            filter_pattern=logs.FilterPattern.string_value("$.status", "=", "429"),
+            metric_namespace=NAMESPACE,
+            metric_name=_TURNED_AWAY,
+            dimensions={"ApiId": "$.api"},
+        )
+
+    def own(self, name: str, statistic: str) -> cloudwatch.Metric:
+        return _metric(NAMESPACE, name, statistic, name, Deployment=self.deployment)
+
+    def of_endpoints(
+        self, name: str, statistic: str = "Sum", *, namespace: str = "AWS/ApiGateway"
+    ) -> list[cloudwatch.Metric]:
+        return [
+            _metric(namespace, name, statistic, f"{name}, {callers}", ApiId=api_id)
+            for callers, api_id in self._api_ids.items()
+        ]
+
+    def of_functions(
+        self, name: str, statistic: str = "Sum", *, only: Sequence[str] = ()
+    ) -> list[cloudwatch.Metric]:
+        names = {each: self._functions[each].function_name for each in only or self._functions}
+        return [
+            _metric("AWS/Lambda", name, statistic, label, FunctionName=function_name)
+            for label, function_name in names.items()
+        ]
+
+    def of_tables(self, *names: str) -> list[cloudwatch.Metric]:
+        return [
+            _metric("AWS/DynamoDB", name, "Sum", f"{name}, {kind.value}", TableName=each.table_name)
+            for name in names
+            for kind, each in self._tables.items()
+        ]
+
+    def throttles(self) -> list[cloudwatch.Metric]:
+        at_gateway = self.of_endpoints(_TURNED_AWAY, namespace=NAMESPACE)
+        return [*at_gateway, *self.of_functions("Throttles")]
+
+    def table_throttles(self) -> list[cloudwatch.Metric]:
+        return self.of_tables("ReadThrottleEvents", "WriteThrottleEvents")
+
+    def stream_lag(self) -> list[cloudwatch.Metric]:
+        return self.of_functions("IteratorAge", "Maximum", only=["counting", "doorbell"])
+
+    def account_concurrency(self) -> cloudwatch.MathExpression:
+        """In percent of the quota, by the formula in Lambda's guide."""
+        return cloudwatch.MathExpression(
+            expression="100 * claimed / SERVICE_QUOTA(running)",
+            using_metrics={
+                "claimed": _metric("AWS/Lambda", "ClaimedAccountConcurrency", "Maximum", "claimed"),
+                "running": _metric("AWS/Lambda", "ConcurrentExecutions", "Maximum", "running"),
+            },
+            label="% of the quota",
+            period=MINUTE,
+        )
+
+
+def _metric(
+    namespace: str, name: str, statistic: str, label: str, **dimensions: str
+) -> cloudwatch.Metric:
+    return cloudwatch.Metric(
+        namespace=namespace,
+        metric_name=name,
+        statistic=statistic,
+        label=label,
+        dimensions_map=dimensions,
+        period=MINUTE,
+    )

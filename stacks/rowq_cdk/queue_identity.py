@@ -1,0 +1,34 @@
+"""The name, ARN and URLs of a queue, on which its metrics, grants and consumers build."""
+
+from aws_cdk import Stack
+from constructs import Construct
+
+from rowq_cdk.base_service import BaseService
+
+
+class QueueIdentity(Construct):
+    """Whatever needs the queue to exist depends on `resources`. An imported queue has none."""
+
+    def __init__(
+        self, scope: Construct, construct_id: str, *, service: BaseService, queue_name: str
+    ) -> None:
+        super().__init__(scope, construct_id)
+        self.service = service
+        self.queue_name = queue_name
+        self.fifo = queue_name.endswith(".fifo")
+        self.resources: list[Construct] = []
+
+    @property
+    def queue_arn(self) -> str:
+        """In SQS's form, which clients parse. IAM knows nothing of it."""
+        stack = Stack.of(self)
+        return f"arn:aws:sqs:{stack.region}:{stack.account}:{self.queue_name}"
+
+    @property
+    def queue_url(self) -> str:
+        """At the IAM endpoint, for the roles that have been granted something."""
+        return f"{self.service.iam_endpoint}/{Stack.of(self).account}/{self.queue_name}"
+
+    @property
+    def queue_url_for_keys(self) -> str:
+        return f"{self.service.endpoint}/{Stack.of(self).account}/{self.queue_name}"

@@ -1,0 +1,80 @@
+"""The function that makes the queues, grants, keys and consumers that templates declare."""
+
+from aws_cdk import ArnFormat, Duration, Stack
+from aws_cdk import aws_iam as iam
+from constructs import Construct
+
+from rowq.store.items import Table
+from rowq_cdk.service.handler import Handler, Telemetry, grant_reading_principals
+from rowq_cdk.service.storage import Storage
+
+TIMEOUT = Duration.minutes(5)
+
+# So that a failed first deployment can delete its tables.
+_LIFTING_PROTECTION = ("DescribeTable", "UpdateTable")
+_TABLE_UPKEEP = (
+    "DescribeTable",
+    "DescribeTimeToLive",
+    "UpdateContinuousBackups",
+    "UpdateTable",
+    "UpdateTimeToLive",
+)
+
+
+def key_secrets_prefix(deployment: str) -> str:
+    """The function may write the secrets whose names begin so, and read none of them."""
+    return f"rowq/{deployment}/keys/"
+
+
+class Provisioning(Construct):
+    def __init__(
+        self, scope: Construct, construct_id: str, *, storage: Storage, telemetry: Telemetry
+    ) -> None:
+        super().__init__(scope, construct_id)
+        self.function = Handler(
+            self,
+            "Handler",
+            module="provision",
+            description="rowq: makes what templates declare",
+            timeout=TIMEOUT,
+            storage=storage,
+            telemetry=telemetry,
+            environment={
+                "ROWQ_ACCOUNT": Stack.of(self).account,
+                "ROWQ_KEY_ROOT_SECRET": storage.key_root_arn,
+            },
+        ).function
+        storage.grant_tables(self.function, tables=[Table.QUEUES])
+        storage.grant_key_root(self.function)
+        # It peeks at a queue's messages before it shortens the retention period.
+        storage.grant_reading(self.function, tables=[Table.VISIBILITY, Table.MESSAGES])
+        storage.grant_reading_bodies(self.function)
+        upkeep = _TABLE_UPKEEP if storage.existing else _LIFTING_PROTECTION
+        storage.grant_tables(self.function, tables=list(Table), actions=upkeep)
+        storage.grant_describe_key(self.function)
+        grant_reading_principals(self.function)
+        # Any stack of the account may declare queues, and the function asks if it is rolling back.
+        iam.Grant.add_to_principal(
+            grantee=self.function,
+            actions=["cloudformation:DescribeStacks"],
+            resource_arns=[
+                Stack.of(self).format_arn(
+                    service="cloudformation", resource="stack", resource_name="*"
+                )
+            ],
+        )
+        # The exports name the storage in use. IAM cannot limit this action to a stack.
+        iam.Grant.add_to_principal(
+            grantee=self.function, actions=["cloudformation:ListExports"], resource_arns=["*"]
+        )
+        key_secrets = Stack.of(self).format_arn(
+            service="secretsmanager",
+            resource="secret",
+            resource_name=f"{key_secrets_prefix(telemetry.deployment)}*",
+            arn_format=ArnFormat.COLON_RESOURCE_NAME,
+        )
+        iam.Grant.add_to_principal(
+            grantee=self.function,
+            actions=["secretsmanager:PutSecretValue"],
+            resource_arns=[key_secrets],
+        )

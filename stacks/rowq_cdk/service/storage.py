@@ -1,0 +1,144 @@
+"""Everything that holds messages or issued keys. By default it outlives the stack."""
+
+from collections.abc import Callable
+from typing import Any, cast
+
+from aws_cdk import Duration, RemovalPolicies, RemovalPolicy
+from aws_cdk import aws_dynamodb as dynamodb
+from aws_cdk import aws_iam as iam
+from aws_cdk import aws_kms as kms
+from aws_cdk import aws_lambda as lambda_
+from aws_cdk import aws_s3 as s3
+from aws_cdk import aws_secretsmanager as secrets
+from constructs import Construct
+
+from rowq.store import lifetimes
+from rowq.store.items import EXPIRES, PARTITION, SORT, Table
+from rowq_cdk.existing import ExistingStorage
+from rowq_cdk.service.base_storage import BaseStorage
+
+# The tables that have a stream, and the attribute in which `Custom::RowqTables` gives its ARN.
+STREAMS = {Table.VISIBILITY: "StreamArn", Table.MESSAGES: "MessagesStreamArn"}
+
+
+class Storage(BaseStorage):
+    def __init__(
+        self,
+        scope: Construct,
+        construct_id: str,
+        *,
+        encryption_key: kms.IKey | None,
+        existing: ExistingStorage | None,
+        removal_policy: RemovalPolicy,
+        warm_throughput: dynamodb.WarmThroughput | None,
+    ) -> None:
+        if removal_policy is RemovalPolicy.SNAPSHOT:
+            raise ValueError("A service's removal_policy cannot be SNAPSHOT.")
+        if existing and (warm_throughput or removal_policy is RemovalPolicy.DESTROY):
+            raise ValueError(
+                "The stack does not own existing storage, so it can neither destroy it nor set its "
+                "warm_throughput."
+            )
+        super().__init__(scope, construct_id)
+        self.removal_policy = removal_policy
+        self._is_disposable = removal_policy is RemovalPolicy.DESTROY
+        self._warm_throughput = warm_throughput
+        self.encryption_key = encryption_key
+        self.existing = existing
+        self.tables = {
+            kind: dynamodb.Table.from_table_name(self, kind.title(), existing.tables[kind])
+            if existing
+            else self._table(kind)
+            for kind in Table
+        }
+        self.bucket = self.private_bucket("Bodies", existing=existing.bucket if existing else None)
+        for name, days in lifetimes.DAYS.items():
+            self.add_lifecycle_rule(id=name, prefix=f"{name}/", expiration=Duration.days(days))
+        self.key_root_arn = existing.key_root_secret_arn if existing else self._key_root()
+        # The bucket's policy too, or a retained bucket would stop insisting on TLS.
+        RemovalPolicies.of(self).apply(removal_policy)
+
+    def private_bucket(
+        self, construct_id: str, *rules: s3.LifecycleRule, existing: str | None = None
+    ) -> s3.IBucket:
+        if existing:
+            return s3.Bucket.from_bucket_name(self, construct_id, existing)
+        key = self.encryption_key
+        return s3.Bucket(
+            self,
+            construct_id,
+            encryption=s3.BucketEncryption.KMS if key else s3.BucketEncryption.S3_MANAGED,
+            encryption_key=key,
+            # Without it, KMS bills a request for each body.
+            bucket_key_enabled=True if key else None,
+            block_public_access=s3.BlockPublicAccess.BLOCK_ALL,
+            enforce_ssl=True,
+            lifecycle_rules=list(rules),
+            removal_policy=self.removal_policy,
+            auto_delete_objects=self._is_disposable,
+        )
+
+    def add_lifecycle_rule(self, **rule: Any) -> None:
+        """An existing bucket keeps the rules that its own stack gave it."""
+        if isinstance(self.bucket, s3.Bucket):
+            self.bucket.add_lifecycle_rule(**rule)
+
+    def use_streams(self, attribute: Callable[[str], str]) -> None:
+        """The streams of existing tables are known only once the service has looked."""
+        streamed = {
+            kind: dynamodb.Table.from_table_attributes(
+                self,
+                "Streamed" if kind is Table.VISIBILITY else f"Streamed{kind.title()}",
+                table_name=self.tables[kind].table_name,
+                table_stream_arn=attribute(name),
+            )
+            for kind, name in STREAMS.items()
+        }
+        self.tables = {**self.tables, **streamed}
+
+    def grant_key_root(self, grantee: iam.IGrantable) -> None:
+        iam.Grant.add_to_principal(
+            grantee=grantee,
+            actions=["secretsmanager:GetSecretValue"],
+            resource_arns=[self.key_root_arn],
+        )
+
+    def grant_describe_key(self, function: lambda_.Function) -> None:
+        """To tell whether the key or the alias that a queue names is the deployment's."""
+        if key := self.encryption_key:
+            function.add_environment("ROWQ_ENCRYPTION_KEY", key.key_arn)
+            iam.Grant.add_to_principal(
+                grantee=function, actions=["kms:DescribeKey"], resource_arns=[key.key_arn]
+            )
+
+    def _key_root(self) -> str:
+        secret = secrets.Secret(
+            self,
+            "KeyRoot",
+            description="rowq derives the keys that it issues from this. Changing it revokes them.",
+            generate_secret_string=secrets.SecretStringGenerator(
+                password_length=64, exclude_punctuation=True
+            ),
+        )
+        return cast(secrets.CfnSecret, secret.node.default_child).attr_id
+
+    def _table(self, table: Table) -> dynamodb.Table:
+        return dynamodb.Table(
+            self,
+            table.title(),
+            partition_key=dynamodb.Attribute(name=PARTITION, type=dynamodb.AttributeType.STRING),
+            sort_key=dynamodb.Attribute(name=SORT, type=dynamodb.AttributeType.STRING),
+            time_to_live_attribute=EXPIRES,
+            stream=dynamodb.StreamViewType.NEW_AND_OLD_IMAGES if table in STREAMS else None,
+            billing_mode=dynamodb.BillingMode.PAY_PER_REQUEST,
+            encryption=dynamodb.TableEncryption.CUSTOMER_MANAGED
+            if self.encryption_key
+            else dynamodb.TableEncryption.AWS_MANAGED,
+            encryption_key=self.encryption_key,
+            point_in_time_recovery_specification=dynamodb.PointInTimeRecoverySpecification(
+                point_in_time_recovery_enabled=True
+            ),
+            deletion_protection=not self._is_disposable,
+            # The queues table holds no messages, and warming a table is billed.
+            warm_throughput=None if table is Table.QUEUES else self._warm_throughput,
+        )

@@ -1,0 +1,221 @@
+"""One deployment of rowq."""
+
+import math
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from aws_cdk import Annotations, CfnOutput, CustomResource, RemovalPolicy, Stack, Token
+from aws_cdk import aws_apigatewayv2 as gateway
+from aws_cdk import aws_dynamodb as dynamodb
+from aws_cdk import aws_kms as kms
+from aws_cdk import aws_logs as logs
+from aws_cdk import aws_sns as sns
+from constructs import Construct
+
+from rowq_cdk.base_service import BaseService, ImportedService, export_name
+from rowq_cdk.existing import ExistingStorage, table_output
+from rowq_cdk.monitoring.construct import Monitoring
+from rowq_cdk.monitoring.service_metrics import ServiceMetrics
+from rowq_cdk.service.api import Api
+from rowq_cdk.service.counting import Counting
+from rowq_cdk.service.handler import Telemetry
+from rowq_cdk.service.payloads import Payloads
+from rowq_cdk.service.provisioning import Provisioning
+from rowq_cdk.service.pumping import Pumping
+from rowq_cdk.service.redrive import Redrive
+from rowq_cdk.service.storage import STREAMS, Storage
+from rowq_cdk.service.tick import Tick
+
+REQUESTS_PER_SECOND = 500
+# Lambda's limit for each unit of concurrency, a second, however short the requests are.
+REQUESTS_PER_INSTANCE = 10
+LOG_RETENTION = logs.RetentionDays.ONE_MONTH
+
+_DEPLOYMENT = re.compile(r"[A-Za-z0-9-]{1,128}")
+
+
+class Service(BaseService):
+    """No two deployments share a name, so an account can hold any number, one to a stack.
+
+    `deployment` labels the metrics and the exports, and is the stack's name unless given. Beyond
+    `requests_per_second`, over all callers of an endpoint, the gateway answers 429.
+    `max_concurrency` caps the instances of the function behind the endpoints, and reserves them.
+    `encryption_key` encrypts the tables and the bucket. `domain` is for the key endpoint.
+    Alarms notify `alarm_topic`, or else a topic of the service's own. `removal_policy` is that of
+    the storage. A deployment that would switch storage fails unless `replace_storage` names a
+    table or bucket that it leaves.
+    """
+
+    storage: Storage
+
+    def __init__(
+        self,
+        scope: Construct,
+        construct_id: str,
+        *,
+        deployment: str | None = None,
+        requests_per_second: int = REQUESTS_PER_SECOND,
+        log_retention: logs.RetentionDays = LOG_RETENTION,
+        encryption_key: kms.IKey | None = None,
+        existing: ExistingStorage | None = None,
+        domain: gateway.IDomainName | None = None,
+        iam_domain: gateway.IDomainName | None = None,
+        max_concurrency: int | None = None,
+        alarm_topic: sns.ITopic | None = None,
+        removal_policy: RemovalPolicy = RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE,
+        replace_storage: str | None = None,
+        warm_throughput: dynamodb.WarmThroughput | None = None,
+    ) -> None:
+        _check_positive(requests_per_second=requests_per_second, max_concurrency=max_concurrency)
+        _check_place(Stack.of(scope), deployment)
+        super().__init__(scope, construct_id)
+        self.deployment = deployment or Stack.of(self).stack_name
+        self._outputs: dict[str, str] = {}
+        telemetry = Telemetry(deployment=self.deployment, log_retention=log_retention)
+        self.storage = storage = Storage(
+            self,
+            "Storage",
+            encryption_key=encryption_key,
+            existing=existing,
+            removal_policy=removal_policy,
+            warm_throughput=warm_throughput,
+        )
+        self.provisioning = Provisioning(self, "Provisioning", storage=storage, telemetry=telemetry)
+        self.publish("ProvisionerArn", self.provisioning.function.function_arn)
+        self.payloads = Payloads(self, "Payloads", storage=storage)
+        self._storage_check = self._check_storage(replace_storage)
+        if existing:
+            storage.use_streams(self._storage_check.get_att_string)
+        self.api = Api(
+            self,
+            "Api",
+            storage=storage,
+            telemetry=telemetry,
+            requests_per_second=requests_per_second,
+            max_concurrency=max_concurrency,
+            domain=domain,
+            iam_domain=iam_domain,
+        )
+        self.counting = Counting(self, "Counting", storage=storage, telemetry=telemetry)
+        self.tick = Tick(self, "Tick", storage=storage, telemetry=telemetry)
+        self.redrive = Redrive(self, "Redrive", storage=storage, telemetry=telemetry)
+        self.redrive.grant_start(self.api.function)
+        self.redrive.grant_watch(self.tick.function)
+        self.pumping = Pumping(self, "Pumping", storage=storage, telemetry=telemetry)
+        self.pumping.grant_start(self.tick.function)
+        self.pumping.grant_trigger(self.provisioning.function)
+        self.monitoring = Monitoring(
+            self,
+            "Monitoring",
+            service_metrics=self._metrics(),
+            topic=alarm_topic,
+            max_concurrency=max_concurrency,
+        )
+        for part in (self.api, self.counting, self.tick, self.redrive, self.pumping):
+            part.node.add_dependency(self._storage_check)
+        self._warn_of_low_concurrency(requests_per_second, max_concurrency)
+
+        self.publish("Endpoint", self.api.key_url)
+        self.publish("IamEndpoint", self.api.iam_url)
+        self.publish("IamEndpointArn", self.api.iam_endpoint_arn)
+        self.publish("AdminKeySecret", self.api.admin_key.secret_arn)
+        self.publish("AlarmTopic", self.monitoring.topic.topic_arn)
+        self.publish("PumpRoleArn", self.pumping.role_arn)
+        self.publish("KeyRootSecret", storage.key_root_arn)
+        self.publish("Bucket", storage.bucket.bucket_name)
+        self.publish("ExtendedClientBucket", self.payloads.extended_client_bucket.bucket_name)
+        for kind, table in storage.tables.items():
+            self.publish(table_output(kind), table.table_name)
+        if encryption_key:
+            self.publish("EncryptionKey", encryption_key.key_arn)
+
+    @staticmethod
+    def from_deployment(
+        scope: Construct,
+        construct_id: str,
+        deployment: str,
+        *,
+        encryption_key: kms.IKey | None = None,
+    ) -> BaseService:
+        """A service that another stack of this account and region has deployed.
+
+        Only direct access needs `encryption_key`, if the service has one.
+        """
+        return ImportedService(
+            scope, construct_id, deployment=deployment, encryption_key=encryption_key
+        )
+
+    def publish(self, name: str, value: str) -> None:
+        """Make a value an output of the stack, for people and tools, and an export, for stacks."""
+        self._outputs[name] = value
+        CfnOutput(self, name, key=name, value=value, export_name=export_name(self.deployment, name))
+
+    def output(self, name: str) -> str:
+        return self._outputs[name]
+
+    def declare(
+        self, scope: Construct, construct_id: str, *, kind: str, settings: Mapping[str, Any]
+    ) -> CustomResource:
+        resource = super().declare(scope, construct_id, kind=kind, settings=settings)
+        resource.node.add_dependency(self._storage_check)
+        return resource
+
+    def _check_storage(self, replace_storage: str | None) -> CustomResource:
+        """Whatever uses the storage waits for this, so a refused switch never takes effect."""
+        storage = self.storage
+        settings = {
+            **{kind.value: table.table_name for kind, table in storage.tables.items()},
+            "bucket": storage.bucket.bucket_name,
+            "extended_client_bucket": self.payloads.extended_client_bucket.bucket_name,
+            "key_root": storage.key_root_arn,
+            "owns_tables": storage.existing is None,
+            "is_protected": storage.removal_policy is not RemovalPolicy.DESTROY,
+            "replace_storage": replace_storage or self.node.try_get_context("replace_storage"),
+            # Naming the streams makes CloudFormation send an update when a release adds one.
+            "streams": {kind.value: name for kind, name in STREAMS.items()},
+        }
+        # Release 0.1.0 used this id for existing storage, so an upgrade that omits it is an update.
+        return super().declare(self, "ExistingTables", kind="Tables", settings=settings)
+
+    def _warn_of_low_concurrency(self, rate: int, max_concurrency: int | None) -> None:
+        if max_concurrency is None or any(map(Token.is_unresolved, (rate, max_concurrency))):
+            return
+        if (carried := max_concurrency * REQUESTS_PER_INSTANCE) < rate:
+            Annotations.of(self).add_warning_v2(
+                "rowq:lowConcurrency",
+                f"max_concurrency={max_concurrency} carries at most {carried} requests a second, "
+                f"because Lambda allows {REQUESTS_PER_INSTANCE} for each unit of concurrency. "
+                f"Raise it to {math.ceil(rate / REQUESTS_PER_INSTANCE)}, or lower "
+                f"requests_per_second from {rate} to {carried}.",
+            )
+
+    def _metrics(self) -> ServiceMetrics:
+        return ServiceMetrics(
+            self,
+            "Signals",
+            deployment=self.deployment,
+            api=self.api,
+            storage=self.storage,
+            functions={
+                "api": self.api.function,
+                "counting": self.counting.function,
+                "doorbell": self.pumping.stream_trigger,
+                "pump": self.pumping.pump,
+                "redrive": self.redrive.function,
+                "tick": self.tick.function,
+            },
+        )
+
+
+def _check_positive(**limits: int | None) -> None:
+    for name, limit in limits.items():
+        if limit is not None and not Token.is_unresolved(limit) and limit < 1:
+            raise ValueError(f"{name} must be at least 1, not {limit}.")
+
+
+def _check_place(stack: Stack, deployment: str | None) -> None:
+    if deployment and not Token.is_unresolved(deployment) and not _DEPLOYMENT.fullmatch(deployment):
+        raise ValueError(f"deployment must be letters, digits and hyphens, not {deployment!r}.")
+    if any(isinstance(each, Service) and Stack.of(each) is stack for each in stack.node.find_all()):
+        raise ValueError("A stack holds one service, as tools find a service by its stack's name.")
