@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(CURDIR)/node_modules/.bin:$(PATH)
 
-.PHONY: run test lint format soak crashes fuzz rehearse test-clients test-browser bench bootstrap deploy pin
+.PHONY: run test lint format docs soak crashes fuzz rehearse test-clients test-browser bench bootstrap deploy pin
 
 run: .venv/server
 	$(BIN)/rowq serve
@@ -19,6 +19,9 @@ lint: .venv/everything
 format: .venv/everything
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
+
+docs: .venv/everything
+	$(BIN)/python -m tests.rig.attribute_reference
 
 SEEDS ?= 10000
 soak: .venv/everything

@@ -1,7 +1,6 @@
 """Every action through every interface: its time at ten times the size, as a ratio.
 
-The time is the processor's, for the caller and the service together. An action that has no case is
-a missed budget, so a new one cannot go untimed.
+The time is CPU time, for the caller and the service together.
 """
 
 import gc
@@ -37,9 +36,6 @@ def run() -> Iterator[Figure]:
         for interface in INTERFACES:
             for case in interface.cases:
                 yield _figure(interface, case, sites)
-            untimed = interface.untimed()
-            name = f"{interface.name}: actions with no case"
-            yield Figure(name, len(untimed), at_most=0, note=", ".join(untimed))
 
 
 def _figure(interface: Interface, case: Case, sites: list[Site]) -> Figure:

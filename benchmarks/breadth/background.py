@@ -61,7 +61,6 @@ _ONE_BATCH = {"batch_size": 10_000, "window_s": 20}
 _FAILING = {"handle": _fail_half, "reports_failures": True, "attributes": {"VisibilityTimeout": 5}}
 PUMP = Interface(
     "pump",
-    ["feed", "filter", "fail", "tick"],
     [
         Case("feed", LINEAR, lambda s: _feed(_many(s))),
         Case("feed, one large batch", LINEAR, lambda s: _feed(_many(s), **_ONE_BATCH)),
@@ -94,7 +93,6 @@ def _by_ids(s: Site, count: int) -> Act:
 _MAIL = json.dumps({"body": {"kind": ["mail"]}})
 REDRIVE = Interface(
     "redrive",
-    ["everything", "by filter", "by ids", "dry run"],
     [
         Case("everything", LINEAR, _redrive),
         Case("everything, FIFO", LINEAR, partial(_redrive, fifo=True)),
@@ -135,7 +133,6 @@ def _gauges(s: Site) -> Act:
 
 JOBS = Interface(
     "chores",
-    ["count", "gauges", "upkeep"],
     [
         Case("count, a batch of the stream", LINEAR, _count_changes),
         Case("gauges", LINEAR, _gauges),

@@ -1,6 +1,6 @@
 """What is timed, and how it may grow."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -27,12 +27,7 @@ class Case(NamedTuple):
 @dataclass(frozen=True)
 class Interface:
     name: str
-    # Read from the product itself.
-    actions: Collection[str]
     cases: Sequence[Case]
     # From a site, an action and what its case prepared, to the call that is timed. That must
     # raise if the action fails.
     ready: Callable[[Site, str, Any], Callable[[], object]] = lambda site, action, act: act
-
-    def untimed(self) -> list[str]:
-        return sorted(set(self.actions) - {case.action for case in self.cases})

@@ -2,30 +2,17 @@
 
 import json
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import nullcontext
 from pathlib import Path
 from unittest import mock
 
-import click
 from click.testing import CliRunner
 
 import rowq
 from benchmarks.breadth.cases import FLAT, LINEAR, Case, Interface
 from benchmarks.breadth.site import DEAD, DEEP, TEAM, Site, Size, site
 from rowq_cli.main import main
-
-# These take no input that can grow. The first three run until they are stopped, and what they
-# serve is timed as the protocols, the console and the pump.
-_SIZELESS = {"serve", "console", "consume", "check", "completion", "keys rotate-admin"}
-
-
-def _commands(group: click.Group) -> Iterator[str]:
-    for name, command in group.commands.items():
-        if isinstance(command, click.Group):
-            yield from (f"{name} {inner}" for inner in _commands(command))
-        else:
-            yield name
 
 
 def _each(option: str, values: list[str]) -> str:
@@ -100,4 +87,4 @@ def _invoke(s: Site, command: str, arguments: str) -> Callable[[], None]:
     return invoke
 
 
-COMMAND_LINE = Interface("command line", set(_commands(main)) - _SIZELESS, _CASES, _invoke)
+COMMAND_LINE = Interface("command line", _CASES, _invoke)

@@ -44,4 +44,4 @@ def _call(site: Site, name: str, fields: dict[str, Any]) -> Callable[[], str]:
     return lambda: json.dumps(msgspec.json.decode(body, type=CALLS[name]).run(site.client))
 
 
-CONSOLE = Interface("console", CALLS, _CASES, _call)
+CONSOLE = Interface("console", _CASES, _call)

@@ -1,6 +1,5 @@
 """The library's methods, over HTTP but for a transaction's."""
 
-import inspect
 import itertools
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -12,22 +11,6 @@ from benchmarks.breadth.site import DEAD, DEEP, NO_MATCH, TEAM, Site
 from rowq.client.direct import DirectTransport
 
 Act = Callable[[], object]
-
-_CLASSES = [
-    rowq.Client,
-    rowq.Queue,
-    rowq.Message,
-    rowq.MoveTask,
-    rowq.Transaction,
-    rowq.Worker,
-    rowq.Access,
-]
-_METHODS = [
-    f"{each.__name__}.{name}"
-    for each in _CLASSES
-    for name, _ in inspect.getmembers(each, inspect.isfunction)
-    if not name.startswith("_")
-]
 
 
 def _listing(iterate: Callable[..., Iterable[Any]], *arguments: Any, **options: Any) -> Act:
@@ -199,4 +182,4 @@ _CASES = [
     Case("Access.revoke", LINEAR, _revoke),
 ]
 
-LIBRARY = Interface("library", _METHODS, _CASES)
+LIBRARY = Interface("library", _CASES)

@@ -225,6 +225,6 @@ def _require_success(status: int, body: bytes) -> None:
         raise RuntimeError(body[:500])
 
 
-JSON = Interface("JSON", BY_NAME, CASES, _json)
-QUERY = Interface("Query", BY_NAME, CASES, _query)
-FUNCTION = Interface("function", BY_NAME, CASES, _invoke)
+JSON = Interface("JSON", CASES, _json)
+QUERY = Interface("Query", CASES, _query)
+FUNCTION = Interface("function", CASES, _invoke)

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import rowq
 from rowq.client.stats import STATS_ATTRIBUTES
-from rowq_cli.settings import dead_letter_policy
+from rowq_cli.settings import redrive_policy_in
 from rowq_cli.terminal import Cell, progress
-from rowq_cli.times import spelled
+from rowq_cli.times import format_duration
 
 # Each queue takes a call, and over a network nearly all of a call is waiting.
 CALLS_AT_ONCE = 16
@@ -28,7 +28,7 @@ class Summary(NamedTuple):
 def summary_of(queue: rowq.Queue) -> Summary:
     found = queue.attributes(*STATS_ATTRIBUTES, "RedrivePolicy")
     available, in_flight, delayed, age, paused = rowq.Stats.of(found)
-    age_s, policy = int(age.total_seconds()), dead_letter_policy(found)
+    age_s, policy = int(age.total_seconds()), redrive_policy_in(found)
     target = policy.target if policy else None
     return Summary(queue.name, available, in_flight, delayed, age_s, paused, target)
 
@@ -70,5 +70,5 @@ def rows(found: Sequence[Summary]) -> Iterator[list[Cell]]:
             notes.append(f"dead letters of {first}" + f" and {len(others)} more" * bool(others))
         style = "red" if available and name in sources else "yellow" if paused else ""
         counts = [(f"{n:,}", style if n else "dim") for n in (available, in_flight, delayed)]
-        age = (spelled(age_s), style) if available or in_flight else ("-", "dim")
+        age = (format_duration(age_s), style) if available or in_flight else ("-", "dim")
         yield [(name, style), *counts, age, (", ".join(notes), style or "dim")]

@@ -1,4 +1,4 @@
-"""The queues that a TOML file describes, and bringing a server's into line with them."""
+"""Reading a TOML file of queues, and creating or updating those queues on the local server."""
 
 import json
 import tomllib
@@ -11,25 +11,25 @@ from typing import Any
 import click
 
 from rowq.engine import (
-    MAX_RECEIVES,
+    KMS_KEY,
     RETENTION,
     Engine,
     QueueDoesNotExist,
     QueueError,
     QueueNameExists,
-    attributes,
 )
 from rowq_cli import settings
-from rowq_cli.settings import SETTINGS, Wanted
+from rowq_cli.setting_options import DEAD_LETTER_QUEUE, MAX_RECEIVES_OPTION, OPTIONS, RECEIVE_COUNT
+from rowq_cli.settings import QueueSettings
 from rowq_cli.terminal import Failure
-from rowq_cli.times import spelled
+from rowq_cli.times import format_duration
 from rowq_server.backends import Backend
 
-_KEYS = [*SETTINGS, "dead-letter-queue", "max-receives", "tags", "set"]
+_KEYS = [*OPTIONS, DEAD_LETTER_QUEUE, MAX_RECEIVES_OPTION, "tags", "set"]
 
 
-def read(path: Path, *, force: bool = False) -> dict[str, Wanted]:
-    with _about(path):
+def read(path: Path, *, force: bool = False) -> dict[str, QueueSettings]:
+    with _errors_prefixed(path):
         try:
             document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         except UnicodeDecodeError:
@@ -38,47 +38,49 @@ def read(path: Path, *, force: bool = False) -> dict[str, Wanted]:
             raise ValueError("It must hold only a table [queues.NAME] for each queue.")
     queues = {}
     for name, table in document["queues"].items():
-        with _about(f"{path}, queue {name}"):
-            queues[name] = _wanted(name, table)._replace(force=force)
+        with _errors_prefixed(f"{path}, queue {name}"):
+            queues[name] = _parse_queue(name, table)._replace(force=force)
     return queues
 
 
-async def declare(engine: Engine, backend: Backend, queues: Mapping[str, Wanted]) -> None:
-    """Dead letters are wired last, so that the order in the file does not matter."""
-    await _refuse_to_expire(engine, queues)
+async def declare(engine: Engine, backend: Backend, queues: Mapping[str, QueueSettings]) -> None:
+    """Redrive policies are set last, so the order of the queues in the file does not matter."""
+    await _check_no_message_expires(engine, queues)
     for name, wanted in queues.items():
-        with _about(f"The queue {name}"):
-            if backend.check_kms_key and (key := wanted.attributes.get(attributes.KMS_KEY)):
+        with _errors_prefixed(f"The queue {name}"):
+            if backend.check_kms_key and (key := wanted.attributes.get(KMS_KEY)):
                 await backend.check_kms_key(key)
-            await _ensure(engine, name, wanted.attributes)
+            await _create_or_update(engine, name, wanted.attributes)
             if wanted.tags:
                 await engine.tag(name, wanted.tags)
     for name, wanted in queues.items():
-        with _about(f"The queue {name}"):
+        with _errors_prefixed(f"The queue {name}"):
             if target := wanted.target:
                 try:
                     await engine.queue(target)
                 except QueueDoesNotExist:
-                    await _ensure(engine, target, settings.DEAD_LETTER_QUEUE)
+                    await _create_or_update(engine, target, settings.DEAD_LETTER_QUEUE_ATTRIBUTES)
                 arn = f"arn:aws:sqs:{backend.region}:{backend.account}:{target}"
-                receives = wanted.keeping_policy((await engine.queue(name)).attributes).max_receives
-                await _ensure(engine, name, settings.redrive_policy(arn, receives))
+                current = (await engine.queue(name)).attributes
+                receives = wanted.with_current_policy(current).max_receives
+                policy = settings.redrive_policy_attribute(arn, receives)
+                await _create_or_update(engine, name, policy)
             elif wanted.dead_letter_queue:
-                await _ensure(engine, name, {"RedrivePolicy": ""})
+                await _create_or_update(engine, name, {"RedrivePolicy": ""})
 
 
-async def _refuse_to_expire(engine: Engine, queues: Mapping[str, Wanted]) -> None:
+async def _check_no_message_expires(engine: Engine, queues: Mapping[str, QueueSettings]) -> None:
     for name, wanted in queues.items():
-        with _about(f"The queue {name}"):
+        with _errors_prefixed(f"The queue {name}"):
             if not wanted.force and await engine.would_expire(name, wanted.attributes):
-                retention = spelled(int(wanted.attributes[RETENTION]), units=4)
+                retention = format_duration(int(wanted.attributes[RETENTION]), units=4)
                 raise ValueError(
                     f"A retention of {retention} would expire messages that it holds, so nothing "
                     "was changed. Keep its retention until they are gone, or add --force."
                 )
 
 
-async def _ensure(engine: Engine, name: str, wanted: Mapping[str, str]) -> None:
+async def _create_or_update(engine: Engine, name: str, wanted: Mapping[str, str]) -> None:
     try:
         kind = {"FifoQueue": "true"} if name.endswith(".fifo") else {}
         await engine.create_queue(name, kind | dict(wanted), {})
@@ -86,31 +88,31 @@ async def _ensure(engine: Engine, name: str, wanted: Mapping[str, str]) -> None:
         await engine.set_attributes(name, wanted)
 
 
-def _wanted(name: str, table: object) -> Wanted:
+def _parse_queue(name: str, table: object) -> QueueSettings:
     if not isinstance(table, dict):
         raise ValueError(f"It must be a table, [queues.{name}].")
     if "fifo" in table:
         raise ValueError(f'A FIFO queue is named in quotes: [queues."{name}.fifo"].')
-    found = _texts(table, "set")
+    found = _string_table(table, "set")
     for key, value in table.items():
         if key not in _KEYS:
             (nearest,) = get_close_matches(key.lower(), _KEYS, n=1, cutoff=0)
             raise ValueError(f"There is no setting {key}. The nearest is {nearest}.")
-        if key in SETTINGS:
-            with _about(key):
-                found[SETTINGS[key].attribute] = settings.attribute_text(key, value)
-    target, receives = table.get("dead-letter-queue"), table.get("max-receives")
+        if key in OPTIONS:
+            with _errors_prefixed(key):
+                found[OPTIONS[key].attribute] = OPTIONS[key].parse(value)
+    target, receives = table.get(DEAD_LETTER_QUEUE), table.get(MAX_RECEIVES_OPTION)
     if target is not None and not (target and isinstance(target, str)):
         raise ValueError("dead-letter-queue must be the name of a queue.")
     if receives is not None:
-        with _about("max-receives"):
-            receives = click.IntRange(1, MAX_RECEIVES)(str(receives))
-    wanted = Wanted(found, _texts(table, "tags"), target, receives)
+        with _errors_prefixed(MAX_RECEIVES_OPTION):
+            receives = RECEIVE_COUNT(str(receives))
+    wanted = QueueSettings(found, _string_table(table, "tags"), target, receives)
     settings.check(name, wanted)
     return wanted
 
 
-def _texts(table: Mapping[str, Any], key: str) -> dict[str, str]:
+def _string_table(table: Mapping[str, Any], key: str) -> dict[str, str]:
     if not isinstance(inner := table.get(key, {}), dict):
         raise ValueError(f'{key} must be a table, such as {{name = "value"}}.')
     return {
@@ -120,7 +122,7 @@ def _texts(table: Mapping[str, Any], key: str) -> dict[str, str]:
 
 
 @contextmanager
-def _about(place: object) -> Iterator[None]:
+def _errors_prefixed(place: object) -> Iterator[None]:
     try:
         yield
     except (ValueError, OSError, QueueError, click.ClickException) as error:

@@ -1,96 +1,30 @@
-"""A queue's settings, by the names that they have as options and in a file of queues."""
+"""The settings that a user requests for a queue, and the checks made before they are applied."""
 
 import json
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
-import click
+from rowq.access import policies
+from rowq.engine import (
+    MAX_RETENTION_S,
+    RETENTION,
+    SETTINGS,
+    QueueError,
+    RedrivePolicy,
+    attributes,
+    validation,
+)
+from rowq_cli.setting_options import DEFAULT_MAX_RECEIVES, OFF
+from rowq_cli.times import format_duration
 
-from rowq_cli.times import DURATION, spelled
+# Dead letters wait for a person to look at them, so their queue has the longest retention.
+DEAD_LETTER_QUEUE_ATTRIBUTES = {RETENTION: str(MAX_RETENTION_S)}
 
-if TYPE_CHECKING:
-    from rowq.engine import RedrivePolicy
-
-# As the value of a setting, this turns it off.
-OFF = "off"
-MAX_RECEIVES = 5
-# Dead letters wait for a person, so their queue keeps them as long as it can.
-DEAD_LETTER_QUEUE = {"MessageRetentionPeriod": "1209600"}
-
-
-class _Backoff(click.ParamType[dict[str, float]]):
-    name = "first,most[,times]"
-
-    def convert(
-        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
-    ) -> dict[str, float]:
-        first, *rest = str(value).split(",")
-        if len(rest) not in (1, 2):
-            self.fail(f"{value!r} is not a backoff such as 5s,10m or 5s,10m,3.", param, ctx)
-        return {
-            "initialSeconds": DURATION(first, param, ctx),
-            "multiplier": click.FLOAT(rest[1], param, ctx) if rest[1:] else 2,
-            "maximumSeconds": DURATION(rest[0], param, ctx),
-        }
+_IDLE_EXPIRY = "IdleExpirySeconds"
 
 
-class _Value(click.ParamType[str]):
-    """What `kind` reads, as the text of a queue attribute."""
-
-    def __init__(self, kind: click.ParamType[Any]) -> None:
-        self.kind, self.name = kind, "on|off" if kind is click.BOOL else kind.name
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
-        if not str(value).strip():
-            self.fail(f"It is empty. To turn it off, write {OFF}.", param, ctx)
-        if value == OFF and self.kind is not click.BOOL:
-            return ""
-        # From its text, so that a file's `true` or 1.5 is not taken for the number 1.
-        return json.dumps(self.kind(str(value), param, ctx))
-
-
-class Setting(NamedTuple):
-    attribute: str
-    kind: click.ParamType[Any]
-    meaning: str
-
-    def shown(self, value: str) -> str:
-        if self.kind is DURATION:
-            return spelled(int(value), units=4)
-        if isinstance(self.kind, _Backoff):
-            first_s, times, most_s = json.loads(value).values()
-            return f"{spelled(first_s, units=4)},{spelled(most_s, units=4)},{times:g}"
-        return value
-
-
-SETTINGS = {
-    "lease": Setting("VisibilityTimeout", DURATION, "How long a receiver holds a message."),
-    "retention": Setting("MessageRetentionPeriod", DURATION, "How long a message is kept."),
-    "delay": Setting("DelaySeconds", DURATION, "How long each message waits before it is due."),
-    "max-delay": Setting("MaximumDelaySeconds", DURATION, "How far ahead a sender may schedule."),
-    "wait": Setting("ReceiveMessageWaitTimeSeconds", DURATION, "How long a receive waits."),
-    "max-size": Setting("MaximumMessageSize", click.INT, "The largest message, in bytes."),
-    "backoff": Setting("RetryBackoff", _Backoff(), "The wait after each failure, such as 5s,10m."),
-    "priority-levels": Setting("PriorityLevels", click.INT, "How many priorities, up to 10."),
-    "starvation": Setting(
-        "PriorityStarvationSeconds", DURATION, "The wait after which any priority is served."
-    ),
-    "deduplication-window": Setting(
-        "DeduplicationWindowSeconds", DURATION, "How long a deduplication id is remembered."
-    ),
-    "content-deduplication": Setting(
-        "ContentBasedDeduplication", click.BOOL, "On a FIFO queue, deduplicate by the body."
-    ),
-    "idle-expiry": Setting("IdleExpirySeconds", DURATION, "Delete the queue once unused so long."),
-}
-_SUBJECTS = {
-    attribute: f"{name}{', in seconds' * (kind is DURATION)}: "
-    for name, (attribute, kind, _) in SETTINGS.items()
-}
-
-
-class Wanted(NamedTuple):
-    """What was asked of one queue. What was not mentioned is left as it is."""
+class QueueSettings(NamedTuple):
+    """What the user requested for one queue. Anything not mentioned stays as it is."""
 
     attributes: dict[str, str]
     tags: dict[str, str]
@@ -99,14 +33,25 @@ class Wanted(NamedTuple):
     # Whether a shorter retention may expire messages that the queue holds.
     force: bool = False
 
+    @classmethod
+    def from_options(cls, options: Mapping[str, Any]) -> "QueueSettings":
+        """Collect the values of `setting_options.click_options`."""
+        given = {name: options[name] for name in SETTINGS if options.get(name) is not None}
+        return cls(
+            given | dict(options["by_api_name"]),
+            dict(options["tags"]),
+            options["dead_letter_queue"],
+            options["max_receives"],
+        )
+
     @property
     def target(self) -> str | None:
-        """The dead-letter queue that has to exist."""
+        """The name of the dead-letter queue, unless that is being turned off."""
         return None if self.dead_letter_queue == OFF else self.dead_letter_queue
 
-    def keeping_policy(self, current: Mapping[str, str]) -> "Wanted":
-        """If only one half of the dead-letter policy is given, the other half stays as it is."""
-        policy = dead_letter_policy(current)
+    def with_current_policy(self, current: Mapping[str, str]) -> "QueueSettings":
+        """If only the dead-letter queue or only the receive count is given, keep the other."""
+        policy = redrive_policy_in(current)
         if not (policy and (self.dead_letter_queue or self.max_receives)):
             return self
         target = policy.target if self.dead_letter_queue is None else self.dead_letter_queue
@@ -115,26 +60,43 @@ class Wanted(NamedTuple):
         )
 
 
-def redrive_policy(target_arn: str, max_receives: int | None) -> dict[str, str]:
-    policy = {"deadLetterTargetArn": target_arn, "maxReceiveCount": max_receives or MAX_RECEIVES}
+def redrive_policy_attribute(target_arn: str, max_receives: int | None) -> dict[str, str]:
+    count = max_receives or DEFAULT_MAX_RECEIVES
+    policy = {"deadLetterTargetArn": target_arn, "maxReceiveCount": count}
     return {"RedrivePolicy": json.dumps(policy)}
 
 
-def dead_letter_policy(attributes: Mapping[str, str]) -> "RedrivePolicy | None":
-    from rowq.engine import RedrivePolicy
-
+def redrive_policy_in(attributes: Mapping[str, str]) -> RedrivePolicy | None:
     text = attributes.get("RedrivePolicy")
     return RedrivePolicy.parse(text) if text else None
 
 
-def check(name: str, wanted: Wanted, current: Mapping[str, str] | None = None) -> None:
-    """Raises ValueError for what can be refused before any queue has been touched.
+def data_loss_questions(
+    name: str, current: Mapping[str, str], changes: Mapping[str, str]
+) -> list[str]:
+    """Return a question for each of the valid `changes` that could delete a queue's messages."""
+    questions = []
+    if retention := _shortened(RETENTION, current, changes):
+        questions.append(f"Drop any message of {name} that is older than {retention}?")
+    if idle_time := _shortened(_IDLE_EXPIRY, current, changes):
+        questions.append(f"Delete {name} and its messages once it has been unused for {idle_time}?")
+    return questions
 
-    Given the queue's `current` attributes (none, if it is new), the settings must also go together.
+
+def _shortened(name: str, current: Mapping[str, str], changes: Mapping[str, str]) -> str | None:
+    """Return the new duration if it is shorter than the current one. Unset means unlimited."""
+    old, new = current.get(name), changes.get(name)
+    if new and (not old or int(new) < int(old)):
+        return format_duration(int(new), units=4)
+    return None
+
+
+def check(name: str, wanted: QueueSettings, current: Mapping[str, str] | None = None) -> None:
+    """Raise ValueError for any problem that can be found before a queue is created or changed.
+
+    If the queue's `current` attributes are given (empty for a new queue), also check the
+    combination of those and the changes.
     """
-    from rowq.access import policies
-    from rowq.engine import QueueError, attributes, validation
-
     fifo = name.endswith(".fifo")
     if wanted.dead_letter_queue == "":
         raise ValueError(f"dead-letter-queue is empty. To turn it off, write {OFF}.")
@@ -142,40 +104,42 @@ def check(name: str, wanted: Wanted, current: Mapping[str, str] | None = None) -
         raise ValueError("max-receives needs a dead-letter-queue.")
     if wanted.target and wanted.target.endswith(".fifo") != fifo:
         raise ValueError("A queue and its dead-letter queue both end in .fifo, or neither does.")
-    if "ContentBasedDeduplication" in wanted.attributes and not fifo:
-        raise ValueError("content-deduplication is for FIFO queues, whose names end in .fifo.")
-    subject = f"The name {name}: "
+    _check_name(name, fifo=fifo)
+    _check_name(wanted.target or name, fifo=fifo)
     try:
-        validation.check_queue_name(name, fifo=fifo)
-        subject = f"The name {wanted.target}: "
-        validation.check_queue_name(wanted.target or name, fifo=fifo)
-        subject = ""
         validation.check_tags(wanted.tags)
         policies.parse(wanted.attributes.get("Policy", ""))
         changes: dict[str, str] = {}
         for attribute, value in wanted.attributes.items():
-            subject = _SUBJECTS.get(attribute, "")
-            changes |= attributes.normalised({attribute: value}, fifo=fifo)
-        subject = ""
-        policy = dead_letter_policy(changes)
+            changes |= _normalised(attribute, value, fifo=fifo)
+        policy = redrive_policy_in(changes)
         if name in (wanted.target, policy and policy.target):
             raise ValueError(f"{name} cannot be its own dead-letter queue. Give another name.")
         if current is not None:
             attributes.changed({**attributes.defaults(fifo=fifo), **current}, changes)
     except QueueError as error:
-        raise ValueError(f"{subject}{error}") from None
+        raise ValueError(str(error)) from None
 
 
-def attribute_text(name: str, value: object) -> str:
-    return _Value(SETTINGS[name].kind).convert(value, None, None)
+def _check_name(name: str, *, fifo: bool) -> None:
+    try:
+        validation.check_queue_name(name, fifo=fifo)
+    except QueueError as error:
+        raise ValueError(f"The name {name}: {error}") from None
 
 
-def setting_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Each arrives under the name of its attribute."""
-    for name, (attribute, kind, meaning) in reversed(SETTINGS.items()):
-        command = click.option(f"--{name}", attribute, type=_Value(kind), help=meaning)(command)
-    return command
-
-
-def given(options: Mapping[str, str | None]) -> dict[str, str]:
-    return {attribute: value for attribute, value in options.items() if value is not None}
+def _normalised(attribute: str, value: str, *, fifo: bool) -> dict[str, str]:
+    """Validate one attribute. An error names the attribute's option, if it has one."""
+    try:
+        return attributes.normalised({attribute: value}, fifo=fifo)
+    except QueueError as error:
+        setting = SETTINGS.get(attribute)
+        if not (setting and setting.option):
+            raise
+        if setting.queues == "fifo" and not fifo:
+            problem = " is for FIFO queues, whose names end in .fifo."
+        else:
+            problem = (
+                f", in seconds: {error}" if setting.type.notation == "duration" else f": {error}"
+            )
+        raise ValueError(setting.option + problem) from None

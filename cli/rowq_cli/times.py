@@ -42,7 +42,7 @@ class Moment(click.ParamType[datetime]):
 DURATION, MOMENT = Duration(), Moment()
 
 
-def spelled(duration_s: float, *, units: int = 2) -> str:
+def format_duration(duration_s: float, *, units: int = 2) -> str:
     """In its largest `units`, such as 3d4h."""
     left_s, parts = max(0, int(duration_s)), list[tuple[int, str]]()
     for unit in "dhms":
@@ -54,4 +54,4 @@ def spelled(duration_s: float, *, units: int = 2) -> str:
 
 def from_now(moment: datetime) -> str:
     ahead_s = (moment - datetime.now(moment.tzinfo)).total_seconds()
-    return f"in {spelled(ahead_s)}" if ahead_s >= 1 else f"{spelled(-ahead_s)} ago"
+    return f"in {format_duration(ahead_s)}" if ahead_s >= 1 else f"{format_duration(-ahead_s)} ago"

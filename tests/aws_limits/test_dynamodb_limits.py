@@ -5,7 +5,7 @@ import json
 import pytest
 
 from rowq.engine import Change, Order, Status
-from rowq.engine.model.attributes import MAX_POLICY_CHARACTERS
+from rowq.engine.model.attribute_types import MAX_POLICY_CHARACTERS
 from rowq.engine.model.patterns import MAX_PATTERN_CHARACTERS
 from rowq.engine.model.validation import MAX_TAGS
 from rowq.engine.tasks.repository import MAX_IDS, Task

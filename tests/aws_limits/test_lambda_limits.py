@@ -10,7 +10,7 @@ import pytest
 from rowq.access import AccessKey, KeyAuthenticator
 from rowq.access.scopes import EVERYTHING
 from rowq.engine import Attribute, Engine, Order, Outgoing
-from rowq.engine.model.attributes import MAX_MESSAGE_BYTES
+from rowq.engine.model.attribute_table import MAX_MESSAGE_BYTES
 from rowq.engine.model.validation import MAX_TRACE_HEADER_BYTES
 from rowq.engine.operations.peek import MAX_PEEKED
 from rowq.handlers.http import gateway

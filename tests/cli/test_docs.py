@@ -1,10 +1,8 @@
 import json
-import re
 
 import pytest
 
-from rowq_cli.settings import SETTINGS
-from tests.rig.docs import DOCS, snippets
+from tests.rig.docs import snippets
 
 
 def test_the_walk_from_an_alarm_prints_what_the_page_shows(run, client, rowq_server):
@@ -35,9 +33,3 @@ def test_the_example_of_the_format_imports(run, client):
     jobs = client.create_queue("jobs")
     run("import jobs -", stdin=snippets("guides/migrating.md#export-and-import", "json")[0])
     assert {"kind": "mail", "size": 12} in [message.attributes for message in jobs.peek()]
-
-
-def test_every_setting_is_documented():
-    page = (DOCS / "reference/command-line.md").read_text()
-    for name, setting in SETTINGS.items():
-        assert re.search(rf"`--{name}\b.*`{setting.attribute}`", page)

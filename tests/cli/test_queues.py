@@ -8,7 +8,7 @@ import pytest
 from click.shell_completion import ShellComplete
 
 from rowq_cli.main import main
-from rowq_cli.times import DURATION, spelled
+from rowq_cli.times import DURATION, format_duration
 
 
 @pytest.mark.parametrize(
@@ -16,7 +16,7 @@ from rowq_cli.times import DURATION, spelled
     [("90s", 90), ("15m", 900), ("3d", 259_200), ("1h30m", 5_400), ("1.1h", 3_960), ("45", 45)],
 )
 def test_durations_are_read_as_people_write_them(text, duration_s):
-    assert DURATION(text) == DURATION(spelled(duration_s, units=4)) == duration_s
+    assert DURATION(text) == DURATION(format_duration(duration_s, units=4)) == duration_s
 
 
 @pytest.mark.parametrize("text", ["", "m", "-5s", "5x", "1h30", "500ms", "3M", "1,5h"])
@@ -102,6 +102,30 @@ def test_nothing_is_destroyed_without_a_yes(line, run, client, rowq_server, requ
     assert [message.body for message in jobs.peek()] == ["precious"]
     run(line, stdin="y\n")
     assert [message for queue in client.queues() for message in queue.peek()] == []
+
+
+def test_idle_expiry_needs_a_yes_if_the_queue_holds_messages(run, client, request):
+    jobs = client.create_queue("jobs")
+    jobs.send("precious")
+    for options in ("--idle-expiry 1h", "--set IdleExpirySeconds=3600"):
+        assert "unused for 1h" in run.error(f"configure jobs {options} --dead-letter-queue dead", 2)
+    request.getfixturevalue("at_a_terminal")
+    run("configure jobs --idle-expiry 1h", 1, stdin="\n")
+    assert "IdleExpirySeconds" not in jobs.attributes()
+    assert list(client.queues()) == [jobs]
+    run("configure jobs --idle-expiry 1h", stdin="y\n")
+    assert jobs.attributes()["IdleExpirySeconds"] == "3600"
+
+
+def test_idle_expiry_needs_no_yes_unless_messages_could_go_sooner(run, client):
+    jobs = client.create_queue("jobs")
+    run("configure jobs --idle-expiry 1h")
+    jobs.send("precious")
+    run("configure jobs --idle-expiry 1h")
+    run("configure jobs --idle-expiry 2h")
+    assert "--yes" in run.error("configure jobs --idle-expiry 1h", 2)
+    run("configure jobs --idle-expiry 1h --yes")
+    run("configure jobs --idle-expiry off")
 
 
 def test_ctrl_c_has_its_own_status_at_a_question_and_in_a_rotation(run, at_a_terminal, monkeypatch):

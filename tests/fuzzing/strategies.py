@@ -7,7 +7,7 @@ import re
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 
-from rowq.engine.model.attributes import SETTINGS
+from rowq.engine.model.attribute_table import SETTINGS
 from tests.fuzzing.world import arn
 
 # `make fuzz` raises this.

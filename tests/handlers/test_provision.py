@@ -8,7 +8,7 @@ from botocore.awsrequest import AWSResponse
 from rowq.access.principals import Principal
 from rowq.access.scopes import Scope
 from rowq.engine import Outgoing
-from rowq.engine.model.attributes import SETTINGS
+from rowq.engine.model.attribute_table import SETTINGS
 from rowq.store import Put
 from rowq.store.items import Key, Table
 from tests.handlers.cloudformation import queue

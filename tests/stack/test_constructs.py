@@ -6,7 +6,7 @@ from unittest import mock
 
 import pytest
 
-from rowq.engine.model.attributes import SETTINGS
+from rowq.engine.model.attribute_table import SETTINGS
 from tests.rig.cdk import QUIET
 from tests.stack.templates import properties, rights, short
 

@@ -12,7 +12,7 @@ from rowq_cli.parameters import (
     yes_option,
 )
 from rowq_cli.terminal import confirm, counted, note, report
-from rowq_cli.times import DURATION, spelled
+from rowq_cli.times import DURATION, format_duration
 
 if TYPE_CHECKING:
     import rowq
@@ -59,7 +59,9 @@ def receive(
         held |= kept
         taken += len(batch)
     if not taken:
-        note(f"Nothing was available in {name}" + f" for {spelled(wait)}" * bool(wait) + ".")
+        note(
+            f"Nothing was available in {name}" + f" for {format_duration(wait)}" * bool(wait) + "."
+        )
     elif delete and held:
         note(
             f"Kept {counted(len(held), 'message')} with a large payload. `rowq export` saves those."

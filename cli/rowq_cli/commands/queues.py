@@ -11,9 +11,8 @@ import click
 from rowq_cli import terminal
 from rowq_cli.connection import connected, same_service
 from rowq_cli.parameters import QUEUE, json_option, queue_argument
-from rowq_cli.settings import SETTINGS, dead_letter_policy
 from rowq_cli.terminal import Cell, counted, note, say_json, show_table
-from rowq_cli.times import DURATION, spelled
+from rowq_cli.times import DURATION, format_duration
 
 if TYPE_CHECKING:
     import rowq
@@ -99,6 +98,8 @@ def _change(summary: "Summary", before: dict[str, int], elapsed_s: float) -> Cel
 def show(client: "rowq.Client", name: str, as_json: bool) -> None:
     """Show one queue's counts, settings and tags."""
     from rowq_cli import overview
+    from rowq_cli.setting_options import DEAD_LETTER_QUEUE, MAX_RECEIVES_OPTION, OPTIONS
+    from rowq_cli.settings import redrive_policy_in
 
     queue = client.queue(name)
     summary, attributes = overview.summary_of(queue), queue.attributes()
@@ -110,14 +111,14 @@ def show(client: "rowq.Client", name: str, as_json: bool) -> None:
         "url": url,
         "messages": f"{summary.available:,} available, {summary.in_flight:,} in flight, "
         f"{summary.delayed:,} delayed",
-        "oldest": spelled(summary.oldest_age_seconds) if summary.oldest_age_seconds else "",
+        "oldest": format_duration(summary.oldest_age_seconds) if summary.oldest_age_seconds else "",
         "paused": f"yes, until `rowq resume {name}{same_service()}`" * summary.paused,
     }
-    if policy := dead_letter_policy(attributes):
-        facts |= {"dead-letter-queue": policy.target, "max-receives": str(policy.max_receives)}
-    for option, setting in SETTINGS.items():
-        if setting.attribute in attributes:
-            facts[option] = setting.shown(attributes[setting.attribute])
+    if policy := redrive_policy_in(attributes):
+        facts |= {DEAD_LETTER_QUEUE: policy.target, MAX_RECEIVES_OPTION: str(policy.max_receives)}
+    for label, option in OPTIONS.items():
+        if option.attribute in attributes:
+            facts[label] = option.format(attributes[option.attribute])
     facts |= {f"tag {key}": value or '""' for key, value in tags.items()}
     show_table(["", ""], [[(label, "dim"), fact] for label, fact in facts.items() if fact])
 

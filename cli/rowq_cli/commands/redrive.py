@@ -7,7 +7,6 @@ import click
 from rowq_cli.connection import connected, same_service
 from rowq_cli.filters import filter_options, pattern_of
 from rowq_cli.parameters import QUEUE, Pairs, json_option, queue_argument
-from rowq_cli.settings import dead_letter_policy
 from rowq_cli.terminal import Exit, Failure, counted, note, progress, say, say_json, show_table
 from rowq_cli.times import from_now
 
@@ -75,8 +74,10 @@ def redrive(
 
 
 def _require_dead_letter_queue(queue: "rowq.Queue") -> None:
+    from rowq_cli.settings import redrive_policy_in
+
     if next(queue.sources(), None) is None:
-        policy = dead_letter_policy(queue.attributes("RedrivePolicy"))
+        policy = redrive_policy_in(queue.attributes("RedrivePolicy"))
         advice = f"Its dead letters are in {policy.target}." if policy else "See `rowq queues`."
         raise Failure(f"{queue.name} is not a dead-letter queue. {advice}")
 

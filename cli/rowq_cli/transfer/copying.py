@@ -4,18 +4,26 @@ import uuid
 from collections.abc import Mapping
 
 import rowq
-from rowq.engine import RedriveAllowPolicy, attributes, queue_name_in_arn, sibling_arn
-from rowq_cli.settings import dead_letter_policy, redrive_policy
+from rowq.engine import (
+    KMS_KEY,
+    KMS_REUSE,
+    MANAGED_SSE,
+    SETTINGS,
+    RedriveAllowPolicy,
+    queue_name_in_arn,
+    sibling_arn,
+)
+from rowq_cli.settings import redrive_policy_attribute, redrive_policy_in
 from rowq_cli.terminal import Exit, Failure, note
 
 # These name the other service's principals and keys.
 _ADVICE = {
     "Policy": "Give its callers rights with `rowq grant` or `rowq keys create`.",
-    attributes.KMS_KEY: "A deployment has one key, for all its queues.",
+    KMS_KEY: "A deployment has one key, for all its queues.",
 }
-_NOT_COPIED = {*_ADVICE, attributes.KMS_REUSE, attributes.MANAGED_SSE, "Paused"}
+_NOT_COPIED = {*_ADVICE, KMS_REUSE, MANAGED_SSE, "Paused"}
 _POLICIES = {"RedrivePolicy", "RedriveAllowPolicy"}
-_FIFO_ONLY = attributes.defaults(fifo=True).keys() - attributes.defaults(fifo=False).keys()
+_FIFO_ONLY = {name for name, setting in SETTINGS.items() if setting.queues == "fifo"}
 
 
 def copy_queues(source: rowq.Client, target: rowq.Client, names: list[str]) -> list[str]:
@@ -24,7 +32,7 @@ def copy_queues(source: rowq.Client, target: rowq.Client, names: list[str]) -> l
     waiting = list(names)
     for name in waiting:
         found[name] = source.queue(name).attributes()
-        if (policy := dead_letter_policy(found[name])) and policy.target not in waiting:
+        if (policy := redrive_policy_in(found[name])) and policy.target not in waiting:
             waiting.append(policy.target)
     # A dead-letter queue must exist before its source can name it.
     made: set[str] = set()
@@ -32,7 +40,7 @@ def copy_queues(source: rowq.Client, target: rowq.Client, names: list[str]) -> l
     def make(name: str) -> None:
         if name not in made:
             made.add(name)
-            if policy := dead_letter_policy(found[name]):
+            if policy := redrive_policy_in(found[name]):
                 make(policy.target)
             _copy(source.queue(name), found[name], target)
 
@@ -44,7 +52,7 @@ def copy_queues(source: rowq.Client, target: rowq.Client, names: list[str]) -> l
 def _copy(original: rowq.Queue, found: Mapping[str, str], target: rowq.Client) -> None:
     name = original.name
     skipped = _NOT_COPIED | _POLICIES | (set() if original.is_fifo else _FIFO_ONLY)
-    wanted = {key: found[key] for key in attributes.SETTINGS.keys() - skipped if found.get(key)}
+    wanted = {key: found[key] for key in SETTINGS.keys() - skipped if found.get(key)}
     try:
         existing = target.queue(name).attributes()
     except rowq.QueueNotFound:
@@ -65,15 +73,15 @@ def _copy(original: rowq.Queue, found: Mapping[str, str], target: rowq.Client) -
 
 
 def _wiring(found: Mapping[str, str]) -> tuple[str, int] | None:
-    policy = dead_letter_policy(found)
+    policy = redrive_policy_in(found)
     return (policy.target, policy.max_receives) if policy else None
 
 
 def _policies(found: Mapping[str, str], arn: str) -> dict[str, str]:
     """With the ARNs that the same queues have here."""
     policies: dict[str, str] = {}
-    if policy := dead_letter_policy(found):
-        policies |= redrive_policy(sibling_arn(arn, policy.target), policy.max_receives)
+    if policy := redrive_policy_in(found):
+        policies |= redrive_policy_attribute(sibling_arn(arn, policy.target), policy.max_receives)
     if text := found.get("RedriveAllowPolicy"):
         permission, sources = RedriveAllowPolicy.parse(text)
         ours = [sibling_arn(arn, queue_name_in_arn(source)) for source in sources]

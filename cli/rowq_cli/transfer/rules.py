@@ -5,7 +5,7 @@ from rowq import engine
 from rowq.client import values
 from rowq.client.transport import Members
 from rowq.engine import QueueError, attributes, validation
-from rowq_cli.times import spelled
+from rowq_cli.times import format_duration
 
 
 class Rules:
@@ -36,8 +36,9 @@ class Rules:
             return f"It is scheduled, which the FIFO queue {queue.name} does not allow."
         if (message.delay_s or 0) > queue.max_delay_s:
             return (
-                f"It is due in {spelled(message.delay_s or 0)}, and {queue.name} allows "
-                f"{spelled(queue.max_delay_s)}: see `rowq configure {queue.name} --max-delay`."
+                f"It is due in {format_duration(message.delay_s or 0)}, and {queue.name} allows "
+                f"{format_duration(queue.max_delay_s)}: "
+                f"see `rowq configure {queue.name} --max-delay`."
             )
         try:
             refusal = validation.refusals(queue, [message]).get(0)

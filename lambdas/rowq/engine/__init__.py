@@ -23,18 +23,19 @@ from rowq.engine.core.long_poll import OnDisconnect
 from rowq.engine.engine import Engine
 from rowq.engine.model import attributes, validation
 from rowq.engine.model.arns import check_queue_arn, queue_name_in_arn, sibling_arn
-from rowq.engine.model.attributes import (
-    IMPLIED,
+from rowq.engine.model.attribute_table import (
     KMS_KEY,
+    KMS_REUSE,
+    MANAGED_SSE,
     MAX_MESSAGE_BYTES,
-    MAX_POLICY_CHARACTERS,
     MAX_RETENTION_S,
     MAX_VISIBILITY_S,
     MAX_WAIT_S,
     SETTINGS,
-    changed,
-    normalised,
+    Setting,
 )
+from rowq.engine.model.attribute_types import MAX_POLICY_CHARACTERS
+from rowq.engine.model.attributes import IMPLIED, changed, normalised
 from rowq.engine.model.contents import TRACE_HEADER
 from rowq.engine.model.ids import is_message_id
 from rowq.engine.model.json_settings import MAX_CHARACTERS
@@ -69,6 +70,8 @@ __all__ = [
     "EXACT_ROWS",
     "IMPLIED",
     "KMS_KEY",
+    "KMS_REUSE",
+    "MANAGED_SSE",
     "MAX_BATCH",
     "MAX_CHARACTERS",
     "MAX_LISTED",
@@ -114,6 +117,7 @@ __all__ = [
     "RedrivePolicy",
     "ResourceNotFoundException",
     "Sent",
+    "Setting",
     "State",
     "Status",
     "SystemClock",

@@ -5,36 +5,37 @@ from collections.abc import Mapping
 import click
 
 import rowq
-from rowq.engine import sibling_arn
+from rowq.engine import RETENTION, sibling_arn
 from rowq_cli import settings
 from rowq_cli.console.calls.call import Call, QueueCall
-from rowq_cli.settings import OFF, SETTINGS, dead_letter_policy
-from rowq_cli.times import spelled
-
-_TARGET, _RECEIVES = "dead-letter-queue", "max-receives"
-_RETENTION = SETTINGS["retention"].attribute
-_FIFO_ONLY = {"content-deduplication"}
-_STANDARD_ONLY = {"max-delay", "priority-levels", "starvation"}
+from rowq_cli.setting_options import (
+    DEAD_LETTER_QUEUE,
+    DEAD_LETTER_QUEUE_HELP,
+    MAX_RECEIVES_HELP,
+    MAX_RECEIVES_OPTION,
+    OFF,
+    OPTIONS,
+)
+from rowq_cli.settings import redrive_policy_in
+from rowq_cli.times import format_duration
 
 
 class NeedsConfirming(rowq.RowqError):
-    """The text is a question for the user."""
+    """The page shows this error's message in a dialog, and repeats the call if the user agrees."""
 
 
 class Settings(QueueCall):
     def on(self, queue: rowq.Queue) -> object:
         found = queue.attributes()
-        policy = dead_letter_policy(found)
-        left_out = _STANDARD_ONLY if queue.is_fifo else _FIFO_ONLY
+        policy = redrive_policy_in(found)
         fields = [
-            (_TARGET, policy and policy.target, "Where a message goes that keeps failing."),
-            (_RECEIVES, policy and str(policy.max_receives), "Deliveries before it goes there."),
-            *(
-                (name, (value := found.get(each.attribute)) and each.shown(value), each.meaning)
-                for name, each in SETTINGS.items()
-                if name not in left_out
-            ),
+            (DEAD_LETTER_QUEUE, policy and policy.target, DEAD_LETTER_QUEUE_HELP),
+            (MAX_RECEIVES_OPTION, policy and str(policy.max_receives), MAX_RECEIVES_HELP),
         ]
+        for name, option in OPTIONS.items():
+            if option.setting.applies_to(fifo=queue.is_fifo):
+                value = found.get(option.attribute)
+                fields.append((name, value and option.format(value), option.setting.description))
         return {
             "fields": [{"name": n, "value": value or "", "meaning": m} for n, value, m in fields],
             "url": queue.url(),
@@ -45,48 +46,52 @@ class Settings(QueueCall):
 
 
 class Configure(QueueCall):
-    # Only what was edited. An empty value turns a setting off.
+    # Only the fields that were edited. An empty value turns a setting off.
     changes: dict[str, str]
     confirmed: bool = False
 
     def on(self, queue: rowq.Queue) -> None:
-        current = queue.attributes("QueueArn", "RedrivePolicy", _RETENTION)
+        current = queue.attributes("QueueArn", "RedrivePolicy", RETENTION)
         attributes = self._redrive_policy(current)
         for name, text in self.changes.items():
-            if name not in (_TARGET, _RECEIVES):
+            if name not in (DEAD_LETTER_QUEUE, MAX_RECEIVES_OPTION):
                 attributes |= _attribute(name, text)
         try:
-            settings.check(queue.name, settings.Wanted(attributes, {}))
+            settings.check(queue.name, settings.QueueSettings(attributes, {}))
         except ValueError as error:
             raise rowq.InvalidRequest(str(error)) from None
-        retention = attributes.get(_RETENTION)
-        if retention and int(retention) < int(current[_RETENTION]) and not self.confirmed:
-            age = spelled(int(retention), units=4)
+        retention = attributes.get(RETENTION)
+        if retention and int(retention) < int(current[RETENTION]) and not self.confirmed:
+            age = format_duration(int(retention), units=4)
             raise NeedsConfirming(f"Any message older than {age} will be dropped for good.")
         queue.configure(**attributes)
 
     def _redrive_policy(self, current: Mapping[str, str]) -> dict[str, str]:
-        if not self.changes.keys() & {_TARGET, _RECEIVES}:
+        if not self.changes.keys() & {DEAD_LETTER_QUEUE, MAX_RECEIVES_OPTION}:
             return {}
-        policy = dead_letter_policy(current)
-        target = self.changes.get(_TARGET, policy.target if policy else "")
-        receives = self.changes.get(_RECEIVES, str(policy.max_receives) if policy else "")
+        policy = redrive_policy_in(current)
+        target = self.changes.get(DEAD_LETTER_QUEUE, policy.target if policy else "")
+        receives = self.changes.get(MAX_RECEIVES_OPTION, str(policy.max_receives) if policy else "")
         if target in ("", OFF):
-            if self.changes.get(_RECEIVES):
-                raise rowq.InvalidRequest(f"{_RECEIVES} needs a {_TARGET}.")
+            if self.changes.get(MAX_RECEIVES_OPTION):
+                raise rowq.InvalidRequest(f"{MAX_RECEIVES_OPTION} needs a {DEAD_LETTER_QUEUE}.")
             return {"RedrivePolicy": ""}
         try:
-            most = click.IntRange(1)(receives or None)
+            max_receives = click.IntRange(1)(receives or None)
         except click.BadParameter:
-            raise rowq.InvalidRequest(f"{_RECEIVES}: {receives!r} is not a count.") from None
-        return settings.redrive_policy(sibling_arn(current["QueueArn"], target), most)
+            raise rowq.InvalidRequest(
+                f"{MAX_RECEIVES_OPTION}: {receives!r} is not a count."
+            ) from None
+        return settings.redrive_policy_attribute(
+            sibling_arn(current["QueueArn"], target), max_receives
+        )
 
 
 def _attribute(name: str, text: str) -> dict[str, str]:
-    if name not in SETTINGS:
+    if name not in OPTIONS:
         raise rowq.InvalidRequest(f"There is no setting {name!r}.")
     try:
-        return {SETTINGS[name].attribute: settings.attribute_text(name, text or OFF)}
+        return {OPTIONS[name].attribute: OPTIONS[name].parse(text or OFF)}
     except click.BadParameter as error:
         raise rowq.InvalidRequest(f"{name}: {error.message}") from None
 

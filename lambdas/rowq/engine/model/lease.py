@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from rowq.engine.base.clock import CLOCK_ERROR_MS, due_after, is_future
 from rowq.engine.base.errors import InvalidParameterValue
-from rowq.engine.model.attributes import MAX_VISIBILITY_S
+from rowq.engine.model.attribute_table import MAX_VISIBILITY_S
 from rowq.engine.model.queue import Queue
 from rowq.engine.model.validation import check_visibility
 

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from rowq.engine.base.clock import is_future
-from rowq.engine.model.attributes import MAX_RETENTION_S, SCOPE, SQS_MAX_DELAY_S
+from rowq.engine.model.attribute_table import MAX_RETENTION_S, SCOPE, SQS_MAX_DELAY_S
 from rowq.engine.model.backoff import Backoff
 from rowq.engine.model.redrive_policies import RedrivePolicy
 from rowq.store import EXPIRES, Item

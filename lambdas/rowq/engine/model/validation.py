@@ -12,7 +12,7 @@ from rowq.engine.base.errors import (
     QueueError,
 )
 from rowq.engine.base.limits import MAX_BATCH
-from rowq.engine.model.attributes import (
+from rowq.engine.model.attribute_table import (
     MAX_MESSAGE_BYTES,
     MAX_PRIORITY_LEVELS,
     MAX_VISIBILITY_S,

@@ -11,7 +11,7 @@ from rowq.engine.base.batches import chunks_of_ten, split
 from rowq.engine.base.clock import due_after
 from rowq.engine.core.context import EngineContext
 from rowq.engine.core.stored_message import PendingMessage
-from rowq.engine.model.attributes import SQS_MAX_DELAY_S
+from rowq.engine.model.attribute_table import SQS_MAX_DELAY_S
 from rowq.engine.model.queue import LIFETIME_S, Queue
 from rowq.engine.model.validation import priority_of
 from rowq.engine.timeline.rows import RETENTION_START, SENDER, SENT, VERSION, row_key

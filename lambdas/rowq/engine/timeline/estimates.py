@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from rowq.engine.base.clock import CLOCK_BOUND_MS
 from rowq.engine.base.concurrency import gather_all, gather_pair
-from rowq.engine.model.attributes import SQS_MAX_DELAY_S
+from rowq.engine.model.attribute_table import SQS_MAX_DELAY_S
 from rowq.engine.model.queue import LIFETIME_S, Queue
 from rowq.engine.timeline.counters import (
     DAY_S,

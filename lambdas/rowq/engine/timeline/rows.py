@@ -4,7 +4,7 @@ from itertools import compress
 
 from rowq.engine.base.clock import CLOCK_BOUND_MS, due_after, is_future
 from rowq.engine.base.limits import MAX_BATCH
-from rowq.engine.model.attributes import SQS_MAX_DELAY_S
+from rowq.engine.model.attribute_table import SQS_MAX_DELAY_S
 from rowq.engine.model.ids import ROW_ID_DIGITS, lane_of
 from rowq.engine.model.lease import Lease
 from rowq.engine.model.queue import Queue

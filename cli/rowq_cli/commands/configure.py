@@ -1,0 +1,115 @@
+"""`rowq create` and `rowq configure`"""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from rowq_cli.connection import connected, same_service
+from rowq_cli.parameters import json_option, queue_argument, yes_option
+from rowq_cli.terminal import Exit, Failure, confirm, note, report
+
+if TYPE_CHECKING:
+    import rowq
+    from rowq_cli.settings import QueueSettings
+
+
+class _WithSettings(click.Command):
+    """A command with an option for each queue setting.
+
+    The options come from the engine, so they are added on first use to keep `rowq --help` fast.
+    """
+
+    @cached_property
+    def _setting_options(self) -> list[click.Option]:
+        from rowq_cli.setting_options import click_options
+
+        return click_options()
+
+    def get_params(self, ctx: click.Context) -> list[click.Parameter]:
+        return [*self._setting_options, *super().get_params(ctx)]
+
+
+@click.command(cls=_WithSettings)
+@click.argument("name", metavar="QUEUE")
+@json_option
+@connected
+def create(client: "rowq.Client", name: str, as_json: bool, **options: Any) -> None:
+    """Create a queue. A name that ends in .fifo makes a FIFO queue.
+
+    The command also succeeds if the queue already exists with these settings.
+    """
+    from rowq_cli.settings import QueueSettings
+
+    wanted = QueueSettings.from_options(options)
+    _check(name, wanted, {})
+    attributes = _prepare_attributes(client, wanted)
+    url = client.create_queue(name, tags=wanted.tags, **attributes).url()
+    report(url, as_json, name=name, url=url)
+
+
+@click.command(cls=_WithSettings)
+@queue_argument
+@click.option("--untag", metavar="NAME", multiple=True, help="Remove a tag.")
+@yes_option
+@json_option
+@connected
+def configure(
+    client: "rowq.Client",
+    name: str,
+    untag: tuple[str, ...],
+    yes: bool,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Change a queue's settings. The value `off` turns one off."""
+    from rowq_cli.settings import QueueSettings, data_loss_questions
+
+    queue, wanted = client.queue(name), QueueSettings.from_options(options)
+    if not (any(wanted) or untag):
+        raise click.UsageError(
+            f"Give a setting to change. `rowq show {name}{same_service()}` lists them."
+        )
+    current = queue.attributes()
+    wanted = wanted.with_current_policy(current)
+    _check(name, wanted, current)
+    questions = data_loss_questions(name, current, wanted.attributes)
+    if questions and any(queue.counts()):
+        for question in questions:
+            confirm(question, yes)
+    if attributes := _prepare_attributes(client, wanted):
+        queue.configure(**attributes)
+    if untag:
+        queue.untag(*untag)
+    if wanted.tags:
+        queue.tag(wanted.tags)
+    report(f"Configured {name}.", as_json, name=name, attributes=attributes)
+
+
+def _check(name: str, wanted: "QueueSettings", current: dict[str, str]) -> None:
+    from rowq_cli import settings
+
+    try:
+        settings.check(name, wanted, current)
+    except ValueError as problem:
+        raise Failure(str(problem), Exit.USAGE) from None
+
+
+def _prepare_attributes(client: "rowq.Client", wanted: "QueueSettings") -> dict[str, str]:
+    """Create the dead-letter queue if it is missing, and return all the attributes to set."""
+    import rowq
+    from rowq_cli.settings import DEAD_LETTER_QUEUE_ATTRIBUTES, redrive_policy_attribute
+
+    if not wanted.target:
+        return wanted.attributes | ({"RedrivePolicy": ""} if wanted.dead_letter_queue else {})
+    target = client.queue(wanted.target)
+    try:
+        found = target.attributes("QueueArn")
+    except rowq.QueueNotFound:
+        client.create_queue(target.name, tags=None, **DEAD_LETTER_QUEUE_ATTRIBUTES)
+        note(f"Created {target.name}, which keeps dead letters for 14 days.")
+        found = target.attributes("QueueArn")
+    return wanted.attributes | redrive_policy_attribute(found["QueueArn"], wanted.max_receives)
+
+
+COMMANDS = [create, configure]

@@ -1,0 +1,128 @@
+"""Queue attributes as people write them: in options, in a queues file and in the console.
+
+The names and descriptions come from the engine's table of attributes.
+"""
+
+import json
+from typing import Any, NamedTuple
+
+import click
+
+from rowq.engine import MAX_RECEIVES, SETTINGS, Setting
+from rowq_cli.parameters import PAIR, QUEUE
+from rowq_cli.times import DURATION, format_duration
+
+# The value that unsets an attribute.
+OFF = "off"
+DEFAULT_MAX_RECEIVES = 5
+DEFAULT_BACKOFF_MULTIPLIER = 2
+
+# These two options together set the attribute RedrivePolicy.
+DEAD_LETTER_QUEUE, MAX_RECEIVES_OPTION = "dead-letter-queue", "max-receives"
+DEAD_LETTER_QUEUE_HELP = "The queue that a message moves to when it keeps failing."
+MAX_RECEIVES_HELP = "How many receives a message gets before it moves there."
+RECEIVE_COUNT = click.IntRange(1, MAX_RECEIVES)
+
+
+class _Backoff(click.ParamType[dict[str, float]]):
+    name = "initial,max[,multiplier]"
+
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> dict[str, float]:
+        initial, *rest = str(value).split(",")
+        if len(rest) not in (1, 2):
+            self.fail(f"{value!r} is not a backoff such as 5s,10m or 5s,10m,3.", param, ctx)
+        multiplier = click.FLOAT(rest[1], param, ctx) if rest[1:] else DEFAULT_BACKOFF_MULTIPLIER
+        return {
+            "initialSeconds": DURATION(initial, param, ctx),
+            "multiplier": multiplier,
+            "maximumSeconds": DURATION(rest[0], param, ctx),
+        }
+
+
+_PARSERS: dict[str, click.ParamType[Any]] = {
+    "duration": DURATION,
+    "number": click.INT,
+    "flag": click.BOOL,
+    "backoff": _Backoff(),
+    "text": click.STRING,
+}
+
+
+class _AttributeValue(click.ParamType[str]):
+    """Converts what a person wrote, such as `2m`, to the attribute's value, such as `120`."""
+
+    def __init__(self, notation: str) -> None:
+        self._parser = _PARSERS[notation]
+        self.name = "on|off" if notation == "flag" else self._parser.name
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        if not str(value).strip():
+            self.fail(f"It is empty. To turn it off, write {OFF}.", param, ctx)
+        if value == OFF and self._parser is not click.BOOL:
+            return ""
+        # Parsing the text stops a TOML `true` or 1.5 from being accepted as the number 1.
+        parsed = self._parser(str(value), param, ctx)
+        return parsed if isinstance(parsed, str) else json.dumps(parsed)
+
+
+class SettingOption(NamedTuple):
+    attribute: str
+    setting: Setting
+
+    @property
+    def type(self) -> click.ParamType[str]:
+        return _AttributeValue(self.setting.type.notation)
+
+    def parse(self, written: object) -> str:
+        """Return the attribute's value, or raise `click.BadParameter`."""
+        return self.type.convert(written, None, None)
+
+    def format(self, value: str) -> str:
+        """The inverse of `parse`."""
+        match self.setting.type.notation:
+            case "duration":
+                return format_duration(int(value), units=4)
+            case "backoff":
+                initial_s, multiplier, maximum_s = json.loads(value).values()
+                durations = (format_duration(each, units=4) for each in (initial_s, maximum_s))
+                return f"{','.join(durations)},{multiplier:g}"
+        return value
+
+
+OPTIONS = {
+    setting.option: SettingOption(attribute, setting)
+    for attribute, setting in SETTINGS.items()
+    if setting.option
+}
+
+
+def click_options() -> list[click.Option]:
+    """The options of `create` and `configure`. Each of `OPTIONS` is named after its attribute."""
+    return [
+        *(
+            click.Option(
+                [f"--{name}", option.attribute], type=option.type, help=option.setting.description
+            )
+            for name, option in OPTIONS.items()
+        ),
+        click.Option(
+            [f"--{DEAD_LETTER_QUEUE}"],
+            type=QUEUE,
+            help=f"{DEAD_LETTER_QUEUE_HELP} It is created if it is missing.",
+        ),
+        click.Option(
+            [f"--{MAX_RECEIVES_OPTION}"],
+            type=RECEIVE_COUNT,
+            metavar="N",
+            help=f"{MAX_RECEIVES_HELP}  [default: {DEFAULT_MAX_RECEIVES}]",
+        ),
+        click.Option(["--tag", "tags"], type=PAIR, multiple=True, help="Can be repeated."),
+        click.Option(
+            ["--set", "by_api_name"],
+            type=PAIR,
+            multiple=True,
+            help="Any queue attribute, by its API name.",
+        ),
+    ]
