@@ -1,4 +1,4 @@
-"""The local server on disk: start-up, long polls, a million waiting, and space used again."""
+"""The local server on disk: start-up, long polls, a backlog of a million, and reuse of space."""
 
 import asyncio
 import resource
@@ -23,14 +23,14 @@ from tests.rig import loopback
 WAITING = 1_000_000
 IDLE_POLLS = 1_000
 POLL_S = 20
-WAKINGS = 1_000
+WAKE_UPS = 1_000
 FILLS, FILL_MESSAGES = 3, 100_000
 
 
 class Server(NamedTuple):
     port: int
     folder: Path
-    # The server, and the child that syncs for it.
+    # The server and its child process, which syncs the database.
     processes: list[psutil.Process]
 
     def cpu_s(self) -> float:
@@ -56,14 +56,14 @@ def _server() -> Iterator[Server]:
 
 
 def _start_up_ms() -> float:
-    """From the command to its first answer."""
+    """From the command to its first response."""
     port = loopback.free_port()
     with data_folder() as folder:
         command = [*SERVE, "--port", str(port), "--data", folder]
         started_s = time.perf_counter()
         with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
             try:
-                process.stdout.readline()  # its banner
+                process.stdout.readline()  # The banner means that the server is ready.
                 urlopen(f"http://{loopback.HOST}:{port}/health").close()
                 return 1000 * (time.perf_counter() - started_s)
             finally:
@@ -72,7 +72,7 @@ def _start_up_ms() -> float:
 
 
 async def _idle_percent_of_a_core(server: Server) -> float:
-    """Over one poll's length, so that each poll ends and is made again once."""
+    """Measure for one poll's length, so that each poll ends and is made again once."""
     url = await new_queue(server.port)
 
     async def poll(connection: Connection) -> None:
@@ -87,15 +87,15 @@ async def _idle_percent_of_a_core(server: Server) -> float:
         spent_s = server.cpu_s() - before_s
         polls.cancel()
         with suppress(asyncio.CancelledError):
-            await polls  # raises if one has failed
+            await polls  # This raises if a poll has failed.
     return 100 * spent_s / POLL_S
 
 
-async def _wakings_ms(server: Server) -> list[float]:
-    """From the start of a send until a poll that was waiting has its answer."""
+async def _wake_up_times_ms(server: Server) -> list[float]:
+    """From the start of a send until a poll that was waiting has its response."""
     url, bodies, times_ms = await new_queue(server.port), sqs_load.batch_of(1), []
     async with connected(server.port, 2) as (sender, receiver):
-        for _ in range(WAKINGS):
+        for _ in range(WAKE_UPS):
             poll = asyncio.create_task(
                 receiver.call("ReceiveMessage", QueueUrl=url, WaitTimeSeconds=POLL_S)
             )
@@ -135,7 +135,7 @@ async def _sizes_when_full_mb(server: Server) -> list[float]:
     return sizes_mb
 
 
-def _with_a_backlog(manner: str, batch: int) -> Iterator[Figure]:
+def _with_a_backlog(label: str, batch: int) -> Iterator[Figure]:
     def rate(server: Server, url: str | None = None) -> float:
         return uvloop.run(messages_per_second(server.port, Load(batch), duration_s=RUN_S, url=url))
 
@@ -145,7 +145,7 @@ def _with_a_backlog(manner: str, batch: int) -> Iterator[Figure]:
         filled_mb = full.memory_mb()
         rate(empty)  # to warm up
         ratios = [rate(full, url) / rate(empty) for _ in range(ROUNDS)]
-        name, note = f"a million waiting, {manner}", f"and {full.folder_mb():.0f} MB on disk"
+        name, note = f"a million waiting, {label}", f"and {full.folder_mb():.0f} MB on disk"
         yield Figure.median_of(f"{name}: rate / empty", ratios, at_least=0.8)
         yield Figure(f"{name}: MB", max(filled_mb, full.memory_mb()), at_most=200, note=note)
 
@@ -155,7 +155,7 @@ def run() -> Iterator[Figure]:
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(files, 2 * IDLE_POLLS), most_files))
     yield Figure.median_of("start-up, ms", [_start_up_ms() for _ in range(ROUNDS)], at_most=500)
     with _server() as server:
-        times_ms = uvloop.run(_wakings_ms(server))
+        times_ms = uvloop.run(_wake_up_times_ms(server))
         slowest_ms, note = quantiles(times_ms, n=100)[-1], f"median {median(times_ms):.2f}"
         yield Figure("send to waiting poll, 99th percentile, ms", slowest_ms, at_most=10, note=note)
         percent = uvloop.run(_idle_percent_of_a_core(server))
@@ -164,5 +164,5 @@ def run() -> Iterator[Figure]:
         first_mb, *_, last_mb = uvloop.run(_sizes_when_full_mb(server))
         name, note = f"folder at fill {FILLS} / at the first", f"{last_mb:.1f} MB"
         yield Figure(name, last_mb / first_mb, at_most=1.1, note=note)
-    for manner, batch in BATCHES.items():
-        yield from _with_a_backlog(manner, batch)
+    for label, batch in BATCHES.items():
+        yield from _with_a_backlog(label, batch)

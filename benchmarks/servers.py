@@ -18,8 +18,8 @@ from tests.rig import loopback, ministack
 
 ROUNDS = 7
 RUN_S = 1
-# Each with how many times as fast as the second the first has to be.
-CONTESTS = {
+# Each pair maps to the least allowed ratio of the first server's rate to the second's.
+COMPARISONS = {
     ("rowq on disk", "fauxqs on disk"): 2,
     ("rowq on disk", "ministack in memory"): 2,
     ("rowq in memory", "fauxqs in memory"): None,
@@ -41,7 +41,7 @@ _BUILD_FOLDER = Path(__file__).parent.parent / "build"
 
 
 def data_folder() -> tempfile.TemporaryDirectory[str]:
-    """Not in the system's temporary folder, which is often in memory, where a sync is free."""
+    """Avoid the system's temporary folder, which is often in memory, where a sync is free."""
     _BUILD_FOLDER.mkdir(exist_ok=True)
     return tempfile.TemporaryDirectory(dir=_BUILD_FOLDER)
 
@@ -75,32 +75,32 @@ def _rates(ports: dict[str, int], load: Load) -> dict[str, float]:
 
 def _rounds(ports: dict[str, int], load: Load, count: int) -> list[dict[str, float]]:
     _rates(ports, load)  # to warm up
-    # The servers take turns, so that a machine's slow spell falls on all of them.
+    # The servers take turns, so that a slow period of the machine affects them all.
     return [_rates(ports, load) for _ in range(count)]
 
 
 def _other_loads(ports: dict[str, int]) -> Iterator[Figure]:
     ours, *peers = names = "rowq on disk", "fauxqs on disk", "ministack in memory"
-    for manner, load in OTHER_LOADS.items():
+    for label, load in OTHER_LOADS.items():
         rounds = _rounds({name: ports[name] for name in names}, load, OTHER_ROUNDS)
-        yield Figure(f"{manner}: {ours}", median(rates[ours] for rates in rounds))
+        yield Figure(f"{label}: {ours}", median(rates[ours] for rates in rounds))
         for peer in peers:
             ratios = [rates[ours] / rates[peer] for rates in rounds]
-            yield Figure.median_of(f"{manner}: {ours} / {peer}", ratios)
+            yield Figure.median_of(f"{label}: {ours} / {peer}", ratios)
 
 
 def run() -> Iterator[Figure]:
     charts = {}
     with ExitStack() as running:
         ports = _start_servers(running)
-        for manner, batch in BATCHES.items():
+        for label, batch in BATCHES.items():
             rounds = _rounds(ports, Load(batch), ROUNDS)
             medians = {name: median(rates[name] for rates in rounds) for name in ports}
-            charts[f"Messages a second, {manner}"] = medians
+            charts[f"Messages a second, {label}"] = medians
             for name, rate in medians.items():
-                yield Figure(f"{manner}: {name}", rate)
-            for (ours, peer), budget in CONTESTS.items():
+                yield Figure(f"{label}: {name}", rate)
+            for (ours, peer), budget in COMPARISONS.items():
                 ratios = [rates[ours] / rates[peer] for rates in rounds]
-                yield Figure.median_of(f"{manner}: {ours} / {peer}", ratios, at_least=budget)
+                yield Figure.median_of(f"{label}: {ours} / {peer}", ratios, at_least=budget)
         yield from _other_loads(ports)
     (_BUILD_FOLDER / "servers.svg").write_text(bar_charts(charts, stressed="rowq"))

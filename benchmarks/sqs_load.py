@@ -19,7 +19,7 @@ CONNECTIONS = 8
 BODY_BYTES = 200
 BATCHES = {"one at a time": 1, "in tens": 10}
 
-# Every server measured here takes a signature's shape for a signature.
+# Every server measured here accepts any well-formed signature.
 _HEAD = (
     "POST / HTTP/1.1\r\nHost: {host}\r\nContent-Type: application/x-amz-json-1.0\r\n"
     "X-Amz-Target: AmazonSQS.{action}\r\nX-Amz-Date: 20270101T000000Z\r\n"
@@ -49,19 +49,19 @@ class Connection(asyncio.Protocol):
         head, _, body = self._received.partition(b"\r\n\r\n")
         if (length := _LENGTH.search(head)) and len(body) == int(length[1]):
             self._received = b""
-            self._answer.set_result((head, body))
+            self._response.set_result((head, body))
 
     def connection_lost(self, error: Exception | None) -> None:
-        if hasattr(self, "_answer") and not self._answer.done():
-            self._answer.set_exception(ConnectionError("The server hung up."))
+        if hasattr(self, "_response") and not self._response.done():
+            self._response.set_exception(ConnectionError("The server hung up."))
 
     async def call(self, action: str, **members: Any) -> Any:
         body = json.encode(members)
-        self._answer = asyncio.get_running_loop().create_future()
+        self._response = asyncio.get_running_loop().create_future()
         head = _HEAD.format(host=self._host, action=action, length=len(body))
         self.transport.write(head.encode() + body)
-        status, answer = await self._answer
-        result = json.decode(answer or b"{}")
+        status, response = await self._response
+        result = json.decode(response or b"{}")
         if not status.startswith(b"HTTP/1.1 200") or result.get("Failed"):
             raise RuntimeError(f"{action} failed: {result}")
         return result
@@ -106,8 +106,8 @@ async def send(connection: Connection, url: str, bodies: list[str]) -> None:
 
 async def consume(connection: Connection, url: str, batch: int) -> int:
     """Receive and delete up to that many messages, and return how many there were."""
-    answer = await connection.call("ReceiveMessage", QueueUrl=url, MaxNumberOfMessages=batch)
-    handles = [message["ReceiptHandle"] for message in answer.get("Messages", [])]
+    response = await connection.call("ReceiveMessage", QueueUrl=url, MaxNumberOfMessages=batch)
+    handles = [message["ReceiptHandle"] for message in response.get("Messages", [])]
     if handles and batch == 1:
         await connection.call("DeleteMessage", QueueUrl=url, ReceiptHandle=handles[0])
     elif handles:

@@ -1,1 +1,1 @@
-"""A throwaway server for tests, and the pytest plugin that offers it."""
+"""The pytest plugin, and the in-process server behind its fixtures."""

@@ -1,4 +1,4 @@
-"""The clock of a user's tests."""
+"""The clock of the `rowq_server` fixture."""
 
 import asyncio
 from collections.abc import Callable
@@ -7,9 +7,9 @@ from rowq.engine import ManualClock, SystemClock
 
 
 class WaitingClock(ManualClock):
-    """It stands still, except that a long poll takes its real time and moves the clock as far.
+    """A manual clock that also advances, in real time, while a long poll waits.
 
-    On a clock that only a test could move, a poll of an empty queue would never return.
+    If only the test could move the clock, a long poll of an empty queue would never return.
     """
 
     def __init__(self) -> None:

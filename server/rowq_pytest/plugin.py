@@ -1,4 +1,4 @@
-"""The pytest plugin. Every run of pytest loads it, so the rest loads with the first fixture."""
+"""The fixtures. Every run of pytest loads this module, so they import rowq only when used."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING

@@ -1,4 +1,4 @@
-"""The local server's own HTTP stack on a thread, over an engine whose clock a test moves."""
+"""The local server on a background thread, with a clock that the test controls."""
 
 import asyncio
 import random
@@ -18,11 +18,11 @@ from rowq_server.backends import LOCAL_ACCOUNT, LOCAL_REGION
 from rowq_server.http import HttpServer, listen
 from rowq_server.payload_folder import PayloadFolder
 
-PATIENCE_S = 20
+TIMEOUT_S = 20
 
 
 class Server:
-    """One listener serves many tests, each from an engine of its own."""
+    """`running` listens for a whole session, and `serving` gives each test an empty engine."""
 
     def __init__(self, account: str = LOCAL_ACCOUNT) -> None:
         self.account = account
@@ -65,7 +65,7 @@ class Server:
             target=self._loop.run_until_complete, args=[http.serve([self._listener])], daemon=True
         )
         thread.start()
-        if not started.wait(PATIENCE_S):
+        if not started.wait(TIMEOUT_S):
             raise TimeoutError("The rowq server did not start.")
         try:
             yield self
@@ -98,9 +98,9 @@ class Server:
         await self.engine.moves.advance(source, task_id, for_ms=0)
 
     async def _run_move(self, task: Task) -> None:
-        """A task with a rate moves as the clock does. One without is done at once."""
+        """Finish a move task at once, unless it has a rate: then it progresses with the clock."""
         while task.is_under_way and not task.order.per_second:
             task = await self.engine.moves.advance(task.source, task.id, for_ms=0)
 
     def _run(self, coroutine: Coroutine[Any, Any, None]) -> None:
-        asyncio.run_coroutine_threadsafe(coroutine, self._loop).result(PATIENCE_S)
+        asyncio.run_coroutine_threadsafe(coroutine, self._loop).result(TIMEOUT_S)

@@ -1,1 +1,1 @@
-"""The local server."""
+"""The local server, which `rowq serve` runs. Start reading at `run.py`."""

@@ -30,8 +30,8 @@ log = logging.getLogger(__name__)
 
 class Backend(NamedTuple):
     store: Store
-    # Where the queues are kept, in words.
-    place: str
+    # Where the queues are kept, for the banner and for error messages.
+    description: str
     read_root: ReadRoot
     payloads: Payloads
     account: str = LOCAL_ACCOUNT
@@ -48,10 +48,10 @@ class Backend(NamedTuple):
 def on_sqlite(folder: Path) -> Backend:
     from rowq.store.sqlite import SqliteStore
 
-    store = SqliteStore(folder)  # first, as it locks the folder
+    store = SqliteStore(folder)  # This comes first, because it locks the folder.
     payloads = PayloadFolder(folder / "payloads", SystemClock())
-    place, read_root = str(folder.absolute()), key_roots.in_folder(folder)
-    return Backend(store, place, read_root, payloads, check_room=store.check_room)
+    description, read_root = str(folder.absolute()), key_roots.in_folder(folder)
+    return Backend(store, description, read_root, payloads, check_room=store.check_room)
 
 
 def in_memory() -> Backend:
@@ -83,15 +83,15 @@ def on_dynamodb(stack: str | None, *, create_tables: bool) -> Backend:
         store = DynamoStore(resources, session)
         dynamodb = session.client("dynamodb")
         endpoint = dynamodb.meta.endpoint_url
-        _refuse_streamed(dynamodb, resources.tables[Table.VISIBILITY])
-    except (BotoCoreError, ClientError, ValueError) as error:  # ValueError: a malformed endpoint
+        _reject_stack_table(dynamodb, resources.tables[Table.VISIBILITY])
+    except (BotoCoreError, ClientError, ValueError) as error:  # A bad URL is a ValueError.
         raise click.ClickException(f"Cannot open DynamoDB and S3: {error}") from None
-    place, payloads = f"DynamoDB ({endpoint}) and S3", S3Payloads(resources.bucket, session)
-    return Backend(store, place, read_root, payloads, region=session.region_name)
+    description, payloads = f"DynamoDB ({endpoint}) and S3", S3Payloads(resources.bucket, session)
+    return Backend(store, description, read_root, payloads, region=session.region_name)
 
 
-def _refuse_streamed(dynamodb: "DynamoDBClient", table: str) -> None:
-    """A stack counts from its table's stream, so this server's own counting would double it."""
+def _reject_stack_table(dynamodb: "DynamoDBClient", table: str) -> None:
+    """A stack counts messages from its table's stream, so this server would count them again."""
     from botocore.exceptions import ClientError
 
     try:
@@ -120,7 +120,7 @@ def _on_stack(name: str, session: "boto3.Session") -> Backend:
     return Backend(
         store,
         f"the tables of the stack {name}",
-        # Read only once a key is issued or presented, so most sidecars need no right to it.
+        # The secret is read only when an issued key is used, so most sidecars need no access to it.
         root_in_secret(outputs["KeyRootSecret"], session, SystemClock()),
         S3Payloads(outputs["Bucket"], session),
         # A queue has the same ARN here as at the stack's own endpoint.
@@ -132,7 +132,7 @@ def _on_stack(name: str, session: "boto3.Session") -> Backend:
 
 
 async def check_readable(backend: Backend) -> None:
-    """A missing table or bucket stops the server now, rather than failing some later request."""
+    """Stop at start-up if a table or the bucket is missing, instead of failing a later request."""
     try:
         for table in Table:
             await backend.store.get(Key(table, "#probe", "#probe"))
@@ -140,4 +140,4 @@ async def check_readable(backend: Backend) -> None:
     except StoreError as error:
         can_create = backend.store.traits.shared and not backend.stream_counts
         hint = " (--create-tables creates what is missing)" if can_create else ""
-        raise click.ClickException(f"Cannot read {backend.place}: {error}{hint}") from None
+        raise click.ClickException(f"Cannot read {backend.description}: {error}{hint}") from None

@@ -1,4 +1,4 @@
-"""Where a server that has no stack keeps the root secret of the keys that it issues."""
+"""The root secret from which a server without a stack derives the access keys that it issues."""
 
 import os
 import secrets
@@ -15,7 +15,7 @@ ROOT_FILE = "key-root"
 
 
 def in_folder(folder: Path) -> ReadRoot:
-    """In a file beside the database, so that a copy of the database gives away no secret."""
+    """Keep the secret in a file of its own, so that a copy of the database does not reveal it."""
     path = folder / ROOT_FILE
     try:
         if not path.exists():
@@ -26,33 +26,33 @@ def in_folder(folder: Path) -> ReadRoot:
 
 
 def in_environment() -> ReadRoot:
-    """Servers that share tables must share the root too, so none makes one up."""
+    """Servers that share tables must share the secret too, so it is never generated here."""
     if (root := os.environ.get("ROWQ_KEY_ROOT")) is not None:
         return _checked(root, "ROWQ_KEY_ROOT")
 
-    async def refuse() -> str:
+    async def raise_not_configured() -> str:
         raise UnsupportedOperation(
             "To issue or accept keys on DynamoDB, start the server with ROWQ_KEY_ROOT set to a "
             f"secret of {MIN_ROOT_CHARACTERS} or more characters."
         )
 
-    return refuse
+    return raise_not_configured
 
 
 def _create(path: Path) -> None:
-    draft = path.with_suffix(".new")
-    draft.touch(mode=0o600)
-    with draft.open("w") as file:
+    temporary = path.with_suffix(".new")
+    temporary.touch(mode=0o600)
+    with temporary.open("w") as file:
         file.write(secrets.token_hex())
         file.flush()
         flush(file.fileno())
-    draft.replace(path)
+    temporary.replace(path)
     sync_folder(path.parent)
 
 
-def _checked(root: str, place: str) -> ReadRoot:
+def _checked(root: str, source: str) -> ReadRoot:
     if len(root) < MIN_ROOT_CHARACTERS or not root.isprintable():
         raise click.ClickException(
-            f"{place} must hold {MIN_ROOT_CHARACTERS} or more printable characters."
+            f"{source} must hold {MIN_ROOT_CHARACTERS} or more printable characters."
         )
     return fixed_root(root)

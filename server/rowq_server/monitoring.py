@@ -11,10 +11,10 @@ from rowq.protocol.actions.pagination import all_names
 from rowq.store import StoreError
 
 ROUTES = {(method, path) for method in ("GET", "HEAD") for path in ("/health", "/metrics")}
-# Queues can expire unseen. Past this many, the counters that began first start again.
+# A queue can expire without a request to delete it, so the oldest counters are dropped past this.
 MAX_COUNTED_QUEUES = 100_000
 
-# Each with the name of SQS's metric.
+# Each metric maps to the name that SQS gives it in CloudWatch.
 _METRICS = {
     "rowq_messages_visible": "ApproximateNumberOfMessagesVisible",
     "rowq_messages_not_visible": "ApproximateNumberOfMessagesNotVisible",
@@ -53,7 +53,7 @@ class Monitor:
             self._traffic.pop(response.queue, None)
 
     async def upkeep(self) -> None:
-        """The engine's. It finds out a store that has failed, at no cost for each /health."""
+        """Run the engine's upkeep and note the result, so that /health need not call the store."""
         try:
             await self._engine.upkeep()
         except StoreError:
@@ -78,21 +78,23 @@ class Monitor:
         if self._token:
             expected = f"Bearer {self._token}".encode(errors="surrogateescape")
             return hmac.compare_digest(header("authorization", "").encode(), expected)
-        from_a_page = header("origin") or header("sec-fetch-site", "none") != "none"
-        return not (self._has_key or from_a_page) and is_loopback_host_header(header("host", ""))
+        from_browser = header("origin") or header("sec-fetch-site", "none") != "none"
+        return not (self._has_key or from_browser) and is_loopback_host_header(header("host", ""))
 
     async def _metrics(self) -> str:
         engine, by_queue = self._engine, {}
-        async for name in all_names(lambda at, most: engine.list_queues("", after=at, limit=most)):
+        async for name in all_names(
+            lambda after, limit: engine.list_queues("", after=after, limit=limit)
+        ):
             with suppress(QueueDoesNotExist):
                 by_queue[name] = await self._values(name)
-            await asyncio.sleep(0)  # On SQLite nothing else would give requests their turn.
+            await asyncio.sleep(0)  # SQLite reads never yield, so let other requests run.
         lines = []
-        for place, (metric, in_sqs) in enumerate(_METRICS.items()):
+        for column, (metric, sqs_name) in enumerate(_METRICS.items()):
             kind = "counter" if metric.endswith("_total") else "gauge"
-            lines += [f"# HELP {metric} SQS's {in_sqs}\n", f"# TYPE {metric} {kind}\n"]
-            # No queue's name has a character that a label must escape.
-            lines += [f'{metric}{{queue="{q}"}} {row[place]}\n' for q, row in by_queue.items()]
+            lines += [f"# HELP {metric} SQS's {sqs_name}\n", f"# TYPE {metric} {kind}\n"]
+            # Queue names contain no character that must be escaped in a label.
+            lines += [f'{metric}{{queue="{q}"}} {row[column]}\n' for q, row in by_queue.items()]
         errors = "rowq_background_errors_total"
         lines += [f"# HELP {errors} Failures that no caller saw\n", f"# TYPE {errors} counter\n"]
         return "".join([*lines, f"{errors} {engine.errors.total}\n"])
@@ -100,8 +102,14 @@ class Monitor:
     async def _values(self, name: str) -> tuple[int, ...]:
         counts = await self._engine.counts(name)
         age_s = counts.age_s(self._engine.clock.now_ms())
-        seen = self._traffic.get(name) or Traffic()
-        totals = seen.sent, seen.sent_bytes, seen.received, seen.empty_receives, seen.deleted
+        traffic = self._traffic.get(name) or Traffic()
+        totals = (
+            traffic.sent,
+            traffic.sent_bytes,
+            traffic.received,
+            traffic.empty_receives,
+            traffic.deleted,
+        )
         return *counts[:3], age_s, *totals
 
 

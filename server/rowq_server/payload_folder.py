@@ -1,4 +1,4 @@
-"""Payloads as files, one folder for each lifetime, and links that this server answers itself."""
+"""Large payloads as files, in one folder for each retention period, and signed links to them."""
 
 import asyncio
 import hashlib
@@ -21,24 +21,24 @@ from rowq_server.disk import sync_folder
 
 DAY_S = 86_400
 SWEEP_INTERVAL_S = 3_600
-# An empty file for each payload that has been sent. Its name says for which queue.
+# This folder holds an empty marker file, named for its queue, for each payload that has been sent.
 SENT = "sent"
 
 
-class WrongBytes(Exception):
-    pass
+class PayloadMismatch(Exception):
+    """An upload does not have the size or the checksum that was announced."""
 
 
 class PayloadFolder:
-    """Without a `path` it makes a temporary folder when it first needs one."""
+    """If `path` is None, a temporary folder is created on first use."""
 
     bucket = "rowq-local"
 
     def __init__(self, path: Path | None, clock: Clock) -> None:
-        self._given = path
+        self._path = path
         self._clock = clock
         self._temporary: Path | None = None
-        # A link ends with the server that gave it.
+        # The secret is not stored, so a restart invalidates every link.
         self._secret = secrets.token_bytes()
         self._next_sweep_s = 0
 
@@ -48,11 +48,11 @@ class PayloadFolder:
     async def download_link(self, payload: Payload, origin: str) -> Link:
         return self._link("GET", payload, origin, {})
 
-    def permits(self, method: str, payload: Payload, query: str) -> bool:
+    def is_valid_link(self, method: str, payload: Payload, query: str) -> bool:
         expires = query.removeprefix("expires=").partition("&")[0]
         expected = self._query(method, payload, expires)
-        is_ours = query.isascii() and hmac.compare_digest(query, expected)
-        return is_ours and self._now_s() <= int(expires)
+        is_signed = query.isascii() and hmac.compare_digest(query, expected)
+        return is_signed and self._now_s() <= int(expires)
 
     async def keep(self, payload: Payload, days: int) -> bool:
         try:
@@ -60,8 +60,8 @@ class PayloadFolder:
                 return False
             if int(path.parent.name) < days:
                 path = self._move(path, payload, days)
-            self._sent_mark(payload).touch(mode=0o600)
-            # Even if another call renamed it, as that one may still be syncing.
+            self._sent_marker(payload).touch(mode=0o600)
+            # Sync even if a concurrent call moved the file, because its sync may not have finished.
             for folder in (self._root / SENT, path.parent):
                 await asyncio.to_thread(sync_folder, folder)
         except OSError as error:
@@ -69,7 +69,7 @@ class PayloadFolder:
         return True
 
     async def list(self, *, after: str, limit: int) -> Sequence[str]:
-        folder = self._given or self._temporary
+        folder = self._path or self._temporary
         if not (folder and folder.exists()):
             return []
         names = await asyncio.to_thread(os.listdir, self._root / SENT)
@@ -80,15 +80,15 @@ class PayloadFolder:
         try:
             while path := self._find(payload):
                 await asyncio.to_thread(path.unlink, missing_ok=True)
-            self._sent_mark(payload).unlink(missing_ok=True)
+            self._sent_marker(payload).unlink(missing_ok=True)
         except OSError as error:
             raise StoreError(f"Cannot erase a payload: {error}") from error
 
     async def store(self, payload: Payload, chunks: AsyncIterator[bytes]) -> None:
-        """Returns once the payload is on disk. Nothing is left of an upload that fails."""
+        """Return once the payload is safely on disk. A failed upload leaves no file behind."""
         digest, size_bytes = hashlib.sha256(), 0
 
-        def take(chunk: bytes) -> None:
+        def write(chunk: bytes) -> None:
             digest.update(chunk)
             draft.write(chunk)
 
@@ -97,10 +97,10 @@ class PayloadFolder:
             try:
                 async for chunk in chunks:
                     if (size_bytes := size_bytes + len(chunk)) > payload.size_bytes:
-                        raise WrongBytes
-                    await asyncio.to_thread(take, chunk)
+                        raise PayloadMismatch
+                    await asyncio.to_thread(write, chunk)
                 if (size_bytes, digest.hexdigest()) != (payload.size_bytes, payload.sha256):
-                    raise WrongBytes
+                    raise PayloadMismatch
                 draft.flush()
                 await asyncio.to_thread(flush, draft.fileno())
                 placed = self._find(payload) or self._move(path, payload, UNSENT_DAYS)
@@ -113,10 +113,10 @@ class PayloadFolder:
         return path.open("rb") if path else None
 
     async def upkeep(self) -> None:
-        now_s, folder = self._now_s(), self._given or self._temporary
+        now_s, folder = self._now_s(), self._path or self._temporary
         if now_s >= self._next_sweep_s and folder and folder.exists():
             self._next_sweep_s = now_s + SWEEP_INTERVAL_S
-            await asyncio.to_thread(_sweep, self._root, now_s)
+            await asyncio.to_thread(_delete_expired, self._root, now_s)
 
     def close(self) -> None:
         if self._temporary:
@@ -124,9 +124,9 @@ class PayloadFolder:
 
     @cached_property
     def _root(self) -> Path:
-        if (root := self._given) is None:
+        if (root := self._path) is None:
             root = self._temporary = Path(tempfile.mkdtemp(prefix="rowq-payloads-"))
-        # What is there was being uploaded when an earlier server died.
+        # Any drafts are uploads that were in progress when an earlier server died.
         shutil.rmtree(root / "drafts", ignore_errors=True)
         for folder in (root, root / "drafts", root / SENT, *(root / str(days) for days in DAYS)):
             folder.mkdir(mode=0o700, exist_ok=True)
@@ -134,7 +134,7 @@ class PayloadFolder:
             sync_folder(folder)
         return root
 
-    def _sent_mark(self, payload: Payload) -> Path:
+    def _sent_marker(self, payload: Payload) -> Path:
         return self._root / SENT / f"{payload.queue}+{payload.name}"
 
     def _find(self, payload: Payload) -> Path | None:
@@ -142,7 +142,7 @@ class PayloadFolder:
         return next((path for path in paths if path.exists()), None)
 
     def _move(self, path: Path, payload: Payload, days: int) -> Path:
-        """On the loop's own thread, so that `_find` never misses a file between two folders."""
+        """Rename on the event loop, so that `_find` never misses a file that is being moved."""
         return path.rename(self._root / str(days) / payload.name)
 
     def _link(self, method: str, payload: Payload, origin: str, headers: dict[str, str]) -> Link:
@@ -157,10 +157,10 @@ class PayloadFolder:
         return self._clock.now_ms() // 1000
 
 
-def _sweep(root: Path, now_s: int) -> None:
+def _delete_expired(root: Path, now_s: int) -> None:
     for days in DAYS:
         for path in (root / str(days)).glob("[0-9]*-*"):
             if int(path.name.partition("-")[0]) + days * DAY_S < now_s:
                 path.unlink(missing_ok=True)
-                for mark in (root / SENT).glob(f"*+{path.name}"):
-                    mark.unlink(missing_ok=True)
+                for marker in (root / SENT).glob(f"*+{path.name}"):
+                    marker.unlink(missing_ok=True)

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator
 from rowq.protocol import Response
 from rowq.store.payloads import Payload
 from rowq_server.http import FILE_CHUNK_BYTES, FileResponse, Incoming
-from rowq_server.payload_folder import PayloadFolder, WrongBytes
+from rowq_server.payload_folder import PayloadFolder, PayloadMismatch
 
 # A browser must never render a payload as a page of this origin.
 _HEADERS = {"content-type": "application/octet-stream", "x-content-type-options": "nosniff"}
@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 async def handle(folder: PayloadFolder, incoming: Incoming) -> Response | FileResponse:
     request = incoming.request
     payload = Payload.at_key(request.path.removeprefix("/"))
-    if payload is None or not folder.permits(request.method, payload, request.query):
+    if payload is None or not folder.is_valid_link(request.method, payload, request.query):
         return _error_response(403, "The link is wrong, or has expired.")
     if request.method == "PUT":
         return await _upload(folder, payload, incoming)
@@ -30,7 +30,7 @@ async def handle(folder: PayloadFolder, incoming: Incoming) -> Response | FileRe
 async def _upload(folder: PayloadFolder, payload: Payload, incoming: Incoming) -> Response:
     try:
         await folder.store(payload, _chunks(incoming))
-    except WrongBytes:
+    except PayloadMismatch:
         return _error_response(
             400, "The bytes do not have the size and the checksum that were announced."
         )

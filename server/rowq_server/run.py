@@ -31,7 +31,7 @@ from rowq_server.backends import Backend, check_readable
 from rowq_server.banner import banner
 from rowq_server.http import MAX_CONNECTIONS, Handler, HttpServer, endpoint_of, listen
 from rowq_server.monitoring import Monitor
-from rowq_server.moves import MoveRunner
+from rowq_server.move_runner import MoveRunner
 
 # The garbage collector looks for cycles once this many more objects have been made than freed.
 GC_THRESHOLD = 10_000
@@ -93,7 +93,9 @@ async def _serve(
         check_room=backend.check_room,
     )
     has_key, tls, folder = key is not None, options.tls is not None, backend.payload_folder
-    ready = banner(listener, storage=backend.place, region=backend.region, has_key=has_key, tls=tls)
+    ready = banner(
+        listener, storage=backend.description, region=backend.region, has_key=has_key, tls=tls
+    )
     monitor = Monitor(engine, has_key=has_key, token=os.environ.get("ROWQ_METRICS_TOKEN"))
     # The console calls the server as a client, and could not verify a self-signed certificate.
     console = None if tls else options.make_console(endpoint_of(listener, tls=False), has_key)

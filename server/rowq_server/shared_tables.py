@@ -1,4 +1,4 @@
-"""Keeping a server without a key from lending its AWS identity to every user of the machine."""
+"""A server on real DynamoDB needs a key, or every local user could act with its AWS identity."""
 
 import os
 from urllib.parse import urlsplit
@@ -9,7 +9,7 @@ from rowq.access import is_loopback
 
 
 def require_key(stack: str | None) -> None:
-    """For a server on DynamoDB. An emulator on loopback is open to those users anyway."""
+    """An emulator on loopback needs no key, because local users can already reach it directly."""
     if "ROWQ_ADMIN_KEY" in os.environ or (stack is None and _is_emulated()):
         return
     queues = "the queues in DynamoDB" if stack is None else f"the queues of the stack {stack}"
@@ -26,6 +26,6 @@ def _is_emulated() -> bool:
     try:
         # Only the endpoint is wanted, so no credentials are looked up.
         dynamodb = boto3.Session("unused", "unused").client("dynamodb")
-    except (BotoCoreError, ValueError) as error:  # ValueError: a malformed endpoint
+    except (BotoCoreError, ValueError) as error:  # A bad URL is a ValueError.
         raise click.ClickException(f"Cannot open DynamoDB and S3: {error}") from None
     return is_loopback(urlsplit(dynamodb.meta.endpoint_url).hostname or "")

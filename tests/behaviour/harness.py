@@ -3,9 +3,9 @@
 import time
 
 from rowq_pytest import server
-from rowq_pytest.server import PATIENCE_S
 
 ACCOUNT = "123456789012"
+PATIENCE_S = 20
 
 
 def wait_until(condition):

@@ -7,10 +7,10 @@ from contextlib import asynccontextmanager, closing, suppress
 from functools import partial
 
 from tests.behaviour.clients import entries
-from tests.server.raw import answer, post
+from tests.server.raw import post, read_response
 
 FIFO = {"FifoQueue": "true", "ContentBasedDeduplication": "true"}
-# In the row, beside it, and over many pages.
+# These sizes put a body in its row, in a separate item, and across many database pages.
 PADDINGS = [0] * 12 + [500] * 6 + [20_000, 100_000]
 LARGEST_PADDING = 1_000_000
 
@@ -36,7 +36,7 @@ async def client(port):
 
     async def call(action, **members):
         writer.write(post(action, members))
-        status, text = await answer(reader)
+        status, text = await read_response(reader)
         assert status == 200, text
         return json.loads(text)
 
@@ -54,7 +54,7 @@ class Load:
     def __init__(self, rng):
         self.rng = rng
         self.sent, self.deleted, self.breaches = set(), {}, []
-        # A delete with no answer may have been carried out, or not.
+        # A delete that got no response may or may not have been carried out.
         self._in_doubt = set()
         self._numbers = itertools.count()
         self._last_deleted = {}
@@ -66,7 +66,7 @@ class Load:
                 await call("CreateQueue", QueueName=name, Attributes=attributes)
 
     async def run(self, port):
-        """Until the server dies."""
+        """Send, receive and delete until the server dies."""
         queues = [name for name in QUEUES if "dead" not in name]
         senders = [partial(self._send, queue, sender) for queue in queues for sender in "ab"]
         receivers = [partial(self._receive, queue) for queue in [*QUEUES, "jobs"]]
@@ -90,7 +90,7 @@ class Load:
                 while await self._holds_any(call, queue):
                     while await self._receive(queue, call):
                         pass
-                    await asyncio.sleep(0.02)  # for leases that a killed server had given
+                    await asyncio.sleep(0.02)  # A killed server's leases must expire.
         lost = self.sent - self.deleted.keys() - self._in_doubt
         self.breaches += [f"{name} was lost" for name in sorted(lost)]
 

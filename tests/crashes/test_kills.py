@@ -45,7 +45,7 @@ async def test_kills_under_load_lose_nothing_and_bring_nothing_back(serve, tmp_p
         assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
 
 
-async def test_the_ledger_finds_out_a_server_that_forgets(serve):
+async def test_the_ledger_detects_a_server_that_loses_messages(serve):
     load = await survive(serve, 1, "--memory")
     assert any("was lost" in breach for breach in load.breaches)
 

@@ -77,8 +77,8 @@ def serve(launch):
 
 
 @pytest.fixture
-def refusal(launch):
-    """The one line with which the server declines to start."""
+def startup_error(launch):
+    """Start a server that must fail, and return its one-line error."""
 
     def run(*arguments, **environment):
         process = launch(*arguments, **environment)

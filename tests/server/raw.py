@@ -1,4 +1,4 @@
-"""HTTP as bytes, for what no client library will send."""
+"""Raw HTTP, for requests that no client library will send."""
 
 import json
 import re
@@ -21,8 +21,8 @@ def post(action, members, *headers):
     return head(action, f"Content-Length: {len(body)}", *headers) + body
 
 
-async def answer(reader):
-    """Its status and body."""
+async def read_response(reader):
+    """Return the next response's status and body."""
     opening = await reader.readuntil(b"\r\n\r\n")
     size = re.search(rb"content-length: (\d+)", opening)
     body = await reader.readexactly(int(size[1]) if size else 0)

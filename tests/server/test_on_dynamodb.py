@@ -6,19 +6,23 @@ from tests.behaviour.clients import bodies, refused
 SECRET = "s" * 40
 
 
-def test_tables_are_created_on_request_and_shared_by_servers(serve, refusal, ministack, tmp_path):
+def test_tables_are_created_on_request_and_shared_by_servers(
+    serve, startup_error, ministack, tmp_path
+):
     aws = {"AWS_ENDPOINT_URL": ministack}
-    assert "--create-tables" in refusal("--store", "dynamodb", **aws)
+    assert "--create-tables" in startup_error("--store", "dynamodb", **aws)
     large = "x" * 1_048_576
     serve("--store", "dynamodb", "--create-tables", **aws).queue().send(large)
     assert bodies(serve("--store", "dynamodb", **aws).queue().receive()) == [large]
     assert list(tmp_path.iterdir()) == []
 
 
-def test_a_stacks_tables_are_found_by_its_outputs(serve, refusal, ministack, ministack_session):
+def test_a_stacks_tables_are_found_by_its_outputs(
+    serve, startup_error, ministack, ministack_session
+):
     aws = {"AWS_ENDPOINT_URL": ministack}
     sidecar = "--stack", "sidecar", "--trust-local-users"
-    assert "Cannot read the stack sidecar" in refusal(*sidecar, **aws)
+    assert "Cannot read the stack sidecar" in startup_error(*sidecar, **aws)
     resources = Resources.named("sidecar")
     create_resources(resources, ministack_session)
     outputs = {f"{table.title()}Table": name for table, name in resources.tables.items()}
@@ -40,10 +44,10 @@ def test_a_stacks_tables_are_found_by_its_outputs(serve, refusal, ministack, min
         with_key.queue()
 
     names = {f"ROWQ_{table.upper()}_TABLE": name for table, name in resources.tables.items()}
-    assert "absent" in refusal("--store", "dynamodb", ROWQ_BUCKET="absent", **names, **aws)
+    assert "absent" in startup_error("--store", "dynamodb", ROWQ_BUCKET="absent", **names, **aws)
     by_name = serve("--store", "dynamodb", ROWQ_BUCKET=resources.bucket, **names, **aws)
     assert bodies(by_name.queue().receive()) == ["hello"]
 
 
-def test_an_endpoint_that_does_not_answer_is_named(refusal, nowhere):
-    assert nowhere in refusal("--store", "dynamodb")
+def test_an_endpoint_that_does_not_answer_is_named(startup_error, nowhere):
+    assert nowhere in startup_error("--store", "dynamodb")

@@ -60,7 +60,7 @@ async def test_a_scheduled_message_has_not_begun_to_age(engine, clock, declare):
     assert (await engine.counts("jobs")).delayed == 1
 
 
-def test_the_server_declines_to_start_unless_it_is_forced(serve, refusal, clock, tmp_path):
+def test_the_server_declines_to_start_unless_it_is_forced(serve, startup_error, clock, tmp_path):
     async def send_an_hour_ago():
         store = SqliteStore(tmp_path / ".rowq")
         earlier = Engine(store, clock=ManualClock(clock.now_ms() - 3_600_000))
@@ -69,6 +69,6 @@ def test_the_server_declines_to_start_unless_it_is_forced(serve, refusal, clock,
 
     asyncio.run(send_an_hour_ago())
     (tmp_path / "queues.toml").write_text("[queues.jobs]\nretention = '10m'")
-    assert "add --force" in refusal("--queues", "queues.toml")
+    assert "add --force" in startup_error("--queues", "queues.toml")
     with rowq.connect(serve("--queues", "queues.toml", "--force").endpoint) as client:
         assert list(client.queue("jobs").peek()) == []

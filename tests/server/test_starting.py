@@ -71,22 +71,22 @@ def test_options_that_contradict_each_other_are_refused(never_listens, options):
     assert CliRunner().invoke(main, f"serve {options}").exit_code == 2
 
 
-def test_a_second_server_can_share_neither_a_port_nor_a_folder(serve, refusal):
+def test_a_second_server_can_share_neither_a_port_nor_a_folder(serve, startup_error):
     server = serve()
-    assert "already in use" in refusal("--port", str(server.port), "--data", "other")
-    assert "in use" in refusal()
+    assert "already in use" in startup_error("--port", str(server.port), "--data", "other")
+    assert "in use" in startup_error()
     server.queue().send()
 
 
-def test_a_newer_or_unusable_data_folder_is_refused(serve, refusal, tmp_path):
+def test_a_newer_or_unusable_data_folder_is_refused(serve, startup_error, tmp_path):
     serve().stop()
     (database,) = (tmp_path / ".rowq").glob("*.db")
     with closing(sqlite3.connect(database)) as connection:
         connection.execute("PRAGMA user_version = 999")
-    assert "Upgrade rowq" in refusal()
+    assert "Upgrade rowq" in startup_error()
     database.write_text("This is no database. " * 100)
-    assert "not a database" in refusal()
-    assert "Not a directory" in refusal("--data", database / "inside")
+    assert "not a database" in startup_error()
+    assert "Not a directory" in startup_error("--data", database / "inside")
 
 
 @pytest.mark.parametrize(

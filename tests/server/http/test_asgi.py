@@ -11,7 +11,7 @@ import pytest
 
 from rowq.protocol import Response
 from rowq_server.http import FILE_CHUNK_BYTES, FileResponse, HttpServer, listen
-from tests.server.raw import answer
+from tests.server.raw import read_response
 
 GET = b"GET / HTTP/1.1\r\nHost: a\r\n\r\n"
 
@@ -60,17 +60,17 @@ async def test_headers_are_lowered_trimmed_and_joined_and_a_trailer_is_none_of_t
         "odd": "\ufffd",
         "transfer-encoding": "chunked",
     }
-    assert json.loads((await answer(reader))[1]) == ["/a%20b", "c=d", headers, "hi"]
+    assert json.loads((await read_response(reader))[1]) == ["/a%20b", "c=d", headers, "hi"]
 
 
 async def test_a_request_needs_no_header_but_host(site):
     reader, _ = await site.ask(GET)
-    assert json.loads((await answer(reader))[1]) == ["/", "", {"host": "a"}, ""]
+    assert json.loads((await read_response(reader))[1]) == ["/", "", {"host": "a"}, ""]
 
 
 async def test_a_folded_header_is_refused(site):
     reader, _ = await site.ask(b"GET / HTTP/1.1\r\nHost: a\r\nA: b\r\n host\r\n localhost\r\n\r\n")
-    assert (await answer(reader))[0] == 400
+    assert (await read_response(reader))[0] == 400
 
 
 async def test_an_answer_to_head_has_a_date_and_a_length_but_no_body(site):
@@ -87,7 +87,7 @@ async def test_an_answer_to_head_has_a_date_and_a_length_but_no_body(site):
 )
 async def test_a_last_request_is_answered_and_its_connection_closed(site, data):
     reader, _ = await site.ask(data)
-    assert (await answer(reader))[0] == 200
+    assert (await read_response(reader))[0] == 200
     assert await reader.read() == b""
 
 
@@ -103,7 +103,7 @@ async def test_a_request_may_follow_a_download_at_once(site, size_bytes):
     reader, writer = await site.ask(b"")
     for _ in range(5):
         writer.write(GET)
-        assert await answer(reader) == (200, "x" * size_bytes)
+        assert await read_response(reader) == (200, "x" * size_bytes)
         assert files[-1].closed
 
 
@@ -140,7 +140,7 @@ async def test_a_fault_of_the_application_is_logged_and_not_shown(site, caplog):
 
     site.app = fail
     reader, _ = await site.ask(GET)
-    assert await answer(reader) == (500, "The server's log says what failed.")
+    assert await read_response(reader) == (500, "The server's log says what failed.")
     assert "KeyError" in caplog.text
 
 

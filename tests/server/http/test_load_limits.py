@@ -12,11 +12,11 @@ import pytest
 from rowq.protocol import MAX_REQUEST_BYTES
 from rowq.store.payloads.names import POINTER_CLASSES
 from rowq_server.http.handler import MAX_BUFFERED_BYTES
-from tests.server.raw import answer, post
+from tests.server.raw import post, read_response
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Other systems ignore these caps.")
 
-# An allocation past the first fails, and the second kills.
+# An allocation past the memory cap fails, and the CPU cap kills the server.
 CAPS = {resource.RLIMIT_DATA: (300 * 1024**2,) * 2, resource.RLIMIT_CPU: (10, 10)}
 ROOM = MAX_REQUEST_BYTES - 100
 SEND = b"Action=SendMessage&QueueUrl=jobs&MessageBody="
@@ -53,7 +53,7 @@ async def test_the_costliest_bodies_are_refused_within_the_caps(serve, ask):
         (None, b"", b".", "10 parts"),
     ):
         reader = await ask(server, post(action, opening + unit * (ROOM // len(unit))))
-        status, text = await answer(reader)
+        status, text = await read_response(reader)
         assert (status, reason in text) == (400, True), text
     assert server.stop() == (0, "")
 
@@ -69,7 +69,7 @@ async def test_json_inside_a_string_is_measured_before_it_is_parsed(serve, ask):
         ("CancelMessageMoveTask", {"TaskHandle": base64.b64encode(costly.encode()).decode()}),
     ):
         reader = await ask(server, post(action, {"QueueUrl": "jobs", **members}))
-        assert (await answer(reader))[0] == 400
+        assert (await read_response(reader))[0] == 400
     assert server.stop() == (0, "")
 
 
@@ -77,7 +77,7 @@ async def test_unfinished_bodies_share_a_bound_and_leave_small_requests_served(s
     server = serve("--memory", limits=CAPS)
     queue, unfinished = server.queue(), post("ListQueues", b" " * ROOM)[:-1]
     readers = [await ask(server, unfinished) for _ in range(3 * MAX_BUFFERED_BYTES // ROOM)]
-    status, text = await answer(readers[-1])
+    status, text = await read_response(readers[-1])
     assert (status, "The server is holding" in text) == (503, True)
     queue.send("small")
     assert queue.receive_one()["Body"] == "small"
@@ -85,12 +85,14 @@ async def test_unfinished_bodies_share_a_bound_and_leave_small_requests_served(s
 
 async def test_a_thousand_long_polls_wait_whatever_the_soft_limit_on_files(serve, ask):
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, 8192), hard))  # for this end of them
+    resource.setrlimit(
+        resource.RLIMIT_NOFILE, (min(hard, 8192), hard)
+    )  # The clients need files too.
     server = serve("--memory", limits=CAPS | {resource.RLIMIT_NOFILE: (256, hard)})
     queue = server.queue()
     poll = post("ReceiveMessage", {"QueueUrl": "jobs", "WaitTimeSeconds": 20})
     readers = [await ask(server, poll) for _ in range(1_000)]
     queue.send_all(["job"] * 1_000)
-    answers = [await answer(reader) for reader in readers]
-    assert Counter((status, '"job"' in text) for status, text in answers) == {(200, True): 1_000}
+    responses = [await read_response(reader) for reader in readers]
+    assert Counter((status, '"job"' in text) for status, text in responses) == {(200, True): 1_000}
     assert server.stop() == (0, "")

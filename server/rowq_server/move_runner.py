@@ -1,10 +1,10 @@
-"""Running move tasks in the server, as a state machine does in a deployment."""
+"""Runs message move tasks in the server. In a deployment, a state machine runs them."""
 
 import asyncio
 
 from rowq.engine import Engine, Task
 
-# Between two steps of a task, the requests that are waiting get their turn.
+# A task runs in steps of this length, so that requests are served in between.
 STEP_MS = 20
 RETRY_PAUSE_MS = 1_000
 MAX_FAILURES = 60

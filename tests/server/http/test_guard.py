@@ -1,4 +1,4 @@
-"""What a client can make the server hold."""
+"""The limits on what a client can make the server hold."""
 
 import asyncio
 import json
@@ -13,9 +13,9 @@ from rowq.store.sqlite import SqliteStore
 from rowq_server.app import App
 from rowq_server.http import HttpServer, asgi, listen
 from rowq_server.http.guard import MAX_HEAD_BYTES, MAX_HEADERS
-from tests.server.raw import answer, head, post
+from tests.server.raw import head, post, read_response
 
-MOST = 16
+MAX_CONNECTIONS = 16
 TOO_LONG = MAX_REQUEST_BYTES + 1
 LIST = post("ListQueues", {})
 LARGE_RECEIVE = post(None, b"Action=ReceiveMessage&QueueUrl=jobs&VisibilityTimeout=0")
@@ -40,17 +40,17 @@ class Site:
 
     async def wait(self):
         for _ in range(10):
-            await asyncio.sleep(0)  # Loopback has delivered, and the server takes its turns.
+            await asyncio.sleep(0)  # This lets the server process what it has been sent.
 
     async def ask_without_reading(self):
-        """Until the answers are more than the kernel will hold."""
+        """Request large responses until one no longer fits in the kernel's buffers."""
         await self.engine.send("jobs", [Outgoing("&" * 1024**2)], sender_id="test")
         before = set(self.connections)
         _, writer = await self.connect()
-        (theirs,) = self.connections - before
-        while not theirs.transport.get_write_buffer_size():
+        (guard,) = self.connections - before
+        while not guard.transport.get_write_buffer_size():
             await self.write(writer, LARGE_RECEIVE)
-        return theirs
+        return guard
 
 
 @pytest.fixture
@@ -60,7 +60,7 @@ async def site(clock, caplog):
     await engine.create_queue("jobs", {}, {})
     app = App(Service(engine, LoopbackAuthenticator(), account="0" * 12, region="us-east-1"))
     server = HttpServer(
-        app, on_start=started.set, on_stop=engine.stop_waiting, max_connections=MOST
+        app, on_start=started.set, on_stop=engine.stop_waiting, max_connections=MAX_CONNECTIONS
     )
     with listen("127.0.0.1", 0) as listener:
         serving = asyncio.create_task(server.serve([listener]))
@@ -83,37 +83,37 @@ async def test_a_request_may_come_a_byte_at_a_time(site):
     reader, writer = await site.connect()
     for byte in LIST:
         await site.write(writer, bytes([byte]))
-    assert (await answer(reader))[0] == 200
+    assert (await read_response(reader))[0] == 200
 
 
-async def test_expect_gets_a_continue_or_at_once_a_refusal(site):
+async def test_expect_gets_a_continue_or_an_immediate_rejection(site):
     expect = "Expect: 100-continue"
     reader, writer = await site.connect(head("ListQueues", expect, "Content-Length: 2"))
-    assert await answer(reader) == (100, "")
+    assert await read_response(reader) == (100, "")
     await site.write(writer, b"{}")
-    assert (await answer(reader))[0] == 200
+    assert (await read_response(reader))[0] == 200
     await site.write(writer, head("ListQueues", expect, f"Content-Length: {2**40}"))
-    assert (await answer(reader))[0] == 413
+    assert (await read_response(reader))[0] == 413
 
 
-async def test_an_offer_of_http2_is_passed_over(site):
+async def test_an_offer_of_http2_is_ignored(site):
     offer = "Connection: Upgrade, HTTP2-Settings", "Upgrade: h2c", "HTTP2-Settings: AA"
     reader, writer = await site.connect(post("GetQueueUrl", {"QueueName": "jobs"}, *offer))
-    assert "/jobs" in (await answer(reader))[1]
+    assert "/jobs" in (await read_response(reader))[1]
     await site.write(writer, LIST)
-    assert (await answer(reader))[0] == 200
+    assert (await read_response(reader))[0] == 200
 
 
 async def test_an_idle_connection_is_closed_but_a_long_poll_is_not(site):
     site.server.config.timeout_keep_alive = 0.05
     polling, writer = await site.connect(LIST)
-    await answer(polling)
+    await read_response(polling)
     await site.write(writer, post("ReceiveMessage", {"QueueUrl": "jobs", "WaitTimeSeconds": 20}))
     idle, _ = await site.connect(LIST)
-    await answer(idle)
+    await read_response(idle)
     assert await idle.read() == b""
     await site.engine.send("jobs", [Outgoing("hello")], sender_id="test")
-    assert json.loads((await answer(polling))[1])["Messages"][0]["Body"] == "hello"
+    assert json.loads((await read_response(polling))[1])["Messages"][0]["Body"] == "hello"
 
 
 async def test_when_too_much_is_unread_the_longest_waiting_is_dropped(site, monkeypatch):
@@ -128,7 +128,7 @@ async def test_when_too_much_is_unread_the_longest_waiting_is_dropped(site, monk
 async def test_pipelined_requests_are_rejected_and_none_is_run(site):
     send = post("SendMessage", {"QueueUrl": "jobs", "MessageBody": "a"})
     reader, _ = await site.connect(send * 50)
-    assert await answer(reader) == (400, "Wait for each response before the next request.")
+    assert await read_response(reader) == (400, "Wait for each response before the next request.")
     assert await reader.read() == b""
     assert (await site.engine.counts("jobs")).visible == 0
 
@@ -137,13 +137,13 @@ async def test_a_long_poll_that_is_rejected_leases_nothing(site):
     poll = post("ReceiveMessage", {"QueueUrl": "jobs", "WaitTimeSeconds": 20})
     reader, writer = await site.connect(poll)
     await site.write(writer, LIST)
-    assert (await answer(reader))[0] == 400
+    assert (await read_response(reader))[0] == 400
     await site.engine.send("jobs", [Outgoing("hello")], sender_id="test")
     await site.wait()
     assert (await site.engine.counts("jobs")).visible == 1
 
 
-REFUSALS = {
+REJECTED = {
     "long header": (head(None, "Long: " + "x" * MAX_HEAD_BYTES), 431),
     "endless header": (b"POST / HTTP/1.1\r\nLong: " + b"x" * 4 * 1024**2, 431),
     "endless url": (b"GET /" + b"x" * 4 * 1024**2, 431),
@@ -158,24 +158,24 @@ REFUSALS = {
 }
 
 
-@pytest.mark.parametrize("case", REFUSALS)
+@pytest.mark.parametrize("case", REJECTED)
 async def test_what_is_not_a_request_within_the_limits_is_refused(site, case):
-    data, status = REFUSALS[case]
+    data, status = REJECTED[case]
     reader, _ = await site.connect(data)
-    assert (await answer(reader))[0] == status
+    assert (await read_response(reader))[0] == status
     assert await reader.read() == b""
 
 
 async def test_a_long_head_is_refused_also_behind_the_end_of_a_refused_body(site):
     reader, writer = await site.connect(head("ListQueues", f"Content-Length: {TOO_LONG}"))
-    assert (await answer(reader))[0] == 413
+    assert (await read_response(reader))[0] == 413
     await site.write(writer, b" " * (TOO_LONG - 1))
     await site.wait()
-    await site.write(writer, b" " + REFUSALS["long header"][0])
-    assert (await answer(reader))[0] == 431
+    await site.write(writer, b" " + REJECTED["long header"][0])
+    assert (await read_response(reader))[0] == 431
 
 
-async def test_damaged_http_is_never_a_fault(site):
+async def test_damaged_http_is_never_a_server_error(site):
     """The fixture checks that no error is logged."""
     rng = Random(0)
     chunked = head("ListQueues", "Transfer-Encoding: chunked", "Expect: 100-continue")
@@ -195,11 +195,14 @@ async def test_damaged_http_is_never_a_fault(site):
 
 
 async def test_a_connection_too_many_is_refused_until_another_closes(site):
-    opened = [await site.connect() for _ in range(MOST)]
+    opened = [await site.connect() for _ in range(MAX_CONNECTIONS)]
     reader, _ = await site.connect(LIST)
-    assert await answer(reader) == (503, "The server has its 16 connections open. Try again.")
+    assert await read_response(reader) == (
+        503,
+        "The server has its 16 connections open. Try again.",
+    )
     for writer in (opened[0][1], site.writers[-1]):
         writer.close()
     await site.wait()
     reader, _ = await site.connect(LIST)
-    assert (await answer(reader))[0] == 200
+    assert (await read_response(reader))[0] == 200
