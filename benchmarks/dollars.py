@@ -47,7 +47,7 @@ MONITORING = 32 * 0.10 + 3.00 + 2 * METRIC_PRICE
 
 # Assumed, because only Lambda could say: how long an invocation is billed for.
 REQUEST_S = {1: 0.025, 10: 0.050}
-DOORBELL_S = 0.025
+STREAM_TRIGGER_S = 0.025
 COUNTING_S = TICK_S = 0.2
 # A request's line of metrics, and its line in the gateway's log.
 LOG_BYTES = 340 + 200
@@ -134,7 +134,7 @@ def _figure(name: str, parts: Counter[str], sqs: float) -> Figure:
 
 
 async def _platform(way: str, batch: int = 10) -> Platform:
-    """It rings the doorbell and ticks whether or not the queue has a push consumer."""
+    """It runs the stream trigger and ticks whether or not the queue has a push consumer."""
     platform = Platform()
     if way == PUSH:
         await platform.consumer(QUEUE, batch_size=batch)
@@ -172,7 +172,7 @@ async def _busy(way: str, traffic: Traffic) -> Use:
         raise RuntimeError("The messages that were sent were not all received and deleted.")
 
     use.request(batches * {POLLING: 3, PUSH: 1, DIRECT: 0}[way], REQUEST_S[traffic.batch])
-    use.invoke(platform.rings, DOORBELL_S)
+    use.invoke(platform.triggers, STREAM_TRIGGER_S)
     use.invoke(BUSY_S / UPKEEP_INTERVAL_S, COUNTING_S)
     use.invocations += len(platform.starts)
     use.instance_s += platform.pumped_ms / 1000

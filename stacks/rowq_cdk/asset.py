@@ -10,7 +10,7 @@ from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
-# That of the functions' runtime.
+# The Python version of the functions' runtime.
 PYTHON = (3, 14)
 # Lambda's runtime provides boto3, and jmespath for Powertools.
 BUNDLED = ("rowq", "cachetools", "aws_lambda_powertools", "typing_extensions")
@@ -18,7 +18,7 @@ BUNDLED = ("rowq", "cachetools", "aws_lambda_powertools", "typing_extensions")
 
 @cache
 def folder(*others: str) -> Path:
-    """Assemble `rowq` and these modules, which must be pure Python. The runtime brings boto3."""
+    """Copy rowq, what it needs and the `others` into a folder. All must be pure Python."""
     root = Path(tempfile.mkdtemp(prefix="rowq-asset-"))
     atexit.register(shutil.rmtree, root)
     for module in {*BUNDLED, *others}:
@@ -29,17 +29,18 @@ def folder(*others: str) -> Path:
     # Only the runtime's own version of Python can make its bytecode.
     if sys.version_info[:2] == PYTHON:
         add_bytecode(root)
-    # The archive keeps modes, and Lambda reads it as another user, whatever our umask.
+    # The archive keeps file modes, and Lambda reads it as another user, so the umask must not
+    # apply.
     for path in root.rglob("*"):
         path.chmod(0o755 if path.is_dir() else 0o644)
     return root
 
 
 def add_bytecode(root: Path) -> None:
-    """Lambda's code folder is read-only, so without this every cold start compiles what it imports.
+    """Compile the asset, because Lambda's code folder is read-only and cannot cache bytecode.
 
-    The bytecode depends only on the source: not on file times, on this folder's name, or, being
-    made in a new process, on what has run before.
+    The result is reproducible. It does not depend on file times or on the folder's name, and it is
+    made in a new process so that earlier imports cannot affect it.
     """
     options = ["-q", "--invalidation-mode", "checked-hash", "-s", str(root), "-p", "/var/task"]
     subprocess.run([sys.executable, "-I", "-m", "compileall", *options, str(root)], check=True)

@@ -1,4 +1,4 @@
-"""What any queue offers, whether it is declared in this template or imported by its name."""
+"""The grants and consumers of a queue, whether it is declared here or imported by name."""
 
 from dataclasses import dataclass
 from typing import cast
@@ -53,7 +53,7 @@ class BaseQueue(QueueMetrics):
         consume: bool = False,
         dead_letter_queue: "BaseQueue | None" = None,
     ) -> None:
-        """For `rowq.connect(direct=True)`. An imported queue is told its `dead_letter_queue`."""
+        """Allow `rowq.connect(direct=True)`. For an imported queue, give `dead_letter_queue`."""
         declared = self.dead_letter_queue.queue if self.dead_letter_queue else None
         direct_access.grant_direct_access(
             self,
@@ -64,7 +64,7 @@ class BaseQueue(QueueMetrics):
         )
 
     def _grant(self, grantee: iam.IGrantable, right: Right) -> iam.Grant:
-        """IAM lets the role reach the endpoint, and rowq's own grant says what it may do there."""
+        """IAM lets the role call the endpoint, and a grant stored in rowq says what it may do."""
         principal = grantee.grant_principal
         arns = principal.policy_fragment.principal_json.get("AWS", [])
         if not (hasattr(principal, "node") and len(arns) == 1):
@@ -72,7 +72,7 @@ class BaseQueue(QueueMetrics):
                 "Rights go to a role or a user, or to something that has a role. "
                 "For one that exists already, use Role.from_role_arn."
             )
-        # Inside the role, like its policy, so that a function or a service waits for it too.
+        # The grant is a child of the role, so whatever depends on the role waits for it too.
         role = cast(IConstruct, principal)
         construct_id = f"Rowq{right}{Names.unique_id(self)}"
         if isinstance(role, Construct):

@@ -1,4 +1,4 @@
-"""What a queue needs of its service, whether that is in this app or imported."""
+"""The interface that queues and keys use, whether the service is in this app or imported."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -25,12 +25,12 @@ class BaseService(Construct):
 
     @property
     def endpoint(self) -> str:
-        """For callers with a key."""
+        """The URL for callers that sign with a rowq key."""
         return self.output("Endpoint")
 
     @property
     def iam_endpoint(self) -> str:
-        """For callers with a role."""
+        """The URL for callers that sign with an IAM role."""
         return self.output("IamEndpoint")
 
     def declare(
@@ -41,16 +41,16 @@ class BaseService(Construct):
             scope,
             construct_id,
             service_token=self.output("ProvisionerArn"),
-            # Should the function not answer, CloudFormation would wait for an hour.
+            # By default, CloudFormation waits an hour for a function that does not respond.
             service_timeout=TIMEOUT.plus(Duration.minutes(2)),
             resource_type=f"Custom::Rowq{kind}",
-            # As JSON, because CloudFormation would turn numbers and flags into text.
+            # The settings are JSON, because CloudFormation turns numbers and booleans into text.
             properties={"Settings": Stack.of(scope).to_json_string(settings)},
         )
 
 
 class ImportedService(BaseService):
-    """A stack imports only the values that it uses."""
+    """A service in another stack. Only the exports that are used get imported."""
 
     def __init__(
         self,

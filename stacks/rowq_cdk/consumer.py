@@ -1,4 +1,4 @@
-"""A function that a queue feeds."""
+"""Adding a push consumer to a queue."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
@@ -22,7 +22,7 @@ class _Enabled(NamedTuple):
     has_filters: bool
 
 
-# By the root of the app.
+# The enabled consumers of each app, used to find conflicting filters at synthesis.
 _ENABLED = WeakKeyDictionary[IConstruct, list[_Enabled]]()
 
 
@@ -58,7 +58,8 @@ def add_consumer(
     if enabled:
         _enable(_Enabled(queue, function.node.path, bool(filters)))
 
-    # Beside the function, as an event source mapping is, so the queue's stack need not know of it.
+    # Like an event source mapping, this is a child of the function, so that the queue's stack does
+    # not depend on the function's.
     consumer = Construct(cast(Construct, function), f"RowqConsumer{Names.unique_id(queue)}")
     permission = lambda_.CfnPermission(
         consumer,
@@ -80,7 +81,7 @@ def add_consumer(
 
 
 def _enable(new: _Enabled) -> None:
-    """A conflict with a consumer that this app cannot see is refused at deployment."""
+    """Reject conflicting filters. A conflict with another app is found at deployment."""
     enabled = _ENABLED.setdefault(new.queue.node.root, [])
     for other in enabled:
         if (new.has_filters or other.has_filters) and _is_same_queue(new.queue, other.queue):
@@ -111,12 +112,12 @@ def _seconds(duration: Duration) -> Any:
 
 
 def _check(settings: Settings, queue: QueueIdentity) -> None:
-    """What is known only at deployment is checked then."""
+    """Validate the settings. Unresolved tokens are validated at deployment instead."""
     numbers = [value for value in vars(settings).values() if type(value) is not tuple]
     if any(map(Token.is_unresolved, numbers)):
         return
     known = tuple(text for text in settings.filters if not Token.is_unresolved(text))
     try:
         replace(settings, filters=known).check(fifo=queue.fifo)
-    except InvalidParameterValue as refusal:
-        raise ValueError(f"A consumer of {queue.queue_name}: {refusal}") from None
+    except InvalidParameterValue as error:
+        raise ValueError(f"A consumer of {queue.queue_name}: {error}") from None

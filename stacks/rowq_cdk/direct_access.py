@@ -1,4 +1,4 @@
-"""The grant that lets a role work straight on the tables, for one queue and no other."""
+"""The IAM policy that lets a role use the tables directly, for chosen queues only."""
 
 import re
 from collections.abc import Sequence
@@ -16,42 +16,42 @@ from rowq_cdk.queue_identity import QueueIdentity
 from rowq_cdk.service.policy_placement import PolicyPlacement
 
 
-class _Right(NamedTuple):
+class _Permission(NamedTuple):
     actions: tuple[str, ...]
     tables: tuple[Table, ...]
-    # What follows the queue's name in the partition keys that it reaches.
+    # The pattern that follows the queue's prefix in the partition keys that are allowed.
     partitions: str = "*"
 
 
-# None of a queue's items in the queues table is written: they hold its settings.
-_READ_RECORD = _Right(("GetItem",), (Table.QUEUES,))
-_READ_COUNTERS = _Right(("Query",), (Table.QUEUES,))
-_CHECK_RECORD = _Right(("ConditionCheckItem",), (Table.QUEUES,))
-_PUT = _Right(("PutItem",), (Table.VISIBILITY, Table.MESSAGES))
-_GET = _Right(("GetItem",), (Table.VISIBILITY, Table.MESSAGES))
-_TAKE_ROWS = _Right(("Query", "DeleteItem"), (Table.VISIBILITY,))
-_CHANGE_ROWS = _Right(("UpdateItem",), (Table.VISIBILITY,))
-_READ_LOGS = _Right(("Query",), (Table.MESSAGES,))
-_CHANGE_HEADS = _Right(("UpdateItem",), (Table.MESSAGES,))
-_CLAIM_IDS = _Right(("GetItem", "PutItem"), (Table.DEDUP,))
+# The queues table holds a queue's settings, so these permissions only read it.
+_READ_RECORD = _Permission(("GetItem",), (Table.QUEUES,))
+_READ_COUNTERS = _Permission(("Query",), (Table.QUEUES,))
+_CHECK_RECORD = _Permission(("ConditionCheckItem",), (Table.QUEUES,))
+_PUT = _Permission(("PutItem",), (Table.VISIBILITY, Table.MESSAGES))
+_GET = _Permission(("GetItem",), (Table.VISIBILITY, Table.MESSAGES))
+_TAKE_ROWS = _Permission(("Query", "DeleteItem"), (Table.VISIBILITY,))
+_CHANGE_ROWS = _Permission(("UpdateItem",), (Table.VISIBILITY,))
+_READ_LOGS = _Permission(("Query",), (Table.MESSAGES,))
+_CHANGE_HEADS = _Permission(("UpdateItem",), (Table.MESSAGES,))
+_CLAIM_IDS = _Permission(("GetItem", "PutItem"), (Table.DEDUP,))
 # A cancellation frees its message's deduplication id.
-_FREE_IDS = _Right(("GetItem", "DeleteItem"), (Table.DEDUP,))
-_READ_PAYLOAD_STATE = _Right(("GetItem",), (Table.MESSAGES,), "payload#*")
-# A payload's lifetime is a tag, which sending it and reading it both lengthen.
+_FREE_IDS = _Permission(("GetItem", "DeleteItem"), (Table.DEDUP,))
+_READ_PAYLOAD_STATE = _Permission(("GetItem",), (Table.MESSAGES,), "payload#*")
+# A payload's lifetime is stored in a tag, which both sending and reading extend.
 _KEEP_PAYLOADS = ("s3:GetObjectTagging", "s3:PutObjectTagging")
 # `??d/` and `???d/` cover every lifetime class, in half the characters of listing them.
 _BODY_FOLDERS = sorted({re.sub(r"\d", "?", name) + "/" for name in lifetimes.DAYS})
 
 
-class _Use(NamedTuple):
-    always: Sequence[_Right]
-    if_fifo: Sequence[_Right]
+class _Access(NamedTuple):
+    always: Sequence[_Permission]
+    if_fifo: Sequence[_Permission]
     on_bodies: str
-    if_standard: Sequence[_Right] = ()
+    if_standard: Sequence[_Permission] = ()
     on_payloads: Sequence[str] = ()
 
-    def rights(self, queue: QueueIdentity) -> list[_Right]:
-        # A name that is not known until deployment may be of either kind.
+    def rights(self, queue: QueueIdentity) -> list[_Permission]:
+        # A name that is not known until deployment may be that of a standard or a FIFO queue.
         maybe_fifo = queue.fifo or Token.is_unresolved(queue.queue_name)
         return [
             *self.always,
@@ -60,7 +60,7 @@ class _Use(NamedTuple):
         ]
 
 
-_DEAD_LETTER = _Use(
+_DEAD_LETTER = _Access(
     always=[_READ_RECORD, _PUT], if_fifo=[_GET, _CHANGE_HEADS], on_bodies="s3:PutObject"
 )
 _SEND = _DEAD_LETTER._replace(
@@ -68,7 +68,7 @@ _SEND = _DEAD_LETTER._replace(
     if_standard=[_READ_PAYLOAD_STATE],
     on_payloads=["s3:PutObject", *_KEEP_PAYLOADS],
 )
-_CONSUME = _Use(
+_CONSUME = _Access(
     always=[_READ_RECORD, _READ_COUNTERS, _PUT, _GET, _TAKE_ROWS, _FREE_IDS],
     if_standard=[_CHANGE_ROWS],
     if_fifo=[_CHECK_RECORD, _READ_LOGS, _CHANGE_HEADS, _CLAIM_IDS],
@@ -78,22 +78,21 @@ _CONSUME = _Use(
 
 
 class _Policy:
-    """One statement for each right, whatever the number of queues.
+    """One statement for each permission, however many queues there are.
 
-    IAM wants all the keys that it is shown to match one statement, and a transaction can span
-    queues.
+    A transaction can span queues, and IAM requires all of a request's keys to match one statement.
     """
 
     def __init__(self, service: BaseService, principal: iam.IPrincipal) -> None:
         self._placement = PolicyPlacement(principal, name=f"RowqDirect{service.node.addr[:8]}")
-        self._on_tables: dict[_Right, tuple[iam.PolicyStatement, dict[str, None]]] = {}
+        self._on_tables: dict[_Permission, tuple[iam.PolicyStatement, dict[str, None]]] = {}
         self._on_objects: dict[tuple[str, ...], iam.PolicyStatement] = {}
         service.storage.grant_requesting_cleanup(principal)
         service.storage.grant_key(principal, through="s3", actions=["Decrypt", "GenerateDataKey"])
 
-    def allow(self, use: _Use, queue: QueueIdentity) -> None:
+    def allow(self, use: _Access, queue: QueueIdentity) -> None:
         name, storage = queue.queue_name, queue.service.storage
-        # No name holds a `#` or a `/`, so these prefixes cannot reach into a longer one.
+        # A queue name cannot contain `#` or `/`, so these prefixes never match another queue.
         for right in use.rights(queue):
             if right not in self._on_tables:
                 statement = iam.PolicyStatement(
@@ -120,7 +119,7 @@ class _Policy:
         self._on_objects[objects].add_actions(*actions)
 
 
-# By the path of the principal, because jsii gives a new object each time it is asked for one.
+# Principals are keyed by construct path, because jsii returns a new object for each access.
 _POLICIES = WeakKeyDictionary[BaseService, dict[object, _Policy]]()
 
 
@@ -132,14 +131,14 @@ def grant_direct_access(
     consume: bool,
     dead_letter_queue: QueueIdentity | None,
 ) -> None:
-    """A consumer moves spent messages itself, so it may also put to `dead_letter_queue`."""
+    """A consumer dead-letters messages itself, so it may also write to `dead_letter_queue`."""
     if not (send or consume):
         raise ValueError("Direct access needs send=True, consume=True or both.")
     uses = [(_SEND, queue)] * send + [(_CONSUME, queue)] * consume
     if consume and dead_letter_queue:
         uses.append((_DEAD_LETTER, dead_letter_queue))
     for _, used in uses:
-        # In a policy, `*`, `?` and `${...}` would stand for other queues.
+        # In a policy, `*`, `?` and `${...}` are wildcards that could match other queues.
         if not (Token.is_unresolved(used.queue_name) or QUEUE_NAME.fullmatch(used.queue_name)):
             raise ValueError(f"{used.queue_name!r} is not a queue's name.")
 
@@ -157,7 +156,7 @@ def grant_direct_access(
 
 
 def direct_environment(service: BaseService) -> dict[str, str]:
-    """The variables by which `rowq.connect(direct=True)` finds the service with no further call."""
+    """The environment variables from which `rowq.connect(direct=True)` finds the service."""
     return {
         **service.storage.environment,
         "ROWQ_ACCOUNT": Stack.of(service).account,

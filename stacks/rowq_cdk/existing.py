@@ -1,4 +1,4 @@
-"""Storage that is there already: left by a stack that was destroyed, or restored from a backup."""
+"""Storage that already exists: retained from a destroyed stack, or restored from a backup."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ def table_output(kind: Table) -> str:
 
 @dataclass(frozen=True, kw_only=True)
 class ExistingStorage:
-    """All of it is needed. Rows point to bodies in the bucket, and keys derive from the secret."""
+    """The parts belong together: rows point to the bucket, and keys derive from the secret."""
 
     queues_table: str
     visibility_table: str
@@ -22,12 +22,12 @@ class ExistingStorage:
     dedup_table: str
     bucket: str
     key_root_secret_arn: str
-    # Without it, the service makes a new one.
+    # If this is not given, the service creates a new bucket.
     extended_client_bucket: str | None = None
 
     @classmethod
     def from_outputs(cls, outputs: Mapping[str, str]) -> Self:
-        """From the outputs of the stack that made it."""
+        """Read the names from the outputs of the stack that created the storage."""
         try:
             return cls(
                 **{f"{kind}_table": outputs[table_output(kind)] for kind in Table},

@@ -43,7 +43,7 @@ class Key(Construct):
             "Secret",
             secret_name=key_secrets_prefix(service.deployment) + name,
             description=f"A key of the rowq deployment {service.deployment}",
-            # Until the key is delivered, something of its form that opens nothing.
+            # Until the key is delivered, the secret holds a placeholder that grants nothing.
             generate_secret_string=secrets.SecretStringGenerator(
                 secret_string_template=json.dumps({"id": ""}), generate_string_key="secret"
             ),
@@ -55,7 +55,8 @@ class Key(Construct):
         _check(patterns)
         settings = {"name": name, "secret": secret.secret_arn, "scope": patterns}
         delivery = service.declare(self, "Resource", kind="Key", settings=settings)
-        # By way of the delivery, so that whatever uses the secret waits until the key is in it.
+        # The ARN comes from the custom resource, so users of the secret wait until it holds the
+        # key.
         self.secret = secrets.Secret.from_secret_complete_arn(self, "Delivered", delivery.ref)
 
 

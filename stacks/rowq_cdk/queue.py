@@ -11,9 +11,9 @@ from constructs import Construct
 from rowq_cdk import queue_settings
 from rowq_cdk.base_queue import BaseQueue, DeadLetterQueue
 from rowq_cdk.base_service import BaseService
-from rowq_cdk.queue_settings import SPELLING, RedriveAllowPolicy, RetryBackoff
+from rowq_cdk.queue_settings import PROTOCOL_VALUES, RedriveAllowPolicy, RetryBackoff
 
-# With `.fifo`, that is the longest name.
+# This leaves room for `.fifo` within the limit of 80 characters.
 _GENERATED_NAME_CHARACTERS = 75
 
 
@@ -34,7 +34,7 @@ class Queue(BaseQueue):
         removal_policy: RemovalPolicy = RemovalPolicy.RETAIN,
         force_retention: bool = False,
         tags: Mapping[str, str] | None = None,
-        # As in `aws_sqs`.
+        # These options are the same as in `aws_sqs`.
         visibility_timeout: Duration | None = None,
         retention_period: Duration | None = None,
         delivery_delay: Duration | None = None,
@@ -50,7 +50,7 @@ class Queue(BaseQueue):
         content_based_deduplication: bool | None = None,
         deduplication_scope: sqs.DeduplicationScope | None = None,
         fifo_throughput_limit: sqs.FifoThroughputLimit | None = None,
-        # rowq's extensions.
+        # These options are rowq's extensions.
         deduplication_window: Duration | None = None,
         idle_expiry: Duration | None = None,
         maximum_delay: Duration | None = None,
@@ -81,8 +81,8 @@ class Queue(BaseQueue):
             "KmsDataKeyReusePeriodSeconds": _seconds(data_key_reuse),
             "FifoQueue": self.fifo or None,
             "ContentBasedDeduplication": content_based_deduplication if self.fifo else None,
-            "DeduplicationScope": SPELLING.get(deduplication_scope),
-            "FifoThroughputLimit": SPELLING.get(fifo_throughput_limit),
+            "DeduplicationScope": PROTOCOL_VALUES.get(deduplication_scope),
+            "FifoThroughputLimit": PROTOCOL_VALUES.get(fifo_throughput_limit),
             "DeduplicationWindowSeconds": _seconds(deduplication_window),
             "IdleExpirySeconds": _seconds(idle_expiry),
             "MaximumDelaySeconds": _seconds(maximum_delay),
@@ -99,14 +99,14 @@ class Queue(BaseQueue):
             "name": self.queue_name,
             "attributes": attributes,
             "tags": dict(tags or {}),
-            # Not CloudFormation's own policy, under which the service would never hear of it.
+            # With CloudFormation's own Retain policy, the service would not hear of the removal.
             "retain": removal_policy is RemovalPolicy.RETAIN,
             **({"force_retention": True} if force_retention else {}),
         }
         resource = service.declare(self, "Resource", kind="Queue", settings=settings)
         self.resources.append(resource)
         if dead_letter_queue:
-            self._check_kind_of(dead_letter_queue.queue)
+            self._check_dead_letter_queue(dead_letter_queue.queue)
             resource.node.add_dependency(*dead_letter_queue.queue.resources)
 
     @staticmethod
@@ -117,7 +117,7 @@ class Queue(BaseQueue):
         return BaseQueue(scope, construct_id, service=service, queue_name=queue_name)
 
     def _generated_name(self) -> str:
-        """It follows from the construct's path, so the same construct finds its queue again."""
+        """The name is derived from the construct's path, so it is the same at each deployment."""
         stem = Names.unique_resource_name(
             self,
             max_length=_GENERATED_NAME_CHARACTERS,
@@ -126,7 +126,7 @@ class Queue(BaseQueue):
         )
         return f"{stem}.fifo" if self.fifo else stem
 
-    def _check_kind_of(self, target: BaseQueue) -> None:
+    def _check_dead_letter_queue(self, target: BaseQueue) -> None:
         if target.service.deployment != self.service.deployment:
             raise ValueError(f"The dead-letter queue of {self.queue_name} is in another service.")
         if target.queue_name == self.queue_name:

@@ -20,13 +20,13 @@ class QueueIdentity(Construct):
 
     @property
     def queue_arn(self) -> str:
-        """In SQS's form, which clients parse. IAM knows nothing of it."""
+        """The ARN has SQS's form, which clients parse. It cannot be used in IAM policies."""
         stack = Stack.of(self)
         return f"arn:aws:sqs:{stack.region}:{stack.account}:{self.queue_name}"
 
     @property
     def queue_url(self) -> str:
-        """At the IAM endpoint, for the roles that have been granted something."""
+        """The URL at the IAM endpoint, for roles that have a grant."""
         return f"{self.service.iam_endpoint}/{Stack.of(self).account}/{self.queue_name}"
 
     @property

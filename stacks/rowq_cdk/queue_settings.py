@@ -1,4 +1,4 @@
-"""The settings of a queue that have several parts, and the check of them all."""
+"""The queue options that have several fields, and the validation of all queue options."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -10,8 +10,8 @@ from aws_cdk import aws_sqs as sqs
 
 from rowq.engine import QueueError, attributes, check_queue_name, check_tags
 
-# How the protocol spells the members of `aws_sqs`'s enumerations.
-SPELLING: Mapping[object, str] = {
+# The protocol's value for each member of `aws_sqs`'s enumerations.
+PROTOCOL_VALUES: Mapping[object, str] = {
     sqs.DeduplicationScope.QUEUE: "queue",
     sqs.DeduplicationScope.MESSAGE_GROUP: "messageGroup",
     sqs.FifoThroughputLimit.PER_QUEUE: "perQueue",
@@ -28,7 +28,7 @@ class HasArn(Protocol):
 
 @dataclass(frozen=True, kw_only=True)
 class RedriveAllowPolicy:
-    """A source depends on its dead-letter queue, so name each by `Queue.from_queue_name`."""
+    """Give each source as `Queue.from_queue_name`, to avoid a circular dependency."""
 
     redrive_permission: sqs.RedrivePermission | None = None
     source_queues: Sequence[HasArn] = ()
@@ -37,7 +37,7 @@ class RedriveAllowPolicy:
         arns = [queue.queue_arn for queue in self.source_queues]
         implied = sqs.RedrivePermission.BY_QUEUE if arns else sqs.RedrivePermission.ALLOW_ALL
         sources = {"sourceQueueArns": arns} if arns else {}
-        return {"redrivePermission": SPELLING[self.redrive_permission or implied], **sources}
+        return {"redrivePermission": PROTOCOL_VALUES[self.redrive_permission or implied], **sources}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,9 +55,9 @@ class RetryBackoff:
 
 
 def check(name: str, given: Mapping[str, Any], tags: Mapping[str, str], *, fifo: bool) -> None:
-    """Refuse now, by the service's own rules, what it would refuse half way through a deployment.
+    """Apply the service's validation at synthesis, so that a deployment does not fail half way.
 
-    What only CloudFormation knows, such as a parameter's value, is checked then.
+    Unresolved tokens, such as a parameter's value, are validated at deployment instead.
     """
     known = {key: value for key, value in given.items() if _is_known(value)}
     try:

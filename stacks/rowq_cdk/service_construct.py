@@ -1,4 +1,4 @@
-"""One deployment of rowq."""
+"""The `Service` construct, which assembles the parts in `service/` and `monitoring/`."""
 
 import math
 import re
@@ -28,7 +28,7 @@ from rowq_cdk.service.storage import STREAMS, Storage
 from rowq_cdk.service.tick import Tick
 
 REQUESTS_PER_SECOND = 500
-# Lambda's limit for each unit of concurrency, a second, however short the requests are.
+# Lambda allows this many requests a second for each unit of concurrency, however short they are.
 REQUESTS_PER_INSTANCE = 10
 LOG_RETENTION = logs.RetentionDays.ONE_MONTH
 
@@ -36,15 +36,16 @@ _DEPLOYMENT = re.compile(r"[A-Za-z0-9-]{1,128}")
 
 
 class Service(BaseService):
-    """No two deployments share a name, so an account can hold any number, one to a stack.
+    """One deployment of rowq. A stack holds one, and an account can hold any number.
 
-    `deployment` labels the metrics and the exports, and is the stack's name unless given. Beyond
-    `requests_per_second`, over all callers of an endpoint, the gateway answers 429.
-    `max_concurrency` caps the instances of the function behind the endpoints, and reserves them.
-    `encryption_key` encrypts the tables and the bucket. `domain` is for the key endpoint.
-    Alarms notify `alarm_topic`, or else a topic of the service's own. `removal_policy` is that of
-    the storage. A deployment that would switch storage fails unless `replace_storage` names a
-    table or bucket that it leaves.
+    `deployment` names the metrics and the exports, and defaults to the stack's name. Each endpoint
+    responds with 429 above `requests_per_second`, counted over all its callers. `max_concurrency`
+    limits and reserves the instances of the API function. `domain` is for the key endpoint. Alarms
+    notify `alarm_topic`, or a new topic if none is given.
+
+    `encryption_key` encrypts the tables and the bucket, and `removal_policy` applies to them. A
+    deployment that would switch to other storage fails, unless `replace_storage` names a table or
+    bucket that it leaves behind.
     """
 
     storage: Storage
@@ -68,7 +69,7 @@ class Service(BaseService):
         warm_throughput: dynamodb.WarmThroughput | None = None,
     ) -> None:
         _check_positive(requests_per_second=requests_per_second, max_concurrency=max_concurrency)
-        _check_place(Stack.of(scope), deployment)
+        _check_stack(Stack.of(scope), deployment)
         super().__init__(scope, construct_id)
         self.deployment = deployment or Stack.of(self).stack_name
         self._outputs: dict[str, str] = {}
@@ -108,7 +109,7 @@ class Service(BaseService):
         self.monitoring = Monitoring(
             self,
             "Monitoring",
-            service_metrics=self._metrics(),
+            source=self._metrics(),
             topic=alarm_topic,
             max_concurrency=max_concurrency,
         )
@@ -147,7 +148,7 @@ class Service(BaseService):
         )
 
     def publish(self, name: str, value: str) -> None:
-        """Make a value an output of the stack, for people and tools, and an export, for stacks."""
+        """Make a value both an output of the stack and an export that other stacks can import."""
         self._outputs[name] = value
         CfnOutput(self, name, key=name, value=value, export_name=export_name(self.deployment, name))
 
@@ -162,7 +163,7 @@ class Service(BaseService):
         return resource
 
     def _check_storage(self, replace_storage: str | None) -> CustomResource:
-        """Whatever uses the storage waits for this, so a refused switch never takes effect."""
+        """Everything that uses the storage depends on this, so a rejected switch has no effect."""
         storage = self.storage
         settings = {
             **{kind.value: table.table_name for kind, table in storage.tables.items()},
@@ -175,19 +176,20 @@ class Service(BaseService):
             # Naming the streams makes CloudFormation send an update when a release adds one.
             "streams": {kind.value: name for kind, name in STREAMS.items()},
         }
-        # Release 0.1.0 used this id for existing storage, so an upgrade that omits it is an update.
+        # Release 0.1.0 used this id when given existing storage. Keeping it makes an upgrade that
+        # drops `existing` an update, which can be rejected.
         return super().declare(self, "ExistingTables", kind="Tables", settings=settings)
 
     def _warn_of_low_concurrency(self, rate: int, max_concurrency: int | None) -> None:
         if max_concurrency is None or any(map(Token.is_unresolved, (rate, max_concurrency))):
             return
-        if (carried := max_concurrency * REQUESTS_PER_INSTANCE) < rate:
+        if (capacity := max_concurrency * REQUESTS_PER_INSTANCE) < rate:
             Annotations.of(self).add_warning_v2(
                 "rowq:lowConcurrency",
-                f"max_concurrency={max_concurrency} carries at most {carried} requests a second, "
+                f"max_concurrency={max_concurrency} carries at most {capacity} requests a second, "
                 f"because Lambda allows {REQUESTS_PER_INSTANCE} for each unit of concurrency. "
                 f"Raise it to {math.ceil(rate / REQUESTS_PER_INSTANCE)}, or lower "
-                f"requests_per_second from {rate} to {carried}.",
+                f"requests_per_second from {rate} to {capacity}.",
             )
 
     def _metrics(self) -> ServiceMetrics:
@@ -200,6 +202,7 @@ class Service(BaseService):
             functions={
                 "api": self.api.function,
                 "counting": self.counting.function,
+                # The stream trigger is labelled as its deployed function is named.
                 "doorbell": self.pumping.stream_trigger,
                 "pump": self.pumping.pump,
                 "redrive": self.redrive.function,
@@ -214,7 +217,7 @@ def _check_positive(**limits: int | None) -> None:
             raise ValueError(f"{name} must be at least 1, not {limit}.")
 
 
-def _check_place(stack: Stack, deployment: str | None) -> None:
+def _check_stack(stack: Stack, deployment: str | None) -> None:
     if deployment and not Token.is_unresolved(deployment) and not _DEPLOYMENT.fullmatch(deployment):
         raise ValueError(f"deployment must be letters, digits and hyphens, not {deployment!r}.")
     if any(isinstance(each, Service) and Stack.of(each) is stack for each in stack.node.find_all()):

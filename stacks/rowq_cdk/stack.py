@@ -10,7 +10,7 @@ from rowq_cdk.service_construct import Service
 
 
 class RowqStack(Stack):
-    """`options` are those of `Service`."""
+    """The `options` are passed to `Service`."""
 
     def __init__(
         self,

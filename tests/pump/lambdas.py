@@ -1,4 +1,4 @@
-"""Lambda, on virtual time: the stream's doorbell, the tick, pumps, and consumers' functions."""
+"""Lambda, on virtual time: the stream trigger, the tick, pumps, and consumers' functions."""
 
 import asyncio
 import json
@@ -77,7 +77,7 @@ class Function:
 
 
 class Platform:
-    """`mishaps` is the chance that a ring, a start or an answer is lost, or a start doubled."""
+    """`mishaps` is the chance that a trigger, a start or an answer is lost, or a start doubled."""
 
     def __init__(self, world=None, *, mishaps=0):
         self.world = world or World()
@@ -88,7 +88,7 @@ class Platform:
         self.engine = Engine(link, clock=SkewedClock(), rng=Random(0), stream_counts=True)
         self.consumers = Consumers(self.engine, self.rng)
         self.functions = {}
-        self.rings = 0
+        self.triggers = 0
         self.starts = []
         self.pumped_ms = 0  # by the pumps that have ended
         self.pumps = defaultdict(set)  # the links of those that are running, by queue
@@ -150,7 +150,7 @@ class Platform:
                 changes, self.world.cloud.stream = self.world.cloud.stream, []
                 partitions = [change.key.partition for change in changes if change.after]
                 if partitions and not self._happens():
-                    self.rings += 1
+                    self.triggers += 1
                     await self._until_crash(link, starter.start_for_partitions(partitions))
 
     async def _ticks(self):

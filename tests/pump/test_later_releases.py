@@ -54,5 +54,5 @@ async def test_shares_keep_unknown_values_and_gain_none():
     item = await store.get(SHARES)
     shares = json.loads(item["shares"])
     assert (function.bodies, shares.pop("theirs"), item["tokens"]) == (["job"], later, 3)
-    # Release 0.1.0 fails on a share of more than five values.
-    assert [len(share) for share in shares.values()] == [5]
+    # Release 0.1.0 fails on a lease of more than five values.
+    assert [len(lease) for lease in shares.values()] == [5]

@@ -19,10 +19,10 @@ async def test_a_queue_that_has_been_drained_runs_nothing_but_the_tick():
     assert function.calls[0].at_ms - sent_ms < 1_000
     assert not platform.pumps["jobs"]
 
-    rings, bill = platform.rings, platform.world.cloud.bill
+    triggers, bill = platform.triggers, platform.world.cloud.bill
     written = bill.write_units
     await pass_ms(300_000)
-    assert (len(platform.starts), platform.rings, bill.write_units) == (1, rings, written)
+    assert (len(platform.starts), platform.triggers, bill.write_units) == (1, triggers, written)
 
 
 @simulated

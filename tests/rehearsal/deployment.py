@@ -112,7 +112,7 @@ class Deployment(Stack):
             yield self.sqs({"id": "any", "secret": "any"}, f"http://{HOST}:{port}")
 
     def tick(self):
-        """Run the minute's chores now."""
+        """Run the minute's background jobs now."""
         function = self.resource("AWS::Lambda::Function", "Tick")
         answer = boto3.client("lambda").invoke(FunctionName=function, Payload="{}")
         assert "FunctionError" not in answer, answer["Payload"].read()

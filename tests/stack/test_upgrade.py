@@ -24,6 +24,13 @@ def test_an_upgrade_replaces_no_table_bucket_or_secret(template, name):
         assert new["Properties"]["StreamSpecification"] == stream
 
 
+def test_every_resource_keeps_its_logical_id(template):
+    """CloudFormation replaces a resource whose id changes. Add each new resource to the list."""
+    listed = Path(__file__).with_name("logical-ids.txt").read_text().splitlines()
+    resources = template("rowq")["Resources"]
+    assert {f"{name} {each['Type']}" for name, each in resources.items()} == set(listed)
+
+
 def test_an_upgrade_changes_nothing_that_another_stack_may_import(template):
     outputs = template("rowq")["Outputs"]
     assert {name: outputs[name] for name in RELEASED["Outputs"]} == RELEASED["Outputs"]

@@ -1,4 +1,4 @@
-"""Sends an event of SNS, S3 or EventBridge to a queue, with the body that SQS would have got."""
+"""Sends an SNS, S3 or EventBridge event to a queue, with the body that SQS would have received."""
 
 import json
 from typing import Any
@@ -20,5 +20,5 @@ def handler(event: dict[str, Any], context: object) -> None:
 
 
 def _envelope(notification: dict[str, Any]) -> dict[str, Any]:
-    """A queue's copy leaves out a subject and attributes that the message does not have."""
+    """SNS omits an empty subject and empty attributes when it delivers to a queue."""
     return {_SPELLING.get(name, name): value for name, value in notification.items() if value}

@@ -1,4 +1,4 @@
-"""What the endpoint and the worker agree on."""
+"""The format of a job, which the endpoint and the worker share."""
 
 import json
 import re

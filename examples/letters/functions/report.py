@@ -17,7 +17,7 @@ from aws_lambda_powertools.utilities import parameters
 
 import rowq
 
-# Escaped, it is at most five times as long, and Slack takes 3,000 characters in a block.
+# Escaping makes the excerpt at most five times as long, and a Slack block holds 3,000 characters.
 EXCERPT_CHARACTERS = 500
 TIMEOUT_S = 10
 
@@ -42,7 +42,7 @@ def _report(record: dict[str, Any]) -> dict[str, Any]:
 
 
 def _plain(text: str) -> dict[str, Any]:
-    """Shown as it is written: `<!channel>` calls nobody, and nothing is a link or an emoji."""
+    """A block without markup, in which `<!channel>`, links and emoji have no effect."""
     escaped = html.escape(text, quote=False)
     return {"type": "section", "text": {"type": "plain_text", "text": escaped, "emoji": False}}
 
@@ -65,7 +65,7 @@ def _park(record: dict[str, Any]) -> None:
         )
         for name, each in record["messageAttributes"].items()
     }
-    # By its id, so that a dead letter that is delivered twice is parked once.
+    # Deduplicating by message id parks a dead letter once, even if it is delivered twice.
     sending.queue().send(
         record["body"], attributes=attributes, deduplication_id=record["messageId"]
     )

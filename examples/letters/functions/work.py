@@ -30,7 +30,7 @@ def _logged(record: SQSRecord) -> None:
     try:
         write_letter(record.message_id, Job.parse(record.body))
     except Exception:
-        # A queue never learns why. The report in Slack gives this id to search for.
+        # The queue does not store the error. The report in Slack gives this id to search for.
         logger.exception("A job failed", id=record.message_id)
         raise
 
@@ -39,5 +39,5 @@ def write_letter(message_id: str, job: Job) -> None:
     bucket = os.environ["BUCKET"]
     template = s3.get_object(Bucket=bucket, Key=f"templates/{job.template}.txt")["Body"].read()
     letter = Template(template.decode()).substitute(name=job.name)
-    # Named for its message, so a second delivery writes the same letter again.
+    # The key is the message id, so a second delivery overwrites the same letter.
     s3.put_object(Bucket=bucket, Key=f"letters/{message_id}.txt", Body=letter.encode())

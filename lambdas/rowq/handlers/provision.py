@@ -1,4 +1,4 @@
-"""The function behind the custom resources."""
+"""The function behind the CloudFormation custom resources."""
 
 import json
 from typing import Any
@@ -18,7 +18,7 @@ from rowq.handlers.provisioning import (
 from rowq.handlers.shared.runtime import engine, loop
 from rowq.telemetry.logs import log_invocation
 
-# By the name that follows `Custom::Rowq` in a resource's type.
+# The key is what follows `Custom::Rowq` in a resource's type.
 RESOURCE_TYPES: dict[str, ResourceType] = {
     "Consumer": consumers,
     "Grant": grants,
@@ -36,7 +36,7 @@ def handler(event: dict[str, Any], context: LambdaContext) -> None:
     response = loop.run_until_complete(
         requests.respond(engine, RESOURCE_TYPES, event, within_s=within_s)
     )
-    # The link is signed for an empty type. Should the call fail, Lambda repeats the invocation.
+    # The URL is signed for an empty content type. If this call fails, Lambda retries the event.
     headers = {"Content-Type": ""}
     put = Request(event["ResponseURL"], json.dumps(response).encode(), headers, method="PUT")
     urlopen(put, timeout=RESPONSE_TIMEOUT_S).close()

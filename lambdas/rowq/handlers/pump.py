@@ -1,4 +1,4 @@
-"""The function that feeds one consumer, for as long as there is work."""
+"""The function that delivers a queue's messages to one push consumer, until none are left."""
 
 import logging
 from functools import cache, partial
@@ -25,14 +25,15 @@ consumers = Consumers(engine, rng)
 
 @log_invocation
 def handler(event: dict[str, Any], context: LambdaContext) -> None:
-    start = PumpRequest(*(event[name] for name in PumpRequest._fields))
-    log.info("Pumping", extra={"queue": start.queue, "consumer": start.function_arn})
-    if consumer := loop.run_until_complete(consumers.find(start.queue, start.function_arn)):
+    request = PumpRequest(*(event[name] for name in PumpRequest._fields))
+    log.info("Pumping", extra={"queue": request.queue, "consumer": request.function_arn})
+    consumer = loop.run_until_complete(consumers.find(request.queue, request.function_arn))
+    if consumer:
         function = partial(_invoker(consumer.settings.timeout_s).call, consumer.function_arn)
-        on_filtered = partial(_publish_filtered, start.queue)
-        shift = PumpRun(engine, consumer, function, start.ticket, rng, on_filtered)
-        work = shift.run(for_ms=context.get_remaining_time_in_millis())
-        loop.run_until_complete(publish_pump_metrics(work, start.queue, shift.traffic))
+        on_filtered = partial(_publish_filtered, request.queue)
+        run = PumpRun(engine, consumer, function, request.ticket, rng, on_filtered)
+        running = run.run(for_ms=context.get_remaining_time_in_millis())
+        loop.run_until_complete(publish_pump_metrics(running, request.queue, run.traffic))
 
 
 def _publish_filtered(queue: str, count: int) -> None:

@@ -1,4 +1,4 @@
-"""The counting function, on the streams of the visibility table and the messages table."""
+"""The function that keeps message counts, from the visibility and messages tables' streams."""
 
 import logging
 from typing import Any

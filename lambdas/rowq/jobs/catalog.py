@@ -14,11 +14,12 @@ class Job(NamedTuple):
     name: str
     # How often a server runs it. The tick runs every job once a minute.
     interval_s: float
-    # It is given the time by which it should stop. The next run does what is left.
+    # The argument is the time by which the job should stop. The next run does what is left.
     run: Callable[[int], Awaitable[None]]
-    # It may keep the CPU and the store busy, so the tick gives the other jobs a head start.
+    # A heavy job may keep the CPU and the store busy, so the tick starts the other jobs first.
     is_heavy: bool = False
-    # It looks after this process's own state, so it also runs at shutdown and beside a stack.
+    # Such a job maintains this process's own state. It also runs at shutdown, and in a server that
+    # uses a deployed stack's tables.
     is_per_process: bool = False
 
 

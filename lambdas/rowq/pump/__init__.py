@@ -1,1 +1,5 @@
-"""Feeding a function from a queue, as Lambda's event source mapping does from SQS."""
+"""Push consumers: invoking a function with a queue's messages, as Lambda does for SQS.
+
+`starter` decides when a pump is needed. `run` is one invocation of the pump function: it holds a
+lease from `concurrency`, and runs the loop in `pump`, which fills and finishes each `batch`.
+"""

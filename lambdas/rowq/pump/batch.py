@@ -1,4 +1,4 @@
-"""One batch: gathering its messages, and settling them once the function has had them."""
+"""One batch: receiving its messages, and deleting or returning them after the function has run."""
 
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from functools import partial
@@ -9,9 +9,9 @@ from rowq.pump import events
 from rowq.pump.interfaces import QueueUnavailable, Source
 from rowq.pump.settings import Settings
 
-# Between two looks at a queue that was empty.
+# The pause between two polls of an empty queue.
 POLL_MS = 200
-# What a lease allows for beside the window and the function: receiving, a cold start, deleting.
+# Time for receiving, a cold start and deleting, which a message's lease must also cover.
 SLACK_S = 15
 CALLS_AT_ONCE = 8
 
@@ -19,16 +19,16 @@ CALLS_AT_ONCE = 8
 class LeasedMessage(NamedTuple):
     message_id: str
     handle: str
-    # Only in a FIFO queue.
+    # This is None in a standard queue.
     group: str | None
 
 
 class Batch:
     def __init__(self, source: Source, settings: Settings, clock: Clock) -> None:
         self.messages: list[LeasedMessage] = []
-        # Whether the queue gave anything, if only for the filters to drop.
+        # Whether any message was received, even one that the filters dropped.
         self.found = False
-        # Whether it gave all that was last asked of it, and so probably has more.
+        # Whether the last receives were full, so that the queue probably has more.
         self.backlog = False
         self._source = source
         self._settings = settings
@@ -48,12 +48,12 @@ class Batch:
 
     @property
     def leases_outlast_call(self) -> bool:
-        """They do unless the pump, or the queue, has stood still for seconds."""
+        """True unless the pump or the store has stalled for several seconds."""
         ends_ms = self._clock.now_ms() + self._settings.timeout_s * 1000
         return ends_ms + CLOCK_BOUND_MS <= self._leased_until_ms
 
     async def fill(self, should_stop: Callable[[], bool]) -> None:
-        """Look once. If that gave something, go on until the batch is full or its window ends."""
+        """Receive once. If that gives messages, go on until the batch is full or time is up."""
         settings, clock = self._settings, self._clock
         self._visibility_s = await self._source.visibility_s()
         # Each lease outlasts the window and the function, so none ever has to be extended.
@@ -73,12 +73,12 @@ class Batch:
                 await clock.sleep(max(0, min(POLL_MS, closes_ms - clock.now_ms())))
 
     def take_event(self) -> bytes:
-        """Only once, so that a pump keeps one copy of each running batch."""
+        """Call this only once. It drops the records, so that the pump holds one copy of them."""
         records, self._records = self._records, []
         return events.event(records)
 
     async def finish(self, failed: Collection[str], *, started_ms: int) -> None:
-        """Delete what succeeded. The rest comes back by the queue's visibility timeout."""
+        """Delete the messages that succeeded. The others return after the visibility timeout."""
         done, retried, blocked = [], [], []
         stopped_groups = set()
         for message in self.messages:
@@ -86,7 +86,7 @@ class Batch:
                 retried.append(message)
                 stopped_groups.add(message.group)
             elif message.group is not None and message.group in stopped_groups:
-                # Deleted, it would have overtaken the one that failed.
+                # Deleting this message would let it overtake the failed one in its group.
                 blocked.append(message)
             else:
                 done.append(message)
@@ -98,7 +98,7 @@ class Batch:
             await self._call_in_chunks("release failed messages", release, retried)
 
     async def return_unprocessed(self) -> None:
-        """As if the messages had never been received."""
+        """Make the messages visible again, without counting this receive."""
         await self._return_unprocessed(self.messages)
 
     async def _return_unprocessed(self, messages: Sequence[LeasedMessage]) -> None:
@@ -146,7 +146,7 @@ class Batch:
         call: Callable[[Sequence[str]], Awaitable[None]],
         messages: Sequence[LeasedMessage],
     ) -> None:
-        """The messages of a call that fails come back when their leases end."""
+        """If a call fails, its messages become visible again when their leases end."""
         chunks = chunks_of_ten([message.handle for message in messages])
         waiting = iter(chunks)
 

@@ -1,4 +1,7 @@
-"""A consumer's concurrency, leased to its pumps in shares. One item holds them all."""
+"""Enforcing a consumer's `max_concurrency` across pumps.
+
+Each pump leases a part of the limit. One item in the queues table holds all of a consumer's leases.
+"""
 
 import json
 from collections.abc import Callable
@@ -9,9 +12,9 @@ from rowq.pump.consumers import ITEM_TTL_S, Consumer
 from rowq.store import EXPIRES, Absent, Equals, Item, Key, Table, Update
 
 LEASES_PREFIX = "#pumps#"
-# A pump keeps each running event in memory, and an event may take 6 MB.
+# A pump keeps each running call's event in memory, and an event may be 6 MB.
 CALLS_PER_PUMP = 32
-# A pump that has not been heard of for this long is taken for dead.
+# A pump that has not renewed its lease for this long is presumed dead.
 LEASE_MS = 15_000
 MAX_ATTEMPTS = 12
 _ATTRIBUTE = "shares"
@@ -19,15 +22,15 @@ _ATTRIBUTE = "shares"
 
 class ConcurrencyLease(NamedTuple):
     calls: int
-    # Its pump starts no call after this, unless it has renewed the lease.
+    # The pump starts no call after this time, unless it renews the lease.
     expires_ms: int
-    # Its calls may be running until this, even if its pump has died.
+    # The calls count toward the limit until this time, as they may outlive a pump that has died.
     reserved_until_ms: int
-    # Whether its pump will see to a further message, so that no other is needed.
+    # Whether the pump can take more messages, so that no other pump is needed.
     accepting: bool = True
-    # Empty until the pump has started. Lambda may deliver one start twice.
+    # A random id that the pump sets when it starts, because Lambda may deliver one request twice.
     holder: str = ""
-    # The values that a later release has stored after those above.
+    # Values that a later release has stored after those above, which must be written back.
     unknown: tuple[Any, ...] = ()
 
     @classmethod
@@ -42,7 +45,7 @@ class ConcurrencyLease(NamedTuple):
         return self.accepting and now_ms < self.expires_ms
 
 
-# By the ticket with which each pump was started, the oldest first.
+# The key is the ticket with which each pump was started. The oldest lease comes first.
 Leases = dict[str, ConcurrencyLease]
 
 
@@ -60,7 +63,7 @@ class LeaseStore:
         return self._unexpired(await self._store.get(self._key))
 
     async def change(self, edit: Callable[[Leases], Leases]) -> Leases:
-        """After a lost answer, `edit` is given a leases that it has edited already."""
+        """Apply `edit` atomically. It must be idempotent, as a retry may apply it twice."""
 
         async def attempt() -> Leases:
             item = await self._store.get(self._key)
@@ -78,7 +81,10 @@ class LeaseStore:
             return wanted
 
         return await compare_and_swap(
-            attempt, what="the pumps' shares", max_attempts=MAX_ATTEMPTS, pause=self._store.pause
+            attempt,
+            what="the pumps' concurrency leases",
+            max_attempts=MAX_ATTEMPTS,
+            pause=self._store.pause,
         )
 
     def _unexpired(self, item: Item | None) -> Leases:

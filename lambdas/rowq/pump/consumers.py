@@ -1,4 +1,4 @@
-"""The records that say which function each queue feeds, and the bell that has them looked at."""
+"""The stored records that say which functions consume each queue."""
 
 import json
 from dataclasses import asdict, dataclass, fields
@@ -24,10 +24,12 @@ from rowq.store import (
     Table,
 )
 
-# Raise this on a consumer that has a setting which an older pump must not ignore.
+# Raise this for a consumer with a setting that an older pump must not ignore.
 FORMAT = 1
-# Outside every queue's prefix, so that no right to a queue is a right to name a function.
+# This is outside every queue's prefix, so access to a queue does not allow choosing what is
+# invoked.
 CONSUMERS = "#consumers"
+# With a queue's name before it, this is the partition of the row that `trigger` writes.
 TRIGGER_SUFFIX = "#bell"
 MAX_CONSUMERS = 10_000
 ITEM_TTL_S = 86_400
@@ -57,7 +59,7 @@ class Consumer:
 
     @classmethod
     def of(cls, record: dict[str, Any]) -> "Consumer":
-        """From its fields, as they come out of JSON. Unknown fields are skipped."""
+        """Build a consumer from decoded JSON. Unknown fields are skipped."""
         given = record["settings"] | {"filters": tuple(record["settings"]["filters"])}
         settings = {each.name: given[each.name] for each in fields(Settings) if each.name in given}
         return cls(
@@ -89,11 +91,11 @@ class Consumers:
         if is_checked and (conflict := await self._conflict(consumer, replacing)):
             raise conflict
         await self._store.write(Put(key, consumer.to_item(stored)))
-        # Of two consumers that are added at once, at least one sees the other now.
+        # If two consumers are added concurrently, at least one of them sees the other now.
         if is_checked and (conflict := await self._conflict(consumer, replacing)):
             await self._store.write(Put(key, stored) if stored else Delete(key))
             raise conflict
-        # For the messages that are waiting, once no doorbell still believes in no consumer.
+        # Waiting messages need a pump, which can start only once cached lists of consumers expire.
         await self._clock.sleep(CACHE_MS)
         await self.trigger(consumer.queue)
 
@@ -105,19 +107,20 @@ class Consumers:
         return Consumer.from_item(item) if item else None
 
     async def of(self, queue: str) -> list[Consumer]:
-        """As they were at most `CACHE_MS` ago."""
+        """The queue's consumers, from a cache that is at most `CACHE_MS` old."""
         return await self._cache.get(queue)
 
     async def all(self) -> list[Consumer]:
         return await self._between("", "~")
 
     async def trigger(self, queue: str) -> None:
-        """Ring the doorbell with an empty row in no lane, which receivers and counters pass by.
+        """Wake the stream trigger, by writing a row that receivers and counters ignore.
 
-        Lambda cuts a chain of invocations at 16, but starts counting afresh after a stream.
+        Invoking a pump directly would not do: Lambda stops a chain of invocations after 16, but
+        restarts that count after a stream.
         """
         key = Key(Table.VISIBILITY, queue + TRIGGER_SUFFIX, time_bound(0))
-        # A write that changes nothing makes no record.
+        # The random value is needed because a write that changes nothing makes no stream record.
         row = {
             "rung": self._rng.getrandbits(48),
             EXPIRES: self._clock.now_ms() // 1000 + ITEM_TTL_S,
@@ -135,7 +138,7 @@ class Consumers:
         return await self._between(f"{queue} ", f"{queue}!")
 
     async def _between(self, after: str, before: str) -> list[Consumer]:
-        """A record in a newer format is reported and skipped, so that it stops no other."""
+        """A record in a newer format is reported and skipped, so that the others keep working."""
         items = await self._store.read(
             Table.QUEUES, CONSUMERS, after=after, before=before, limit=MAX_CONSUMERS
         )
@@ -149,7 +152,7 @@ class Consumers:
 
 
 def _same_filters(one: Consumer, other: Consumer) -> bool:
-    """Then neither deletes a message that the other wants."""
+    """With equal filters, neither consumer deletes a message that the other would match."""
     return set(one.settings.filters) == set(other.settings.filters)
 
 

@@ -1,4 +1,4 @@
-"""A queue as a pump sees it from inside the service."""
+"""The `Source` of a deployed pump, which calls the engine directly."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
@@ -28,7 +28,7 @@ class EngineSource:
         return (await _translate_errors(self.engine.queue(self._name))).visibility_s
 
     async def receive(self, limit: int, lease_s: int, *, may_wait: bool) -> list[Delivery]:
-        # A long poll would look only once a second, and looking costs less than a pump's waiting.
+        # A long poll checks only once a second, and more reads cost less than an idle pump.
         deliveries = await _translate_errors(
             self.engine.receive(self._name, limit=limit, visibility_s=lease_s, wait_s=0)
         )

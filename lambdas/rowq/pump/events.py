@@ -1,4 +1,4 @@
-"""Lambda's SQS event, and what a function may say in answer to it."""
+"""Lambda's SQS event, and the partial batch response that a function may return."""
 
 import json
 from collections.abc import Collection, Iterable
@@ -27,7 +27,7 @@ def record(delivery: Delivery, queue_arn: str) -> dict[str, Any]:
 
 
 def encode(record: dict[str, Any]) -> bytes:
-    # Unescaped, the largest message at most doubles, so it always fits in an event.
+    # Without ASCII escapes a message at most doubles in size, so it always fits in an event.
     return json.dumps(record, ensure_ascii=False, separators=(",", ":")).encode()
 
 
@@ -35,16 +35,20 @@ def event(records: Iterable[bytes]) -> bytes:
     return b'{"Records":[%b]}' % b",".join(records)
 
 
-def reported_failures(answer: bytes, message_ids: Collection[str]) -> set[str]:
-    """By Lambda's rules for ReportBatchItemFailures. Nonsense fails the whole batch."""
+def reported_failures(payload: bytes, message_ids: Collection[str]) -> set[str]:
+    """The failed ids, by the rules of ReportBatchItemFailures. A malformed response fails all."""
     try:
-        response = json.loads(answer or b"null")
+        response = json.loads(payload or b"null")
         failures = None if response is None else response.get("batchItemFailures")
         if not isinstance(failures, list | None):
             raise TypeError
         failed = {failure["itemIdentifier"] for failure in failures or ()}
     except (ValueError, RecursionError, AttributeError, TypeError, KeyError):
-        raise FunctionFailed("Its answer is not in the form of a partial batch response.") from None
+        raise FunctionFailed(
+            "Its response is not in the form of a partial batch response."
+        ) from None
     if not failed.issubset(message_ids):
-        raise FunctionFailed("Its answer has an itemIdentifier that names no message of the batch.")
+        raise FunctionFailed(
+            "Its response has an itemIdentifier that names no message of the batch."
+        )
     return failed

@@ -1,4 +1,4 @@
-"""What a pump stands between."""
+"""The two things that a pump connects, a queue and a function, and the errors that they raise."""
 
 import logging
 from collections.abc import Awaitable, Callable, Sequence
@@ -10,7 +10,7 @@ log = logging.getLogger(__name__)
 
 
 class QueueUnavailable(Exception):
-    """The queue did not answer, and may do so next time. Any other error stops the pump."""
+    """A call to the queue failed, and may succeed next time. Any other error stops the pump."""
 
 
 class Source(Protocol):
@@ -25,7 +25,7 @@ class Source(Protocol):
         """`may_wait` allows a long poll of a second or two."""
 
     async def delete(self, handles: Sequence[str], *, filtered: bool = False) -> None:
-        """Delete each message only while its handle's lease is its latest.
+        """Delete each message, unless it has been received again since.
 
         `filtered` says that the messages matched no filter, and never reached the function.
         """
@@ -33,14 +33,14 @@ class Source(Protocol):
     async def change_visibility(
         self, handles: Sequence[str], after_s: int, *, counted: bool
     ) -> None:
-        """Unless `counted`, the delivery should cost the messages no receive."""
+        """If `counted` is false, this delivery is not added to the messages' receive counts."""
 
     def report(self, activity: str, error: Exception) -> None:
         """Record a failure after which the pump goes on. `activity` completes "Could not ..."."""
 
 
 def log_stale(queue: str, verb: str, codes: Sequence[str]) -> None:
-    """Not a failure of rowq's: another receiver has the message, or the function deleted it."""
+    """Only a warning, because another receiver has the message or the function has deleted it."""
     if codes:
         log.warning(
             "%d messages of %s were not %s, because the pump no longer held them (%s).",
@@ -56,7 +56,7 @@ class FunctionFailed(Exception):
 
 
 class NotInvoked(Exception):
-    """The function was not started. It is throttled or, if `lasting`, missing or forbidden."""
+    """The function did not start. It is throttled or, if `permanent`, missing or forbidden."""
 
     def __init__(self, reason: str, *, permanent: bool = False) -> None:
         super().__init__(reason)
@@ -64,8 +64,8 @@ class NotInvoked(Exception):
 
 
 class OutcomeUnknown(Exception):
-    """The function may still be running."""
+    """No response arrived, so the function may still be running."""
 
 
-# From an event to the function's answer, both in JSON. Raises one of the three errors above.
+# Takes an event and returns the response, both as JSON. It may raise the three errors above.
 Function = Callable[[bytes], Awaitable[bytes]]

@@ -1,4 +1,4 @@
-"""Invoking functions in Lambda: a consumer's, and the pump's own."""
+"""Invoking Lambda functions: a consumer synchronously, and the pump asynchronously."""
 
 import asyncio
 import json
@@ -19,17 +19,17 @@ from rowq.pump.interfaces import FunctionFailed, NotInvoked, OutcomeUnknown
 from rowq.pump.starter import PumpRequest
 from rowq.store.lazy_client import LazyClient
 
-# They all fit in the doorbell's timeout.
+# This many attempts fit in the stream trigger's timeout.
 START_ATTEMPTS = 3
 
-# With a status of 5xx too, these say that the function's environment could not be made.
+# These error codes mean that the function never started, even when the status is 5xx.
 _NOT_STARTED = ("EC2", "ENI", "EFS", "KMS", "SnapStart", "Subnet", "Invalid", "ResourceNotReady")
 
 
 class Invoker:
     def __init__(self, session: boto3.Session, *, read_timeout_s: int) -> None:
         config = Config(
-            # A repeat could run a batch twice at once.
+            # A retry could run the same batch twice concurrently.
             retries={"mode": "standard", "total_max_attempts": 1},
             connect_timeout=2,
             read_timeout=read_timeout_s,
@@ -37,11 +37,12 @@ class Invoker:
             tcp_keepalive=True,
         )
         self._caller = LazyClient(lambda: session.client("lambda", config=config))
-        # A pump that is started twice runs once, and a connection may have died in a freeze.
-        repeating = config.merge(
+        # Starting a pump is idempotent. It needs retries, because a connection may have died while
+        # Lambda had this instance frozen.
+        retrying = config.merge(
             Config(retries={"mode": "standard", "total_max_attempts": START_ATTEMPTS})
         )
-        self._starter = LazyClient(lambda: session.client("lambda", config=repeating))
+        self._starter = LazyClient(lambda: session.client("lambda", config=retrying))
         self._threads = ThreadPoolExecutor(CALLS_PER_PUMP, thread_name_prefix="rowq-invoke")
 
     async def call(self, function: str, event: bytes) -> bytes:
@@ -60,7 +61,7 @@ class Invoker:
     def _invoke(self, client: LazyClient[Any], request: dict[str, Any]) -> bytes:
         try:
             response = client().invoke(**request)
-            answer: bytes = response["Payload"].read()
+            payload: bytes = response["Payload"].read()
         except ClientError as error:
             raise _translate(error) from None
         except (ConnectTimeoutError, EndpointConnectionError) as error:
@@ -70,7 +71,7 @@ class Invoker:
         if "FunctionError" in response:
             # The error's text may quote a message, so it stays in the function's own log.
             raise FunctionFailed("It threw an error or timed out.")
-        return answer
+        return payload
 
 
 def _translate(error: ClientError) -> NotInvoked | OutcomeUnknown:

@@ -1,4 +1,4 @@
-"""The pump: as many batches at once as the queue, the function and the cap allow."""
+"""The pump's loop, which runs as many batches concurrently as the function and its limit allow."""
 
 import asyncio
 import logging
@@ -19,10 +19,10 @@ from rowq.pump.settings import Settings
 
 log = logging.getLogger(__name__)
 
-# After a call that was not run. It doubles with each further one.
+# The pause after an invocation is rejected. It doubles with each further rejection.
 MIN_BACKOFF_MS = 250
 MAX_BACKOFF_MS = 8_000
-# A function that keeps throwing is slowed to this many calls at once.
+# A function that keeps throwing is slowed to this many concurrent calls.
 MIN_CALLS_WHILE_FAILING = 5
 
 
@@ -39,9 +39,9 @@ class Pump:
         self._error: BaseException | None = None
         self._allowed = settings.max_concurrency
         self._allowed_until_ms = math.inf
-        # How many calls at once the function seems to bear.
+        # This falls when the function is throttled or throws, and rises with each success.
         self._adaptive_limit = settings.max_concurrency
-        # One batch gathers at a time, and one more for each that leaves a backlog.
+        # One batch fills at a time at first. Each batch that finds a backlog allows one more.
         self._fill_limit = 1
         self._filling = 0
         self._found = False
@@ -51,12 +51,12 @@ class Pump:
         self._last_work_ms = clock.now_ms()
         self._saturated_ms = 0
         self.stopping = False
-        # Whether the function cannot be run, and waiting a few more seconds will not help.
+        # Whether invocations are rejected, and a few more seconds of waiting will not help.
         self.cannot_invoke = False
 
     @property
     def batches(self) -> int:
-        """Those being gathered, run or settled."""
+        """The number of batches that are being filled, run or finished."""
         return len(self._batches)
 
     def idle_for(self, duration_ms: int) -> bool:
@@ -64,17 +64,17 @@ class Pump:
         return not working and self._clock.now_ms() - self._last_work_ms >= duration_ms
 
     def saturated_within(self, duration_ms: int) -> bool:
-        """Whether it has had as many batches as it is allowed, and the queue may have had more."""
+        """Whether it recently ran its maximum of batches while the queue still had messages."""
         self._note_saturation()
         return self._clock.now_ms() - self._saturated_ms <= duration_ms
 
     def allow(self, calls: int, *, until_ms: int) -> None:
-        """Run no more than that many at once, and start none after that time."""
+        """Run at most `calls` batches concurrently, and start none after `until_ms`."""
         self._allowed, self._allowed_until_ms = calls, until_ms
         self._changed.set()
 
     def stop(self) -> None:
-        """Take no more messages. `run` returns once those in hand are settled."""
+        """Stop receiving. `run` returns once the current batches have finished."""
         self.stopping = True
         self._changed.set()
 
@@ -158,8 +158,8 @@ class Pump:
         settings, ids = self._settings, {message.message_id for message in batch.messages}
         latest_end_ms = self._clock.now_ms() + (settings.timeout_s + SLACK_S) * 1000
         try:
-            answer = await self._function(batch.take_event())
-            failed = events.reported_failures(answer, ids) if settings.reports_failures else set()
+            payload = await self._function(batch.take_event())
+            failed = events.reported_failures(payload, ids) if settings.reports_failures else set()
         except FunctionFailed as failure:
             log.warning("The function failed a batch of %d. %s", len(ids), failure)
             # As in Lambda, a function that reports its failures is not slowed by them.
@@ -169,8 +169,8 @@ class Pump:
                 )
             return ids
         except OutcomeUnknown as error:
-            self._source.report("get the answer of a consumer's function", error)
-            # Until it has surely ended, the call counts toward the cap and keeps its leases.
+            self._source.report("get the response of a consumer's function", error)
+            # The call counts toward the limit, and keeps its messages, until it must have ended.
             await self._clock.sleep(max(0, latest_end_ms - self._clock.now_ms()))
             return ids
         self._adaptive_limit = min(self._adaptive_limit + 1, settings.max_concurrency)
@@ -179,7 +179,7 @@ class Pump:
     def _back_off(self, error: NotInvoked) -> None:
         now_ms = self._clock.now_ms()
         self._adaptive_limit = max(1, min(self._adaptive_limit, self.batches) - 1)
-        # Calls that were refused together count once.
+        # Concurrent calls that are rejected together lengthen the pause only once.
         if now_ms >= self._paused_until_ms:
             is_persistent = self._backoff_ms == MAX_BACKOFF_MS and self.batches == 1
             self.cannot_invoke = error.permanent or is_persistent

@@ -1,4 +1,4 @@
-"""A pump's time in Lambda: claim a share, keep it while there is work, and give it up."""
+"""One invocation of the pump function: claim a concurrency lease, pump, and release the lease."""
 
 import asyncio
 from collections.abc import Callable
@@ -23,13 +23,13 @@ from rowq.pump.starter import has_work
 
 SUPERVISE_MS = 250
 RENEW_MS = 2_000
-# Waiting this long for one more message costs about what starting a pump does.
+# Waiting this long for another message costs about as much as starting a new pump.
 IDLE_TIMEOUT_MS = 500
-# A pump counts as saturated for this long after it last was.
+# A pump still counts as saturated for this long after all its calls were last in use.
 SATURATED_MS = 1_000
-# With a function that may run for nearly as long as a pump can, messages are still taken so long.
+# A pump receives for at least this long, even if its consumer's timeout is nearly its own.
 MIN_RECEIVING_MS = 40_000
-# How long no pump is started for a function that cannot be run.
+# After a pump fails, or cannot invoke its consumer, no other is started for this long.
 COOLDOWN_MS = 30_000
 
 
@@ -60,34 +60,32 @@ class PumpRun:
         self._cooling_down = False
 
     async def run(self, *, for_ms: int) -> None:
-        """Return within that time, unless the function takes nearly all of it."""
+        """Return within `for_ms`, unless the consumer's timeout is nearly that long itself."""
         if not await self._renew():
             return
-        receiving_ms = max(MIN_RECEIVING_MS, for_ms - self._call_ms - SLACK_S * 1000)
+        last_ms = self._started_ms + max(MIN_RECEIVING_MS, for_ms - self._call_ms - SLACK_S * 1000)
         pumping = asyncio.create_task(self._pump.run())
         try:
             with suppress(QueueDoesNotExist):
-                await gather_pair(
-                    pumping, self._supervise(pumping, self._started_ms + receiving_ms)
-                )
+                await gather_pair(pumping, self._supervise(pumping, last_ms))
         except Exception:
-            self._cooling_down = (
-                True  # A successor would probably fail in the same way, and at once.
-            )
+            # A new pump would probably fail in the same way, and at once.
+            self._cooling_down = True
             await self._release_lease()
             raise
         await self._release_lease()
 
     async def _supervise(self, pumping: asyncio.Task[None], last_ms: int) -> None:
-        pump, renewed_ms, polled_ms = self._pump, self._clock.now_ms(), 0
+        """Keep the lease renewed, and stop the pump when it is idle, blocked or out of time."""
+        pump, renewed_ms, checked_ms = self._pump, self._clock.now_ms(), 0
         try:
             while not (await asyncio.wait([pumping], timeout=SUPERVISE_MS / 1000))[0]:
                 now_ms = self._clock.now_ms()
                 if pump.cannot_invoke or now_ms >= last_ms:
                     self._cooling_down = pump.cannot_invoke
                     pump.stop()
-                elif pump.idle_for(IDLE_TIMEOUT_MS) and now_ms >= polled_ms + RENEW_MS:
-                    polled_ms = now_ms
+                elif pump.idle_for(IDLE_TIMEOUT_MS) and now_ms >= checked_ms + RENEW_MS:
+                    checked_ms = now_ms
                     if not await has_work(self._engine, self._consumer.queue):
                         pump.stop()
                 if pump.stopping and not pump.batches:
@@ -97,17 +95,18 @@ class PumpRun:
                 if changed or now_ms >= renewed_ms + RENEW_MS:
                     renewed_ms = now_ms
                     if failure := await capture_error(self._heartbeat()):
-                        self._source.report("renew a pump's share", failure)
+                        self._source.report("renew a pump's concurrency lease", failure)
         finally:
             pump.stop()
 
     def _is_accepting(self, calls: int) -> bool:
-        """A saturated pump with a small share takes more itself, once there is more to take."""
+        """Whether this pump can take more messages. Below its maximum, it can enlarge its lease."""
         pump = self._pump
         full = calls == CALLS_PER_PUMP and pump.saturated_within(SATURATED_MS)
         return self._cooling_down or not (pump.stopping or full)
 
     async def _heartbeat(self) -> None:
+        """Renew the lease, ask for more pumps if needed, and stop if the consumer has changed."""
         before, consumer = self._lease, self._consumer
         leases = await self._renew()
         if not leases or self._is_surplus(leases):
@@ -122,7 +121,7 @@ class PumpRun:
             self._pump.stop()
 
     async def _renew(self) -> Leases:
-        """Returns an empty leases if the share has run out, or is another's."""
+        """Return all the consumer's leases, or none if this pump has lost its own."""
 
         def renew(leases: Leases) -> Leases:
             if not self._owns(leases):
@@ -132,13 +131,9 @@ class PumpRun:
             calls = self._pump.batches if self._pump.stopping else min(CALLS_PER_PUMP, held + free)
             expires_ms = self._clock.now_ms() + LEASE_MS
             reserved_until_ms = expires_ms + self._call_ms + CLOCK_BOUND_MS
+            accepting = self._is_accepting(calls)
             lease = ConcurrencyLease(
-                calls,
-                expires_ms,
-                reserved_until_ms,
-                self._is_accepting(calls),
-                self._holder,
-                unknown,
+                calls, expires_ms, reserved_until_ms, accepting, self._holder, unknown
             )
             return {**leases, self._ticket: lease}
 
@@ -153,7 +148,7 @@ class PumpRun:
         return self._ticket in leases and leases[self._ticket].holder in ("", self._holder)
 
     def _is_surplus(self, leases: Leases) -> bool:
-        """Whether an older pump has room, and this one has not been busy either."""
+        """Whether this pump can stop, because it is not busy and an older one has capacity."""
         now_ms = self._clock.now_ms()
         if now_ms < self._started_ms + RENEW_MS or self._pump.saturated_within(RENEW_MS):
             return False
@@ -161,6 +156,7 @@ class PumpRun:
         return any(lease.holder and lease.calls and lease.accepts_at(now_ms) for lease in older)
 
     async def _release_lease(self) -> None:
+        """A cooldown leaves an empty lease that looks accepting, so no other pump is started."""
         until_ms = self._clock.now_ms() + COOLDOWN_MS
         cooldown = {self._ticket: ConcurrencyLease(0, until_ms, until_ms, holder=self._holder)}
         await self._lease_store.change(
@@ -169,6 +165,6 @@ class PumpRun:
                 | (cooldown if self._cooling_down else {})
             )
         )
-        # A doorbell that saw the share has left its message to this pump.
+        # A message may have arrived while the lease was held, and no pump was started for it.
         if not self._cooling_down and await has_work(self._engine, self._consumer.queue):
             await self._consumers.trigger(self._consumer.queue)

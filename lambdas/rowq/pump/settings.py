@@ -1,4 +1,4 @@
-"""How a consumer wants its messages. The limits are those of Lambda's event source mapping."""
+"""A push consumer's settings. The limits are those of Lambda's event source mapping."""
 
 import json
 from collections.abc import Mapping
@@ -14,7 +14,7 @@ MAX_WINDOW_S = 300
 MAX_CONCURRENCY = 1_000
 MAX_FILTERS = 10
 MAX_TIMEOUT_S = 900
-# A tenth of an account's usual quota, on which the service's own functions draw too.
+# The default is a tenth of an account's usual quota, which rowq's own functions also use.
 CONCURRENCY = 100
 
 
@@ -25,7 +25,7 @@ class Settings:
     max_concurrency: int = CONCURRENCY
     reports_failures: bool = False
     filters: tuple[str, ...] = ()
-    # The longest that the function can run.
+    # The timeout of the consumer's function.
     timeout_s: int = MAX_TIMEOUT_S
 
     def check(self, *, fifo: bool) -> None:
@@ -52,7 +52,7 @@ class Settings:
             _pattern_for_pointers(text)
 
     def matches(self, record: Mapping[str, Any]) -> bool:
-        """A large payload is not read, so its pointer passes every rule on the body."""
+        """A large payload is not downloaded, so its pointer passes every rule on the body."""
         if not self.filters:
             return True
         patterns = self._pointer_patterns if Pointer.in_body(record["body"]) else self._patterns
@@ -77,7 +77,7 @@ class FilterConflict(InvalidParameterValue):
 
 
 def _pattern_for_pointers(text: str) -> Pattern | None:
-    """None if the pattern has no rule left once those on the body are taken as met."""
+    """The pattern without its rules on the body, or None if it has no other rules."""
     rules = _without_body_rules(json.loads(text))
     compact = json.dumps(rules, ensure_ascii=False, separators=(",", ":"))
     return Pattern.parse(compact) if rules else None

@@ -1,7 +1,7 @@
-"""Starting pumps where they are needed, when the stream rings and at each tick.
+"""Starting pumps for the consumers that need one, on a stream record and at each tick.
 
-A ring is only a reason to look. Looking writes nothing that the stream carries and starts a pump
-only for what is really on the timeline, so a pump's own writes cannot keep the bell ringing.
+A stream record only prompts a check. The check writes nothing to the stream, and starts a pump only
+if the queue has messages, so a pump's own writes cannot start pumps endlessly.
 """
 
 import asyncio
@@ -21,14 +21,14 @@ from rowq.pump.concurrency import (
 from rowq.pump.consumers import Consumer, Consumers
 from rowq.pump.interfaces import NotInvoked, OutcomeUnknown
 
-# Ticks come each minute and up to a minute late, and a pump must be waiting before the next.
+# Ticks come each minute and up to a minute late, so a message due before then needs a pump now.
 LOOKAHEAD_MS = 120_000
-# A queue that takes longer to read is left to a pump: other queues' rings are waiting.
+# If the check takes longer than this, a pump is started anyway, because other queues are waiting.
 CHECK_TIMEOUT_S = 0.5
 
 
 class PumpRequest(NamedTuple):
-    """What a pump is started with."""
+    """The event of the pump function. `ticket` names the lease that is reserved for the pump."""
 
     queue: str
     function_arn: str
@@ -36,7 +36,7 @@ class PumpRequest(NamedTuple):
 
 
 async def has_work(engine: Engine, queue: str, *, timeout_s: float | None = None) -> bool:
-    """Whether a message is available, or soon will be. In doubt, one is."""
+    """Whether a message is available, or soon will be. True if the check fails or times out."""
     try:
         async with asyncio.timeout(timeout_s):
             check = engine.next_available_ms(queue, within_ms=LOOKAHEAD_MS)
@@ -49,32 +49,30 @@ async def has_work(engine: Engine, queue: str, *, timeout_s: float | None = None
 
 
 class PumpStarter:
-    """A failure is reported and left to the next ring or tick. It holds up no other queue."""
+    """A failure is reported, and affects no other queue. The next stream record or tick retries."""
 
     def __init__(
         self, engine: Engine, start: Callable[[PumpRequest], Awaitable[None]], rng: Random
     ) -> None:
-        """`start` does not wait for the pump. It raises `NotInvoked` or `OutcomeUnknown`."""
+        """`start` invokes a pump asynchronously. It may raise `NotInvoked` or `OutcomeUnknown`."""
         self._engine = engine
         self._start = start
         self._rng = rng
         self._consumers = Consumers(engine, rng)
 
     async def start_for_partitions(self, partitions: Iterable[str]) -> None:
-        """See to the queues that have had a write in these partitions of the timeline."""
+        """Check the queues that own these partitions of the visibility table."""
 
         async def for_queue(queue: str) -> None:
-            await self._ensure_pumps_for_each(await self._consumers.of(queue), CHECK_TIMEOUT_S)
+            await self._ensure_all(await self._consumers.of(queue), CHECK_TIMEOUT_S)
 
         queues = dict.fromkeys(partition.partition("#")[0] for partition in partitions)
         await gather_all([self._report_errors(queue, for_queue(queue)) for queue in queues])
 
     async def start_for_all(self) -> None:
-        await self._ensure_pumps_for_each(await self._consumers.all(), None)
+        await self._ensure_all(await self._consumers.all(), None)
 
-    async def _ensure_pumps_for_each(
-        self, consumers: Iterable[Consumer], timeout_s: float | None
-    ) -> None:
+    async def _ensure_all(self, consumers: Iterable[Consumer], timeout_s: float | None) -> None:
         await gather_all(
             [
                 self._report_errors(each.queue, self._ensure_pumps(each, timeout_s))
@@ -101,7 +99,9 @@ class PumpStarter:
                 await self._start(PumpRequest(consumer.queue, consumer.function_arn, ticket))
             except (NotInvoked, OutcomeUnknown):
                 await store.change(
-                    lambda leases: {t: s for t, s in leases.items() if t != ticket or s.holder}
+                    lambda leases: {
+                        key: each for key, each in leases.items() if key != ticket or each.holder
+                    }
                 )
                 raise
 
@@ -109,14 +109,13 @@ class PumpStarter:
         await gather_all([start(ticket) for ticket in tickets if ticket in leases])
 
     def _pumps_wanted(self, consumer: Consumer, leases: Leases) -> int:
-        """While none of its pumps can take more, a consumer's pumps double."""
+        """Zero if a pump can take more messages. Otherwise, enough to double the full pumps."""
         now_ms = self._engine.clock.now_ms()
         is_covered = any(lease.accepts_at(now_ms) for lease in leases.values())
         if is_covered or free_calls(consumer, leases) <= 0:
             return 0
-        return max(
-            1, sum(s.calls == CALLS_PER_PUMP and now_ms < s.expires_ms for s in leases.values())
-        )
+        live = [lease for lease in leases.values() if now_ms < lease.expires_ms]
+        return max(1, sum(lease.calls == CALLS_PER_PUMP for lease in live))
 
     async def _report_errors(self, queue: str, work: Awaitable[None]) -> None:
         try:

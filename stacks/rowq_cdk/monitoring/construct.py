@@ -12,36 +12,36 @@ from rowq_cdk.monitoring.service_metrics import ServiceMetrics
 
 
 class Monitoring(Construct):
-    """`alarms` are by name. Each notifies `topic` when it rings, and again when it clears."""
+    """`alarms` maps names to alarms. Each notifies `topic` when it fires and when it clears."""
 
     def __init__(
         self,
         scope: Construct,
         construct_id: str,
         *,
-        service_metrics: ServiceMetrics,
+        source: ServiceMetrics,
         topic: sns.ITopic | None,
         max_concurrency: int | None,
     ) -> None:
         super().__init__(scope, construct_id)
         self.topic = topic or self._topic()
-        # From the command line, context comes as text.
+        # Context from the command line is always text.
         wanted = self.node.try_get_context("rowq:alarms") not in (False, "false")
-        rules = alarms.rules(service_metrics, max_concurrency=max_concurrency) if wanted else ()
-        self.alarms = {rule.name: self._alarm(rule, service_metrics.deployment) for rule in rules}
+        rules = alarms.rules(source, max_concurrency=max_concurrency) if wanted else ()
+        self.alarms = {rule.name: self._alarm(rule, source.deployment) for rule in rules}
         self.dashboard = cloudwatch.Dashboard(
             self,
             "Dashboard",
-            # Dashboards of all regions share one space of names.
-            dashboard_name=f"rowq-{service_metrics.deployment}-{Stack.of(self).region}",
+            # Dashboard names are global, so the name includes the region.
+            dashboard_name=f"rowq-{source.deployment}-{Stack.of(self).region}",
             default_interval=Duration.hours(3),
-            widgets=dashboard.rows(service_metrics, list(self.alarms.values())),
+            widgets=dashboard.rows(source, list(self.alarms.values())),
         )
 
     def _topic(self) -> sns.Topic:
-        # Not encrypted: alarms cannot use SNS's own key, and they carry nothing of a message.
+        # The topic is not encrypted: alarms cannot use SNS's default key, and hold no message data.
         topic = sns.Topic(self, "Topic", enforce_ssl=True)
-        # The policy that insists on TLS replaces the default one, which let alarms in.
+        # The policy that requires TLS replaces the default one, which allowed alarms to publish.
         topic.add_to_resource_policy(
             iam.PolicyStatement(
                 principals=[iam.ServicePrincipal("cloudwatch.amazonaws.com")],
@@ -56,9 +56,9 @@ class Monitoring(Construct):
         alarm = cloudwatch.Alarm(
             self,
             rule.name,
-            # It is the subject of a notification.
+            # The name becomes the subject of a notification.
             alarm_name=f"rowq-{deployment}-{rule.name}",
-            alarm_description=rule.meaning,
+            alarm_description=rule.description,
             metric=rule.metric,
             threshold=rule.threshold,
             comparison_operator=rule.comparison,

@@ -7,19 +7,19 @@ from aws_cdk import aws_cloudwatch as cloudwatch
 from rowq.telemetry.metrics import NAMESPACE
 from rowq_cdk.monitoring.service_metrics import MINUTE, ServiceMetrics
 
-QUEUES_A_GRAPH = 10
+QUEUES_PER_GRAPH = 10
 WIDTH = 24
 
 
 def rows(
-    service_metrics: ServiceMetrics, alarms: Sequence[cloudwatch.IAlarm]
+    source: ServiceMetrics, alarms: Sequence[cloudwatch.IAlarm]
 ) -> list[list[cloudwatch.IWidget]]:
     def by_queue(function: str, name: str) -> list[cloudwatch.IMetric]:
-        """A query finds the queues, so those that no template knows of are there too."""
+        """A query also finds the queues that no template declares."""
         query = (
             f'SELECT {function}({name}) FROM SCHEMA("{NAMESPACE}", Deployment, QueueName) '
-            f"WHERE Deployment = '{service_metrics.deployment}' "
-            f"GROUP BY QueueName ORDER BY {function}() DESC LIMIT {QUEUES_A_GRAPH}"
+            f"WHERE Deployment = '{source.deployment}' "
+            f"GROUP BY QueueName ORDER BY {function}() DESC LIMIT {QUEUES_PER_GRAPH}"
         )
         # With no label of its own, each line takes its queue's name.
         return [cloudwatch.MathExpression(expression=query, label="", period=MINUTE)]
@@ -39,35 +39,35 @@ def rows(
             "Empty receives": by_queue("SUM", "NumberOfEmptyReceives"),
         },
         {
-            "Dead letters": [service_metrics.own("DeadLetters", "Maximum")],
+            "Dead letters": [source.of_deployment("DeadLetters", "Maximum")],
             "Queues with a message near expiry": [
-                service_metrics.own("QueuesNearExpiry", "Maximum")
+                source.of_deployment("QueuesNearExpiry", "Maximum")
             ],
             "Mean message size, bytes": by_queue("AVG", "SentMessageSize"),
-            "Stream lag, ms": service_metrics.stream_lag(),
+            "Stream lag, ms": source.stream_lag(),
         },
         {
-            "Requests": service_metrics.of_endpoints("Count"),
-            "Latency, ms (long polls included)": service_metrics.of_endpoints("Latency", "p50"),
+            "Requests": source.of_endpoints("Count"),
+            "Latency, ms (long polls included)": source.of_endpoints("Latency", "p50"),
             "Failed and denied requests": [
-                *service_metrics.of_endpoints("5xx"),
-                service_metrics.own("Faults", "Sum"),
-                service_metrics.own("Denied", "Sum"),
+                *source.of_endpoints("5xx"),
+                source.of_deployment("Faults", "Sum"),
+                source.of_deployment("Denied", "Sum"),
             ],
             "Function and background errors": [
-                *service_metrics.of_functions("Errors"),
-                service_metrics.own("BackgroundErrors", "Sum"),
+                *source.of_functions("Errors"),
+                source.of_deployment("BackgroundErrors", "Sum"),
             ],
         },
         {
-            "Lambda instances": service_metrics.of_functions("ConcurrentExecutions", "Maximum"),
-            "The account's Lambda concurrency, %": [service_metrics.account_concurrency()],
-            "Gateway and Lambda throttles": service_metrics.throttles(),
+            "Lambda instances": source.of_functions("ConcurrentExecutions", "Maximum"),
+            "The account's Lambda concurrency, %": [source.account_concurrency()],
+            "Gateway and Lambda throttles": source.throttles(),
         },
         {
-            "Write units": service_metrics.of_tables("ConsumedWriteCapacityUnits"),
-            "Read units": service_metrics.of_tables("ConsumedReadCapacityUnits"),
-            "Table throttles": service_metrics.table_throttles(),
+            "Write units": source.of_tables("ConsumedWriteCapacityUnits"),
+            "Read units": source.of_tables("ConsumedReadCapacityUnits"),
+            "Table throttles": source.table_throttles(),
         },
     ]
     board = [_row(each) for each in graphs]

@@ -13,11 +13,11 @@ from rowq_cdk.service.api import Api
 from rowq_cdk.service.storage import Storage
 
 MINUTE = Duration.minutes(1)
-_TURNED_AWAY = "GatewayThrottles"
+_GATEWAY_THROTTLES = "GatewayThrottles"
 
 
 class ServiceMetrics(Construct):
-    """`functions` are by the names that graphs give them."""
+    """The keys of `functions` are the labels that the graphs show."""
 
     def __init__(
         self,
@@ -34,18 +34,18 @@ class ServiceMetrics(Construct):
         self._functions = functions
         self._tables = storage.tables
         self._api_ids = {"keys": api.key_endpoint.api_id, "roles": api.iam_endpoint.api_id}
-        # An HTTP API's own metrics do not tell a 429 from any other refusal.
+        # An HTTP API's own metrics do not distinguish 429 from other client errors.
         logs.MetricFilter(
             self,
-            _TURNED_AWAY,
+            _GATEWAY_THROTTLES,
             log_group=api.access_logs,
             filter_pattern=logs.FilterPattern.string_value("$.status", "=", "429"),
             metric_namespace=NAMESPACE,
-            metric_name=_TURNED_AWAY,
+            metric_name=_GATEWAY_THROTTLES,
             dimensions={"ApiId": "$.api"},
         )
 
-    def own(self, name: str, statistic: str) -> cloudwatch.Metric:
+    def of_deployment(self, name: str, statistic: str) -> cloudwatch.Metric:
         return _metric(NAMESPACE, name, statistic, name, Deployment=self.deployment)
 
     def of_endpoints(
@@ -73,7 +73,7 @@ class ServiceMetrics(Construct):
         ]
 
     def throttles(self) -> list[cloudwatch.Metric]:
-        at_gateway = self.of_endpoints(_TURNED_AWAY, namespace=NAMESPACE)
+        at_gateway = self.of_endpoints(_GATEWAY_THROTTLES, namespace=NAMESPACE)
         return [*at_gateway, *self.of_functions("Throttles")]
 
     def table_throttles(self) -> list[cloudwatch.Metric]:
@@ -83,7 +83,7 @@ class ServiceMetrics(Construct):
         return self.of_functions("IteratorAge", "Maximum", only=["counting", "doorbell"])
 
     def account_concurrency(self) -> cloudwatch.MathExpression:
-        """In percent of the quota, by the formula in Lambda's guide."""
+        """A percentage of the account's quota, by the formula in Lambda's guide."""
         return cloudwatch.MathExpression(
             expression="100 * claimed / SERVICE_QUOTA(running)",
             using_metrics={

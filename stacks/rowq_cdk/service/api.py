@@ -1,4 +1,4 @@
-"""The two endpoints, the function behind them, and the first key."""
+"""The two endpoints, the function behind them, and the admin key."""
 
 import json
 from functools import partial
@@ -20,7 +20,7 @@ from rowq_cdk.service.storage import Storage
 
 ADMIN_KEY_ID = "ROWQADMIN"
 
-# Nothing here is text that a caller wrote: no path, query or header.
+# The access log holds no text that a caller wrote: no path, query or header.
 ACCESS_LOG = {
     "request_id": "$context.requestId",
     "time_ms": "$context.requestTimeEpoch",
@@ -55,7 +55,7 @@ class Api(Construct):
                 secret_string_template=json.dumps({"id": ADMIN_KEY_ID}),
                 generate_string_key="secret",
                 password_length=40,
-                # Clients put it in URLs and shell commands.
+                # The secret has no punctuation, because clients put it in URLs and commands.
                 exclude_punctuation=True,
             ),
         )
@@ -63,7 +63,7 @@ class Api(Construct):
             self,
             "Handler",
             module="api",
-            description="rowq: answers SQS requests",
+            description="rowq: serves SQS requests",
             timeout=Duration.seconds(29),
             max_concurrency=max_concurrency,
             storage=storage,
@@ -76,7 +76,7 @@ class Api(Construct):
         ).function
         storage.grant_serving(self.function)
         storage.grant_tables(self.function, tables=[Table.QUEUES], only=ACCESS_PARTITIONS)
-        # A link to a payload carries the rights of the function that signed it.
+        # A presigned URL of a payload carries the permissions of the function that signed it.
         storage.grant_payloads(self.function, PAYLOAD_ACTIONS)
         iam.Grant.add_to_principal(
             grantee=self.function,
@@ -87,8 +87,8 @@ class Api(Construct):
         storage.grant_describe_key(self.function)
         grant_reading_principals(self.function)
 
-        # Each group outside /aws/vendedlogs/ lengthens a policy of the account's, which has a size
-        # limit. The rest keeps the name apart from that of an earlier stack or construct.
+        # Each log group outside /aws/vendedlogs/ lengthens an account-wide policy that has a size
+        # limit. The suffix avoids a clash with the group of an earlier stack or construct.
         stack_id = Fn.select(2, Fn.split("/", Stack.of(self).stack_id))
         name = f"/aws/vendedlogs/rowq/{telemetry.deployment}/{stack_id}/{self.node.addr[:8]}"
         self.access_logs = access_logs = telemetry.log_group(self, "AccessLogs", name)

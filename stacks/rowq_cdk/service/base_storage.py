@@ -1,4 +1,4 @@
-"""The rights to a service's storage, whether that is in this app or imported."""
+"""IAM grants on a service's storage, whether it is in this app or imported."""
 
 from collections.abc import Callable, Mapping, Sequence
 
@@ -14,18 +14,18 @@ from rowq.store.items import Table
 from rowq_cdk.existing import table_output
 
 READ_ACTIONS = ("GetItem", "Query")
-# A transaction needs the actions of its parts, and the last of these for a part that only checks.
+# A transaction needs the action of each of its parts. A part that only checks needs the last one.
 WRITE_ACTIONS = ("PutItem", "UpdateItem", "DeleteItem", "ConditionCheckItem")
 ITEM_ACTIONS = (*READ_ACTIONS, *WRITE_ACTIONS)
 
-# Partitions of the queues table. The first say who may do what, and the second what templates
-# have declared, including the functions that the pump invokes.
+# These partitions of the queues table are protected. The first set holds keys and grants. The
+# second holds what templates have declared, including the functions that the pump invokes.
 ACCESS_PARTITIONS = ("#keys*", "#grants*")
 DECLARED_PARTITIONS = ("#consumers", "#declared#*", "#delivered")
-# Whoever finds that a queue needs cleaning up leaves a request for the tick here.
+# Any function or direct client may leave a cleanup request for the tick in this partition.
 CLEANUP_PARTITION = "#jobs#cleanup"
 
-# A payload's lifetime is a tag, which sending it and reading it both lengthen.
+# A payload's lifetime is stored in a tag, which both sending and reading extend.
 PAYLOAD_ACTIONS = ("GetObject", "PutObject", "GetObjectTagging", "PutObjectTagging")
 
 
@@ -36,7 +36,7 @@ class BaseStorage(Construct):
 
     @property
     def environment(self) -> dict[str, str]:
-        """The variables by which a function finds these resources."""
+        """The environment variables from which a function finds these resources."""
         names = {f"ROWQ_{kind.name}_TABLE": table.table_name for kind, table in self.tables.items()}
         return {**names, "ROWQ_BUCKET": self.bucket.bucket_name}
 

@@ -26,7 +26,7 @@ class Counting(Construct):
         ).function
         storage.grant_writing(self.function, tables=[Table.QUEUES], actions=["UpdateItem"])
         storage.grant_requesting_cleanup(self.function)
-        # A FIFO group's head says which messages the group gained and lost.
+        # The head item of a FIFO group shows which messages the group gained and lost.
         heads = lambda_.FilterCriteria.filter(
             {"dynamodb": {"Keys": {SORT: {"S": lambda_.FilterRule.is_equal("head")}}}}
         )
@@ -42,8 +42,8 @@ class Counting(Construct):
                     # The counters are written once a batch, so large batches make counting cheap.
                     batch_size=10_000,
                     max_batching_window=Duration.seconds(5),
-                    # A batch that keeps failing would hold up its shard for a day. Giving it up
-                    # costs accuracy in the counts, and never a message.
+                    # A batch that keeps failing would block its shard for a day. Dropping it makes
+                    # the counts less accurate, but never loses a message.
                     retry_attempts=5,
                 )
             )

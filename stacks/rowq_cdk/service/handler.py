@@ -1,4 +1,4 @@
-"""What the functions have in common."""
+"""The settings that all of the service's Lambda functions share."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from rowq_cdk.service.storage import Storage
 
 @dataclass(frozen=True, kw_only=True)
 class Telemetry:
-    # Tells this deployment's metrics from those of others in the account.
+    # This dimension separates the deployment's metrics from those of others in the account.
     deployment: str
     log_retention: logs.RetentionDays
 
@@ -32,7 +32,7 @@ class Telemetry:
 
 
 class Handler(Construct):
-    """Runs one module of `rowq.handlers`, under a role that so far may only write its own log."""
+    """A function that runs one module of `rowq.handlers`. At first it may only write its log."""
 
     def __init__(
         self,
@@ -49,7 +49,7 @@ class Handler(Construct):
     ) -> None:
         super().__init__(scope, construct_id)
         log_group = telemetry.log_group(self, "Logs")
-        # The role that the CDK would make may write to every log in the account.
+        # The CDK's default role could write to every log group in the account.
         role = iam.Role(self, "Role", assumed_by=iam.ServicePrincipal("lambda.amazonaws.com"))
         log_group.grant_write(role)
         self.function = lambda_.Function(
@@ -60,7 +60,7 @@ class Handler(Construct):
             handler=f"rowq.handlers.{module}.handler",
             runtime=getattr(lambda_.Runtime, "PYTHON_{}_{}".format(*asset.PYTHON)),
             architecture=lambda_.Architecture.ARM_64,
-            # Memory buys processor time, and a long poll pays for it while it waits.
+            # More memory gives more CPU, but a long poll pays for it while it waits.
             memory_size=512,
             timeout=timeout,
             reserved_concurrent_executions=max_concurrency,

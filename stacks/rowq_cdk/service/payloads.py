@@ -7,7 +7,7 @@ from constructs import Construct
 from rowq.store import payloads
 from rowq_cdk.service.storage import Storage
 
-# Nothing tells when such a payload's message is due, so each is kept for the longest schedule.
+# The due time of such a payload's message is unknown, so each is kept for the longest schedule.
 EXTENDED_CLIENT_DAYS = 450
 
 
@@ -21,8 +21,8 @@ class Payloads(Construct):
                 tag_filters={payloads.TAG: str(days)},
                 expiration=Duration.days(days),
             )
-        # That client chooses its own keys and needs the whole bucket, so it has one to itself.
-        # The service has no rights there.
+        # The extended client chooses its own keys and needs the whole bucket, so it gets its own.
+        # The service has no access to that bucket.
         self.extended_client_bucket = storage.private_bucket(
             "ExtendedClient",
             s3.LifecycleRule(

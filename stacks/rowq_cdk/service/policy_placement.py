@@ -20,9 +20,10 @@ _TOKEN = re.compile(r"\$\{Token\[[^]]*\]\}")
 
 @jsii.implements(IAspect)
 class PolicyPlacement:
-    """The CDK moves the overflow of its own roles into managed policies. This does so for others.
+    """Adds statements to a principal, and moves those that do not fit into managed policies.
 
-    A statement may still grow after it is added, so those of others are placed at synthesis.
+    The CDK already does this for the roles that it creates. For other principals, statements are
+    placed at synthesis, because a statement may still grow after it is added.
     """
 
     def __init__(self, principal: iam.IPrincipal, *, name: str) -> None:

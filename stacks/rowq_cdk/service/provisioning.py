@@ -1,4 +1,4 @@
-"""The function that makes the queues, grants, keys and consumers that templates declare."""
+"""The function that creates the queues, grants, keys and consumers that templates declare."""
 
 from aws_cdk import ArnFormat, Duration, Stack
 from aws_cdk import aws_iam as iam
@@ -10,9 +10,9 @@ from rowq_cdk.service.storage import Storage
 
 TIMEOUT = Duration.minutes(5)
 
-# So that a failed first deployment can delete its tables.
-_LIFTING_PROTECTION = ("DescribeTable", "UpdateTable")
-_TABLE_UPKEEP = (
+# The rollback of a failed first deployment has to be able to delete the tables.
+_UNPROTECT_TABLES = ("DescribeTable", "UpdateTable")
+_PREPARE_TABLES = (
     "DescribeTable",
     "DescribeTimeToLive",
     "UpdateContinuousBackups",
@@ -22,7 +22,7 @@ _TABLE_UPKEEP = (
 
 
 def key_secrets_prefix(deployment: str) -> str:
-    """The function may write the secrets whose names begin so, and read none of them."""
+    """The function may write the secrets whose names have this prefix, but cannot read them."""
     return f"rowq/{deployment}/keys/"
 
 
@@ -49,8 +49,8 @@ class Provisioning(Construct):
         # It peeks at a queue's messages before it shortens the retention period.
         storage.grant_reading(self.function, tables=[Table.VISIBILITY, Table.MESSAGES])
         storage.grant_reading_bodies(self.function)
-        upkeep = _TABLE_UPKEEP if storage.existing else _LIFTING_PROTECTION
-        storage.grant_tables(self.function, tables=list(Table), actions=upkeep)
+        table_actions = _PREPARE_TABLES if storage.existing else _UNPROTECT_TABLES
+        storage.grant_tables(self.function, tables=list(Table), actions=table_actions)
         storage.grant_describe_key(self.function)
         grant_reading_principals(self.function)
         # Any stack of the account may declare queues, and the function asks if it is rolling back.

@@ -1,4 +1,4 @@
-"""The service's side of push consumers: the pump, and the doorbell that starts it."""
+"""The functions for push consumers: the pump, and the stream trigger that starts it."""
 
 from aws_cdk import Duration
 from aws_cdk import aws_iam as iam
@@ -15,7 +15,7 @@ from rowq_cdk.service.storage import Storage
 
 
 class Pumping(Construct):
-    """The pump's role may invoke nothing. Each consumer's function lets it in by its own policy."""
+    """The pump's role allows no invocation. Each consumer's own resource policy admits it."""
 
     def __init__(
         self, scope: Construct, construct_id: str, *, storage: Storage, telemetry: Telemetry
@@ -32,11 +32,12 @@ class Pumping(Construct):
             telemetry=telemetry,
         ).function
         storage.grant_serving(self.pump)
-        # A start that comes late has lost its share, and another has been made.
+        # By the time of a late start, its concurrency lease has expired and another pump has begun.
         self.pump.configure_async_invoke(retry_attempts=0, max_event_age=Duration.minutes(1))
         assert self.pump.role
         self.role_arn = self.pump.role.role_arn
 
+        # Changing the construct id would replace the deployed function.
         self.stream_trigger = Handler(
             self,
             "Doorbell",
@@ -57,7 +58,7 @@ class Pumping(Construct):
         self.stream_trigger.add_event_source(
             DynamoEventSource(
                 storage.tables[Table.VISIBILITY],
-                # An old ring is of no use, and the tick covers any that is missed.
+                # An old record is of no use, and the tick covers any that is missed.
                 starting_position=lambda_.StartingPosition.LATEST,
                 max_record_age=Duration.minutes(1),
                 retry_attempts=1,

@@ -1,4 +1,4 @@
-"""The state machine that drives move tasks, and the function that takes their steps."""
+"""The state machine that runs move tasks, and the function that it calls for each step."""
 
 from aws_cdk import ArnFormat, Duration, Stack
 from aws_cdk import aws_iam as iam
@@ -13,7 +13,7 @@ from rowq_cdk.service.storage import Storage
 
 
 class Redrive(Construct):
-    """The function keeps a task's rate itself: waiting in states would cost ten times as much."""
+    """The function limits a task's rate itself, as Wait states would cost ten times as much."""
 
     def __init__(
         self, scope: Construct, construct_id: str, *, storage: Storage, telemetry: Telemetry
@@ -37,7 +37,7 @@ class Redrive(Construct):
             payload_response_only=True,
             retry_on_service_exceptions=False,
         )
-        # For about a quarter of an hour. Then the execution fails, and the tick ends its task.
+        # The retries last about 15 minutes. Then the execution fails, and the tick fails its task.
         advance.add_retry(
             interval=Duration.seconds(2),
             backoff_rate=2,

@@ -55,7 +55,7 @@ class Storage(BaseStorage):
         for name, days in lifetimes.DAYS.items():
             self.add_lifecycle_rule(id=name, prefix=f"{name}/", expiration=Duration.days(days))
         self.key_root_arn = existing.key_root_secret_arn if existing else self._key_root()
-        # The bucket's policy too, or a retained bucket would stop insisting on TLS.
+        # This also retains the bucket's policy, without which the bucket would stop requiring TLS.
         RemovalPolicies.of(self).apply(removal_policy)
 
     def private_bucket(
@@ -84,7 +84,7 @@ class Storage(BaseStorage):
             self.bucket.add_lifecycle_rule(**rule)
 
     def use_streams(self, attribute: Callable[[str], str]) -> None:
-        """The streams of existing tables are known only once the service has looked."""
+        """Use the stream ARNs that `Custom::RowqTables` returns for existing tables."""
         streamed = {
             kind: dynamodb.Table.from_table_attributes(
                 self,
@@ -104,7 +104,7 @@ class Storage(BaseStorage):
         )
 
     def grant_describe_key(self, function: lambda_.Function) -> None:
-        """To tell whether the key or the alias that a queue names is the deployment's."""
+        """Let a function check that the KMS key or alias that a queue names is the service's."""
         if key := self.encryption_key:
             function.add_environment("ROWQ_ENCRYPTION_KEY", key.key_arn)
             iam.Grant.add_to_principal(

@@ -1,4 +1,4 @@
-"""The service as each of the two endpoints offers it."""
+"""Building the service twice: for the endpoint that takes keys, and for the IAM endpoint."""
 
 import os
 from functools import partial

@@ -1,4 +1,4 @@
-"""From an HTTP API's event (payload 2.0) to its answer."""
+"""Turning an API Gateway event (HTTP API, payload 2.0) into a request, and its response back."""
 
 import asyncio
 import logging
@@ -16,9 +16,9 @@ from rowq.telemetry.request_metrics import publish_request_metrics
 
 log = logging.getLogger(__name__)
 
-# The gateway gives up 30 s after a request arrived, a cold start included.
+# API Gateway times out 30 s after a request arrives, and that includes a cold start.
 RESPONSE_DEADLINE_MS = 27_000
-# Time to answer before Lambda ends the invocation.
+# Leaves time to respond before Lambda ends the invocation.
 MARGIN_MS = 1_000
 
 TRACE = "x-amzn-trace-id"
@@ -39,7 +39,8 @@ async def respond(
         response = error_response(request, OUT_OF_TIME)
     _log_outcome(response)
     await publish_request_metrics(engine, response)
-    # Escaping can swell a 1 MiB body five times. In base64 that would pass Lambda's 6 MB.
+    # The body is sent as text. Escaping can make 1 MiB five times larger, which in base64 would
+    # exceed Lambda's limit of 6 MB.
     return {
         "statusCode": response.status,
         "headers": response.headers,
@@ -67,10 +68,10 @@ def _verified_caller(event: dict[str, Any]) -> Verified | None:
 
 
 def _without_gateway_trace(headers: dict[str, str]) -> dict[str, str]:
-    """Take out the gateway's own tracing, which would become an AWSTraceHeader that nobody sent.
+    """Remove API Gateway's own trace, which would otherwise become the message's AWSTraceHeader.
 
-    It gives a request that has no trace a bare Root, and adds Self to one that has. A sender's
-    trace has more than a Root, or is among the headers that it signed.
+    The gateway adds a bare Root to a request that has no trace, and adds Self to one that has. A
+    trace is the sender's if it has more fields than Root, or if the sender signed the header.
     """
     others = {name: value for name, value in headers.items() if name != TRACE}
     fields = [each for each in headers.get(TRACE, "").split(";") if not each.startswith("Self=")]
@@ -93,7 +94,7 @@ def _log_outcome(response: Response) -> None:
         "request_id": response.headers["x-amzn-requestid"],
     }
     if response.error is None:
-        # The gateway logs every request already, and a line is not free.
+        # API Gateway already logs every request, and each line is billed.
         log.debug("Served", extra=fields)
     elif response.status >= 500 or response.error == "RequestThrottled":
         log.error("Failed", extra=fields)

@@ -1,4 +1,4 @@
-"""What templates declare: one module for each kind of custom resource."""
+"""The CloudFormation custom resources. Each type has a module that implements `ResourceType`."""
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
@@ -8,39 +8,36 @@ Settings = dict[str, Any]
 
 
 class InvalidResource(Exception):
-    """What is declared cannot be had. The text is for whoever deploys."""
+    """The resource cannot be deployed as declared. The message is shown to whoever deploys."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Change:
-    """What is known of a request besides the settings that it asks for."""
+    """The context of a request, apart from the settings that it asks for."""
 
     stack_id: str
-    # An update's old settings. In the rollback of a failed update, they were never applied.
+    # An update's old settings. When a failed update is rolled back, these were never applied.
     previous: Settings | None = None
-    # The identity that this resource had until now, if an update gives it another.
+    # The resource's previous identity, if this update changes it.
     replaces: str = ""
-    # What this resource last asked to `remember` about the same thing.
-    memory: Mapping[str, Any]
-    remember: Callable[[Mapping[str, Any]], Awaitable[None]]
+    # What this resource last passed to `save_state`, under the same identity.
+    state: Mapping[str, Any]
+    save_state: Callable[[Mapping[str, Any]], Awaitable[None]]
 
     @property
     def is_in_place(self) -> bool:
-        """Whether this updates a thing that the resource declares already."""
+        """Whether this is an update that keeps the resource's identity."""
         return self.previous is not None and not self.replaces
 
 
 class ResourceType(Protocol):
-    """CloudFormation may repeat a request, so each of these is safe to repeat."""
+    """Every method must be idempotent, because CloudFormation may repeat a request."""
 
     def identity(self, settings: Settings) -> str:
-        """Names the thing. Settings with another identity make a new one, and remove the old."""
+        """The physical id. If it changes, a new object is created and the old one is removed."""
 
     async def apply(self, settings: Settings, change: Change) -> Mapping[str, str] | None:
-        """Create or adopt the thing, or update it.
-
-        Returns the attributes that a template can read, if there are any.
-        """
+        """Create, adopt or update the object. Return any attributes that a template can read."""
 
     async def remove(self, settings: Settings, change: Change) -> None:
-        """Called once no template declares the thing any more."""
+        """Called when no template declares the object any more."""

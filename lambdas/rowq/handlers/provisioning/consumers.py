@@ -1,4 +1,4 @@
-"""A function that a queue feeds. A disabled one has no record."""
+"""`Custom::RowqConsumer`: a push consumer of a queue. A disabled consumer has no record."""
 
 from dataclasses import fields
 from random import Random
@@ -26,7 +26,8 @@ async def apply(settings: Settings, change: Change) -> None:
             f"This deployment of rowq knows no setting {min(unknown)}. Upgrade it."
         )
     if not change.is_in_place:
-        await engine.queue(consumer.queue)  # An imported queue's name may be misspelt.
+        # This checks that the queue exists, because an imported queue's name may be misspelt.
+        await engine.queue(consumer.queue)
     if not settings["enabled"]:
         await remove(settings, change)
         return

@@ -1,4 +1,4 @@
-"""One right of one role or user on one queue. Its other rights are left alone."""
+"""`Custom::RowqGrant`: one right of a role or user on one queue. Its other rights are kept."""
 
 from contextlib import suppress
 

@@ -1,4 +1,4 @@
-"""A key, delivered to a secret. It never passes through CloudFormation."""
+"""`Custom::RowqKey`: an access key, written straight to a secret and never to CloudFormation."""
 
 import asyncio
 import json

@@ -1,8 +1,8 @@
-"""A queue. Only the attributes and tags that its template sets, or last set, are touched.
+"""`Custom::RowqQueue`. Only attributes and tags that the template sets, or last set, are changed.
 
-A resource remembers the settings that it last applied, and the values that its last update
-overwrote. A rollback needs both: its old settings may never have been applied, and its new ones
-say nothing of what had been set by hand.
+The resource saves the settings that it last applied, and the values that its last update overwrote.
+A rollback needs both: its old settings may never have been applied, and its new settings do not
+include the values that were set outside the template.
 """
 
 import asyncio
@@ -29,7 +29,7 @@ from rowq.handlers.provisioning import Change, InvalidResource, Settings
 from rowq.handlers.provisioning.stacks import Stacks
 from rowq.handlers.shared.runtime import engine, session
 
-# Well within the function's timeout.
+# This must be well within the function's timeout.
 EXPIRY_CHECK_S = 120
 
 log = logging.getLogger(__name__)
@@ -56,49 +56,50 @@ async def apply(settings: Settings, change: Change) -> None:
         await _update(settings, change)
         return
     await _check(settings)
-    inverse = await _inverse(settings["name"], _edit(None, settings))
-    await _write(settings, _edit(None, settings), change)
-    await change.remember({"applied": settings, "adoption": inverse})
+    inverse = await _inverse(settings["name"], _edit_between(None, settings))
+    await _edit_or_create(settings, _edit_between(None, settings), change)
+    await change.save_state({"applied": settings, "adoption": inverse})
 
 
 async def remove(settings: Settings, change: Change) -> None:
-    adoption = change.memory.get("adoption")
+    adoption = change.state.get("adoption")
     with suppress(QueueDoesNotExist):
         if adoption and await stacks.is_rolling_back(change.stack_id):
-            # The queue was there before the deployment that is being undone.
-            await _change(settings, Edit(*adoption), change)
+            # The queue existed before the deployment that is being rolled back.
+            await _apply_edit(settings, Edit(*adoption), change)
         elif not settings["retain"]:
             await engine.delete_queue(settings["name"])
 
 
 async def _update(settings: Settings, change: Change) -> None:
-    applied, undo = _last_applied(settings, change), change.memory.get("undo")
+    applied, undo = _last_applied(settings, change), change.state.get("undo")
     if undo and undo["to"] == settings:
         edit = Edit(*undo["edit"])
         if applied != settings and not await stacks.is_rolling_back(change.stack_id):
-            # Someone has reverted the template, so what it names is set as usual.
+            # This is a reverted template and not a rollback, so its settings apply as usual.
             await _check(settings)
-            edit = _edit(applied, settings).then(edit).then(_edit(None, settings))
-        await _write(settings, edit, change)
-        await change.remember({"applied": settings})
+            edit = _edit_between(applied, settings).then(edit).then(_edit_between(None, settings))
+        await _edit_or_create(settings, edit, change)
+        await change.save_state({"applied": settings})
     elif applied != settings:
-        await change.remember({**change.memory, "applied": applied})
+        await change.save_state({**change.state, "applied": applied})
         await _check(settings)
-        edit = _edit(applied, settings)
+        edit = _edit_between(applied, settings)
         inverse = await _inverse(settings["name"], edit) or Edit({}, {})
         if undo and undo["to"] == applied:
-            inverse = inverse.then(Edit(*undo["edit"]))  # An earlier attempt got part of the way.
+            # An earlier attempt was partly applied, so its changes must be undone too.
+            inverse = inverse.then(Edit(*undo["edit"]))
         undo = {"to": applied, "edit": inverse}
-        await change.remember({"applied": applied, "undo": undo})
-        await _write(settings, edit, change)
-        await change.remember({"applied": settings, "undo": undo})
+        await change.save_state({"applied": applied, "undo": undo})
+        await _edit_or_create(settings, edit, change)
+        await change.save_state({"applied": settings, "undo": undo})
 
 
 def _last_applied(settings: Settings, change: Change) -> Settings:
-    """Release 0.1.0 remembered nothing, so the request has to be believed."""
-    if applied := change.memory.get("applied"):
+    """Release 0.1.0 saved no state, so without any the request's old settings are used."""
+    if applied := change.state.get("applied"):
         return dict(applied)
-    # Old settings with another name are those of a replacement that failed.
+    # Old settings with another queue name come from a replacement that failed.
     previous = change.previous
     return previous if previous and identity(previous) == identity(settings) else settings
 
@@ -114,7 +115,7 @@ async def _check(settings: Settings) -> None:
         await encryption.check(attributes[KMS_KEY])
 
 
-def _edit(applied: Settings | None, settings: Settings) -> Edit:
+def _edit_between(applied: Settings | None, settings: Settings) -> Edit:
     given = Edit(_attributes(settings), settings["tags"])
     if applied is None:
         return given
@@ -138,14 +139,14 @@ async def _inverse(name: str, edit: Edit) -> Edit | None:
     )
 
 
-async def _write(settings: Settings, edit: Edit, change: Change) -> None:
+async def _edit_or_create(settings: Settings, edit: Edit, change: Change) -> None:
     try:
-        await _change(settings, edit, change)
+        await _apply_edit(settings, edit, change)
     except QueueDoesNotExist:
         await engine.create_queue(settings["name"], _attributes(settings), settings["tags"])
 
 
-async def _change(settings: Settings, edit: Edit, change: Change) -> None:
+async def _apply_edit(settings: Settings, edit: Edit, change: Change) -> None:
     name, attributes = settings["name"], dict(edit.attributes)
     current = await engine.get_attributes(name, attributes.keys(), arn="")
     if not settings.get("force_retention") and (risk := await _risk_of_expiry(name, attributes)):
@@ -156,7 +157,7 @@ async def _change(settings: Settings, edit: Edit, change: Change) -> None:
             )
         log.warning("The rollback keeps the longer retention of %s, for its messages.", name)
         del attributes[RETENTION]
-    # An unchanged value is not checked again, so a rollback cannot fail on one.
+    # Unchanged values are left out, so that validating one again cannot fail a rollback.
     differing = {each: value for each, value in attributes.items() if value != current.get(each)}
     await engine.set_attributes(name, differing)
     await engine.untag(name, [key for key, value in edit.tags.items() if value is None])
@@ -181,5 +182,5 @@ def _attributes(settings: Settings) -> dict[str, str]:
 
 
 def _unset(name: str) -> str:
-    """The value that leaves an attribute as a new queue has it."""
+    """The value that resets an attribute to its default."""
     return "" if name in IMPLIED else SETTINGS[name].default or SETTINGS[name].implied

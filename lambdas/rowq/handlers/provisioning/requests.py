@@ -1,8 +1,8 @@
-"""From CloudFormation's request to the answer that it waits for.
+"""Handling a CloudFormation request, and building its response.
 
-Several resources may declare one thing. That happens whenever a construct is renamed or moves to
-another stack, as the new resource is created before the old one is deleted. So each is recorded,
-and the thing is removed only with the last.
+Several resources may declare the same object, such as a queue. That happens whenever a construct is
+renamed or moves to another stack, because the new resource is created before the old one is
+deleted. So each declaration is recorded, and the object is removed only with the last one.
 """
 
 import asyncio
@@ -21,31 +21,32 @@ from rowq.store import Delete, Key, StoreError, Table, Update
 log = logging.getLogger(__name__)
 
 TYPE_PREFIX = "Custom::Rowq"
-# CloudFormation deletes a resource whose creation failed. This id says that there is none.
+# CloudFormation deletes a resource whose creation failed. This id means there is nothing to delete.
 NOT_CREATED = "not-created"
 
-# Long enough for a deleted queue's name to come free, and for a new IAM policy to take effect.
-ATTEMPTS = 40
-PAUSE_MS = 2_000
-# The whole answer may have 4,096 bytes, and its ids take up to half of that.
+# The retries last long enough for a deleted queue's name to be usable again, and for a new IAM
+# policy to take effect.
+MAX_ATTEMPTS = 40
+RETRY_DELAY_MS = 2_000
+# A response is limited to 4,096 bytes, and its ids take up to half of that.
 MAX_REASON_BYTES = 2_000
 
-_MEMORY = "memory"
+_STATE_ATTRIBUTE = "memory"
 
 Request = dict[str, Any]
 
 
 async def respond(
-    engine: Engine, kinds: Mapping[str, ResourceType], request: Request, *, within_s: float
+    engine: Engine, resource_types: Mapping[str, ResourceType], request: Request, *, within_s: float
 ) -> dict[str, Any]:
-    """Never raises: without an answer, the deployment would hang."""
+    """Never raises, because the deployment would hang without a response."""
     echoed = {name: request[name] for name in ("StackId", "RequestId", "LogicalResourceId")}
     unchanged = echoed | {"PhysicalResourceId": request.get("PhysicalResourceId", NOT_CREATED)}
     try:
         async with asyncio.timeout(within_s):
             return (
                 unchanged
-                | await _handle_with_retries(engine, kinds, request)
+                | await _handle_with_retries(engine, resource_types, request)
                 | {"Status": "SUCCESS"}
             )
     except Exception as error:
@@ -61,64 +62,70 @@ def _truncated(reason: str) -> str:
 
 
 async def _handle_with_retries(
-    engine: Engine, kinds: Mapping[str, ResourceType], request: Request
+    engine: Engine, resource_types: Mapping[str, ResourceType], request: Request
 ) -> dict[str, Any]:
-    for _ in range(ATTEMPTS - 1):
+    for _ in range(MAX_ATTEMPTS - 1):
         try:
-            return await _handle(engine, kinds, request)
+            return await _handle(engine, resource_types, request)
         except (ClientError, QueueDeletedRecently, StoreError, TryAgain):
-            await engine.clock.sleep(PAUSE_MS)
-    return await _handle(engine, kinds, request)
+            await engine.clock.sleep(RETRY_DELAY_MS)
+    return await _handle(engine, resource_types, request)
 
 
 async def _handle(
-    engine: Engine, kinds: Mapping[str, ResourceType], request: Request
+    engine: Engine, resource_types: Mapping[str, ResourceType], request: Request
 ) -> dict[str, Any]:
     if request.get("PhysicalResourceId") == NOT_CREATED:
         return {}
     name = request["ResourceType"].removeprefix(TYPE_PREFIX)
-    if name not in kinds:
+    if name not in resource_types:
         raise InvalidResource(
             f"This deployment of rowq knows no {request['ResourceType']}. Upgrade it."
         )
-    kind, settings = kinds[name], _settings(request["ResourceProperties"])
-    identity = kind.identity(settings)
-    # By the stack's name, which a stack that is deployed again onto the same tables keeps.
-    declarer = f"{request['StackId'].split('/')[1]}/{request['LogicalResourceId']}"
-    record = Key(Table.QUEUES, f"#declared#{name}#{identity}", declarer)
+    resource_type, settings = resource_types[name], _settings(request["ResourceProperties"])
+    identity = resource_type.identity(settings)
+    # The stack's name is used and not its id, which changes if it is re-created on the same tables.
+    owner = f"{request['StackId'].split('/')[1]}/{request['LogicalResourceId']}"
+    record = Key(Table.QUEUES, f"#declared#{name}#{identity}", owner)
 
-    async def remember(memory: Mapping[str, Any]) -> None:
-        await engine.store.write(Update(record, {_MEMORY: json.dumps(memory, ensure_ascii=False)}))
+    async def save_state(state: Mapping[str, Any]) -> None:
+        await engine.store.write(
+            Update(record, {_STATE_ATTRIBUTE: json.dumps(state, ensure_ascii=False)})
+        )
 
     physical_id, old = request.get("PhysicalResourceId", ""), request.get("OldResourceProperties")
     change = Change(
         stack_id=request["StackId"],
         previous=_settings(old) if old else None,
         replaces="" if physical_id == identity else physical_id,
-        memory=json.loads((await engine.store.get(record) or {}).get(_MEMORY, "{}")),
-        remember=remember,
+        state=json.loads((await engine.store.get(record) or {}).get(_STATE_ATTRIBUTE, "{}")),
+        save_state=save_state,
     )
     if request["RequestType"] == "Delete":
-        # Another id is one that CloudFormation made up, for a creation that got no answer.
+        # Any other id is one that CloudFormation made up, for a creation that got no response.
         if physical_id == identity:
-            await _withdraw(engine, record, partial(kind.remove, settings, change))
+            await _delete_declaration(
+                engine, record, partial(resource_type.remove, settings, change)
+            )
         return {}
 
-    attributes = await kind.apply(settings, change)
+    attributes = await resource_type.apply(settings, change)
     await engine.store.write(Update(record, {"since_ms": engine.clock.now_ms()}))
     return {"PhysicalResourceId": identity, "Data": attributes or {}}
 
 
-async def _withdraw(engine: Engine, record: Key, remove: Callable[[], Awaitable[None]]) -> None:
-    """Delete one resource's record, and remove the thing if no other resource declares it."""
+async def _delete_declaration(
+    engine: Engine, record: Key, remove: Callable[[], Awaitable[None]]
+) -> None:
+    """Delete one resource's record, and remove the object if no other resource declares it."""
 
     async def remove_if_last() -> bool:
-        declarers = await engine.store.read(Table.QUEUES, record.partition, limit=2)
-        if is_last := all(declarer == record.sort for declarer, _ in declarers):
+        owners = await engine.store.read(Table.QUEUES, record.partition, limit=2)
+        if is_last := all(owner == record.sort for owner, _ in owners):
             await remove()
         return is_last
 
-    # The record goes after the thing, so that a repeated request still has its memory.
+    # The record is deleted last, so that a repeated request still finds its saved state.
     is_removed = await remove_if_last()
     await engine.store.write(Delete(record))
     if not is_removed:

@@ -1,4 +1,4 @@
-"""What CloudFormation says of the stack that sent a request."""
+"""Reading the status and the exports of the stack that sent a request."""
 
 import asyncio
 import logging
@@ -16,15 +16,15 @@ class Stacks:
         self._cloudformation = LazyClient(lambda: session.client("cloudformation"))
 
     async def status(self, stack_id: str) -> str:
-        answer = await asyncio.to_thread(
+        response = await asyncio.to_thread(
             lambda: self._cloudformation().describe_stacks(StackName=stack_id)
         )
-        return answer["Stacks"][0]["StackStatus"]
+        return response["Stacks"][0]["StackStatus"]
 
     async def is_rolling_back(self, stack_id: str) -> bool:
-        """Ask before refusing a change, because a refused rollback leaves its stack stuck.
+        """Check this before rejecting a change, because a failed rollback leaves its stack stuck.
 
-        A request does not say. If CloudFormation does not either, the refusal stands.
+        The request itself does not say. If the status cannot be read, this returns False.
         """
         try:
             status = await self.status(stack_id)

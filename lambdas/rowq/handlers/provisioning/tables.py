@@ -1,7 +1,7 @@
-"""A service's storage, which must be the storage that the service used before.
+"""`Custom::RowqTables`: stops a deployment from switching a service to other storage by accident.
 
-Tables that the stack did not create are also prepared: a restored one has no stream, expiry or
-protection.
+It also prepares existing tables, because a table that was restored from a backup has no stream,
+time to live or deletion protection.
 """
 
 import asyncio
@@ -16,7 +16,7 @@ dynamodb = session.client("dynamodb")
 stacks = Stacks(session)
 
 BOTH_IMAGES: Final = "NEW_AND_OLD_IMAGES"
-# For each part of the storage, the setting and the output of the stack that name it.
+# Maps the setting that names each part of the storage to the stack output that names it.
 PARTS = {
     **{kind.value: f"{kind.title()}Table" for kind in Table},
     "bucket": "Bucket",
@@ -30,19 +30,20 @@ def identity(settings: Settings) -> str:
 
 
 async def apply(settings: Settings, change: Change) -> dict[str, str]:
-    await _refuse_a_switch(settings, change)
+    await _reject_storage_switch(settings, change)
     if settings.get("owns_tables"):
-        # A switch that was refused, and then asked for without a rollback, has lifted this.
+        # Rejecting a switch turns deletion protection off. If the switch is then confirmed without
+        # a rollback, protection has to be turned on again.
         if settings.get("is_protected"):
             await _set_protections([settings[each] for each in Table], True)
         return {}
     # All are checked before any is changed.
     await asyncio.gather(*(asyncio.to_thread(_check, settings[each]) for each in Table))
-    await asyncio.gather(*(asyncio.to_thread(_protect, settings[each]) for each in Table))
+    await asyncio.gather(*(asyncio.to_thread(_enable_safeguards, settings[each]) for each in Table))
     # A template of release 0.1.0 names no streams.
     streams = settings.get("streams", {Table.VISIBILITY: "StreamArn"})
     return {
-        attribute: await asyncio.to_thread(_stream_of, settings[kind])
+        attribute: await asyncio.to_thread(_ensure_stream, settings[kind])
         for kind, attribute in streams.items()
     }
 
@@ -53,23 +54,24 @@ async def remove(settings: Settings, change: Change) -> None:
         await _unprotect([settings[each] for each in Table], change, during="ROLLBACK_IN_PROGRESS")
 
 
-async def _refuse_a_switch(settings: Settings, change: Change) -> None:
+async def _reject_storage_switch(settings: Settings, change: Change) -> None:
     if change.previous and change.is_in_place and identity(change.previous) != identity(settings):
-        return  # This rolls back a switch that was refused.
-    in_use = await _in_use(change)
-    left = {
+        # This is the rollback of a switch that was rejected.
+        return
+    in_use = await _storage_in_use(change)
+    abandoned = {
         part: in_use[part]
         for part in PARTS
         if part in in_use and part in settings and in_use[part] != settings[part]
     }
-    if not left or settings.get("replace_storage") in left.values():
+    if not abandoned or settings.get("replace_storage") in abandoned.values():
         return
     if await stacks.is_rolling_back(change.stack_id):
         return
     if settings.get("owns_tables"):
-        new = [settings[each] for each in Table if each in left]
+        new = [settings[each] for each in Table if each in abandoned]
         await _unprotect(new, change, during="UPDATE_IN_PROGRESS")
-    part, name = next(iter(left.items()))
+    part, name = next(iter(abandoned.items()))
     raise InvalidResource(
         f"This deployment would switch the service from {name} to {settings[part]}, and leave "
         "behind what is stored there. To keep the storage, pass it as `existing`. "
@@ -77,7 +79,7 @@ async def _refuse_a_switch(settings: Settings, change: Change) -> None:
     )
 
 
-async def _in_use(change: Change) -> Settings:
+async def _storage_in_use(change: Change) -> Settings:
     """The storage of the stack's last successful deployment, if it has had one."""
     if change.previous is None:
         # This resource is new, but the service may have been renamed or be an older release.
@@ -112,7 +114,7 @@ def _check(name: str) -> None:
         raise InvalidResource(f"The table {name} is still being restored.")
 
 
-def _protect(name: str) -> None:
+def _enable_safeguards(name: str) -> None:
     expiry = dynamodb.describe_time_to_live(TableName=name)["TimeToLiveDescription"]
     if expiry["TimeToLiveStatus"] == "DISABLED":
         dynamodb.update_time_to_live(
@@ -131,7 +133,7 @@ def _set_protection(name: str, enabled: bool) -> None:
         _wait_for(name)
 
 
-def _stream_of(name: str) -> str:
+def _ensure_stream(name: str) -> str:
     stream = dynamodb.describe_table(TableName=name)["Table"].get("StreamSpecification")
     if not (stream and stream["StreamEnabled"]):
         dynamodb.update_table(

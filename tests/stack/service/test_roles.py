@@ -61,7 +61,7 @@ def test_only_the_tick_deletes_objects(resources, folder):
     ] == ["Tick"]
 
 
-def test_the_doorbell_writes_only_the_shares_of_pumps(reach):
+def test_the_stream_trigger_writes_only_the_concurrency_leases(reach):
     assert reach("PumpingDoorbell", "#pumps#jobs") == READS | {"UpdateItem"}
     assert reach("PumpingDoorbell", "jobs#") == reach("PumpingDoorbell", "#jobs#cleanup") == READS
 
