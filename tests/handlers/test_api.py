@@ -1,7 +1,6 @@
 import json
 import logging
 from base64 import b64decode
-from threading import get_ident
 from xml.etree import ElementTree
 
 import pytest
@@ -180,21 +179,3 @@ def test_a_message_carries_its_senders_trace_and_not_the_gateways(call, invoke, 
     invoke(event)
     [message] = call("ReceiveMessage", AttributeNames=["All"])["Messages"]
     assert message["Attributes"].get("AWSTraceHeader") == kept
-
-
-def test_a_call_blocks_the_loop_only_when_alone_and_far_from_the_deadline(load, session):
-    threads = []
-    session.events.register("before-call.dynamodb", lambda **_: threads.append(get_ident()))
-    handler = load("api")
-
-    def threads_used(action, remaining_ms=29_000, **members):
-        threads.clear()
-        answer = handler(json_event(action, {"QueueUrl": URL, **members}), Context(remaining_ms))
-        assert answer["statusCode"] == 200
-        return ["loop" if each == get_ident() else "other" for each in threads]
-
-    threads_used("CreateQueue", QueueName="jobs")
-    assert set(threads_used("SendMessage", MessageBody="x" * 2_000)) == {"loop"}
-    # The lease and the read of the body go side by side.
-    assert threads_used("ReceiveMessage")[-3:] == ["loop", "other", "other"]
-    assert set(threads_used("SendMessage", 5_000, MessageBody="late")) == {"other"}

@@ -159,8 +159,8 @@ def test_the_gauges_wait_for_the_other_jobs_but_not_for_ever(load, monkeypatch, 
         counted.set()
 
     steps = {"pumps": pumps, "gauges": gauges}
-    jobs = [job for job in tick.__globals__["jobs"] if job.name in steps]
-    tick.__globals__.update(jobs=[job._replace(run=steps[job.name]) for job in jobs])
+    jobs = [job for job in tick.__wrapped__.__globals__["jobs"] if job.name in steps]
+    tick.__wrapped__.__globals__.update(jobs=[job._replace(run=steps[job.name]) for job in jobs])
     monkeypatch.setattr("rowq.jobs.runners.HEAD_START_S", 0 if pumps_hang else 9)
     tick({}, Context())
     assert ended == order

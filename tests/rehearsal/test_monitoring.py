@@ -1,6 +1,7 @@
 import json
 
 import boto3
+import pytest
 
 from tests.rehearsal.deployment import eventually
 
@@ -27,9 +28,22 @@ def test_a_queue_made_through_the_api_has_traffic_gauges_and_dead_letters(
     assert max(published(deployment, "Tick", "DeadLetters", None)) >= 1
 
 
+def test_a_rejected_request_is_logged_once_in_powertools_format(deployment, sqs, queue_name):
+    with pytest.raises(sqs.exceptions.QueueDoesNotExist):
+        sqs.get_queue_url(QueueName=queue_name)
+
+    def logged():
+        return [line for line in deployment.log("Api").splitlines() if queue_name in line]
+
+    eventually(lambda: len(logged()), 1)
+    record = json.loads("{" + logged()[0].partition("{")[2])
+    assert (record["service"], record["error"]) == ("rowq", "QueueDoesNotExist")
+    assert record.keys() >= {"function_request_id", "correlation_id", "cold_start"}
+
+
 def test_the_dashboard_is_valid_json_once_its_references_are_resolved(deployment):
     board = boto3.client("cloudwatch").get_dashboard(DashboardName="rowq-rowq-us-east-1")
     graphs = {w["properties"]["title"]: w for w in json.loads(board["DashboardBody"])["widgets"]}
     tick = deployment.resource("AWS::Lambda::Function", "Tick")
-    lines = [line[:4] for line in graphs["Function errors"]["properties"]["metrics"]]
+    lines = [line[:4] for line in graphs["Function and background errors"]["properties"]["metrics"]]
     assert ["AWS/Lambda", "Errors", "FunctionName", tick] in lines
