@@ -36,7 +36,9 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
     help="Create or update the queues that this TOML file describes.",
 )
 @click.option(
-    "--force", is_flag=True, help="Apply a retention from --queues even if messages then expire."
+    "--force",
+    is_flag=True,
+    help="Apply the --queues file even if a shorter retention in it expires stored messages.",
 )
 @click.option(
     "--store",
