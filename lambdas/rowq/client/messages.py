@@ -210,15 +210,16 @@ class BaseMessage(_StoredMessage[Q]):
         """Make the lease end `lease` from now."""
         self.queue.call("ChangeMessageVisibility", **extend_members(self, lease))
 
-    def mark_finished(self) -> bool:
-        """Stop a worker from renewing or deleting this. Return False if it was already marked."""
-        with self.lock:
-            was_finished, self.finished = self.finished, True
-        return not was_finished
+
+def mark_finished(message: BaseMessage[Any]) -> bool:
+    """Stop a worker from renewing or deleting a message. Return False if it was already marked."""
+    with message.lock:
+        was_finished, message.finished = message.finished, True
+    return not was_finished
 
 
 def delete_members(message: BaseMessage[Any]) -> Members:
-    message.mark_finished()
+    mark_finished(message)
     return {"ReceiptHandle": message.receipt_handle}
 
 
@@ -228,7 +229,7 @@ def delete_condition(latest_lease_only: bool) -> Members:
 
 
 def release_members(message: BaseMessage[Any], delay: When) -> Members:
-    message.mark_finished()
+    mark_finished(message)
     return extend_members(message, delay)
 
 

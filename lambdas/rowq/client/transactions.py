@@ -5,7 +5,14 @@ from typing import Any, Self, Unpack
 
 from rowq.client.errors import InvalidRequest, LeaseLost, RowqError
 from rowq.client.handles import ClientHandle, QueueHandle
-from rowq.client.messages import BaseMessage, Outgoing, SendOptions, Sent, send_members
+from rowq.client.messages import (
+    BaseMessage,
+    Outgoing,
+    SendOptions,
+    Sent,
+    mark_finished,
+    send_members,
+)
 from rowq.client.transport import TRANSACT, Members
 from rowq.client.user_writes import UserTable, transact_item
 from rowq.engine import queue_name_in_arn
@@ -83,7 +90,7 @@ class Transaction:
         self._check_open()
         self._ended = True
         # From here on a worker neither renews these messages nor deletes them.
-        marked = [message for message in self._messages if message.mark_finished()]
+        marked = [message for message in self._messages if mark_finished(message)]
         try:
             response = self._client.call(
                 TRANSACT, Sends=self._sends, Deletes=self._deletes, Writes=self._writes

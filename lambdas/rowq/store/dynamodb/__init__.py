@@ -1,7 +1,7 @@
 """The store on DynamoDB and S3, which many processes can share."""
 
 from rowq.store.dynamodb.errors import Denied, Malformed, Missing
-from rowq.store.dynamodb.store import LONGEST_CALL_S, DynamoStore
+from rowq.store.dynamodb.store import DynamoStore
 from rowq.store.dynamodb.values import item_from_wire
 
-__all__ = ["LONGEST_CALL_S", "Denied", "DynamoStore", "Malformed", "Missing", "item_from_wire"]
+__all__ = ["Denied", "DynamoStore", "Malformed", "Missing", "item_from_wire"]

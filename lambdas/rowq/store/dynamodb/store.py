@@ -26,17 +26,13 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-# Short enough for several attempts within API Gateway's 30 seconds.
-_CONNECT_S, _READ_S = 2, 3
-# How long a call takes to time out. A response that arrives slowly can take longer.
-LONGEST_CALL_S = _CONNECT_S + _READ_S
-
 _THREADS = 64
 _CONFIG = Config(
     # boto3 would retry a write whose response was lost, which only the engine can do safely.
     retries={"mode": "standard", "total_max_attempts": 1},
-    connect_timeout=_CONNECT_S,
-    read_timeout=_READ_S,
+    # These are short enough for several attempts within API Gateway's 30 seconds.
+    connect_timeout=2,
+    read_timeout=3,
     max_pool_connections=_THREADS,
     tcp_keepalive=True,
     parameter_validation=False,
