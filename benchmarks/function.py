@@ -26,7 +26,8 @@ from benchmarks.figures import Figure
 from tests.handlers import events
 from tests.rig import direct, function_logs, ministack  # noqa: F401
 
-COLD_BUDGET = 1.3
+# This allows 1.3 for rowq and 0.3, about 40 ms, for importing Powertools.
+COLD_BUDGET = 1.6
 OWN_BUDGET_MS = 0.5
 COLD_STARTS = 15
 REQUESTS = 200

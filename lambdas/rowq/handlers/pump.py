@@ -31,9 +31,9 @@ def handler(event: dict[str, Any], context: LambdaContext) -> None:
     if consumer:
         function = partial(_invoker(consumer.settings.timeout_s).call, consumer.function_arn)
         on_filtered = partial(_publish_filtered, request.queue)
-        run = PumpRun(engine, consumer, function, request.ticket, rng, on_filtered)
-        running = run.run(for_ms=context.get_remaining_time_in_millis())
-        loop.run_until_complete(publish_pump_metrics(running, request.queue, run.traffic))
+        pump = PumpRun(engine, consumer, function, request.ticket, rng, on_filtered)
+        running = pump.run(for_ms=context.get_remaining_time_in_millis())
+        loop.run_until_complete(publish_pump_metrics(running, request.queue, pump.traffic))
 
 
 def _publish_filtered(queue: str, count: int) -> None:
