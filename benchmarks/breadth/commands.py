@@ -77,7 +77,7 @@ def _invoke(s: Site, command: str, arguments: str) -> Callable[[], None]:
             site(Size(0, 0, 0, 100, 0)) if command == "migrate" else nullcontext(s) as target,
             mock.patch("rowq_cli.connection.connect", return_value=nullcontext(target.client)),
             # A long poll would wait for a clock that nobody moves.
-            mock.patch("rowq_cli.transfer.moving.POLL_S", 0),
+            mock.patch("rowq_cli.transfer.move_messages.POLL_S", 0),
         ):
             words = shlex.split(f"{command} {arguments}")
             result = CliRunner().invoke(main, words, catch_exceptions=False)

@@ -1,1 +1,1 @@
-"""The `rowq` command and the local server."""
+"""The `rowq` command and the web console."""

@@ -1,4 +1,4 @@
-"""What messages have in common, which for dead letters is often why they failed."""
+"""Counting the values that messages share. For dead letters, these often show why they failed."""
 
 import json
 import sqlite3
@@ -23,7 +23,7 @@ _TABLE = "CREATE TABLE counts (field TEXT, value TEXT, messages INT, UNIQUE (fie
 _ADD = """
     INSERT INTO counts VALUES (?, ?, ?)
     ON CONFLICT (field, value) DO UPDATE SET messages = messages + excluded.messages"""
-# A field whose values never recur is an id or a time, and says nothing about a group.
+# A field whose values never repeat is probably an id or a timestamp, so it is left out.
 _FIELDS = """
     SELECT min(rowid), field, count(*), sum(messages) FROM counts GROUP BY field
     HAVING count(*) = 1 OR max(messages) > 1 ORDER BY max(messages) DESC, min(rowid) LIMIT ?"""
@@ -38,19 +38,19 @@ class Others(NamedTuple):
 
 
 class Field(NamedTuple):
-    # How many messages have each of the commonest values, the commonest first.
+    # The number of messages that have each of the most common values, in descending order.
     commonest: dict[str, int]
     values: int
     messages: int
 
     def others(self, shown: int = MAX_VALUES) -> Others:
-        """What is left once that many of the commonest values have been shown."""
+        """Count the values and messages that remain after the `shown` most common values."""
         counts = list(self.commonest.values())[:shown]
         return Others(self.values - len(counts), self.messages - sum(counts))
 
 
 def tally(messages: Iterable[rowq.Peeked]) -> tuple[int, dict[str, Field]]:
-    """The number of messages, and exact counts for each field whose values recur."""
+    """Return the number of messages, and exact counts for each field whose values repeat."""
     total, recent = 0, Counter[tuple[str, str]]()
     # A database with no name is a temporary file.
     with closing(sqlite3.connect("")) as counts:
@@ -82,7 +82,7 @@ def _commonest(counts: sqlite3.Connection, field: str) -> dict[str, int]:
 
 
 def _fields(message: rowq.Peeked) -> Iterator[tuple[str, str]]:
-    """A field of the body is named as --where takes it, and the rest are in brackets."""
+    """Name the body's fields as --where does. Put all other names in parentheses."""
     facts = {"(state)": message.state.lower(), SOURCE: message.source}
     facts["(group)"] = message.group_id
     yield from ((field, value) for field, value in facts.items() if value)

@@ -1,4 +1,4 @@
-"""What every command that calls a service shares: its options, its client and its errors."""
+"""The connection options, client and error handling of every command that calls a service."""
 
 import functools
 import os
@@ -14,7 +14,7 @@ from rowq_cli.terminal import Exit, Failure
 if TYPE_CHECKING:
     import rowq
 
-# By class name, since the classes load with boto3.
+# The keys are class names, because importing the classes would load boto3.
 _EXITS = {
     "ConfigurationError": Exit.USAGE,
     "QueueNotFound": Exit.NOT_FOUND,
@@ -77,8 +77,8 @@ def connect(options: Mapping[str, Any]) -> "rowq.Client":
     )
 
 
-def same_service() -> str:
-    """The options that chose the service, for the end of a command that is suggested."""
+def connection_options() -> str:
+    """Return the connection options in use, to append to a command suggested to the user."""
     context = click.get_current_context()
     words: list[str] = []
     for option in context.command.params:
@@ -95,7 +95,7 @@ def errors_as_exits() -> Iterator[None]:
         yield
     except rowq.RowqError as error:
         raise as_exit(error) from None
-    except (KeyboardInterrupt, click.Abort):  # The second is Ctrl-C at a question.
+    except (KeyboardInterrupt, click.Abort):  # Click raises Abort for Ctrl-C at a prompt.
         raise Failure("Interrupted.", Exit.INTERRUPTED) from None
 
 

@@ -1,4 +1,4 @@
-"""Choosing messages by --where or --filter, which both end as an event pattern."""
+"""The options --where and --filter, and their conversion to one event pattern."""
 
 import json
 from contextlib import suppress
@@ -11,7 +11,7 @@ from rowq_cli.parameters import PAIR, Command, Pairs
 
 
 def filter_options(command: Command) -> Command:
-    """`pattern_of` makes one filter of the two."""
+    """Add both options. `pattern_of` turns their values into one pattern."""
     where = click.option(
         "--where",
         type=PAIR,
@@ -37,17 +37,17 @@ def pattern_of(pattern: str | None, where: Pairs) -> str | None:
             holder = body
             for parent in parents:
                 holder = holder.setdefault(parent, {})
-            holder.setdefault(field, []).extend(_readings(text))
+            holder.setdefault(field, []).extend(_json_values(text))
         except AttributeError:
             raise click.UsageError(f"--where {path!r} clashes with another --where.") from None
     return _written({"body": body})
 
 
-def _readings(text: str) -> list[str]:
-    """As JSON. A shell has no types, so 42 stands for the number and for the string."""
+def _json_values(text: str) -> list[str]:
+    """Return the JSON values that the text may mean: 42 matches both the number and the string."""
     with suppress(ValueError, RecursionError, InvalidOperation):
         if isinstance(json.loads(text, parse_float=Decimal), str | int | Decimal | None):
-            # As it was typed, since a float would round it to another message's number.
+            # The number stays as typed, because a float could round it to a different one.
             return [json.dumps(text), text]
     return [json.dumps(text)]
 

@@ -1,4 +1,4 @@
-"""The `rowq` command. Each module of `commands` lists its own as `COMMANDS`."""
+"""The `rowq` command. Each module in `commands` lists the commands it defines as `COMMANDS`."""
 
 import io
 import pkgutil

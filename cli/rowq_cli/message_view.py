@@ -1,4 +1,4 @@
-"""A message as a person reads it, or a script."""
+"""Printing a message, as text or as JSON."""
 
 import re
 from contextlib import suppress
@@ -8,7 +8,7 @@ import click
 import msgspec
 
 import rowq
-from rowq_cli.terminal import counted, plain, say_json
+from rowq_cli.terminal import escaped, pluralise, print_json
 from rowq_cli.times import from_now
 from rowq_cli.transfer import records
 
@@ -24,9 +24,9 @@ _COLOURS = {"available": "green", "delayed": "blue", "in flight": "yellow", "bac
 
 def show(message: rowq.Peeked | rowq.Message, as_json: bool, *, whole: bool) -> None:
     if as_json:
-        say_json(records.of(message))
+        print_json(records.of(message))
         return
-    heading = [click.style(plain(message.id), bold=True)]
+    heading = [click.style(escaped(message.id), bold=True)]
     facts = [f"sent {from_now(message.sent_at)}"]
     if isinstance(message, rowq.Peeked):
         state = message.state.lower().replace("_", " ")
@@ -35,31 +35,33 @@ def show(message: rowq.Peeked | rowq.Message, as_json: bool, *, whole: bool) -> 
         if not (message.source and message.state is rowq.State.AVAILABLE):
             heading.append(click.style(state, fg=_COLOURS[state]))
     if message.source:
-        heading.append(click.style(f"failed in {plain(message.source)}", fg="red"))
+        heading.append(click.style(f"failed in {escaped(message.source)}", fg="red"))
     if message.receive_count:
-        facts.insert(0, counted(message.receive_count, "receive"))
+        facts.insert(0, pluralise(message.receive_count, "receive"))
     click.echo("  ".join([*heading, click.style(", ".join(facts), dim=True)]))
 
     labelled = [("group", message.group_id)] if message.group_id else []
     for name, (_, value) in message.typed_attributes.items():
-        labelled.append((name, counted(len(value), "byte") if isinstance(value, bytes) else value))
+        labelled.append(
+            (name, pluralise(len(value), "byte") if isinstance(value, bytes) else value)
+        )
     for name, text in labelled:
-        _lines(text, whole, click.style(f"{plain(name)}: ", fg="cyan"))
+        _lines(text, whole, click.style(f"{escaped(name)}: ", fg="cyan"))
     _lines(_indented(message.body) if whole else message.body, whole)
     click.echo()
 
 
 def _lines(text: str, whole: bool, label: str = "") -> None:
     shown = text if whole else "\n".join(text[:BRIEF_CHARACTERS].split("\n")[:BRIEF_LINES])
-    # Every line is indented, so that none can pass for the heading of another message.
-    lines = "\n  ".join(map(plain, shown.split("\n")))
+    # Every line is indented, so that a body cannot imitate the heading of another message.
+    lines = "\n  ".join(map(escaped, shown.split("\n")))
     cut = len(text) - len(shown)
-    more = click.style(f" ... {counted(cut, 'more character')}", dim=True) if cut else ""
+    more = click.style(f" ... {pluralise(cut, 'more character')}", dim=True) if cut else ""
     click.echo(f"  {label}{lines}{more}")
 
 
 def _indented(body: str) -> str:
-    """Only white space changes: no number is rounded, and no repeated key is dropped."""
+    """Indent a JSON body without parsing it, so that no number or repeated key is lost."""
     with suppress(msgspec.DecodeError, RecursionError):
         tokens = _STRING_OR_BRACKET.findall(msgspec.json.format(body, indent=-1))
         depths = accumulate(_STEPS.get(token, 0) for token in tokens)

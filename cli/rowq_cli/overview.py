@@ -1,4 +1,4 @@
-"""Queues side by side: their counts, and which of them hold dead letters."""
+"""The table of queues: their counts, and which of them are dead-letter queues."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -10,7 +10,7 @@ from rowq_cli.settings import redrive_policy_in
 from rowq_cli.terminal import Cell, progress
 from rowq_cli.times import format_duration
 
-# Each queue takes a call, and over a network nearly all of a call is waiting.
+# Each queue needs one request, and a request mostly waits for the network.
 CALLS_AT_ONCE = 16
 HEADINGS = ["QUEUE", ">AVAILABLE", ">IN FLIGHT", ">DELAYED", ">OLDEST", ""]
 
@@ -46,10 +46,10 @@ def summaries(queues: Iterable[rowq.Queue]) -> Iterator[Summary]:
 
 def listing(client: rowq.Client, prefix: str) -> list[Summary]:
     queues, found = list(client.queues(prefix)), []
-    with progress("Counting", len(queues)) as reached:
+    with progress("Counting", len(queues)) as on_progress:
         for summary in summaries(queues):
             found.append(summary)
-            reached(len(found))
+            on_progress(len(found))
     return found
 
 

@@ -51,7 +51,7 @@ class _QueueName(click.ParamType[str]):
 
         import rowq
 
-        # An error would land in the middle of the line that is being typed.
+        # Errors are ignored, because one would be printed in the middle of the user's input.
         with suppress(rowq.RowqError), connect(ctx.params) as client:
             found = islice(client.queues(incomplete), MAX_COMPLETIONS)
             return [CompletionItem(queue.name) for queue in found]

@@ -1,7 +1,7 @@
 """What commands print. Results go to standard output, and everything else to standard error.
 
-Whatever came from a queue or a file passes through `plain` or is written as JSON, in ASCII, so
-that no control character reaches a terminal. Rich loads only when something is drawn.
+Text from a queue or a file is escaped, or written as ASCII JSON, so that no control character
+reaches the terminal. Rich is slow to import, so it is imported only where it is used.
 """
 
 import json
@@ -33,38 +33,38 @@ class Exit(IntEnum):
 
 class Failure(click.ClickException):
     def __init__(self, message: str, status: Exit = Exit.FAILED) -> None:
-        super().__init__(plain(message))
+        super().__init__(escaped(message))
         self.exit_code = int(status)  # type: ignore[misc]  # click reads it from the instance.
 
 
-def plain(text: str) -> str:
-    """On one line, with whatever is not printable as an escape."""
+def escaped(text: str) -> str:
+    """Escape line breaks and every other character that is not printable."""
     if text.isprintable():
         return text
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
-def say(text: str) -> None:
-    click.echo(plain(text))
+def print_line(text: str) -> None:
+    click.echo(escaped(text))
 
 
 def note(text: str) -> None:
-    click.echo(plain(text), err=True)
+    click.echo(escaped(text), err=True)
 
 
-def say_json(value: object) -> None:
+def print_json(value: object) -> None:
     click.echo(json.dumps(value))
 
 
 def report(text: str, as_json: bool, **facts: object) -> None:
-    """What a command did: a sentence, or the same facts for a script."""
+    """Print a command's result as a sentence, or with --json as an object of `facts`."""
     if as_json:
-        say_json(facts)
+        print_json(facts)
     else:
-        say(text)
+        print_line(text)
 
 
-def counted(count: int, thing: str = "message") -> str:
+def pluralise(count: int, thing: str = "message") -> str:
     return f"{count:,} {thing}{'' if count == 1 else 's'}"
 
 
@@ -77,7 +77,7 @@ def confirm(question: str, yes: bool) -> None:
         return
     if not is_interactive():
         raise Failure(f"{question} There is no terminal to ask at, so add --yes.", Exit.USAGE)
-    if not click.confirm(plain(question), err=True):
+    if not click.confirm(escaped(question), err=True):
         raise Failure("Nothing was changed.")
 
 
@@ -91,7 +91,7 @@ def console(*, stderr: bool = False) -> "Console":
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[Cell]]) -> "Table":
-    """A heading that starts with > has its column set to the right."""
+    """A column is right-aligned if its heading starts with >."""
     from rich.table import Table
     from rich.text import Text
 
@@ -101,7 +101,7 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[Cell]]) -> "Table":
         made.add_column(heading.lstrip(">"), justify="right" if right else "left", overflow="fold")
     for row in rows:
         styled = ((cell, "") if isinstance(cell, str) else cell for cell in row)
-        made.add_row(*(Text(plain(text), style) for text, style in styled))
+        made.add_row(*(Text(escaped(text), style) for text, style in styled))
     return made
 
 
@@ -116,7 +116,7 @@ def show_table(headings: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
 def progress(
     doing: str, total: int | None, *, hidden: bool = False
 ) -> Iterator[Callable[[int], None]]:
-    """Yields a function that takes how many are done. Only a terminal shows a bar."""
+    """Yield a function to call with the number done so far. The bar appears only on a terminal."""
     if hidden or not sys.stderr.isatty():
         yield lambda _: None
         return
@@ -132,5 +132,5 @@ def progress(
         redirect_stdout=False,
     )
     with bar:
-        task = bar.add_task(plain(doing), total=total)
+        task = bar.add_task(escaped(doing), total=total)
         yield lambda done: bar.update(task, completed=done)

@@ -1,4 +1,4 @@
-"""Durations and moments as people write and read them."""
+"""Parsing and formatting durations and times."""
 
 import re
 from datetime import datetime
@@ -33,7 +33,7 @@ class Moment(click.ParamType[datetime]):
         self, value: Any, param: click.Parameter | None, ctx: click.Context | None
     ) -> datetime:
         try:
-            # One without a zone is in this machine's.
+            # A time without a zone is taken as local time.
             return datetime.fromisoformat(value).astimezone()
         except (ValueError, OverflowError):
             self.fail(f"{value!r} is not a time such as 2030-01-31T09:00Z.", param, ctx)
@@ -43,7 +43,7 @@ DURATION, MOMENT = Duration(), Moment()
 
 
 def format_duration(duration_s: float, *, units: int = 2) -> str:
-    """In its largest `units`, such as 3d4h."""
+    """Format a duration in its largest `units` units, such as 3d4h."""
     left_s, parts = max(0, int(duration_s)), list[tuple[int, str]]()
     for unit in "dhms":
         count, left_s = divmod(left_s, _UNITS_S[unit])

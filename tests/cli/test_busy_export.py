@@ -4,7 +4,7 @@ from itertools import count
 import pytest
 
 import rowq
-from rowq_cli.transfer import exporting
+from rowq_cli.transfer import export_queue
 
 
 @pytest.mark.parametrize("name", ["jobs", "jobs.fifo"])
@@ -29,7 +29,7 @@ def test_an_export_beside_consumers_has_each_message_that_stayed_once(
         jobs.receive(lease=600)
         return page
 
-    monkeypatch.setattr(exporting, "MAX_PEEKED", 20)
+    monkeypatch.setattr(export_queue, "MAX_PEEKED", 20)
     monkeypatch.setattr(rowq.Queue, "peek_page", beside_consumers)
     lines = [json.loads(line) for line in run(f"export {name} -").stdout.splitlines()]
     assert next(pages) > 18

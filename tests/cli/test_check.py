@@ -16,11 +16,10 @@ from rowq.client.direct import DirectTransport
 from rowq.engine import Engine
 from rowq.protocol import Failure, Response, Service, error_response
 from rowq.store.sqlite import SqliteStore
-from rowq_cli.check import features, running
-from rowq_cli.check import trial as trials
+from rowq_cli.check import context, features, runner
 from tests.rig import docs, loopback
 
-CHECKS = {check.name: check for check in running.FIRST + running.REST}
+CHECKS = {check.name: check for check in runner.PREREQUISITES + runner.OTHERS}
 JSON = {"content-type": "application/x-amz-json-1.0"}
 
 
@@ -152,8 +151,8 @@ def suffer(monkeypatch):
 
 @pytest.fixture
 def impatient(monkeypatch):
-    monkeypatch.setattr(trials, "PATIENCE_S", 0)
-    monkeypatch.setattr(trials, "WAIT_S", 0)
+    monkeypatch.setattr(context, "TIMEOUT_S", 0)
+    monkeypatch.setattr(context, "WAIT_S", 0)
     monkeypatch.setattr(features, "EXACT_ROWS", 0)
 
 
@@ -168,7 +167,7 @@ def deployed(client, rowq_server, nowhere):
                 return rowq.Client(elsewhere)
             return rowq.connect(rowq_server.endpoint, **options)
 
-        yield trials.Trial(client, on_stack, lambda: loopback.Session(nowhere))
+        yield context.CheckContext(client, on_stack, lambda: loopback.Session(nowhere))
 
 
 def statuses(report):
@@ -200,7 +199,7 @@ def test_a_check_finds_its_fault_and_names_the_cause(
     deployed, suffer, impatient, name, fault, seen, cause
 ):
     suffer(fault)
-    result = running.judge(deployed, CHECKS[name])
+    result = runner.run_check(deployed, CHECKS[name])
     assert result.status == "failed"
     assert seen in result.detail
     assert cause in result.cause
@@ -218,7 +217,7 @@ def test_counters_waits_for_a_stream_that_starts_late(deployed, suffer, impatien
         return await serve(request)
 
     suffer(starting_late)
-    assert running.judge(deployed, CHECKS["counters"]).status == "passed"
+    assert runner.run_check(deployed, CHECKS["counters"]).status == "passed"
 
 
 @pytest.mark.parametrize(
@@ -231,14 +230,16 @@ def test_counters_waits_for_a_stream_that_starts_late(deployed, suffer, impatien
 )
 def test_the_accounts_lambda_quota_is_reported(client, nowhere, quota, status, words):
     lambda_ = loopback.Session(nowhere).client("lambda")
-    trial = trials.Trial(client, open_session=lambda: mock.Mock(client=lambda *_, **__: lambda_))
+    trial = context.CheckContext(
+        client, open_session=lambda: mock.Mock(client=lambda *_, **__: lambda_)
+    )
     with Stubber(lambda_) as answers:
         if quota is None:
             answers.add_client_error("get_account_settings", "AccessDeniedException")
         else:
             limits = {"ConcurrentExecutions": quota, "UnreservedConcurrentExecutions": quota}
             answers.add_response("get_account_settings", {"AccountLimit": limits})
-        result = running.judge(trial, CHECKS["concurrency"])
+        result = runner.run_check(trial, CHECKS["concurrency"])
     assert result.status == status
     assert re.search(words, result.detail)
 
@@ -298,5 +299,5 @@ def test_queues_that_could_not_be_removed_are_named_and_expire(run, client, suff
     left = [queue.name for queue in client.queues()]
     assert (removal["status"], len(left)) == ("failed", 3)
     assert all(name in removal["detail"] for name in left)
-    rowq_server.advance(trials.EXPIRY_S * 1.2)
+    rowq_server.advance(context.EXPIRY_S * 1.2)
     assert list(client.queues()) == []

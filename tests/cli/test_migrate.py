@@ -6,15 +6,15 @@ import pytest
 
 import rowq
 from rowq import Attribute, Outgoing
-from rowq_cli.transfer import moving
-from rowq_cli.transfer.sqs import SqsTransport
+from rowq_cli.transfer import move_messages
+from rowq_cli.transfer.sqs_transport import SqsTransport
 
 TYPED = {"n": Attribute("Number.int", "7"), "blob": Attribute("Binary", b"\x00\xff")}
 
 
 @pytest.fixture(autouse=True)
 def _short_polls(monkeypatch):
-    monkeypatch.setattr(moving, "POLL_S", 0)
+    monkeypatch.setattr(move_messages, "POLL_S", 0)
 
 
 @pytest.fixture(scope="module")
@@ -114,7 +114,7 @@ def test_follow_outlasts_silence_and_faults_until_a_signal(
         return receive(queue, *arguments, **options)
 
     monkeypatch.setattr(rowq.Queue, "receive", eventful)
-    monkeypatch.setattr(moving, "RETRY_PAUSE_S", 0)
+    monkeypatch.setattr(move_messages, "RETRY_PAUSE_S", 0)
     run(f"migrate {name} --from {ministack} --follow --parallel 1")
     assert (bodies(client.queue(name)), old.counts()) == (["a straggler"], (0, 0, 0))
 

@@ -9,8 +9,8 @@ import pytest
 import rowq
 from rowq.engine.base.clock import ManualClock
 from rowq.store.sqlite import SqliteStore
-from rowq_cli.transfer import moving
-from rowq_cli.transfer.sqs import SqsTransport
+from rowq_cli.transfer import move_messages
+from rowq_cli.transfer.sqs_transport import SqsTransport
 from rowq_pytest.server import Server
 
 BODIES = [f"{n:02}" for n in range(30)]
@@ -19,10 +19,10 @@ LEASE_S = 1
 
 @pytest.fixture(autouse=True)
 def _short_waits(monkeypatch):
-    monkeypatch.setattr(moving, "POLL_S", 0)
-    monkeypatch.setattr(moving, "RETRY_PAUSE_S", 0)
-    monkeypatch.setattr(moving, "REFRESH_S", 0.01)
-    monkeypatch.setattr(moving, "LEASE_S", LEASE_S)
+    monkeypatch.setattr(move_messages, "POLL_S", 0)
+    monkeypatch.setattr(move_messages, "RETRY_PAUSE_S", 0)
+    monkeypatch.setattr(move_messages, "REFRESH_S", 0.01)
+    monkeypatch.setattr(move_messages, "LEASE_S", LEASE_S)
 
 
 @pytest.fixture

@@ -65,6 +65,15 @@ def test_a_redrive_says_how_many_it_left_and_why(run, client, suffix):
     assert {each["queue"]: each["messages"] for each in left} == {f"gone{suffix}": 2, None: 1}
 
 
+def test_a_dry_run_says_what_it_would_leave_and_how_to_list_it(run, client):
+    run("create jobs --dead-letter-queue dead")
+    stray = client.queue("dead").send("a stray")
+    said = run("redrive dead --dry-run").stderr
+    assert "Would leave 1 message sent here directly" in said
+    assert "failed" not in said
+    assert stray.id in run(said.split("`")[1].removeprefix("rowq ")).stdout
+
+
 def test_the_list_of_redrives_marks_a_dry_run(run, client):
     run("create jobs --dead-letter-queue dead")
     client.queue("dead").send_many(["a", "b"])

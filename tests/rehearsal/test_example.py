@@ -13,7 +13,7 @@ from botocore.awsrequest import AWSRequest
 from click.testing import CliRunner
 
 import rowq
-from rowq_cli.check.wire import exchange
+from rowq_cli.check.raw_requests import send_once
 from rowq_cli.main import main
 from tests.rehearsal.deployment import Deployment, Stack, eventually
 from tests.rig import slack
@@ -44,7 +44,7 @@ class Letters(Stack):
     def post(self, body, *, signed=True):
         request = AWSRequest("POST", self.outputs["JobsUrl"], data=json.dumps(body))
         signer = SigV4Auth(boto3.Session().get_credentials(), "execute-api", REGION)
-        return exchange(request, signer.add_auth if signed else None)
+        return send_once(request, signer.add_auth if signed else None)
 
     def batches(self):
         """The ids that the worker was given, call by call."""

@@ -33,7 +33,7 @@ from rowq.store.payloads import DAYS, TAG, Payload, Pointer
 from rowq.store.payloads.names import seal_digest
 from rowq.store.resources import Resources, create_resources
 from rowq.store.sqlite import SqliteStore
-from rowq_cli.transfer import exporting
+from rowq_cli.transfer import export_queue
 from rowq_pytest.server import Server
 from rowq_server.key_roots import ROOT_FILE
 from rowq_server.payload_folder import PayloadFolder
@@ -233,7 +233,7 @@ def export(path):
         with TemporaryDirectory() as folder:
             Path(folder, "payload").write_bytes(PAYLOAD_BYTES)
             queue.send_payload(Path(folder, "payload"))
-        exporting.export(queue, path, state=None, pattern=None)
+        export_queue.export(queue, path, state=None, pattern=None)
         client.close()
 
 

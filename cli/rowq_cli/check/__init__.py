@@ -1,1 +1,1 @@
-"""Trying a service from outside, as its clients do."""
+"""`rowq check`: end-to-end tests of a running service, made as a client."""

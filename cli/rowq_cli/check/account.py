@@ -3,23 +3,23 @@
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
-from rowq_cli.check.trial import Check, Skipped, Trial, Wrong
+from rowq_cli.check.context import Check, CheckContext, CheckFailed, CheckSkipped
 
 # Lambda allows this many requests a second for each unit of concurrency, however short they are.
 REQUESTS_PER_UNIT = 10
 USUAL_QUOTA = 1_000
 
 
-def concurrency(trial: Trial) -> str:
+def concurrency(context: CheckContext) -> str:
     try:
-        client = trial.aws().client("lambda", config=Config(retries={"total_max_attempts": 2}))
+        client = context.aws().client("lambda", config=Config(retries={"total_max_attempts": 2}))
         limits = client.get_account_settings()["AccountLimit"]
     except ClientError as error:
         if error.response["Error"]["Code"] == "AccessDeniedException":
-            raise Skipped("Your AWS identity lacks lambda:GetAccountSettings.") from None
-        raise Wrong(str(error)) from None
+            raise CheckSkipped("Your AWS identity lacks lambda:GetAccountSettings.") from None
+        raise CheckFailed(str(error)) from None
     except BotoCoreError as error:
-        raise Wrong(str(error)) from None
+        raise CheckFailed(str(error)) from None
     quota, unreserved = limits["ConcurrentExecutions"], limits["UnreservedConcurrentExecutions"]
     seen = (
         f"The account may run {quota:,} Lambda instances here, {unreserved:,} of them unreserved: "

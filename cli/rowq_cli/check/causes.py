@@ -1,7 +1,7 @@
-"""What an error says of its own cause, whichever check met it."""
+"""The likely causes of errors that any check can get."""
 
 import rowq
-from rowq_cli.check.trial import PREFIX
+from rowq_cli.check.context import PREFIX
 
 _BY_CODE = {
     "MissingAuthenticationToken": (

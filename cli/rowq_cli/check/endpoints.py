@@ -1,4 +1,4 @@
-"""Checks of the way in: what the gateway lets through, and what it keeps out."""
+"""Checks that the endpoints pass valid requests through unchanged, and reject the rest."""
 
 import json
 import secrets
@@ -9,153 +9,169 @@ import rowq
 from rowq.access import is_loopback
 from rowq.client.http import HttpTransport
 from rowq.engine import MAX_MESSAGE_BYTES, MAX_WAIT_S
-from rowq_cli.check.trial import Check, Skipped, Trial, Wrong, bodies, expect, take
-from rowq_cli.check.wire import exchange, json_request, query_request, said
+from rowq_cli.check.context import (
+    Check,
+    CheckContext,
+    CheckFailed,
+    CheckSkipped,
+    expect,
+    receive_bodies,
+    receive_one,
+)
+from rowq_cli.check.raw_requests import describe, json_request, query_request, send_once
 
-AWKWARD = 'a+b=c&d%20 <"é"> 😀'
+SPECIAL_CHARACTERS = 'a+b=c&d%20 <"é"> 😀'
 
-_OPEN = (
+_UNPROTECTED = (
     "Anyone who can reach it may use the queues. Something in front of rowq is signing requests, "
     "or passing them to a local server that has no ROWQ_ADMIN_KEY."
 )
 
 
-def signature(trial: Trial) -> str:
-    trial.client.call("ListQueues", QueueNamePrefix=trial.prefix)
-    whose = "A key's" if trial.transport.key else "Your AWS identity's"
+def signature(context: CheckContext) -> str:
+    context.client.call("ListQueues", QueueNamePrefix=context.prefix)
+    whose = "A key's" if context.transport.key else "Your AWS identity's"
     return f"{whose} signature got through."
 
 
-def unsigned(trial: Trial) -> str:
-    _require_refusal(trial.transport.url)
+def unsigned(context: CheckContext) -> str:
+    _require_rejection(context.transport.url)
     return "A request with no signature is refused."
 
 
-def _require_refusal(url: str) -> None:
-    answer = exchange(json_request(url, "ListQueues", MaxResults=1))
-    if answer.status_code not in (401, 403):
-        cause = _OPEN if answer.status_code == 200 else None
-        raise Wrong(f"An unsigned request to {url} got {answer.status_code}, not 403.", cause)
+def _require_rejection(url: str) -> None:
+    response = send_once(json_request(url, "ListQueues", MaxResults=1))
+    if response.status_code not in (401, 403):
+        cause = _UNPROTECTED if response.status_code == 200 else None
+        raise CheckFailed(
+            f"An unsigned request to {url} got {response.status_code}, not 403.", cause
+        )
 
 
-def wrong_secret(trial: Trial) -> str:
-    if (key := trial.transport.key) is None:
-        raise Skipped("It needs a key, not --role.")
-    with _with_key(trial, f"{key.id}:{secrets.token_hex(20)}") as client:
+def wrong_secret(context: CheckContext) -> str:
+    if (key := context.transport.key) is None:
+        raise CheckSkipped("It needs a key, not --role.")
+    with _with_key(context, f"{key.id}:{secrets.token_hex(20)}") as client:
         try:
-            client.call("ListQueues", QueueNamePrefix=trial.prefix)
+            client.call("ListQueues", QueueNamePrefix=context.prefix)
         except rowq.AccessDenied:
             return "A wrong secret is refused."
-    if is_loopback(urlsplit(trial.transport.url).hostname or "") and not trial.is_deployed:
-        raise Skipped("A local server without ROWQ_ADMIN_KEY takes any key on loopback.")
-    raise Wrong("A request with a wrong secret was served.")
+    if is_loopback(urlsplit(context.transport.url).hostname or "") and not context.is_deployed:
+        raise CheckSkipped("A local server without ROWQ_ADMIN_KEY takes any key on loopback.")
+    raise CheckFailed("A request with a wrong secret was served.")
 
 
-def error_header(trial: Trial) -> str:
-    request = json_request(trial.transport.url, "GetQueueUrl", QueueName=f"{trial.prefix}none")
-    answer = exchange(request, trial.transport.sign)
-    if b"#QueueDoesNotExist" not in answer.content:
+def error_header(context: CheckContext) -> str:
+    request = json_request(context.transport.url, "GetQueueUrl", QueueName=f"{context.prefix}none")
+    response = send_once(request, context.transport.sign)
+    if b"#QueueDoesNotExist" not in response.content:
         cause = "Something in front of rowq replaces error answers, which SDKs need to read."
-        raise Wrong(f"A missing queue got {said(answer)}.", cause)
+        raise CheckFailed(f"A missing queue got {describe(response)}.", cause)
     wanted = "AWS.SimpleQueueService.NonExistentQueue;Sender"
-    expect(answer.headers.get("x-amzn-query-error"), wanted, "x-amzn-query-error")
+    expect(response.headers.get("x-amzn-query-error"), wanted, "x-amzn-query-error")
     return "x-amzn-query-error comes back."
 
 
-def queue_url(trial: Trial) -> str:
-    url = trial.queue("url").url()
-    # The service chose this URL, so nothing signed goes there unless it is the endpoint's own.
-    expect(urlsplit(url)[:2], urlsplit(trial.transport.url)[:2], "A queue URL's scheme and host")
-    answer = exchange(json_request(url, "GetQueueAttributes", QueueUrl=url), trial.transport.sign)
-    if answer.status_code != 200:
-        raise Wrong(f"A post to {url} got {said(answer)}.")
+def queue_url(context: CheckContext) -> str:
+    url = context.queue("url").url()
+    # The URL comes from the service, so a signed request goes there only if the host matches.
+    expect(urlsplit(url)[:2], urlsplit(context.transport.url)[:2], "A queue URL's scheme and host")
+    response = send_once(
+        json_request(url, "GetQueueAttributes", QueueUrl=url), context.transport.sign
+    )
+    if response.status_code != 200:
+        raise CheckFailed(f"A post to {url} got {describe(response)}.")
     return "A queue's URL names this host, and takes a post."
 
 
-def query_protocol(trial: Trial) -> str:
-    queue = trial.queue("query")
-    members = {"QueueUrl": queue.name, "MessageBody": AWKWARD}
-    answer = exchange(
-        query_request(trial.transport.url, "SendMessage", **members), trial.transport.sign
+def query_protocol(context: CheckContext) -> str:
+    queue = context.queue("query")
+    members = {"QueueUrl": queue.name, "MessageBody": SPECIAL_CHARACTERS}
+    response = send_once(
+        query_request(context.transport.url, "SendMessage", **members), context.transport.sign
     )
-    if b"<SendMessageResponse" not in answer.content:
-        raise Wrong(f"A form post got {said(answer)}.")
-    expect(bodies(queue), [AWKWARD], "Received")
+    if b"<SendMessageResponse" not in response.content:
+        raise CheckFailed(f"A form post got {describe(response)}.")
+    expect(receive_bodies(queue), [SPECIAL_CHARACTERS], "Received")
     return "A form post, as older SDKs make, arrives intact."
 
 
-def tracing(trial: Trial) -> str:
-    queue = trial.queue("tracing")
-    request = json_request(trial.transport.url, "SendMessage", QueueUrl=queue.name, MessageBody="x")
-    if (answer := exchange(request, trial.transport.sign)).status_code != 200:
-        raise Wrong(f"A send got {said(answer)}.")
-    expect(take(queue).system_attributes.get("AWSTraceHeader"), None, "AWSTraceHeader")
+def tracing(context: CheckContext) -> str:
+    queue = context.queue("tracing")
+    request = json_request(
+        context.transport.url, "SendMessage", QueueUrl=queue.name, MessageBody="x"
+    )
+    if (response := send_once(request, context.transport.sign)).status_code != 200:
+        raise CheckFailed(f"A send got {describe(response)}.")
+    expect(receive_one(queue).system_attributes.get("AWSTraceHeader"), None, "AWSTraceHeader")
     return "A message gains no trace header on the way."
 
 
-def largest_message(trial: Trial) -> str:
-    queue, body = trial.queue("largest"), secrets.token_hex(MAX_MESSAGE_BYTES // 2)
+def largest_message(context: CheckContext) -> str:
+    queue, body = context.queue("largest"), secrets.token_hex(MAX_MESSAGE_BYTES // 2)
     queue.send(body)
-    if take(queue).body != body:
-        raise Wrong("A message of 1 MiB came back changed.")
+    if receive_one(queue).body != body:
+        raise CheckFailed("A message of 1 MiB came back changed.")
     return "1 MiB goes in and comes out."
 
 
-def long_poll(trial: Trial) -> str:
-    if not trial.is_deployed:
-        raise Skipped("A local server has no gateway to cut it short.")
-    queue, started_s = trial.queue("poll"), time.monotonic()
-    # By hand, because the library's retries would hide an attempt that was cut.
+def long_poll(context: CheckContext) -> str:
+    if not context.is_deployed:
+        raise CheckSkipped("A local server has no gateway to cut it short.")
+    queue, started_s = context.queue("poll"), time.monotonic()
+    # The request is raw, because the library's retries would hide an interrupted poll.
     request = json_request(
-        trial.transport.url, "ReceiveMessage", QueueUrl=queue.name, WaitTimeSeconds=MAX_WAIT_S
+        context.transport.url, "ReceiveMessage", QueueUrl=queue.name, WaitTimeSeconds=MAX_WAIT_S
     )
-    answer = exchange(request, trial.transport.sign)
+    response = send_once(request, context.transport.sign)
     taken_s = time.monotonic() - started_s
-    if answer.status_code != 200 or taken_s < MAX_WAIT_S * 0.9:
-        raise Wrong(f"A poll of {MAX_WAIT_S} s ended after {taken_s:.1f} s with {said(answer)}.")
+    if response.status_code != 200 or taken_s < MAX_WAIT_S * 0.9:
+        raise CheckFailed(
+            f"A poll of {MAX_WAIT_S} s ended after {taken_s:.1f} s with {describe(response)}."
+        )
     return f"An empty poll is held for {MAX_WAIT_S} s."
 
 
-def iam_endpoint(trial: Trial) -> str:
-    with trial.stack(role=True) as client:
+def iam_endpoint(context: CheckContext) -> str:
+    with context.stack(role=True) as client:
         assert isinstance(client.transport, HttpTransport)
-        _require_refusal(client.transport.url)
-        queue = trial.queue("role")
-        # A policy goes with its queue, where a grant could outlast the run.
+        _require_rejection(client.transport.url)
+        queue = context.queue("role")
+        # A policy is deleted with its queue, whereas a grant could be left behind.
         arn = queue.attributes("QueueArn")["QueueArn"]
         allow = {"Effect": "Allow", "Principal": "*", "Action": "sqs:SendMessage"}
         queue.configure(Policy=json.dumps({"Statement": [allow | {"Resource": arn}]}))
         client.queue(queue.name).send("from a role")
-    expect(bodies(queue), ["from a role"], "Received")
+    expect(receive_bodies(queue), ["from a role"], "Received")
     return "Your AWS identity gets through, and an unsigned request does not."
 
 
-def issued_key(trial: Trial) -> str:
-    if trial.on_stack is None and trial.transport.key is None:
-        raise Skipped("With --role, it needs --stack to find the key endpoint.")
-    queue = trial.queue("key")
+def issued_key(context: CheckContext) -> str:
+    if context.on_stack is None and context.transport.key is None:
+        raise CheckSkipped("With --role, it needs --stack to find the key endpoint.")
+    queue = context.queue("key")
     try:
-        credentials = trial.key(queue)
+        credentials = context.key(queue)
     except rowq.AccessDenied:
-        raise Skipped("Only an admin of * may issue a key.") from None
+        raise CheckSkipped("Only an admin of * may issue a key.") from None
     except rowq.InvalidRequest as error:
-        if error.code == "UnsupportedOperation" and not trial.is_deployed:
-            raise Skipped(str(error)) from None
+        if error.code == "UnsupportedOperation" and not context.is_deployed:
+            raise CheckSkipped(str(error)) from None
         raise
-    with _with_key(trial, credentials) as client:
+    with _with_key(context, credentials) as client:
         client.queue(queue.name).send("from a key")
         try:
             client.queue(queue.name).receive(wait=0)
         except rowq.AccessDenied:
             return "A new key may send, and do no more."
-    wrong_secret(trial)  # It skips this check too, if any key will do.
-    raise Wrong("A key that may only send could receive.", _OPEN)
+    wrong_secret(context)  # This raises CheckSkipped if the server accepts any key.
+    raise CheckFailed("A key that may only send could receive.", _UNPROTECTED)
 
 
-def _with_key(trial: Trial, credentials: str) -> rowq.Client:
-    if trial.on_stack:
-        return trial.on_stack(key=credentials)
-    return rowq.connect(trial.transport.url, key=credentials, region=trial.transport.region)
+def _with_key(context: CheckContext, credentials: str) -> rowq.Client:
+    if context.on_stack:
+        return context.on_stack(key=credentials)
+    return rowq.connect(context.transport.url, key=credentials, region=context.transport.region)
 
 
 SIGNATURE = Check(
@@ -170,7 +186,7 @@ CHECKS = [
         "A proxy, the gateway or the function has a time limit of under 20 s.",
     ),
     Check("unsigned", unsigned, "Something in front of rowq answers in its place."),
-    Check("wrong-secret", wrong_secret, _OPEN),
+    Check("wrong-secret", wrong_secret, _UNPROTECTED),
     Check(
         "error-header",
         error_header,

@@ -1,4 +1,4 @@
-"""Checks of what queues do. Times are compared by the service's clock, never by ours."""
+"""Checks of the queue features. They compare only the service's timestamps, never local ones."""
 
 import secrets
 import statistics
@@ -10,36 +10,40 @@ from datetime import timedelta
 
 import rowq
 from rowq.engine import CLOCK_BOUND_MS, EXACT_ROWS, MAX_BATCH, MAX_MESSAGE_BYTES
-from rowq_cli.check.endpoints import AWKWARD
-from rowq_cli.check.trial import (
+from rowq_cli.check.context import (
     EXPIRY_S,
     STREAM_ATTEMPTS,
     Check,
-    Skipped,
-    Trial,
-    Wrong,
-    bodies,
+    CheckContext,
+    CheckFailed,
+    CheckSkipped,
     eventually,
     expect,
-    take,
+    receive_bodies,
+    receive_one,
 )
+from rowq_cli.check.endpoints import SPECIAL_CHARACTERS
 from rowq_cli.terminal import note
 
 ROUND_TRIPS = 9
 DELAY_S = 2
-# Too large for a row, and too small for the bucket.
+# This body is too large for a row and too small for S3, so it goes to the messages table.
 MEDIUM = "m" * 3_000
 
-_RULES = (
-    "rowq itself broke a rule, unless the service is of another version than this command. "
+_BUG = (
+    "rowq itself broke a rule, unless the service and this command have different versions. "
     "Compare the versions, and then report it."
 )
-_CLOCKS = f"The clocks of the service's machines disagree. Failing that: {_RULES}"
+_CLOCKS = f"The clocks of the service's machines disagree. Otherwise: {_BUG}"
 
 
-def round_trip(trial: Trial) -> str:
-    queue, taken_ms = trial.queue("round-trip"), defaultdict(list)
-    attributes: dict[str, str | int | bytes] = {"text": AWKWARD, "number": 7, "bytes": b"\0\xff"}
+def round_trip(context: CheckContext) -> str:
+    queue, taken_ms = context.queue("round-trip"), defaultdict(list)
+    attributes: dict[str, str | int | bytes] = {
+        "text": SPECIAL_CHARACTERS,
+        "number": 7,
+        "bytes": b"\0\xff",
+    }
 
     @contextmanager
     def timing(step: str) -> Iterator[None]:
@@ -49,24 +53,24 @@ def round_trip(trial: Trial) -> str:
 
     for number in range(ROUND_TRIPS):
         with timing("send"):
-            sent = queue.send(f"{number} {AWKWARD}", attributes=attributes)
+            sent = queue.send(f"{number} {SPECIAL_CHARACTERS}", attributes=attributes)
         with timing("receive"):
-            message = take(queue)
-        wanted = sent.id, f"{number} {AWKWARD}", attributes
+            message = receive_one(queue)
+        wanted = sent.id, f"{number} {SPECIAL_CHARACTERS}", attributes
         expect((message.id, message.body, message.attributes), wanted, "Received")
         with timing("delete"):
             message.delete()
     expect(sum(queue.counts()), 0, "Messages left after each was deleted")
-    trial.latencies_ms = {
+    context.latencies_ms = {
         step: {"median": round(statistics.median(each)), "most": round(max(each))}
         for step, each in taken_ms.items()
     }
-    medians = ", ".join(f"{step} {ms['median']} ms" for step, ms in trial.latencies_ms.items())
+    medians = ", ".join(f"{step} {ms['median']} ms" for step, ms in context.latencies_ms.items())
     return f"Medians of {ROUND_TRIPS}: {medians}."
 
 
-def batches(trial: Trial) -> str:
-    queue, sent = trial.queue("batches"), [f"{n} {MEDIUM}" for n in range(MAX_BATCH)]
+def batches(context: CheckContext) -> str:
+    queue, sent = context.queue("batches"), [f"{n} {MEDIUM}" for n in range(MAX_BATCH)]
     queue.send_many(sent)
     messages = queue.receive(MAX_BATCH, lease=EXPIRY_S)
     expect(sorted(message.body for message in messages), sent, "Received")
@@ -75,56 +79,56 @@ def batches(trial: Trial) -> str:
     return "Ten at once, with their bodies in the messages table."
 
 
-def leases(trial: Trial) -> str:
-    queue = trial.queue("leases")
+def leases(context: CheckContext) -> str:
+    queue = context.queue("leases")
     queue.send("leased")
-    message = take(queue)
-    expect(bodies(queue), [], "Received while leased")
+    message = receive_one(queue)
+    expect(receive_bodies(queue), [], "Received while leased")
     message.extend(1)
-    expect(take(queue).receive_count, 2, "Receives once the lease had ended")
+    expect(receive_one(queue).receive_count, 2, "Receives once the lease had ended")
     return "A leased message is hidden, and returns when its lease ends."
 
 
-def delay(trial: Trial) -> str:
-    queue = trial.queue("delay")
+def delay(context: CheckContext) -> str:
+    queue = context.queue("delay")
     queue.send("later", delay=DELAY_S)
-    times = take(queue).system_attributes
+    times = receive_one(queue).system_attributes
     waited_ms = int(times["ApproximateFirstReceiveTimestamp"]) - int(times["SentTimestamp"])
     if waited_ms < DELAY_S * 1000 - CLOCK_BOUND_MS:
-        raise Wrong(f"A message delayed by {DELAY_S} s came after {waited_ms} ms.")
+        raise CheckFailed(f"A message delayed by {DELAY_S} s came after {waited_ms} ms.")
     return f"A message delayed by {DELAY_S} s came after {waited_ms:,} ms."
 
 
-def fifo(trial: Trial) -> str:
-    queue = trial.queue("order.fifo", ContentBasedDeduplication=True)
+def fifo(context: CheckContext) -> str:
+    queue = context.queue("order.fifo", ContentBasedDeduplication=True)
     for body in ("first", "second", "first"):
         queue.send(body, group_id="a")
-    first = take(queue)
-    expect([first.body, *bodies(queue)], ["first"], "Received while the first was leased")
+    first = receive_one(queue)
+    expect([first.body, *receive_bodies(queue)], ["first"], "Received while the first was leased")
     first.delete()
-    expect(bodies(queue), ["second"], "Received next")
+    expect(receive_bodies(queue), ["second"], "Received next")
     return "A group comes in order, and a repeat is dropped."
 
 
-def redrive(trial: Trial) -> str:
-    dead = trial.queue("redrive-dead")
+def redrive(context: CheckContext) -> str:
+    dead = context.queue("redrive-dead")
     policy = {"deadLetterTargetArn": dead.attributes("QueueArn")["QueueArn"], "maxReceiveCount": 1}
-    queue = trial.queue("redrive", RedrivePolicy=policy)
+    queue = context.queue("redrive", RedrivePolicy=policy)
     queue.send("failing")
-    take(queue).release()
-    moved = bodies(queue), [letter.body for letter in dead.peek()]
+    receive_one(queue).release()
+    moved = receive_bodies(queue), [letter.body for letter in dead.peek()]
     if moved != ([], ["failing"]):
-        raise Wrong("A message with no receives left did not become a dead letter.", _RULES)
+        raise CheckFailed("A message with no receives left did not become a dead letter.", _BUG)
     task = dead.redrive()
     eventually(lambda: task.refresh().done, True, "The move task had ended")
     expect(task.refresh().status, "COMPLETED", "The move task's status")
-    expect(bodies(queue), ["failing"], "Received after the redrive")
+    expect(receive_bodies(queue), ["failing"], "Received after the redrive")
     return "A message becomes a dead letter, and a move task brings it back."
 
 
-def schedules(trial: Trial) -> str:
+def schedules(context: CheckContext) -> str:
     month = timedelta(days=30)
-    queue = trial.queue("schedules", MaximumDelaySeconds=month)
+    queue = context.queue("schedules", MaximumDelaySeconds=month)
     sent = queue.send("next month", delay=month)
     seen = queue.get(sent.id)
     expect((seen.state, seen.due_at - seen.sent_at), (rowq.State.DELAYED, month), "State and delay")
@@ -133,102 +137,102 @@ def schedules(trial: Trial) -> str:
     return "A message is scheduled for a month ahead, found and cancelled."
 
 
-def peek(trial: Trial) -> str:
-    queue = trial.queue("peek")
+def peek(context: CheckContext) -> str:
+    queue = context.queue("peek")
     queue.send_many(['{"n": 1}', '{"n": 2}'])
     found = [(each.body, each.receive_count) for each in queue.peek(filter={"body": {"n": [2]}})]
     expect(found, [('{"n": 2}', 0)], "Bodies and receives that matched")
     return "A filter finds a message without leasing it."
 
 
-def priority(trial: Trial) -> str:
-    queue = trial.queue("priority", PriorityLevels=2)
+def priority(context: CheckContext) -> str:
+    queue = context.queue("priority", PriorityLevels=2)
     queue.send("low", priority=0)
     queue.send("high", priority=1)
-    expect(take(queue).body, "high", "Received first")
+    expect(receive_one(queue).body, "high", "Received first")
     return "The higher priority comes first."
 
 
-def fair_queue(trial: Trial) -> str:
-    queue, tenants = trial.queue("fair"), ["a", "b", "c"]
+def fair_queue(context: CheckContext) -> str:
+    queue, tenants = context.queue("fair"), ["a", "b", "c"]
     queue.send_many(rowq.Outgoing(tenant, group_id=tenant) for tenant in tenants)
-    served = sorted(str(take(queue).group_id) for _ in tenants)
+    served = sorted(str(receive_one(queue).group_id) for _ in tenants)
     expect(served, tenants, "Tenants served")
     return "Each tenant of a standard queue is served."
 
 
-def deduplication(trial: Trial) -> str:
-    queue = trial.queue("deduplication", DeduplicationWindowSeconds=EXPIRY_S)
+def deduplication(context: CheckContext) -> str:
+    queue = context.queue("deduplication", DeduplicationWindowSeconds=EXPIRY_S)
     for body in ("once", "again"):
         queue.send(body, deduplication_id="same")
-    expect(bodies(queue), ["once"], "Received")
+    expect(receive_bodies(queue), ["once"], "Received")
     return "A standard queue drops a repeat."
 
 
-def backoff(trial: Trial) -> str:
+def backoff(context: CheckContext) -> str:
     wait = {"initialSeconds": 600, "multiplier": 2, "maximumSeconds": 600}
-    queue = trial.queue("backoff", RetryBackoff=wait)
+    queue = context.queue("backoff", RetryBackoff=wait)
     sent = queue.send("failing")
-    take(queue).release()
+    receive_one(queue).release()
     expect(queue.get(sent.id).state, rowq.State.BACKING_OFF, "The state after a release")
     return "A released message waits for its retry."
 
 
-def pause(trial: Trial) -> str:
-    queue = trial.queue("pause", Paused=True)
+def pause(context: CheckContext) -> str:
+    queue = context.queue("pause", Paused=True)
     queue.send("held")
-    expect(bodies(queue), [], "Received while paused")
+    expect(receive_bodies(queue), [], "Received while paused")
     queue.resume()
-    expect(bodies(queue), ["held"], "Received once resumed")
+    expect(receive_bodies(queue), ["held"], "Received once resumed")
     return "A paused queue delivers only once it is resumed."
 
 
-def purge(trial: Trial) -> str:
-    queue = trial.queue("purge")
+def purge(context: CheckContext) -> str:
+    queue = context.queue("purge")
     queue.send("unwanted")
     queue.purge()
-    expect(bodies(queue), [], "Received after a purge")
+    expect(receive_bodies(queue), [], "Received after a purge")
     return "A purge has applied when it returns."
 
 
-def large_payload(trial: Trial) -> str:
-    queue, payload = trial.queue("payload"), secrets.token_bytes(2 * MAX_MESSAGE_BYTES)
+def large_payload(context: CheckContext) -> str:
+    queue, payload = context.queue("payload"), secrets.token_bytes(2 * MAX_MESSAGE_BYTES)
     queue.send_payload(payload)
-    with take(queue).open() as stream:
+    with receive_one(queue).open() as stream:
         if stream.read() != payload:
-            raise Wrong("The payload came back changed.")
+            raise CheckFailed("The payload came back changed.")
     return "2 MiB goes up one signed link and down another."
 
 
-def counters(trial: Trial) -> str:
-    """Each attempt has a new queue, as a mapping that starts late may skip the earlier records."""
-    attempts = STREAM_ATTEMPTS if trial.is_deployed else 1
+def counters(context: CheckContext) -> str:
+    """Each attempt uses a new queue, because a stream reader that starts late may skip records."""
+    attempts = STREAM_ATTEMPTS if context.is_deployed else 1
     for attempt in range(1, attempts):
         try:
-            return _counted(trial, f"counters-{attempt}")
-        except Wrong as wrong:
+            return _counted(context, f"counters-{attempt}")
+        except CheckFailed as failure:
             if attempt == 1:
-                note(f"counters: {wrong} A new stream can take minutes to start. Trying again.")
-    return _counted(trial, "counters")
+                note(f"counters: {failure} A new stream can take minutes to start. Trying again.")
+    return _counted(context, "counters")
 
 
-def _counted(trial: Trial, name: str) -> str:
-    queue, count = trial.queue(name), EXACT_ROWS + 2 * MAX_BATCH
-    # Messages that fall due apart take a row each, and so are too many to be counted by reading.
+def _counted(context: CheckContext, name: str) -> str:
+    queue, count = context.queue(name), EXACT_ROWS + 2 * MAX_BATCH
+    # Different delays give each message its own row, so there are too many to count by reading.
     queue.send_many(rowq.Outgoing("x", delay=600 + n % MAX_BATCH) for n in range(count))
     eventually(lambda: queue.counts().delayed, count, "Delayed messages counted")
     return f"{count:,} rows are counted, which is more than a count reads."
 
 
-def direct(trial: Trial) -> str:
-    with trial.stack(direct=True) as client:
-        queue = trial.queue("direct")
+def direct(context: CheckContext) -> str:
+    with context.stack(direct=True) as client:
+        queue = context.queue("direct")
         try:
             with client.transaction() as transaction:
                 transaction.send(queue.name, "direct")
         except rowq.AccessDenied:
-            raise Skipped("Your AWS identity may not write to the tables.") from None
-    expect(bodies(queue), ["direct"], "Received at the endpoint")
+            raise CheckSkipped("Your AWS identity may not write to the tables.") from None
+    expect(receive_bodies(queue), ["direct"], "Received at the endpoint")
     return "A transaction on the tables is received at the endpoint."
 
 
@@ -237,7 +241,7 @@ ROUND_TRIP = Check(
     round_trip,
     "The function cannot use the queues or visibility table, or their key. Read its log.",
 )
-# The slow ones first, so that the rest run beside them.
+# The slow checks start first, so that the others run while they wait.
 CHECKS = [
     Check(
         "counters",
@@ -261,11 +265,11 @@ CHECKS = [
         "S3 cannot be reached from here, or the policy of the bucket or its key refuses the link.",
     ),
     Check("direct", direct, "The stack's outputs name other tables than its function uses."),
-    Check("schedules", schedules, _RULES),
-    Check("peek", peek, _RULES),
-    Check("priority", priority, _RULES),
-    Check("fair-queue", fair_queue, _RULES),
-    Check("backoff", backoff, _RULES),
-    Check("pause", pause, _RULES),
-    Check("purge", purge, _RULES),
+    Check("schedules", schedules, _BUG),
+    Check("peek", peek, _BUG),
+    Check("priority", priority, _BUG),
+    Check("fair-queue", fair_queue, _BUG),
+    Check("backoff", backoff, _BUG),
+    Check("pause", pause, _BUG),
+    Check("purge", purge, _BUG),
 ]

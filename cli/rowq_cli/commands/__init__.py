@@ -1,1 +1,1 @@
-"""One file for each command or group. Each imports what is heavy only when it runs."""
+"""The commands. They import slow modules only when they run, to keep `rowq --help` fast."""

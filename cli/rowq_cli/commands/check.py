@@ -11,12 +11,12 @@ import click
 
 from rowq_cli.connection import as_exit, connected
 from rowq_cli.parameters import json_option
-from rowq_cli.terminal import Failure, counted, note, plain, say, say_json
+from rowq_cli.terminal import Failure, escaped, note, pluralise, print_json, print_line
 
 if TYPE_CHECKING:
     import rowq
-    from rowq_cli.check.running import Result
-    from rowq_cli.check.trial import Trial
+    from rowq_cli.check.context import CheckContext
+    from rowq_cli.check.runner import Result
 
 _COLOURS = {"passed": "green", "failed": "red", "skipped": "yellow"}
 
@@ -26,17 +26,17 @@ _COLOURS = {"passed": "green", "failed": "red", "skipped": "yellow"}
 @json_option
 @connected
 def check(client: "rowq.Client", names: tuple[str, ...], as_json: bool) -> None:
-    """Try a service from outside: each endpoint and each feature.
+    """Test each endpoint and feature of a service, as a client.
 
-    It works on scratch queues named rowq-check-*, and removes them. Name checks to run only those.
+    It creates temporary queues named rowq-check-*, and deletes them. Name checks to run only those.
     """
-    from rowq_cli.check import running
+    from rowq_cli.check import runner
 
-    if unknown := set(names) - set(running.NAMES):
-        known = ", ".join(running.NAMES)
+    if unknown := set(names) - set(runner.NAMES):
+        known = ", ".join(runner.NAMES)
         raise click.UsageError(f"There is no check {min(unknown)!r}. There are: {known}.")
-    trial = _trial(client)
-    note(f"Checking {trial.transport.url}")
+    context = _check_context(client)
+    note(f"Checking {context.transport.url}")
     results: list[Result] = []
 
     def record(result: "Result") -> None:
@@ -46,36 +46,38 @@ def check(client: "rowq.Client", names: tuple[str, ...], as_json: bool) -> None:
 
     with _termination_as_interrupt():
         try:
-            for result in running.run(trial, names):
+            for result in runner.run(context, names):
                 record(result)
         finally:
-            record(running.clear(trial))
+            record(runner.clean_up(context))
     counts = dict.fromkeys(_COLOURS, 0) | Counter(each.status for each in results)
     if as_json:
-        facts = {"endpoint": trial.transport.url, **counts, "latencies_ms": trial.latencies_ms}
-        say_json(facts | {"checks": [_facts(each) for each in results]})
+        facts = {"endpoint": context.transport.url, **counts, "latencies_ms": context.latencies_ms}
+        print_json(facts | {"checks": [_facts(each) for each in results]})
     else:
-        say(", ".join(f"{count} {status}" for status, count in counts.items()) + ".")
+        print_line(", ".join(f"{count} {status}" for status, count in counts.items()) + ".")
     if failed := [each for each in results if each.status == "failed"]:
-        text = f"{counted(len(failed), 'check')} failed: {', '.join(each.name for each in failed)}."
-        # Only if the service could not be tried at all does the status say why.
-        error = failed[0].error if failed[0] in results[: len(running.FIRST)] else None
+        text = (
+            f"{pluralise(len(failed), 'check')} failed: {', '.join(each.name for each in failed)}."
+        )
+        # The exit status names the cause only if one of the prerequisite checks failed.
+        error = failed[0].error if failed[0] in results[: len(runner.PREREQUISITES)] else None
         raise as_exit(error, text) if error else Failure(text)
 
 
-def _trial(client: "rowq.Client") -> "Trial":
+def _check_context(client: "rowq.Client") -> "CheckContext":
     import boto3
 
     import rowq
     from rowq.client.connection import destination
-    from rowq_cli.check.trial import Trial
+    from rowq_cli.check.context import CheckContext
 
     given = click.get_current_context().params
     _, stack = destination(given["endpoint_url"], given["stack"])
     if stack is None:
-        return Trial(client)
+        return CheckContext(client)
     profile, region = given["profile"], given["region"]
-    return Trial(
+    return CheckContext(
         client,
         partial(rowq.connect, stack=stack, profile=profile, region=region),
         partial(boto3.Session, profile_name=profile, region_name=region),
@@ -84,7 +86,7 @@ def _trial(client: "rowq.Client") -> "Trial":
 
 @contextmanager
 def _termination_as_interrupt() -> Iterator[None]:
-    """A pipeline that is cancelled sends SIGTERM, and its scratch queues should go as well."""
+    """Treat SIGTERM as Ctrl-C, so that a cancelled CI job still deletes its temporary queues."""
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         yield
@@ -95,9 +97,9 @@ def _termination_as_interrupt() -> Iterator[None]:
 def _show(result: "Result") -> None:
     status = click.style(f"{result.status:7}", fg=_COLOURS[result.status])
     taken = "" if result.ms is None else f"{result.ms:,} ms"
-    click.echo(f"{status}  {result.name:15}  {taken:>9}  {plain(result.detail)}")
+    click.echo(f"{status}  {result.name:15}  {taken:>9}  {escaped(result.detail)}")
     if result.cause:
-        say(f"{'':9}Likely cause: {result.cause}")
+        print_line(f"{'':9}Likely cause: {result.cause}")
 
 
 def _facts(result: "Result") -> dict[str, object]:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from rowq_cli.connection import connected, same_service
+from rowq_cli.connection import connected, connection_options
 from rowq_cli.parameters import json_option, queue_argument, yes_option
 from rowq_cli.terminal import Exit, Failure, confirm, note, report
 
@@ -68,7 +68,7 @@ def configure(
     queue, wanted = client.queue(name), QueueSettings.from_options(options)
     if not (any(wanted) or untag):
         raise click.UsageError(
-            f"Give a setting to change. `rowq show {name}{same_service()}` lists them."
+            f"Give a setting to change. `rowq show {name}{connection_options()}` lists them."
         )
     current = queue.attributes()
     wanted = wanted.with_current_policy(current)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from rowq_cli.connection import connected
-from rowq_cli.terminal import note, say
+from rowq_cli.terminal import note, print_line
 
 if TYPE_CHECKING:
     import rowq
@@ -32,7 +32,7 @@ def console(client: "rowq.Client", port: int) -> None:
     next(client.queues(), None)
     with listen("127.0.0.1", port) as listener:
         home = f"http://127.0.0.1:{listener.getsockname()[1]}{HOME}"
-        sessions = Sessions(on_ticket=lambda ticket: say(f"{home}#ticket={ticket}"))
+        sessions = Sessions(on_ticket=lambda ticket: print_line(f"{home}#ticket={ticket}"))
         note(
             "Open this link. It works once, and then another is printed. Ctrl-C stops the console."
         )

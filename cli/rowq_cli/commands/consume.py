@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     "--report-batch-item-failures",
     "reports_failures",
     is_flag=True,
-    help="Retry only the messages that the handler's answer names.",
+    help="Retry only the messages that the handler's response names.",
 )
 @click.option(
     "--filter",
@@ -56,7 +56,7 @@ def consume(
     """
     from rowq.engine import InvalidParameterValue
     from rowq.pump.settings import Settings
-    from rowq_cli.consuming import running
+    from rowq_cli.consume import runner
 
     settings = Settings(
         batch_size=batch_size,
@@ -69,9 +69,9 @@ def consume(
     queue = client.queue(name)
     try:
         settings.check(fifo=queue.is_fifo)
-    except InvalidParameterValue as refusal:
-        raise click.UsageError(str(refusal)) from None
-    running.run(queue, handler, settings)
+    except InvalidParameterValue as error:
+        raise click.UsageError(str(error)) from None
+    runner.run(queue, handler, settings)
 
 
 COMMANDS = [consume]

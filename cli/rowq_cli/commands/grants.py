@@ -6,7 +6,7 @@ import click
 
 from rowq_cli.connection import connected
 from rowq_cli.parameters import Command, json_option
-from rowq_cli.terminal import note, report, say_json, show_table
+from rowq_cli.terminal import note, print_json, report, show_table
 
 if TYPE_CHECKING:
     import rowq
@@ -33,18 +33,18 @@ def rights_options(command: Command) -> Command:
     return command
 
 
-def require_some(rights: dict[str, Queues]) -> None:
+def require_any_right(rights: dict[str, Queues]) -> None:
     if not any(rights.values()):
         raise click.UsageError("Give at least one of --send, --consume and --admin.")
 
 
-def in_words(rights: "Rights") -> str:
+def describe_rights(rights: "Rights") -> str:
     held = [f"{right} {', '.join(queues)}" for right, queues in rights._asdict().items() if queues]
     return "; ".join(held) or "no rights"
 
 
 def _report(arn: str, rights: "Rights", as_json: bool) -> None:
-    report(f"{arn}  {in_words(rights)}", as_json, arn=arn, **rights._asdict())
+    report(f"{arn}  {describe_rights(rights)}", as_json, arn=arn, **rights._asdict())
 
 
 @click.command()
@@ -54,7 +54,7 @@ def _report(arn: str, rights: "Rights", as_json: bool) -> None:
 @connected
 def grant(client: "rowq.Client", arn: str, as_json: bool, **rights: Queues) -> None:
     """Add to the rights of an IAM role or user."""
-    require_some(rights)
+    require_any_right(rights)
     granted = access_of(client).grant(arn, **rights)
     _report(granted.arn, granted.rights, as_json)
 
@@ -77,9 +77,9 @@ def grants(client: "rowq.Client", as_json: bool) -> None:
     """List the roles and users that have rights."""
     found = list(access_of(client).list_grants())
     if as_json:
-        say_json([{"arn": each.arn, **each.rights._asdict()} for each in found])
+        print_json([{"arn": each.arn, **each.rights._asdict()} for each in found])
     elif found:
-        show_table(["ARN", "RIGHTS"], [[each.arn, in_words(each.rights)] for each in found])
+        show_table(["ARN", "RIGHTS"], [[each.arn, describe_rights(each.rights)] for each in found])
     else:
         note("No role has been granted anything. `rowq grant` gives one rights.")
 

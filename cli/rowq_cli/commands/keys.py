@@ -7,13 +7,13 @@ import click
 from rowq_cli.commands.grants import (
     Queues,
     access_of,
-    in_words,
-    require_some,
+    describe_rights,
+    require_any_right,
     rights_options,
 )
 from rowq_cli.connection import connected, errors_as_exits, profile_option, region_option
 from rowq_cli.parameters import json_option, yes_option
-from rowq_cli.terminal import confirm, note, report, say_json, show_table
+from rowq_cli.terminal import confirm, note, print_json, report, show_table
 
 if TYPE_CHECKING:
     import rowq
@@ -31,7 +31,7 @@ def keys() -> None:
 @connected
 def create(client: "rowq.Client", name: str, as_json: bool, **rights: Queues) -> None:
     """Issue a key, and print it as id:secret. NAME says what it is for."""
-    require_some(rights)
+    require_any_right(rights)
     key = access_of(client).create_key(name, **rights)
     report(key.credentials, as_json, id=key.id, secret=key.secret)
     note("Keep it now: its secret cannot be shown again.")
@@ -48,11 +48,14 @@ def list_keys(client: "rowq.Client", as_json: bool) -> None:
             {"id": key_id, "name": name, "created": created.isoformat(), **rights._asdict()}
             for key_id, name, rights, created in found
         ]
-        say_json(rows)
+        print_json(rows)
     elif found:
         show_table(
             ["ID", "CREATED", "NAME", "RIGHTS"],
-            [[key.id, f"{key.created:%Y-%m-%d}", key.name, in_words(key.rights)] for key in found],
+            [
+                [key.id, f"{key.created:%Y-%m-%d}", key.name, describe_rights(key.rights)]
+                for key in found
+            ],
         )
     else:
         note("No key has been issued. `rowq keys create` issues one.")

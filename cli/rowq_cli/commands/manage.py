@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from rowq_cli.connection import connected, same_service
+from rowq_cli.connection import connected, connection_options
 from rowq_cli.parameters import json_option, queue_argument, yes_option
-from rowq_cli.terminal import confirm, counted, note, report
+from rowq_cli.terminal import confirm, note, pluralise, report
 
 if TYPE_CHECKING:
     import rowq
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 def pause(client: "rowq.Client", name: str, as_json: bool) -> None:
     """Stop a queue's deliveries. It goes on accepting messages."""
     client.queue(name).pause()
-    undo = f"rowq resume {name}{same_service()}"
+    undo = f"rowq resume {name}{connection_options()}"
     report(f"Paused {name}, until `{undo}`.", as_json, name=name, paused=True)
 
 
@@ -42,9 +42,9 @@ def purge(client: "rowq.Client", name: str, yes: bool, as_json: bool) -> None:
     """Delete every message of a queue."""
     queue = client.queue(name)
     held = sum(queue.counts())
-    confirm(f"Delete the {counted(held)} of {name} for good?", yes)
+    confirm(f"Delete the {pluralise(held)} of {name} for good?", yes)
     queue.purge()
-    report(f"Purged {name} of {counted(held)}.", as_json, name=name, messages=held)
+    report(f"Purged {name} of {pluralise(held)}.", as_json, name=name, messages=held)
 
 
 @click.command()
@@ -58,7 +58,7 @@ def delete(client: "rowq.Client", name: str, yes: bool, as_json: bool) -> None:
     held = sum(queue.counts())
     if sources := ", ".join(source.name for source in queue.sources()):
         note(f"{name} is the dead-letter queue of {sources}.")
-    confirm(f"Delete {name} and its {counted(held)} for good?", yes)
+    confirm(f"Delete {name} and its {pluralise(held)} for good?", yes)
     queue.delete()
     report(f"Deleted {name}.", as_json, name=name, messages=held)
 

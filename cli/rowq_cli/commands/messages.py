@@ -11,7 +11,7 @@ from rowq_cli.parameters import (
     queue_argument,
     yes_option,
 )
-from rowq_cli.terminal import confirm, counted, note, report
+from rowq_cli.terminal import confirm, note, pluralise, report
 from rowq_cli.times import DURATION, format_duration
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ def receive(
             break
         for message in batch:
             message_view.show(message, as_json, whole=True)
-        # Only a payload's pointer was printed, and a delete would put the payload out of reach.
+        # A large payload was not printed, so deleting its message would lose it.
         kept = {each.id for each in batch if not delete or each.payload_size is not None}
         _delete(queue, [message for message in batch if message.id not in kept])
         held |= kept
@@ -63,15 +63,13 @@ def receive(
             f"Nothing was available in {name}" + f" for {format_duration(wait)}" * bool(wait) + "."
         )
     elif delete and held:
-        note(
-            f"Kept {counted(len(held), 'message')} with a large payload. `rowq export` saves those."
-        )
+        note(f"Kept {pluralise(len(held))} with a large payload. `rowq export` saves those.")
     elif not delete and not as_json:
         note("What is not deleted (--delete) is delivered again when its lease ends.")
 
 
 def _delete(queue: "rowq.Queue", messages: list["rowq.Message"]) -> None:
-    """Printing to a slow pipe can outlast a lease, and the message is then another receiver's."""
+    """Delete only messages still leased to us: printing to a slow pipe can outlast a lease."""
     import rowq
 
     try:
@@ -80,7 +78,7 @@ def _delete(queue: "rowq.Queue", messages: list["rowq.Message"]) -> None:
         for _, message, cause in error.failures:
             lost = isinstance(cause, rowq.LeaseLost)
             note(f"{message.id}: {'Its lease ended, so it was kept.' if lost else cause}")
-        raise as_exit(error, f"Could not delete {counted(len(error.failures))}.") from None
+        raise as_exit(error, f"Could not delete {pluralise(len(error.failures))}.") from None
 
 
 @click.command()
@@ -96,18 +94,18 @@ def cancel(
     import rowq
 
     queue, wanted = client.queue(name), list(dict.fromkeys(ids))
-    confirm(f"Remove {counted(len(wanted))} from {name} for good?", yes)
-    refusals = []
+    confirm(f"Remove {pluralise(len(wanted))} from {name} for good?", yes)
+    errors = []
     for message_id in wanted:
         try:
             queue.cancel(message_id)
-        except (rowq.MessageNotFound, rowq.MessageInFlight, rowq.InvalidRequest) as refusal:
-            note(f"{message_id}: {refusal}")
-            refusals.append(refusal)
+        except (rowq.MessageNotFound, rowq.MessageInFlight, rowq.InvalidRequest) as error:
+            note(f"{message_id}: {error}")
+            errors.append(error)
         else:
             report(f"Cancelled {message_id}.", as_json, cancelled=message_id)
-    if refusals:
-        raise as_exit(refusals[0], f"{len(refusals):,} of {len(wanted):,} could not be cancelled.")
+    if errors:
+        raise as_exit(errors[0], f"{len(errors):,} of {len(wanted):,} could not be cancelled.")
 
 
 COMMANDS = [receive, cancel]

@@ -7,7 +7,7 @@ import click
 
 from rowq_cli.connection import as_exit, connected
 from rowq_cli.parameters import json_option
-from rowq_cli.terminal import Exit, Failure, counted, note, progress, say_json, show_table
+from rowq_cli.terminal import Exit, Failure, note, pluralise, print_json, progress, show_table
 
 if TYPE_CHECKING:
     import rowq
@@ -48,8 +48,8 @@ def migrate(
     along with its source, but its messages move only if it is named too.
     """
     import rowq
-    from rowq_cli.transfer import copying
-    from rowq_cli.transfer.sqs import SqsTransport
+    from rowq_cli.transfer import copy_queues
+    from rowq_cli.transfer.sqs_transport import SqsTransport
 
     url, named = from_url or back_to, list(dict.fromkeys(names))
     if not url or (from_url and back_to):
@@ -58,12 +58,12 @@ def migrate(
         raise click.UsageError("--settings-only goes with neither --follow nor --back-to.")
     with rowq.Client(SqsTransport(url, profile=sqs_profile, region=sqs_region)) as other:
         source, target = (client, other) if back_to else (other, client)
-        involved = named if back_to else copying.copy_queues(source, target, named)
+        involved = named if back_to else copy_queues.create_missing(source, target, named)
         pairs = [(source.queue(name), target.queue(name)) for name in named]
         moved = {} if settings_only else _move(pairs, parallel=parallel, follow=follow)
         left = {name: source.queue(name).counts() for name in involved}
     if as_json:
-        say_json(
+        print_json(
             [
                 {"name": name, "moved": moved.get(name, 0), "left": counts._asdict()}
                 for name, counts in left.items()
@@ -76,7 +76,7 @@ def migrate(
         )
     if remaining := sum(sum(left[name]) for name in moved):
         raise Failure(
-            f"The source still counts {counted(remaining)}. Run this again, or with --follow.",
+            f"The source still counts {pluralise(remaining)}. Run this again, or with --follow.",
             Exit.UNFINISHED,
         )
 
@@ -86,20 +86,20 @@ def _move(
 ) -> dict[str, int]:
     import rowq
     from rowq.client.signals import on_signal
-    from rowq_cli.transfer import copying, moving
+    from rowq_cli.transfer import copy_queues, move_messages
 
     for source, target in pairs:
-        copying.require_distinct(source, target)
-    movers = [moving.Mover(source, target) for source, target in pairs]
+        copy_queues.require_distinct(source, target)
+    movers = [move_messages.Mover(source, target) for source, target in pairs]
     total = None if follow else sum(source.counts().available for source, _ in pairs)
     if follow:
         note("Moving messages as they arrive. Ctrl-C finishes those under way and reports.")
     stop = threading.Event()
     try:
-        with on_signal(stop.set), progress("Moving", total) as reached:
-            moving.run(movers, stop, reached, parallel=parallel, follow=follow)
+        with on_signal(stop.set), progress("Moving", total) as on_progress:
+            move_messages.run(movers, stop, on_progress, parallel=parallel, follow=follow)
     except rowq.RowqError as error:
-        moved = counted(sum(mover.moved for mover in movers))
+        moved = pluralise(sum(mover.moved for mover in movers))
         raise as_exit(error, f"{error} Moved {moved}. The rest are at the source.") from None
     return {mover.source.name: mover.moved for mover in movers}
 

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from rowq_cli.connection import connected, same_service
+from rowq_cli.connection import connected, connection_options
 from rowq_cli.filters import filter_options, pattern_of
 from rowq_cli.parameters import Pairs, json_option, queue_argument, state_option
-from rowq_cli.terminal import Cell, counted, note, say_json, show_table
+from rowq_cli.terminal import Cell, note, pluralise, print_json, show_table
 
 if TYPE_CHECKING:
     import rowq
@@ -71,7 +71,7 @@ def peek(
             message_view.show(queue.get(message_id), as_json, whole=True)
         return
     limit = None if everything else limit or (SUMMARISED if summary else SHOWN)
-    # One more than is shown, to learn whether there are more.
+    # One extra message is requested, to learn whether there are more.
     page_size = min(MAX_PEEKED, limit + 1) if limit else MAX_PEEKED
     found = queue.peek(state=state, filter=chosen, page_size=page_size)
     first = islice(found, limit)
@@ -86,7 +86,7 @@ def peek(
 
 
 def _list(messages: Iterable["rowq.Peeked"], as_json: bool, *, whole: bool) -> tuple[int, bool]:
-    """Returns how many there were, and whether any was a dead letter. So does the next."""
+    """Print the messages. Return their number, and whether any was a dead letter."""
     from rowq_cli import message_view
 
     seen, dead = 0, False
@@ -109,11 +109,11 @@ def _summarise(messages: Iterable["rowq.Peeked"], as_json: bool) -> tuple[int, b
             for place, (value, count) in enumerate(islice(field.commonest.items(), COMMONEST)):
                 yield row("" if place else name, value, count)
             if (others := field.others(COMMONEST)).values:
-                yield row("", (counted(others.values, "other value"), "dim"), others.messages)
+                yield row("", (pluralise(others.values, "other value"), "dim"), others.messages)
 
     if as_json:
         others = {name: field.others() for name, field in fields.items()}
-        say_json(
+        print_json(
             {
                 "messages": seen,
                 "fields": {name: field.commonest for name, field in fields.items()},
@@ -128,7 +128,7 @@ def _summarise(messages: Iterable["rowq.Peeked"], as_json: bool) -> tuple[int, b
 def _suggest_redrive(name: str, where: Pairs, pattern: str | None) -> None:
     options = [word for pair in where for word in ("--where", "=".join(pair))]
     options += ["--filter", pattern] if pattern else []
-    command = shlex.join(["rowq", "redrive", name, *options]) + same_service()
+    command = shlex.join(["rowq", "redrive", name, *options]) + connection_options()
     if options:
         note(f"To send those that match back: {command}")
     else:

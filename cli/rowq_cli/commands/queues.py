@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 import click
 
 from rowq_cli import terminal
-from rowq_cli.connection import connected, same_service
+from rowq_cli.connection import connected, connection_options
 from rowq_cli.parameters import QUEUE, json_option, queue_argument
-from rowq_cli.terminal import Cell, counted, note, say_json, show_table
+from rowq_cli.terminal import Cell, note, pluralise, print_json, show_table
 from rowq_cli.times import DURATION, format_duration
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ def queues(client: "rowq.Client", prefix: str, as_json: bool) -> None:
 
     found = overview.listing(client, prefix)
     if as_json:
-        say_json([summary._asdict() for summary in found])
+        print_json([summary._asdict() for summary in found])
     elif not found:
         note(f"There is no queue{f' {prefix}*' * bool(prefix)}. `rowq create QUEUE` makes one.")
     else:
@@ -41,13 +41,13 @@ def queues(client: "rowq.Client", prefix: str, as_json: bool) -> None:
         targets = overview.sources_by_target(found)
         failing = [each for each in found if each.available and each.name in targets]
         for name, available, *_ in failing[:MAX_HINTS]:
-            note(f"{counted(available, 'dead letter')}: rowq peek {name}{same_service()}")
+            note(f"{pluralise(available, 'dead letter')}: rowq peek {name}{connection_options()}")
 
 
 @click.command()
 @prefix_argument
-@click.option("--every", type=DURATION, default="2s", show_default=True, help="Between looks.")
-@click.option("--times", type=click.IntRange(1), metavar="N", help="Stop after this many looks.")
+@click.option("--every", type=DURATION, default="2s", show_default=True, help="Between updates.")
+@click.option("--times", type=click.IntRange(1), metavar="N", help="Stop after N updates.")
 @json_option
 @connected
 def watch(client: "rowq.Client", prefix: str, every: int, times: int | None, as_json: bool) -> None:
@@ -59,18 +59,18 @@ def watch(client: "rowq.Client", prefix: str, every: int, times: int | None, as_
 
     screen = terminal.console()
     before: dict[str, int] = {}
-    looked_s = time.monotonic()
+    updated_s = time.monotonic()
     with suppress(KeyboardInterrupt), Live(console=screen, auto_refresh=False) as live:
-        for look in islice(count(), times):
-            time.sleep(max(1, every) if look else 0)
+        for update in islice(count(), times):
+            time.sleep(max(1, every) if update else 0)
             try:
                 found = list(overview.summaries(client.queues(prefix)))
             except rowq.Unavailable as error:
-                if not look:
+                if not update:
                     raise
                 note(str(error))
                 continue
-            elapsed_s, looked_s = time.monotonic() - looked_s, time.monotonic()
+            elapsed_s, updated_s = time.monotonic() - updated_s, time.monotonic()
             headings = [*overview.HEADINGS[:-1], ">CHANGE", f"at {datetime.now():%H:%M:%S}"]
             rows = [
                 [*row[:-1], _change(summary, before, elapsed_s), row[-1]]
@@ -79,7 +79,7 @@ def watch(client: "rowq.Client", prefix: str, every: int, times: int | None, as_
             before = {summary.name: summary.available for summary in found}
             if as_json:
                 now = datetime.now(UTC).isoformat(timespec="seconds")
-                say_json({"at": now, "queues": [summary._asdict() for summary in found]})
+                print_json({"at": now, "queues": [summary._asdict() for summary in found]})
             elif screen.is_terminal:
                 live.update(terminal.table(headings, rows), refresh=True)
             else:
@@ -105,14 +105,14 @@ def show(client: "rowq.Client", name: str, as_json: bool) -> None:
     summary, attributes = overview.summary_of(queue), queue.attributes()
     url, tags = queue.url(), queue.tags()
     if as_json:
-        say_json(summary._asdict() | {"url": url, "attributes": attributes, "tags": tags})
+        print_json(summary._asdict() | {"url": url, "attributes": attributes, "tags": tags})
         return
     facts = {
         "url": url,
         "messages": f"{summary.available:,} available, {summary.in_flight:,} in flight, "
         f"{summary.delayed:,} delayed",
         "oldest": format_duration(summary.oldest_age_seconds) if summary.oldest_age_seconds else "",
-        "paused": f"yes, until `rowq resume {name}{same_service()}`" * summary.paused,
+        "paused": f"yes, until `rowq resume {name}{connection_options()}`" * summary.paused,
     }
     if policy := redrive_policy_in(attributes):
         facts |= {DEAD_LETTER_QUEUE: policy.target, MAX_RECEIVES_OPTION: str(policy.max_receives)}

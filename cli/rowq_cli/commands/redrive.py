@@ -4,10 +4,19 @@ from typing import TYPE_CHECKING
 
 import click
 
-from rowq_cli.connection import connected, same_service
+from rowq_cli.connection import connected, connection_options
 from rowq_cli.filters import filter_options, pattern_of
 from rowq_cli.parameters import QUEUE, Pairs, json_option, queue_argument
-from rowq_cli.terminal import Exit, Failure, counted, note, progress, say, say_json, show_table
+from rowq_cli.terminal import (
+    Exit,
+    Failure,
+    note,
+    pluralise,
+    print_json,
+    print_line,
+    progress,
+    show_table,
+)
 from rowq_cli.times import from_now
 
 if TYPE_CHECKING:
@@ -44,8 +53,6 @@ def redrive(
 
     QUEUE is the dead-letter queue. What is not chosen is left untouched.
     """
-    from rowq_cli.redrive_outcome import failure_of
-
     queue, chosen = client.queue(name), pattern_of(pattern, where)
     if status + stop + any([ids, chosen is not None, to, rate, dry_run]) > 1:
         raise click.UsageError("--status and --stop each go alone.")
@@ -53,24 +60,35 @@ def redrive(
         _list(queue, as_json)
         return
     if stop:
-        task = _under_way(queue).cancel()
+        task = _in_progress(queue).cancel()
     else:
         _require_dead_letter_queue(queue)
         task = queue.redrive(
             to=to, per_second=rate, ids=ids or None, filter=chosen, dry_run=dry_run
         )
     if not no_wait:
-        task = _followed(task, None if chosen else task.to_move)
+        task = _wait_with_progress(task, None if chosen else task.to_move)
     if as_json:
-        say_json(_facts(task))
+        print_json(_facts(task))
     else:
-        say(_in_words(task))
+        print_line(_describe(task))
     if task.failure:
-        raise Failure(f"The redrive failed. {failure_of(task, option='--to')}")
+        _report_failure(task)
     if task.status == "CANCELLED" and not stop:
         raise Failure("The redrive was stopped.", Exit.UNFINISHED)
     if task.done and chosen is None and (missing := len(set(ids)) - task.selected) > 0:
         raise Failure(f"{missing:,} of the ids named nothing available in {name}.", Exit.NOT_FOUND)
+
+
+def _report_failure(task: "rowq.MoveTask") -> None:
+    from rowq_cli.redrive_failure import describe_failure, only_left_messages
+
+    text = f"{describe_failure(task, option='--to')}"
+    if task.left:
+        text += f" `rowq peek {task.source.name} --all{connection_options()}` lists the ids."
+    if not (task.dry_run and only_left_messages(task)):
+        raise Failure(f"The {'dry run' if task.dry_run else 'redrive'} failed. {text}")
+    note(text)
 
 
 def _require_dead_letter_queue(queue: "rowq.Queue") -> None:
@@ -82,33 +100,33 @@ def _require_dead_letter_queue(queue: "rowq.Queue") -> None:
         raise Failure(f"{queue.name} is not a dead-letter queue. {advice}")
 
 
-def _under_way(queue: "rowq.Queue") -> "rowq.MoveTask":
+def _in_progress(queue: "rowq.Queue") -> "rowq.MoveTask":
     for task in queue.moves():
         if task.handle:
             return task
     raise Failure(f"No redrive out of {queue.name} is under way.", Exit.NOT_FOUND)
 
 
-def _followed(task: "rowq.MoveTask", total: int | None) -> "rowq.MoveTask":
+def _wait_with_progress(task: "rowq.MoveTask", total: int | None) -> "rowq.MoveTask":
     try:
-        with progress("Counting" if task.dry_run else "Redriving", total) as reached:
-            return task.wait(on_progress=lambda seen: reached(seen.selected))
+        with progress("Counting" if task.dry_run else "Redriving", total) as on_progress:
+            return task.wait(on_progress=lambda seen: on_progress(seen.selected))
     except KeyboardInterrupt:
-        stop = f"rowq redrive {task.source.name} --stop{same_service()}"
+        stop = f"rowq redrive {task.source.name} --stop{connection_options()}"
         note(f"The redrive goes on. `{stop}` stops it.")
         raise
 
 
-def _in_words(task: "rowq.MoveTask") -> str:
+def _describe(task: "rowq.MoveTask") -> str:
     name = task.source.name
     if not task.done:
-        status = f"rowq redrive {name} --status{same_service()}"
+        status = f"rowq redrive {name} --status{connection_options()}"
         doing = "stopping" if task.status == "CANCELLING" else "under way"
         return f"The redrive is {doing}. `{status}` shows how far it is."
     where_to = f"to {task.destination}" if task.destination else "back"
     did = "Would move" if task.dry_run else "Moved"
     held = sum(task.source.counts())
-    return f"{did} {counted(task.selected)} {where_to}. {name} holds {held:,}."
+    return f"{did} {pluralise(task.selected)} {where_to}. {name} holds {held:,}."
 
 
 def _facts(task: "rowq.MoveTask") -> dict[str, object]:
@@ -122,11 +140,11 @@ def _facts(task: "rowq.MoveTask") -> dict[str, object]:
 
 
 def _list(queue: "rowq.Queue", as_json: bool) -> None:
-    from rowq_cli.redrive_outcome import failure_of
+    from rowq_cli.redrive_failure import describe_failure
 
     tasks = queue.moves()
     if as_json:
-        say_json([_facts(task) for task in tasks])
+        print_json([_facts(task) for task in tasks])
     elif not tasks:
         note(f"There has been no redrive out of {queue.name}.")
     else:
@@ -137,7 +155,7 @@ def _list(queue: "rowq.Queue", as_json: bool) -> None:
                 f"{task.selected:,}",
                 f"{task.to_move:,}",
                 task.destination or "back",
-                failure_of(task) or "",
+                describe_failure(task) or "",
             ]
             for task in tasks
         ]

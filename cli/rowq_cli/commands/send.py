@@ -17,7 +17,7 @@ from rowq_cli.parameters import (
     parallel_option,
     queue_argument,
 )
-from rowq_cli.terminal import Failure, counted, is_interactive, note, report
+from rowq_cli.terminal import Failure, is_interactive, note, pluralise, report
 from rowq_cli.times import DURATION, MOMENT
 
 if TYPE_CHECKING:
@@ -60,7 +60,7 @@ def send(
     """Send BODY, or standard input, or each line of a file."""
     import rowq
     from rowq.client.messages import SendOptions
-    from rowq_cli.transfer import loading, records
+    from rowq_cli.transfer import load_file, records
 
     queue = client.queue(name)
     if sum(source is not None for source in (body, file, payload)) > 1:
@@ -78,30 +78,30 @@ def send(
     )
     if file:
         like = rowq.Outgoing("", **options)
-        total = loading.load(
+        total = load_file.load(
             queue,
             file,
             lambda lines: ((n, replace(like, body=text)) for n, text in records.bodies(lines)),
             from_line=from_line,
             parallel=parallel,
         )
-        report(f"Sent {counted(total)} to {name}.", as_json, name=name, messages=total)
+        report(f"Sent {pluralise(total)} to {name}.", as_json, name=name, messages=total)
         return
-    own_id = _own_id(queue) if deduplication_id is None else None
-    options["deduplication_id"] = own_id or deduplication_id
+    generated_id = _generated_deduplication_id(queue) if deduplication_id is None else None
+    options["deduplication_id"] = generated_id or deduplication_id
     if payload:
         sent = queue.send_payload(payload, **options)
     else:
         sent = queue.send(_standard_input() if body in (None, "-") else body or "", **options)
-    # Only this command's own retry can repeat an id that it made up, and then the message arrived.
-    duplicate = sent.duplicate and own_id is None
+    # A generated id repeats only if this command retried, and then the message did arrive.
+    duplicate = sent.duplicate and generated_id is None
     if duplicate:
         note(f"Not sent: {name} dropped it as a duplicate of the message {sent.id}.")
     report(sent.id, as_json, **sent._asdict() | {"duplicate": duplicate})
 
 
-def _own_id(queue: "rowq.Queue") -> str | None:
-    """A FIFO queue needs a deduplication id, unless it goes by the body."""
+def _generated_deduplication_id(queue: "rowq.Queue") -> str | None:
+    """Generate a deduplication id if the queue is FIFO and does not deduplicate by content."""
     if not queue.is_fifo or "true" in queue.attributes("ContentBasedDeduplication").values():
         return None
     return uuid.uuid4().hex

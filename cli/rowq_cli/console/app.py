@@ -16,7 +16,7 @@ from rowq_server.http import Incoming
 
 HOME = "/console/"
 API = f"{HOME}api/"
-# As many as a browser makes to one host.
+# A browser makes at most this many concurrent requests to one host.
 CALLS_AT_ONCE = 6
 
 _TYPES = {
@@ -34,7 +34,7 @@ class Console:
     def __init__(self, client: rowq.Client, sessions: Sessions | None) -> None:
         self._client = client
         self._sessions = sessions
-        # Not the loop's own: a local server needs those to answer the calls that these wait for.
+        # The local server needs the loop's default executor to serve these threads' requests.
         self._threads = ThreadPoolExecutor(CALLS_AT_ONCE)
         self._files = {
             HOME + file.name.removesuffix("index.html"): (_TYPES[file.suffix], file.read_bytes())
@@ -43,14 +43,14 @@ class Console:
         }
 
     async def __call__(self, incoming: Incoming) -> Response:
-        response = await self._answer(incoming)
+        response = await self._route(incoming)
         response.headers |= guard.HEADERS
         return response
 
-    async def _answer(self, incoming: Incoming) -> Response:
+    async def _route(self, incoming: Incoming) -> Response:
         request = incoming.request
         if not guard.is_for_loopback(request.headers):
-            return _refusal(403, "Forbidden", "The console answers only to localhost.")
+            return _error_response(403, "Forbidden", "The console answers only to localhost.")
         if request.method == "POST" and request.path.startswith(API):
             return await self._call(incoming)
         if request.method == "GET" and request.path in self._files:
@@ -58,41 +58,41 @@ class Console:
             return Response(200, {"content-type": f"{kind}; charset=utf-8"}, content)
         if request.method == "GET" and request.path in ("/", HOME.rstrip("/")):
             return Response(302, {"location": HOME}, b"")
-        return _refusal(404, "NotFound", "The console has no such page.")
+        return _error_response(404, "NotFound", "The console has no such page.")
 
     async def _call(self, incoming: Incoming) -> Response:
         request = incoming.request
         if not guard.is_from_own_page(request.headers):
-            return _refusal(403, "Forbidden", "Only the console's own page may call it.")
+            return _error_response(403, "Forbidden", "Only the console's own page may call it.")
         name, secret = request.path.removeprefix(API), request.headers[guard.SESSION_HEADER]
         if self._sessions is not None:
             if name == "SignIn" and (session := self._sessions.redeem(secret)):
                 return _json(200, {"session": session})
             if name == "SignIn" or secret not in self._sessions:
-                return _refusal(
+                return _error_response(
                     401, "SignedOut", "Open the latest link that `rowq console` printed."
                 )
         if name not in CALLS:
-            return _refusal(404, "NotFound", "The console has no such call.")
+            return _error_response(404, "NotFound", "The console has no such call.")
         if failure := await incoming.read_body():
-            return _refusal(failure.status, "InvalidRequest", failure.message)
+            return _error_response(failure.status, "InvalidRequest", failure.message)
         return await asyncio.wrap_future(self._threads.submit(self._run, name, request.body))
 
     def _run(self, name: str, body: bytes) -> Response:
         try:
             call = msgspec.json.decode(body, type=CALLS[name])
         except (msgspec.DecodeError, UnicodeError) as error:
-            return _refusal(400, "InvalidRequest", f"The request cannot be read: {error}.")
+            return _error_response(400, "InvalidRequest", f"The request cannot be read: {error}.")
         try:
             return _json(200, call.run(self._client))
         except rowq.RowqError as error:
             kind = type(error).__name__
-            return _refusal(_STATUSES.get(kind, 400), kind, str(error))
+            return _error_response(_STATUSES.get(kind, 400), kind, str(error))
 
 
 def _json(status: int, value: object) -> Response:
     return Response(status, {"content-type": "application/json"}, json.dumps(value).encode())
 
 
-def _refusal(status: int, kind: str, text: str) -> Response:
+def _error_response(status: int, kind: str, text: str) -> Response:
     return _json(status, {"kind": kind, "text": text})

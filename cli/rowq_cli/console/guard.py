@@ -1,4 +1,4 @@
-"""Who may use the console: its own page, on this machine, and no one else's."""
+"""The console's protections: only its own page, opened on this machine, may call it."""
 
 import secrets
 from collections.abc import Callable, Mapping
@@ -6,13 +6,13 @@ from hashlib import sha256
 
 from rowq.access.loopback import is_loopback_host_header
 
-# A page of another origin cannot send it without a preflight, which is never granted.
+# Another origin's page needs a CORS preflight to send this header, and none is ever granted.
 SESSION_HEADER = "x-rowq-console"
 
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
-    # With these two the browser itself refuses to turn a string into markup.
+    # These two directives make the browser reject any conversion of a string to markup.
     "require-trusted-types-for 'script'; trusted-types 'none'"
 )
 HEADERS = {
@@ -26,7 +26,7 @@ HEADERS = {
 
 
 def is_for_loopback(headers: Mapping[str, str]) -> bool:
-    """A site that has pointed its own name at 127.0.0.1 is given away by its Host header."""
+    """Defend against DNS rebinding: a site that resolves to 127.0.0.1 still sends its own Host."""
     return is_loopback_host_header(headers.get("host", ""))
 
 
@@ -37,8 +37,9 @@ def is_from_own_page(headers: Mapping[str, str]) -> bool:
 class Sessions:
     """Keeps out the machine's other users, who can reach loopback too.
 
-    A ticket travels in a link, and so may be seen in a list of processes or a browser's history:
-    it is good once. A session is no cookie, which a server on any other port would be sent.
+    A ticket is part of a link, so it can show up in a process list or a browser's history. It
+    therefore works only once. The session is not a cookie, because browsers would send a cookie to
+    servers on every other port too.
     """
 
     def __init__(self, on_ticket: Callable[[str], object]) -> None:
@@ -64,5 +65,5 @@ class Sessions:
 
 
 def _digest(secret: str) -> bytes:
-    """The time that it takes to compare digests says nothing of the secrets."""
+    """Digests are compared instead of secrets, so that timing reveals nothing."""
     return sha256(secret.encode()).digest()

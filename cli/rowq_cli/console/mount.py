@@ -1,4 +1,4 @@
-"""/console on the local server. Nothing else of the console loads until it is first asked for."""
+"""Serves /console on the local server. The console is imported on the first request."""
 
 import asyncio
 from typing import TYPE_CHECKING
@@ -16,7 +16,7 @@ _NEEDS_KEY = (
 
 
 class Mount:
-    """It calls the server as any client would, so it can do no more than one that has no key."""
+    """The console calls the server as a client without a key, and has only those rights."""
 
     def __init__(self, endpoint: str, *, has_key: bool) -> None:
         self._endpoint = endpoint
@@ -26,7 +26,7 @@ class Mount:
     async def __call__(self, incoming: Incoming) -> Response:
         if self._has_key:
             return Response(403, {"content-type": "text/plain"}, _NEEDS_KEY)
-        # Loading boto3 takes a while, and the queues are served meanwhile.
+        # Importing boto3 is slow, so it runs in a thread while the server keeps serving queues.
         self._console = self._console or asyncio.ensure_future(asyncio.to_thread(self._load))
         console = await self._console
         return await console(incoming)

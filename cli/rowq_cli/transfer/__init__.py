@@ -1,1 +1,1 @@
-"""Moving messages in and out: through files, and between services."""
+"""Export, import and migration: transferring messages through files and between services."""

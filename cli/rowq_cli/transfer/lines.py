@@ -11,7 +11,7 @@ from typing import IO, Any, NamedTuple, NoReturn
 
 # Room for the largest message with every character escaped.
 MAX_LINE_CHARACTERS = 8 * 2**20
-# By the first line of a document that is spread over many.
+# The key is the first line of a JSON document that spans several lines.
 _ADVICE = {
     "[": "`jq -c '.[]'` puts each element of an array on a line.",
     "{": "`jq -c .` puts each object on a line.",
@@ -39,10 +39,10 @@ class Line(NamedTuple):
 
 
 class Lines:
-    """Those that are not blank. Each iteration starts from the first."""
+    """The file's non-blank lines. Each iteration starts again from the first."""
 
     def __init__(self, file: IO[bytes]) -> None:
-        # What is not UTF-8 is kept as surrogates, so that it can be reported by its line.
+        # Invalid UTF-8 is kept as surrogates, so that the error can name its line.
         self._text = io.TextIOWrapper(file, encoding="utf-8-sig", errors="surrogateescape")
         self._start = self._text.tell()
 
@@ -71,8 +71,8 @@ def lines_of(file: IO[bytes]) -> Iterator[Lines]:
         yield Lines(file)
 
 
-def _refuse_constant(name: str) -> NoReturn:
+def _reject_constant(name: str) -> NoReturn:
     raise ValueError(f"JSON has no {name}")
 
 
-_DECODER = json.JSONDecoder(parse_constant=_refuse_constant)
+_DECODER = json.JSONDecoder(parse_constant=_reject_constant)

@@ -1,6 +1,6 @@
-"""An export's large payloads, in a folder beside it, each under its checksum.
+"""An export's large payloads, stored in a folder beside it and named by their checksums.
 
-A pointer to one is good only for its own message, so an import uploads the bytes again.
+A payload pointer is valid only for its own message, so an import uploads the bytes again.
 """
 
 import hashlib
@@ -14,7 +14,7 @@ def folder_of(export: Path | None) -> Path | None:
 
 
 def path_of(body: str, folder: Path | None) -> Path | None:
-    """None unless rowq holds the payload. Raises ValueError if there is nowhere to keep it."""
+    """Return None if the body is not a rowq payload. Raise ValueError if there is no folder."""
     if (payload := Payload.in_body(body)) is None:
         return None
     if folder is None:

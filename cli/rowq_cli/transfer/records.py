@@ -28,7 +28,7 @@ class Record(msgspec.Struct, forbid_unknown_fields=True):
     group_id: str | None = None
     state: Literal["available", "delayed", "in_flight", "backing_off"] | None = None
     due_at: Annotated[datetime, msgspec.Meta(tz=True)] | None = None
-    # The rest says what the message was in its old queue. A new one gets its own.
+    # An import ignores the remaining fields, which describe the message in its old queue.
     id: str | None = None
     deduplication_id: str | None = None
     sequence_number: str | None = None
@@ -39,9 +39,9 @@ class Record(msgspec.Struct, forbid_unknown_fields=True):
 
     def outgoing(self) -> rowq.Outgoing:
         attributes = {name: _read(name, value) for name, value in self.attributes.items()}
-        # A FIFO message waits only by its queue's delay. A lease or a backoff is no schedule.
+        # Only a standard queue's delay is restored. Leases, backoffs and FIFO delays are not.
         scheduled = self.state in (None, "delayed") and self.sequence_number is None
-        # 0 overrides the queue's delay, which an exported message has already been through.
+        # 0 overrides the queue's delay, which an exported message has already waited for.
         delay = self.due_at if scheduled else 0
         return rowq.Outgoing(self.body, attributes=attributes, delay=delay, group_id=self.group_id)
 
@@ -74,7 +74,7 @@ def of(message: rowq.Peeked | rowq.Message) -> dict[str, Any]:
 
 
 def messages(lines: Iterable[Line]) -> Iterator[tuple[int, rowq.Outgoing]]:
-    """Records need no header, but one that has been begun needs its trailer."""
+    """Parse an export. The header is optional, but a file with a header needs its trailer."""
     begun_at = None
     for line in lines:
         found = line.json()
@@ -97,7 +97,7 @@ def messages(lines: Iterable[Line]) -> Iterator[tuple[int, rowq.Outgoing]]:
 
 
 def bodies(lines: Iterable[Line]) -> Iterator[tuple[int, str]]:
-    """Each line as it was written, once it is known to be JSON."""
+    """Check that each line is JSON, and yield it unchanged."""
     for line in lines:
         if isinstance(found := line.json(), dict) and HEADER in found:
             raise BadFile(line.number, "This is an export. Use `rowq import`.")

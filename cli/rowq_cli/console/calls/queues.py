@@ -10,7 +10,7 @@ import rowq
 from rowq_cli import overview
 from rowq_cli.console.calls.call import Call, QueueCall
 
-# More than fit on a screen.
+# This is more queues than fit on a screen.
 MAX_COUNTED = 100
 
 
@@ -20,7 +20,7 @@ class Service(Call):
 
 
 class Queues(Call):
-    """Only names, a thousand of which take one read."""
+    """Return only the names, because one read lists a thousand of them."""
 
     def run(self, client: rowq.Client) -> object:
         return [queue.name for queue in client.queues()]
@@ -28,7 +28,7 @@ class Queues(Call):
 
 class Count(Call):
     queues: Annotated[list[str], Meta(max_length=MAX_COUNTED)]
-    # Those among them of which the page also wants to know whose dead letters they hold.
+    # For these queues, also list the queues that use them as their dead-letter queue.
     with_sources: frozenset[str] = frozenset()
 
     def run(self, client: rowq.Client) -> object:

@@ -1,4 +1,4 @@
-// What is known of each queue: its latest counts, and its depth while this tab has watched it.
+// Each queue's latest counts, and the history of its depth since this tab was opened.
 
 import { call } from "./api.js";
 import { h } from "./dom.js";
@@ -6,7 +6,7 @@ import { duration } from "./format.js";
 
 const MAX_COUNTED = 100;
 const HISTORY_MS = 15 * 60_000;
-// Which queues dead-letter to which seldom changes, and takes a call of its own to learn.
+// A queue's dead-letter sources rarely change and need an extra call, so they are cached.
 const SOURCES_FOR_MS = 60_000;
 
 export const known = new Map();

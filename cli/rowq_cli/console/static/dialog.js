@@ -30,6 +30,6 @@ export function openDialog({ title, content, verb, destroys = false, act }) {
 
   document.body.append(dialog);
   dialog.showModal();
-  // A stray Enter destroys nothing.
+  // An accidental Enter must not confirm a destructive action.
   (form.querySelector("[autofocus]") ?? (act && !destroys ? confirm : back)).focus();
 }

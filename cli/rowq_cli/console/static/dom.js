@@ -34,7 +34,7 @@ export function input(attributes) {
   return h("input", { autocomplete: "off", spellcheck: "false", ...attributes });
 }
 
-/** From `[label, value]` pairs, less those that have no value. */
+/** Build a list from `[label, value]` pairs, skipping those that have no value. */
 export function facts(pairs) {
   const known = pairs.filter(([, value]) => isPresent(value));
   return h(

@@ -11,7 +11,7 @@ export function counted(count, thing) {
   return `${number(count)} ${thing}${count === 1 ? "" : "s"}`;
 }
 
-/** In its two largest units, such as "3d 4h". */
+/** Format a duration in its two largest units, such as "3d 4h". */
 export function duration(seconds) {
   let left = Math.max(0, Math.floor(seconds));
   const parts = [];

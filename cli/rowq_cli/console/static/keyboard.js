@@ -1,4 +1,4 @@
-// Keys. An element offers one with `data-key`, and those with `data-row` form the page's list.
+// Keyboard shortcuts. `data-key` gives an element a shortcut, and `data-row` marks a list's rows.
 
 import { openDialog } from "./dialog.js";
 import { facts, h } from "./dom.js";

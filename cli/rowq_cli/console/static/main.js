@@ -1,4 +1,4 @@
-// From the address to a page. An address only ever shows something: it changes nothing.
+// Routes the URL to a page. Opening a URL never changes any data.
 
 import { call, signIn } from "./api.js";
 import { fill } from "./dom.js";
@@ -20,7 +20,7 @@ async function show() {
     if (ticket) {
       history.replaceState(null, "", "#/");
       await signIn(ticket).catch((error) => {
-        // A used ticket does not matter to a browser that has a session. Any other is told next.
+        // A browser with a session needs no ticket. Without one, the next call reports the error.
         if (error.kind === "Unavailable") throw error;
       });
     }

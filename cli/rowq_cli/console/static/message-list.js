@@ -1,4 +1,4 @@
-// A queue's messages: searching, paging and picking. Looking leases nothing.
+// A queue's messages: searching, paging and selecting. Peeking does not lease them.
 
 import { call } from "./api.js";
 import { button, fill, h, input } from "./dom.js";
@@ -9,15 +9,15 @@ import { openRedrive } from "./redrive.js";
 import { visible } from "./text.js";
 
 const STATES = ["AVAILABLE", "IN_FLIGHT", "DELAYED", "BACKING_OFF"];
-// A page may be short or empty without being the last, so one look goes on until it has this
-// many messages, but for no more than so many pages: a filter pays for all that it passes over.
+// A page can be short or empty without being the last, so loading continues until it has this many
+// messages. The number of pages is limited too, because a filter pays for each message it skips.
 const ENOUGH_MESSAGES = 25;
 const MAX_PAGES = 10;
 const PREVIEW_CHARACTERS = 160;
 
 export function messageList(queue, signal, { onChange, onRedrive }) {
   const listed = new Map();
-  // `filter` is what the service made of `search`. It is undefined until the service has said.
+  // `filter` is the pattern built from `search`. It is undefined until the server has responded.
   let state, search, filter, token, current, loading, isDeadLetterQueue;
 
   const [rows, detail] = [h("ul.rows", { onchange: drawToolbar }), h("aside.detail")];
@@ -94,7 +94,7 @@ export function messageList(queue, signal, { onChange, onRedrive }) {
   }
 
   function add(message) {
-    // Pages are no snapshot, so a message may be on two.
+    // Pages are not a snapshot, so a message can appear on two of them.
     if (listed.has(message.id)) return;
     const box = h("input", { type: "checkbox", "aria-label": `Pick ${message.id}`, tabindex: -1 });
     const opener = h(
@@ -148,7 +148,7 @@ export function messageList(queue, signal, { onChange, onRedrive }) {
     });
   }
 
-  // A redrive must take no more than was searched for, and a filter cannot say a state.
+  // A redrive must move only what the search matched, and a filter cannot select by state.
   function isBeyondFilters() {
     return Boolean(state || (search && !filter));
   }
@@ -192,7 +192,7 @@ export function messageList(queue, signal, { onChange, onRedrive }) {
   return { element, refresh, offerRedrive };
 }
 
-// Tab stops at the current row alone, and `x` picks it.
+// Only the current row is in the tab order, and `x` selects it.
 function markCurrent({ row, box, opener }, isCurrent) {
   row.ariaCurrent = isCurrent;
   box.tabIndex = opener.tabIndex = isCurrent ? 0 : -1;

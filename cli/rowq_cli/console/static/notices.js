@@ -1,4 +1,4 @@
-// Telling the user that there is nothing, that something failed, or that something was done.
+// Empty states, error messages and success toasts.
 
 import { fill, h } from "./dom.js";
 

@@ -5,7 +5,7 @@ import { duration, number } from "./format.js";
 const WIDTH = 100;
 const HEIGHT = 30;
 const LEAST_SPAN_MS = 30_000;
-// Over a longer gap nobody was looking, and a line would be a guess.
+// A longer gap between samples is not joined by a line, because the depth then is unknown.
 const GAP_MS = 90_000;
 
 export function plot(history) {

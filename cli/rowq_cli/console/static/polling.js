@@ -1,7 +1,7 @@
-// Asking again and again. Each look costs reads, so none is made that nobody would see.
+// Polling. Each poll costs reads, so it stops while the tab is hidden.
 
 const EVERY_MS = 3_000;
-// A slow answer was a costly one: rest at least this many times as long as it took.
+// A slow poll is an expensive one, so the next waits at least this many times as long.
 const REST_FACTOR = 4;
 const IDLE_AFTER_MS = 10 * 60_000;
 const IDLE_EVERY_MS = 60_000;
@@ -21,8 +21,8 @@ for (const type of ["pointermove", "keydown", "wheel", "visibilitychange"]) {
 }
 
 /**
- * Run `look` now and then, one at a time, while the tab is visible and until `signal` aborts.
- * Returns a function that asks for a look at once.
+ * Run `look` periodically, one at a time, while the tab is visible and until `signal` aborts.
+ * Returns a function that triggers a poll immediately.
  */
 export function poll(look, { signal, onError, everyMs = EVERY_MS }) {
   let timer, looking, wanted;

@@ -1,4 +1,4 @@
-// One queue: its counts and what can be done to it, above its messages or its settings.
+// One queue's page: its counts and actions, above its messages or its settings.
 
 import { Failure, call } from "./api.js";
 import { badges, count, hasDeadLetters, known, oldest } from "./counts.js";
@@ -68,7 +68,7 @@ export function queuePage(name, tab, signal) {
     fill(figures, figuresOf(queue));
     figures.classList.toggle("alarming", hasDeadLetters(queue));
     pause.textContent = queue.paused ? "Resume" : "Pause";
-    // Only when it changes, so that a link in it keeps the focus.
+    // It is redrawn only when it changes, so that a link in it keeps the focus.
     const wired = JSON.stringify([queue.sources, queue.dead_letter_queue]);
     if (wired !== wiredAs) fill(wiring, wiringOf(queue));
     wiredAs = wired;

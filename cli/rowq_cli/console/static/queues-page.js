@@ -1,4 +1,4 @@
-// Every queue. Only the rows on screen are counted, and rows are made as they are scrolled to.
+// The list of queues. Rows are created as the user scrolls, and only visible ones are counted.
 
 import { call } from "./api.js";
 import { badges, count, hasDeadLetters, known, oldest } from "./counts.js";
@@ -11,7 +11,7 @@ import { poll } from "./polling.js";
 const ROWS_AT_ONCE = 100;
 const NAMES_FOR_MS = 10_000;
 const FRESH_FOR_MS = 5_000;
-// Rows that are only scrolled past, or typed past, are not counted.
+// Counting waits briefly, so that rows passed while scrolling or typing cost nothing.
 const SETTLE_MS = 120;
 const HEADINGS = ["Queue", "Available", "In flight", "Delayed", "Oldest", "Depth"];
 

@@ -10,7 +10,7 @@ import { poll } from "./polling.js";
 
 const EVERY_MS = 700;
 
-/** Of `ids`, or of what matches `filter`, or with neither, of everything. */
+/** Redrive the given `ids`, or the messages that match `filter`, or with neither, all messages. */
 export function openRedrive(queue, { ids, filter }, onStarted) {
   const held = known.get(queue)?.available;
   const every = held ? `every message (about ${number(held)})` : "every message";
@@ -37,7 +37,7 @@ export function openRedrive(queue, { ids, filter }, onStarted) {
   });
 }
 
-/** It takes up a task that is already under way, whoever started that. */
+/** This also shows a task that is already running, whoever started it. */
 export function redriveProgress(queue, signal, { onDone }) {
   const [words, trouble] = [h("p", { role: "status" }), h("div")];
   const bar = h("progress", { "aria-label": "Redrive" });
@@ -80,7 +80,7 @@ export function redriveProgress(queue, signal, { onDone }) {
   call("Progress", { queue }, signal).then(
     (found) => found && !task && follow(found),
     (error) => {
-      // A caller who may not list move tasks can do without this. The page reports a missing queue.
+      // Progress is optional for a caller who may not list tasks. The page reports a missing queue.
       if (signal.aborted || ["AccessDenied", "QueueNotFound"].includes(error.kind)) return;
       toast(`Cannot tell whether a redrive is under way. ${error.message}`);
     },

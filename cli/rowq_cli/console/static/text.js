@@ -5,7 +5,7 @@ import { h } from "./dom.js";
 // Characters that show as nothing, or reorder their neighbours. Joiners are part of many scripts.
 const HIDDEN = /((?:(?![\t\n\u200c\u200d])[\p{Cc}\p{Cf}])+)/u;
 const TOKEN = /("(?:[^"\\]+|\\.)*")(\s*:)?|[[{]\s*[\]}]|[[\]{},]|[^\s[\]{},"]+/g;
-// Past so many pieces, a browser would take seconds to lay them out.
+// With more pieces than this, a browser would take seconds to lay them out.
 const MAX_COLOURED = 20_000;
 const MAX_INDENTED = 100_000;
 const MAX_INDENT = 24;
@@ -17,8 +17,8 @@ export function visible(text) {
 }
 
 /**
- * Indented and coloured, or null if it is too long or no JSON object or array. It works on the text,
- * as parsing would round long numbers and drop repeated keys.
+ * Return the JSON indented and coloured, or null if it is too long or not an object or array.
+ * It works on the text, because parsing would round long numbers and drop repeated keys.
  */
 export function readableJson(text) {
   try {

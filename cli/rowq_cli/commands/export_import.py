@@ -16,7 +16,7 @@ from rowq_cli.parameters import (
     state_option,
     yes_option,
 )
-from rowq_cli.terminal import confirm, counted, note, report
+from rowq_cli.terminal import confirm, note, pluralise, report
 
 if TYPE_CHECKING:
     import rowq
@@ -49,13 +49,13 @@ def export(
     FILE gets JSON lines. - is standard output.
     """
     from rowq import State
-    from rowq_cli.transfer import exporting
+    from rowq_cli.transfer import export_queue
 
     path, chosen = _path(file), pattern_of(pattern, where)
     if path and path.is_file() and path.stat().st_size:
         confirm(f"Replace {file}?", yes)
-    states = exporting.export(client.queue(name), path, state=state, pattern=chosen)
-    done = f"Exported {counted(states.total())} of {name}"
+    states = export_queue.export(client.queue(name), path, state=state, pattern=chosen)
+    done = f"Exported {pluralise(states.total())} of {name}"
     if path and path.is_file():
         report(f"{done} to {file}.", as_json, name=name, messages=states.total())
     else:
@@ -87,10 +87,10 @@ def import_(
 
     Every line is checked before any is sent. - is standard input.
     """
-    from rowq_cli.transfer import loading, payload_files, records
+    from rowq_cli.transfer import load_file, payload_files, records
 
     with click.open_file(file, "rb") as opened:
-        total = loading.load(
+        total = load_file.load(
             client.queue(name),
             opened,
             records.messages,
@@ -99,7 +99,7 @@ def import_(
             parallel=parallel,
             dry_run=dry_run,
         )
-    done = f"{'Would import' if dry_run else 'Imported'} {counted(total)} into {name}."
+    done = f"{'Would import' if dry_run else 'Imported'} {pluralise(total)} into {name}."
     report(done, as_json, name=name, messages=total, dry_run=dry_run)
 
 

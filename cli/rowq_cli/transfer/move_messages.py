@@ -14,12 +14,12 @@ from rowq.client.transport import Members
 from rowq.engine import MAX_BATCH
 from rowq.store.payloads import Payload
 from rowq_cli.connection import cause_of
-from rowq_cli.terminal import counted, note
-from rowq_cli.transfer.rules import Rules
+from rowq_cli.terminal import note, pluralise
+from rowq_cli.transfer.send_validator import SendValidator
 
-# Shorter than FIFO's deduplication window, so that a batch of a killed mover arrives only once.
+# This is shorter than FIFO's deduplication window, so a killed mover's batch is not duplicated.
 LEASE_S = 150
-# Only a long poll asks all of SQS's servers, so only its silence means that a queue is empty.
+# Only a long poll queries all of SQS's servers, so only a long poll shows that a queue is empty.
 POLL_S = 2
 RETRY_PAUSE_S = 5
 REFRESH_S = 0.2
@@ -28,7 +28,7 @@ _TRACE = "AWSTraceHeader"
 
 @dataclass
 class Mover:
-    """Threads may share it.
+    """Moves one queue's messages. It is thread-safe.
 
     Each receive counts toward the source's dead-letter limit. So a message is received once, and
     its lease is extended until it has arrived or the mover stops.
@@ -37,64 +37,64 @@ class Mover:
     source: rowq.Queue
     target: rowq.Queue
     moved: int = 0
-    # By id. Each keeps its lease until the end, which also holds back the rest of a FIFO group.
-    refused: dict[str, rowq.Message] = field(default_factory=dict)
+    # By message id. Each stays leased until the end, which also blocks the rest of its FIFO group.
+    rejected: dict[str, rowq.Message] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self._rules = Rules(self.target)
+        self._validator = SendValidator(self.target)
         self._lock = threading.Lock()
         self._heartbeat = Heartbeat(LEASE_S)
-        self._refused_leases = ExitStack()
+        self._rejected_leases = ExitStack()
 
     @contextmanager
     def holding_leases(self) -> Iterator[None]:
-        """Around all calls of `drain`. The messages that were refused are released at the end."""
+        """Renew leases while `drain` runs, and release the rejected messages at the end."""
         try:
-            with self._heartbeat.running(), self._refused_leases:
+            with self._heartbeat.running(), self._rejected_leases:
                 yield
         finally:
-            self._give_back(list(self.refused.values()))
+            self._release(list(self.rejected.values()))
 
     def drain(self, stop: threading.Event, *, follow: bool) -> None:
         while not stop.is_set():
             try:
                 batch = self.source.receive(MAX_BATCH, wait=POLL_S, lease=LEASE_S)
             except rowq.RowqError as error:
-                _wait_out(error, stop, follow=follow)
+                _pause_before_retry(error, stop, follow=follow)
                 continue
-            news = any(message.id not in self.refused for message in batch)
+            has_new = any(message.id not in self.rejected for message in batch)
             self._move(self._acceptable(batch), stop, follow=follow)
-            if not (news or follow):
+            if not (has_new or follow):
                 return
 
-    def _give_back(self, messages: Sequence[rowq.Message]) -> None:
+    def _release(self, messages: Sequence[rowq.Message]) -> None:
         try:
             self.source.release_many(messages)
         except rowq.BatchError as error:
             note(
-                f"Could not release {counted(len(messages) - error.succeeded)} at the source, "
-                f"where each returns within {LEASE_S}s. {cause_of(error)}"
+                f"Could not release {pluralise(len(messages) - error.succeeded)} "
+                f"at the source, where each returns within {LEASE_S}s. {cause_of(error)}"
             )
 
     def _acceptable(self, batch: list[rowq.Message]) -> list[rowq.Message]:
-        """Judged beforehand, as a send that refused one of a group would still take the next."""
+        """Validate first, because a send that rejects one message still accepts the next."""
         acceptable, blocked = [], set()
         for message in batch:
             if message.group_id in blocked:
-                objection: str | None = "An earlier message of its group stays."
+                rejection_reason: str | None = "An earlier message of its group stays."
             elif Payload.in_body(message.body):
-                objection = "rowq holds its large payload, which `rowq export` can carry."
+                rejection_reason = "rowq holds its large payload, which `rowq export` can carry."
             else:
-                objection = self._rules.objection(self._members(message))
-            if objection is None:
+                rejection_reason = self._validator.rejection_reason(self._members(message))
+            if rejection_reason is None:
                 acceptable.append(message)
                 continue
             if self.source.is_fifo:
                 blocked.add(message.group_id)
-            if message.id not in self.refused:
-                note(f"{message.id} stays at the source. {objection}")
-            self.refused[message.id] = message
-            self._refused_leases.enter_context(self._heartbeat.renewing(message))
+            if message.id not in self.rejected:
+                note(f"{message.id} stays at the source. {rejection_reason}")
+            self.rejected[message.id] = message
+            self._rejected_leases.enter_context(self._heartbeat.renewing(message))
         return acceptable
 
     def _move(self, messages: list[rowq.Message], stop: threading.Event, *, follow: bool) -> None:
@@ -108,13 +108,13 @@ class Mover:
                     try:
                         self._attempt(unsent, undeleted)
                     except rowq.RowqError as error:
-                        if not _wait_out(error, stop, follow=follow):
+                        if not _pause_before_retry(error, stop, follow=follow):
                             break
         finally:
-            self._give_back(unsent)
+            self._release(unsent)
             if undeleted:
                 note(
-                    f"{counted(len(undeleted))} arrived but could not be deleted at the source, "
+                    f"{pluralise(len(undeleted))} arrived but could not be deleted at the source, "
                     "and may arrive twice."
                 )
 
@@ -139,7 +139,7 @@ class Mover:
             self._delete(undeleted)
 
     def _delete(self, undeleted: list[rowq.Message]) -> None:
-        """Whoever holds its lease by now, a message that has arrived must leave the source."""
+        """Delete the messages that have arrived, even if another consumer has leased them since."""
         try:
             self.source.delete_many(undeleted)
         except rowq.BatchError as error:
@@ -164,8 +164,8 @@ class Mover:
                 # It has already waited out its queue's delay.
                 delay=None if self.target.is_fifo else 0,
                 group_id=message.group_id,
-                # No other message has this id, and one that is moved twice arrives once.
-                deduplication_id=message.id if self._rules.queue.deduplication_s else None,
+                # The id is unique, so a message that is moved twice is delivered only once.
+                deduplication_id=message.id if self._validator.queue.deduplication_s else None,
             )
         )
         if trace := message.system_attributes.get(_TRACE):
@@ -175,8 +175,8 @@ class Mover:
         return members
 
 
-def _wait_out(error: rowq.RowqError, stop: threading.Event, *, follow: bool) -> bool:
-    """Raises an error that is not to be retried. Returns False if the mover is to stop."""
+def _pause_before_retry(error: rowq.RowqError, stop: threading.Event, *, follow: bool) -> bool:
+    """Pause before a retry, or raise if the error is final. Return False if told to stop."""
     cause = cause_of(error)
     if not (follow and isinstance(cause, rowq.Unavailable)):
         raise error
@@ -187,12 +187,12 @@ def _wait_out(error: rowq.RowqError, stop: threading.Event, *, follow: bool) -> 
 def run(
     movers: Sequence[Mover],
     stop: threading.Event,
-    reached: Callable[[int], None],
+    on_progress: Callable[[int], None],
     *,
     parallel: int,
     follow: bool,
 ) -> None:
-    """Until every source is empty, or `stop` is set. A batch that has been begun is finished."""
+    """Move until every source is empty or `stop` is set. Batches in progress are finished."""
     with ExitStack() as leases, ThreadPoolExecutor(len(movers) * parallel) as threads:
         for mover in movers:
             leases.enter_context(mover.holding_leases())
@@ -203,7 +203,7 @@ def run(
             while not all(drain.done() for drain in drains):
                 for drain in wait(drains, REFRESH_S, FIRST_EXCEPTION).done:
                     drain.result()
-                reached(sum(mover.moved for mover in movers))
+                on_progress(sum(mover.moved for mover in movers))
         finally:
             stop.set()
     for drain in drains:

@@ -1,4 +1,4 @@
-"""What a check is given, and the two ways in which it can end other than by passing."""
+"""The context that every check receives, and the assertions that checks share."""
 
 import secrets
 import threading
@@ -16,41 +16,41 @@ from rowq.client.values import Setting
 from rowq.engine import MAX_BATCH
 
 PREFIX = "rowq-check-"
-# Longer than any check leaves its queue unused.
+# This is longer than any check leaves its queue unused.
 EXPIRY_S = 300
-# For what happens behind a call: a move task's execution, the stream's counters.
-PATIENCE_S = 40
+# How long to wait for background work, such as a move task or the stream's counters.
+TIMEOUT_S = 40
 # A new event source mapping can take minutes to start reading the stream.
 STREAM_ATTEMPTS = 15
 POLL_S = 0.5
 WAIT_S = 10
 
 
-class Wrong(Exception):
-    """The service answered, but not as it should. `cause` is given if it is not the check's own."""
+class CheckFailed(Exception):
+    """The service responded incorrectly. `cause` overrides the check's usual likely cause."""
 
     def __init__(self, seen: str, cause: str | None = None) -> None:
         super().__init__(seen)
         self.cause = cause
 
 
-class Skipped(Exception):
-    """The text says why the check does not apply."""
+class CheckSkipped(Exception):
+    """The message says why the check does not apply."""
 
 
 class Check(NamedTuple):
     name: str
-    # Returns what it saw.
-    run: Callable[["Trial"], str]
-    # What is most likely behind its failure, unless the error itself says.
+    # Returns a sentence that says what was verified.
+    run: Callable[["CheckContext"], str]
+    # The most likely cause of a failure, shown unless the error points to another.
     cause: str
 
 
-class Trial:
-    """One run.
+class CheckContext:
+    """The state of one run of `rowq check`, including the queues and keys to clean up.
 
-    If a stack was named, `on_stack` takes the options of `rowq.connect`, and `open_session` gives
-    a session in the stack's account and region.
+    If a stack was named, `on_stack` connects to it with the options of `rowq.connect`, and
+    `open_session` returns a boto3 session in the stack's account and region.
     """
 
     def __init__(
@@ -66,31 +66,31 @@ class Trial:
         self.prefix = f"{PREFIX}{secrets.token_hex(4)}-"
         self.latencies_ms: dict[str, dict[str, int]] = {}
         self._removals: dict[str, Callable[[], object]] = {}
-        self._over = False
-        # Held while something is made, so that nothing appears after `clear`.
-        self._making = threading.Lock()
+        self._is_finished = False
+        # Held while a queue or key is created, so that none is created after `clean_up`.
+        self._creation_lock = threading.Lock()
 
     @property
     def is_deployed(self) -> bool:
-        """The local server has no TLS."""
+        """An HTTPS endpoint is assumed to be a deployed stack."""
         return self.on_stack is not None or self.transport.url.startswith("https:")
 
     def stack(self, **options: object) -> rowq.Client:
         if self.on_stack is None:
-            raise Skipped("It needs --stack.")
+            raise CheckSkipped("It needs --stack.")
         return self.on_stack(**options)
 
     def aws(self) -> boto3.Session:
         if self._open_session is None:
-            raise Skipped("It needs --stack.")
+            raise CheckSkipped("It needs --stack.")
         return self._open_session()
 
     def queue(self, name: str, /, **attributes: Setting) -> rowq.Queue:
-        """A scratch queue. It deletes itself in the end, should this process be killed."""
+        """Create a temporary queue. It expires by itself if this process is killed."""
         queue = self.client.queue(self.prefix + name)
-        with self._making:
+        with self._creation_lock:
             self._require_running()
-            # First, because a call whose answer is lost may have made it.
+            # Register the removal first: the queue may be created even if the response is lost.
             self._removals[queue.name] = queue.delete
             try:
                 return self.client.create_queue(
@@ -102,18 +102,18 @@ class Trial:
                 raise
 
     def key(self, queue: rowq.Queue) -> str:
-        """A key that may only send to a scratch queue. Its secret never leaves this process."""
+        """Create a key that may only send to this queue. Its secret never leaves this process."""
         access = rowq.Access(self.client)
-        with self._making:
+        with self._creation_lock:
             self._require_running()
             key = access.create_key(queue.name, send=queue.name)
             self._removals[f"the key {key.id}"] = lambda: access.revoke_key(key.id)
         return key.credentials
 
-    def clear(self) -> dict[str, rowq.RowqError]:
-        """Remove all that was made, and let nothing more be. Returns what is left, and why."""
-        with self._making:
-            self._over = True
+    def clean_up(self) -> dict[str, rowq.RowqError]:
+        """Delete everything that was created. Return the error for each deletion that failed."""
+        with self._creation_lock:
+            self._is_finished = True
         left = {}
 
         def remove(label: str, removal: Callable[[], object]) -> None:
@@ -129,28 +129,28 @@ class Trial:
         return left
 
     def _require_running(self) -> None:
-        if self._over:
-            raise Skipped("The run is over.")
+        if self._is_finished:
+            raise CheckSkipped("The run is over.")
 
 
 def expect(found: object, wanted: object, what: str) -> None:
     if found != wanted:
-        raise Wrong(f"{what}: {str(found)[:200]}, not {str(wanted)[:200]}.")
+        raise CheckFailed(f"{what}: {str(found)[:200]}, not {str(wanted)[:200]}.")
 
 
-def take(queue: rowq.Queue) -> rowq.Message:
+def receive_one(queue: rowq.Queue) -> rowq.Message:
     for message in queue.receive(wait=WAIT_S, lease=EXPIRY_S):
         return message
-    raise Wrong(f"A message that was sent did not arrive within {WAIT_S} s.")
+    raise CheckFailed(f"A message that was sent did not arrive within {WAIT_S} s.")
 
 
-def bodies(queue: rowq.Queue) -> list[str]:
-    """Of all that can be received now."""
+def receive_bodies(queue: rowq.Queue) -> list[str]:
+    """Receive one batch without waiting, and return its bodies."""
     return [message.body for message in queue.receive(MAX_BATCH, wait=0, lease=EXPIRY_S)]
 
 
 def eventually(read: Callable[[], object], wanted: object, what: str) -> None:
-    deadline = time.monotonic() + PATIENCE_S
+    deadline = time.monotonic() + TIMEOUT_S
     while (found := read()) != wanted and time.monotonic() < deadline:
         time.sleep(POLL_S)
-    expect(found, wanted, f"{what} after {PATIENCE_S} s")
+    expect(found, wanted, f"{what} after {TIMEOUT_S} s")

@@ -1,4 +1,4 @@
-"""Sending a file's messages, and knowing from which line to go on if that breaks off."""
+"""Sending a file's messages, and tracking the line to resume from after a failure."""
 
 import threading
 from collections import defaultdict, deque
@@ -10,38 +10,38 @@ from pathlib import Path
 
 import rowq
 from rowq_cli.connection import as_exit, cause_of
-from rowq_cli.terminal import Exit, Failure, counted, progress
+from rowq_cli.terminal import Exit, Failure, pluralise, progress
 from rowq_cli.transfer import payload_files
 
 Numbered = tuple[int, rowq.Outgoing]
 
-# Side by side, each sender takes this many messages at a time.
-SHARE = 20
+# With --parallel, each thread sends this many messages at a time.
+MESSAGES_PER_THREAD = 20
 
 
-class _Tally:
-    """How far every message is known to have arrived."""
+class _SendProgress:
+    """Tracks the line up to which every message is known to have been sent."""
 
-    def __init__(self, reached: Callable[[int], None]) -> None:
+    def __init__(self, on_progress: Callable[[int], None]) -> None:
         self.sent = self.next_line = 0
-        self._reached = reached
-        self._under_way: deque[Numbered] = deque()
+        self._on_progress = on_progress
+        self._in_progress: deque[Numbered] = deque()
         self._arrived: set[int] = set()
         self._lock = threading.Lock()
 
-    def taken(self, messages: Iterable[Numbered]) -> Iterator[rowq.Outgoing]:
+    def track(self, messages: Iterable[Numbered]) -> Iterator[rowq.Outgoing]:
         for numbered in messages:
-            self._under_way.append(numbered)
+            self._in_progress.append(numbered)
             yield numbered[1]
 
     def arrived(self, message: rowq.Outgoing, _: rowq.Sent) -> None:
         with self._lock:
             self._arrived.add(id(message))
-            while self._under_way and id(self._under_way[0][1]) in self._arrived:
-                number, first = self._under_way.popleft()
+            while self._in_progress and id(self._in_progress[0][1]) in self._arrived:
+                number, first = self._in_progress.popleft()
                 self._arrived.remove(id(first))
                 self.sent, self.next_line = self.sent + 1, number + 1
-            self._reached(self.sent)
+            self._on_progress(self.sent)
 
 
 def send_all(
@@ -52,44 +52,45 @@ def send_all(
     parallel: int,
 ) -> int:
     def stopped(why: object) -> str:
-        resume = f" To go on, repeat the command with --from-line {tally.next_line}."
-        return (
-            f"{why} Sent the first {tally.sent:,} of {counted(total)}.{resume * bool(tally.sent)}"
-        )
+        resume = f" To go on, repeat the command with --from-line {tracker.next_line}."
+        advice = resume if tracker.sent else ""
+        return f"{why} Sent the first {tracker.sent:,} of {pluralise(total)}.{advice}"
 
-    with progress("Sending", total) as reached:
-        tally = _Tally(reached)
-        send = partial(_in_order, queue, payloads, tally.arrived)
+    with progress("Sending", total) as on_progress:
+        tracker = _SendProgress(on_progress)
+        send = partial(_send_in_order, queue, payloads, tracker.arrived)
         try:
             if parallel == 1:
-                send(tally.taken(messages))
+                send(tracker.track(messages))
             else:
-                _side_by_side(send, tally.taken(messages), parallel, by_group=queue.is_fifo)
+                _send_in_parallel(send, tracker.track(messages), parallel, by_group=queue.is_fifo)
         except rowq.RowqError as error:
             raise as_exit(error, stopped(cause_of(error))) from None
         except KeyboardInterrupt:
             raise Failure(stopped("Interrupted."), Exit.INTERRUPTED) from None
-    return tally.sent
+    return tracker.sent
 
 
-def _side_by_side(
+def _send_in_parallel(
     send: Callable[[Iterable[rowq.Outgoing]], None],
     messages: Iterator[rowq.Outgoing],
     parallel: int,
     *,
     by_group: bool,
 ) -> None:
-    """In waves, each of which ends before the next begins. Within one, a group has one sender."""
+    """Send one chunk at a time. Within a chunk, one thread sends all of a group's messages."""
     with ThreadPoolExecutor(parallel) as threads:
-        while wave := list(islice(messages, parallel * SHARE)):
-            shares: dict[int, list[rowq.Outgoing]] = defaultdict(list)
-            for place, message in enumerate(wave):
-                share = hash(message.group_id) % parallel if by_group else place // SHARE
-                shares[share].append(message)
-            list(threads.map(send, shares.values()))
+        while chunk := list(islice(messages, parallel * MESSAGES_PER_THREAD)):
+            by_thread: dict[int, list[rowq.Outgoing]] = defaultdict(list)
+            for place, message in enumerate(chunk):
+                thread = (
+                    hash(message.group_id) % parallel if by_group else place // MESSAGES_PER_THREAD
+                )
+                by_thread[thread].append(message)
+            list(threads.map(send, by_thread.values()))
 
 
-def _in_order(
+def _send_in_order(
     queue: rowq.Queue,
     payloads: Path | None,
     on_sent: Callable[[rowq.Outgoing, rowq.Sent], None],

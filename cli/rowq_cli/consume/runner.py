@@ -14,8 +14,8 @@ from rowq.pump.batch import CALLS_AT_ONCE
 from rowq.pump.interfaces import NotInvoked
 from rowq.pump.pump import Pump
 from rowq.pump.settings import Settings
-from rowq_cli.consuming.library_source import LibrarySource
-from rowq_cli.consuming.local_function import LocalFunction
+from rowq_cli.consume.library_source import LibrarySource
+from rowq_cli.consume.local_function import LocalFunction
 
 
 def run(queue: Queue, handler: str, settings: Settings) -> None:
@@ -27,13 +27,13 @@ def run(queue: Queue, handler: str, settings: Settings) -> None:
         except NotInvoked as error:
             raise click.UsageError(str(error)) from None
         pump = Pump(source, function.call, settings, SystemClock())
-        greeting = f"Feeding {handler} from {queue.name}."
-        asyncio.run(_until_signal(pump, settings.max_concurrency * CALLS_AT_ONCE, greeting))
+        banner = f"Feeding {handler} from {queue.name}."
+        asyncio.run(_until_signal(pump, settings.max_concurrency * CALLS_AT_ONCE, banner))
 
 
-async def _until_signal(pump: Pump, threads: int, greeting: str) -> None:
+async def _until_signal(pump: Pump, threads: int, banner: str) -> None:
     loop = asyncio.get_running_loop()
     loop.set_default_executor(ThreadPoolExecutor(threads))
     with on_signal(lambda: loop.call_soon_threadsafe(pump.stop)):
-        click.echo(greeting, err=True)
+        click.echo(banner, err=True)
         await pump.run()

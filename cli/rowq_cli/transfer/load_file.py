@@ -9,11 +9,11 @@ from typing import IO
 import rowq
 from rowq.client.messages import send_members
 from rowq.engine import PRIORITY
-from rowq_cli.terminal import Failure, counted, note, progress
+from rowq_cli.terminal import Failure, note, pluralise, progress
 from rowq_cli.transfer import payload_files
 from rowq_cli.transfer.lines import BadFile, Line, lines_of
-from rowq_cli.transfer.rules import Rules
-from rowq_cli.transfer.sending import Numbered, send_all
+from rowq_cli.transfer.send_messages import Numbered, send_all
+from rowq_cli.transfer.send_validator import SendValidator
 
 
 def load(
@@ -27,16 +27,16 @@ def load(
     dry_run: bool = False,
 ) -> int:
     """Returns how many messages were sent, or would be."""
-    rules, run = Rules(queue), uuid.uuid4().hex
+    validator, run = SendValidator(queue), uuid.uuid4().hex
     place = getattr(file, "name", "<stdin>")
 
     def messages() -> Iterator[Numbered]:
         for number, message in read(lines):
             if number < from_line:
                 continue
-            if rules.queue.deduplication_s:
-                # With an id of its own, no line is dropped for its likeness to another message,
-                # and a batch that has to be repeated still arrives once.
+            if validator.queue.deduplication_s:
+                # A unique id per line stops similar lines from being dropped as duplicates,
+                # and makes it safe to retry a batch.
                 message = replace(message, deduplication_id=f"{run}-{number}")
             yield number, message
 
@@ -44,7 +44,7 @@ def load(
         try:
             if not any(lines):
                 raise Failure(f"{place} is empty.")
-            total = _check(rules, messages(), payloads)
+            total = _check(validator, messages(), payloads)
         except BadFile as error:
             raise Failure(f"{place}, {error} Nothing was sent.") from None
         try:
@@ -55,23 +55,23 @@ def load(
             ) from None
 
 
-def _check(rules: Rules, messages: Iterable[Numbered], payloads: Path | None) -> int:
+def _check(validator: SendValidator, messages: Iterable[Numbered], payloads: Path | None) -> int:
     total = prioritised = 0
-    with progress("Checking", None) as reached:
+    with progress("Checking", None) as on_progress:
         for total, (number, message) in enumerate(messages, 1):
             members = send_members(message)
-            if objection := rules.objection(members):
-                raise BadFile(number, objection)
+            if rejection_reason := validator.rejection_reason(members):
+                raise BadFile(number, rejection_reason)
             try:
                 if path := payload_files.path_of(message.body, payloads):
                     payload_files.check(path)
             except ValueError as problem:
                 raise BadFile(number, str(problem)) from None
             prioritised += PRIORITY in members.get("MessageAttributes", ())
-            reached(total)
-    if prioritised and not rules.queue.priority_levels:
+            on_progress(total)
+    if prioritised and not validator.queue.priority_levels:
         note(
-            f"{rules.queue.name} has no --priority-levels, so it will keep the priority of "
-            f"{counted(prioritised)} without acting on it."
+            f"{validator.queue.name} has no --priority-levels, so it will keep the priority of "
+            f"{pluralise(prioritised)} without acting on it."
         )
     return total

@@ -1,4 +1,4 @@
-"""Learning that a queue would refuse a message, without sending it."""
+"""Checking whether a queue would reject a message, without sending it."""
 
 import rowq
 from rowq import engine
@@ -8,8 +8,8 @@ from rowq.engine import QueueError, attributes, validation
 from rowq_cli.times import format_duration
 
 
-class Rules:
-    """The service's own checks, run here against the queue's settings."""
+class SendValidator:
+    """Runs the engine's validation locally, against the queue's settings."""
 
     def __init__(self, queue: rowq.Queue) -> None:
         found = attributes.defaults(fifo=queue.is_fifo) | queue.attributes()
@@ -17,8 +17,8 @@ class Rules:
             found.pop("FifoQueue", None)
         self.queue = engine.Queue(queue.name, found, {}, created_ms=0, modified_ms=0, epoch=0)
 
-    def objection(self, members: Members) -> str | None:
-        """To a message as SendMessage takes it."""
+    def rejection_reason(self, members: Members) -> str | None:
+        """Return why these SendMessage parameters would be rejected, or None if they are valid."""
         queue, given = self.queue, members.get
         typed = given("MessageAttributes", {})
         message = engine.Outgoing(
@@ -41,7 +41,7 @@ class Rules:
                 f"see `rowq configure {queue.name} --max-delay`."
             )
         try:
-            refusal = validation.refusals(queue, [message]).get(0)
+            rejection = validation.refusals(queue, [message]).get(0)
         except QueueError as error:
-            refusal = error
-        return str(refusal) if refusal else None
+            return str(error)
+        return str(rejection) if rejection else None

@@ -53,11 +53,11 @@ class LocalFunction:
             instance = self._idle.pop()
         else:
             instance = await asyncio.to_thread(_Instance, self._handler, self._timeout_s)
-        answer = await asyncio.to_thread(instance.call, event)
+        response = await asyncio.to_thread(instance.call, event)
         self._idle.append(instance)
-        if answer is None:
+        if response is None:
             raise FunctionFailed("It threw an error.")
-        return answer
+        return response
 
     def close(self) -> None:
         for instance in self._idle:
@@ -81,12 +81,12 @@ class _Instance:
             raise NotInvoked(f"Could not load {handler}: {fault}")
 
     def call(self, event: bytes) -> bytes | None:
-        """None if the handler threw. After `FunctionFailed`, the instance is no more."""
+        """Return None if the handler raised. After `FunctionFailed`, the process has ended."""
         try:
             self._pipe.send(event)
             if self._pipe.poll(self._timeout_s):
-                answer: bytes | None = self._pipe.recv()
-                return answer
+                response: bytes | None = self._pipe.recv()
+                return response
             reason = f"It timed out after {self._timeout_s} s."
         except (EOFError, OSError):
             reason = "Its process ended."
@@ -100,7 +100,7 @@ class _Instance:
 
 
 def _serve(pipe: Connection, name: str, timeout_s: int) -> None:
-    # A terminal signals the whole group, and it is for the pump to say when this process ends.
+    # Ctrl-C signals the whole process group, but the pump decides when this process ends.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
     sys.path.insert(0, str(Path.cwd()))
@@ -114,16 +114,16 @@ def _serve(pipe: Connection, name: str, timeout_s: int) -> None:
         while event := pipe.recv():
             try:
                 result = handler(json.loads(event), Context(name, time.monotonic() + timeout_s))
-                answer = json.dumps(result, default=_number).encode()
+                response = json.dumps(result, default=_number).encode()
             except Exception:
                 traceback.print_exc()
-                answer = None
+                response = None
             sys.stdout.flush()
-            pipe.send(answer)
+            pipe.send(response)
 
 
 def _number(value: object) -> float:
-    """Lambda's runtime accepts a Decimal too, which is what boto3 makes of DynamoDB's numbers."""
+    """Accept a Decimal, as Lambda's runtime does: boto3 returns DynamoDB's numbers as Decimals."""
     if isinstance(value, Decimal):
         return float(value)
     raise TypeError(f"A handler cannot return a {type(value).__name__}.")

@@ -1,4 +1,4 @@
-"""Giving a queue of one service its like in another."""
+"""Creating queues in rowq with the settings that they have in another SQS service."""
 
 import uuid
 from collections.abc import Mapping
@@ -16,7 +16,7 @@ from rowq.engine import (
 from rowq_cli.settings import redrive_policy_attribute, redrive_policy_in
 from rowq_cli.terminal import Exit, Failure, note
 
-# These name the other service's principals and keys.
+# These attributes are not copied, because they name the other service's principals and keys.
 _ADVICE = {
     "Policy": "Give its callers rights with `rowq grant` or `rowq keys create`.",
     KMS_KEY: "A deployment has one key, for all its queues.",
@@ -26,8 +26,8 @@ _POLICIES = {"RedrivePolicy", "RedriveAllowPolicy"}
 _FIFO_ONLY = {name for name, setting in SETTINGS.items() if setting.queues == "fifo"}
 
 
-def copy_queues(source: rowq.Client, target: rowq.Client, names: list[str]) -> list[str]:
-    """Create those that are missing, and their dead-letter queues. Returns the names of all."""
+def create_missing(source: rowq.Client, target: rowq.Client, names: list[str]) -> list[str]:
+    """Create the missing queues and their dead-letter queues. Return all of their names."""
     found: dict[str, dict[str, str]] = {}
     waiting = list(names)
     for name in waiting:
@@ -59,7 +59,7 @@ def _copy(original: rowq.Queue, found: Mapping[str, str], target: rowq.Client) -
         existing = {}
     if existing:
         differing = [key for key, value in wanted.items() if existing.get(key) != value]
-        differing += ["RedrivePolicy"] * (_wiring(existing) != _wiring(found))
+        differing += ["RedrivePolicy"] * (_target_and_count(existing) != _target_and_count(found))
         if differing:
             note(f"{name} exists here, and keeps its own {', '.join(sorted(differing))}.")
         return
@@ -72,13 +72,13 @@ def _copy(original: rowq.Queue, found: Mapping[str, str], target: rowq.Client) -
             note(f"The {key} of {name} was not copied. {advice}")
 
 
-def _wiring(found: Mapping[str, str]) -> tuple[str, int] | None:
+def _target_and_count(found: Mapping[str, str]) -> tuple[str, int] | None:
     policy = redrive_policy_in(found)
     return (policy.target, policy.max_receives) if policy else None
 
 
 def _policies(found: Mapping[str, str], arn: str) -> dict[str, str]:
-    """With the ARNs that the same queues have here."""
+    """Return the redrive policies, with their ARNs rewritten for the target service."""
     policies: dict[str, str] = {}
     if policy := redrive_policy_in(found):
         policies |= redrive_policy_attribute(sibling_arn(arn, policy.target), policy.max_receives)
@@ -90,7 +90,7 @@ def _policies(found: Mapping[str, str], arn: str) -> dict[str, str]:
 
 
 def require_distinct(source: rowq.Queue, target: rowq.Queue) -> None:
-    """Neither addresses nor ARNs tell: a local server's ARNs name the caller's region."""
+    """Fail if both are one queue. URLs and ARNs cannot show that, so a temporary tag is used."""
     if source.attributes("CreatedTimestamp") != target.attributes("CreatedTimestamp"):
         return
     mark = f"rowq-migrate-{uuid.uuid4().hex}"

@@ -1,4 +1,4 @@
-"""Requests made by hand, for what the library hides or never sends."""
+"""Raw HTTP requests, for checks that the client library cannot express."""
 
 import json
 from collections.abc import Callable
@@ -25,17 +25,17 @@ def query_request(url: str, action: str, **members: str) -> AWSRequest:
     return AWSRequest("POST", url, headers, data=form.encode())
 
 
-def exchange(request: AWSRequest, sign: Callable[[AWSRequest], None] | None = None) -> AWSResponse:
+def send_once(request: AWSRequest, sign: Callable[[AWSRequest], None] | None = None) -> AWSResponse:
     """One attempt, with no retry."""
     try:
         if sign:
             sign(request)
         with closing(http_session(str(request.url), TIMEOUTS_S)) as session:
-            answer: AWSResponse = session.send(request.prepare())
+            response: AWSResponse = session.send(request.prepare())
     except BotoCoreError as error:
         raise rowq.Unavailable(f"No answer: {error}") from error
-    return answer
+    return response
 
 
-def said(answer: AWSResponse) -> str:
-    return f"{answer.status_code} {answer.content[:200].decode(errors='replace')}"
+def describe(response: AWSResponse) -> str:
+    return f"{response.status_code} {response.content[:200].decode(errors='replace')}"

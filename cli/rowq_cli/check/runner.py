@@ -1,4 +1,4 @@
-"""Running checks in order, and judging each."""
+"""Running the checks, and turning each outcome into a `Result`."""
 
 import time
 from collections.abc import Collection, Iterator
@@ -8,16 +8,16 @@ from typing import Literal, NamedTuple
 
 import rowq
 from rowq_cli.check import account, causes, endpoints, features
-from rowq_cli.check.trial import EXPIRY_S, Check, Skipped, Trial, Wrong
+from rowq_cli.check.context import EXPIRY_S, Check, CheckContext, CheckFailed, CheckSkipped
 from rowq_cli.connection import cause_of
 
 # A new account may run as few as ten Lambda instances, and the service needs some for itself.
-AT_ONCE = 4
+CONCURRENCY = 4
 
-# These run alone, and nothing else can pass without them.
-FIRST = [endpoints.SIGNATURE, features.ROUND_TRIP]
-REST = [*endpoints.CHECKS, *features.CHECKS, *account.CHECKS]
-NAMES = [check.name for check in FIRST + REST]
+# These run first, one at a time, because no other check can pass without them.
+PREREQUISITES = [endpoints.SIGNATURE, features.ROUND_TRIP]
+OTHERS = [*endpoints.CHECKS, *features.CHECKS, *account.CHECKS]
+NAMES = [check.name for check in PREREQUISITES + OTHERS]
 
 
 class Result(NamedTuple):
@@ -29,42 +29,42 @@ class Result(NamedTuple):
     error: rowq.RowqError | None = None
 
 
-def run(trial: Trial, names: Collection[str]) -> Iterator[Result]:
-    """The checks that are named, or all. The first two always run."""
-    waiting = FIRST + [check for check in REST if not names or check.name in names]
-    for _ in FIRST:
-        yield (result := judge(trial, waiting.pop(0)))
+def run(context: CheckContext, names: Collection[str]) -> Iterator[Result]:
+    """Run the prerequisites, then the named checks, or all of them if none is named."""
+    waiting = PREREQUISITES + [check for check in OTHERS if not names or check.name in names]
+    for _ in PREREQUISITES:
+        yield (result := run_check(context, waiting.pop(0)))
         if result.status == "failed":
             reason = f"It needs {result.name} to pass."
             yield from (Result(check.name, "skipped", None, reason) for check in waiting)
             return
-    # Unlike an executor's, these threads are not waited for, so Ctrl-C need not sit out a poll.
-    with ThreadPool(AT_ONCE) as pool:
-        yield from pool.imap_unordered(partial(judge, trial), waiting)
+    # Unlike an executor, a ThreadPool does not wait for a long poll to end after Ctrl-C.
+    with ThreadPool(CONCURRENCY) as pool:
+        yield from pool.imap_unordered(partial(run_check, context), waiting)
 
 
-def judge(trial: Trial, check: Check) -> Result:
+def run_check(context: CheckContext, check: Check) -> Result:
     started_s = time.perf_counter()
-    cause, met = None, None
+    cause, service_error = None, None
     try:
-        detail = check.run(trial)
-    except Skipped as skipped:
+        detail = check.run(context)
+    except CheckSkipped as skipped:
         return Result(check.name, "skipped", None, str(skipped))
-    except Wrong as wrong:
-        detail, cause = str(wrong), wrong.cause or check.cause
+    except CheckFailed as failure:
+        detail, cause = str(failure), failure.cause or check.cause
     except rowq.RowqError as error:
-        met = cause_of(error)
-        detail, cause = str(met), causes.of(met) or check.cause
+        service_error = cause_of(error)
+        detail, cause = str(service_error), causes.of(service_error) or check.cause
     except (LookupError, ValueError, TypeError) as error:
         detail = f"An answer could not be read: {error!r}"
         cause = "The service is not rowq, or is of another version than this command."
     status: Literal["passed", "failed"] = "failed" if cause else "passed"
-    return Result(check.name, status, _ms_since(started_s), detail, cause, met)
+    return Result(check.name, status, _ms_since(started_s), detail, cause, service_error)
 
 
-def clear(trial: Trial) -> Result:
+def clean_up(context: CheckContext) -> Result:
     started_s = time.perf_counter()
-    left = trial.clear()
+    left = context.clean_up()
     if not left:
         return Result("removal", "passed", _ms_since(started_s), "Nothing is left behind.")
     error = next(iter(left.values()))

@@ -1,4 +1,4 @@
-"""A queue as a pump sees it through the library, at any endpoint."""
+"""The pump's source of messages, implemented with the client library."""
 
 import asyncio
 import logging
@@ -15,13 +15,13 @@ T = TypeVar("T")
 
 log = logging.getLogger(__name__)
 
-# Short, because a pump that is told to stop lets its poll end.
+# The long poll is short, because a stopping pump waits for it to finish.
 WAIT_S = 2
 
 
 class LibrarySource:
     def __init__(self, queue: Queue) -> None:
-        """Reads the queue's settings, once."""
+        """Read the queue's settings. Later changes to them are not noticed."""
         attributes = queue.attributes("QueueArn", "VisibilityTimeout")
         self.arn = attributes["QueueArn"]
         self._visibility_s = int(attributes["VisibilityTimeout"])
@@ -36,7 +36,7 @@ class LibrarySource:
 
         return [
             Delivery(m.id, m.receipt_handle, m.body, m.typed_attributes, m.system_attributes)
-            for m in await _reaching(receive)
+            for m in await _in_thread(receive)
         ]
 
     async def delete(self, handles: Sequence[str], *, filtered: bool = False) -> None:
@@ -48,7 +48,7 @@ class LibrarySource:
     async def change_visibility(
         self, handles: Sequence[str], after_s: int, *, counted: bool
     ) -> None:
-        """SQS's protocol cannot take a receive back."""
+        """`counted` is ignored, because SQS's protocol cannot lower a receive count."""
         entries = _entries(handles, VisibilityTimeout=after_s)
         await self._call("ChangeMessageVisibilityBatch", "released", entries)
 
@@ -57,8 +57,8 @@ class LibrarySource:
 
     async def _call(self, action: str, verb: str, entries: list[Members], **members: Any) -> int:
         """Returns how many entries succeeded."""
-        answer = await _reaching(lambda: self._queue.call(action, Entries=entries, **members))
-        failed = answer.get("Failed", [])
+        response = await _in_thread(lambda: self._queue.call(action, Entries=entries, **members))
+        failed = response.get("Failed", [])
         log_stale(self._queue.name, verb, [each["Code"] for each in failed])
         return len(entries) - len(failed)
 
@@ -70,7 +70,7 @@ def _entries(handles: Sequence[str], **members: Any) -> list[Members]:
     ]
 
 
-async def _reaching(call: Callable[[], T]) -> T:
+async def _in_thread(call: Callable[[], T]) -> T:
     try:
         return await asyncio.to_thread(call)
     except Unavailable as error:

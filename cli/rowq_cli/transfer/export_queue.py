@@ -1,4 +1,4 @@
-"""Writing a queue's messages out, while leaving them where they are."""
+"""Exporting a queue's messages without receiving or deleting them."""
 
 import json
 import os
@@ -22,23 +22,26 @@ from rowq_cli.transfer import payload_files, records
 def export(
     queue: rowq.Queue, path: Path | None, *, state: str | None, pattern: str | None
 ) -> Counter[rowq.State]:
-    """To the file or, without one, to standard output. Returns how many were in each state."""
+    """Write to `path`, or to standard output if it is None. Return the count for each state."""
     expected = sum(queue.counts())
     found = _pages(queue, state, pattern)
     states: Counter[rowq.State] = Counter()
     payloads = None if _is_stream(path) else payload_files.folder_of(path)
     total = None if state or pattern else expected
-    # What goes down a pipe may end up on the terminal, where a bar would garble it.
-    with _writing(path) as file, progress("Exporting", total, hidden=_is_stream(path)) as reached:
+    # Piped output may reach the terminal, where a progress bar would garble it.
+    with (
+        _writing(path) as file,
+        progress("Exporting", total, hidden=_is_stream(path)) as on_progress,
+    ):
         file.write(_line(records.header(queue.name)))
-        for done, message in enumerate(_once_each(found), 1):
+        for done, message in enumerate(_unique(found), 1):
             try:
                 _save_payload(message, payloads)
             except rowq.MessageNotFound:  # It has been deleted since its page was read.
                 continue
             file.write(_line(records.of(message)))
             states[message.state] += 1
-            reached(done)
+            on_progress(done)
         file.write(_line(records.trailer(states.total())))
     return states
 
@@ -48,7 +51,7 @@ def _line(record: object) -> bytes:
 
 
 def _pages(queue: rowq.Queue, state: str | None, pattern: str | None) -> Iterator[rowq.Peeked]:
-    """`Queue.peek` would drop the repeats too, but it keeps every id in memory."""
+    """Read page by page, because `Queue.peek` keeps every id in memory to skip duplicates."""
     token = None
     while True:
         page, token = queue.peek_page(state=state, filter=pattern, limit=MAX_PEEKED, token=token)
@@ -57,8 +60,8 @@ def _pages(queue: rowq.Queue, state: str | None, pattern: str | None) -> Iterato
             return
 
 
-def _once_each(messages: Iterable[rowq.Peeked]) -> Iterator[rowq.Peeked]:
-    """A message that is received meanwhile can move ahead of the export, and be met again."""
+def _unique(messages: Iterable[rowq.Peeked]) -> Iterator[rowq.Peeked]:
+    """Skip duplicates: a message received during the export moves, and can be read again."""
     # A database with no name is a temporary file, which keeps the ids out of memory.
     with closing(sqlite3.connect("")) as seen:
         seen.execute("CREATE TABLE seen (id TEXT PRIMARY KEY) WITHOUT ROWID")
@@ -74,12 +77,12 @@ def _save_payload(message: rowq.Peeked, folder: Path | None) -> None:
         raise Failure(f"Cannot export {message.id}. {problem}") from None
     if path:
         path.parent.mkdir(mode=0o700, exist_ok=True)
-        with message.open() as payload, _whole(path) as file:
+        with message.open() as payload, _atomic_file(path) as file:
             shutil.copyfileobj(payload, file)
 
 
 def _is_stream(path: Path | None) -> bool:
-    """It cannot be replaced, so there only the trailer marks a whole export."""
+    """A pipe or device cannot be replaced atomically. Only the trailer shows it is complete."""
     return path is None or (path.exists() and not path.is_file())
 
 
@@ -89,15 +92,15 @@ def _writing(path: Path | None) -> Iterator[IO[bytes]]:
         yield sys.stdout.buffer
         return
     try:
-        with path.open("wb") if _is_stream(path) else _whole(path) as file:
+        with path.open("wb") if _is_stream(path) else _atomic_file(path) as file:
             yield file
     except OSError as error:
         raise Failure(f"Cannot write {path}: {error.strerror}.") from None
 
 
 @contextmanager
-def _whole(path: Path) -> Iterator[IO[bytes]]:
-    """The file appears complete or not at all, and only its owner can read it."""
+def _atomic_file(path: Path) -> Iterator[IO[bytes]]:
+    """Write the file atomically, readable only by its owner."""
     path = path.resolve()
     descriptor, draft = tempfile.mkstemp(".partial", f"{path.name}.", path.parent)
     try:

@@ -1,4 +1,4 @@
-"""Any SQS endpoint, behind the library's interface."""
+"""A transport that lets the client library call any SQS endpoint."""
 
 import os
 import re
@@ -21,7 +21,7 @@ _CONFIG = Config(
 
 
 class SqsTransport:
-    """It signs with AWS credentials, and knows a queue by the URL that the service gave it."""
+    """Signs requests with AWS credentials, and looks up each queue's URL by name."""
 
     def __init__(self, url: str, *, profile: str | None, region: str | None) -> None:
         self._url = url
@@ -29,7 +29,7 @@ class SqsTransport:
         try:
             host = urlsplit(url).hostname or ""
             chosen = profile or os.environ.keys() & {"AWS_ACCESS_KEY_ID", "AWS_PROFILE"}
-            # An emulator wants a signature, and does not mind whose.
+            # An emulator requires a signature, but accepts any key.
             any_key = "local" if is_loopback(host) and not chosen else None
             session = boto3.Session(any_key, any_key, profile_name=profile)
             in_host = _AWS_HOST.match(host)
@@ -51,14 +51,14 @@ class SqsTransport:
         if name is not None:
             members = members | {"QueueUrl": self._queue_url(name)}
         try:
-            answer: Members = getattr(self._sqs, xform_name(action))(**members)
+            response: Members = getattr(self._sqs, xform_name(action))(**members)
         except exceptions.ClientError as error:
-            raise self._answered(error, name or members.get("QueueName")) from None
+            raise self._convert_error(error, name or members.get("QueueName")) from None
         except (exceptions.ConnectionError, exceptions.HTTPClientError) as error:
             raise rowq.Unavailable(f"No answer from {self._url}. ({error})") from None
         except exceptions.BotoCoreError as error:
             raise rowq.ConfigurationError(f"Cannot call {self._url}: {error}.") from None
-        return answer
+        return response
 
     def close(self) -> None:
         self._sqs.close()
@@ -70,8 +70,8 @@ class SqsTransport:
             self._queue_urls[name] = url
         return self._queue_urls[name]
 
-    def _answered(self, error: exceptions.ClientError, name: str | None) -> rowq.RowqError:
-        """The library's kinds of error, without its advice, which is about rowq."""
+    def _convert_error(self, error: exceptions.ClientError, name: str | None) -> rowq.RowqError:
+        """Convert to the library's error class, leaving out the advice that is specific to rowq."""
         code = error.response["Error"].get("Code") or ""
         kind = type(errors.from_service(code, ""))
         if error.response["ResponseMetadata"]["HTTPStatusCode"] >= 500:

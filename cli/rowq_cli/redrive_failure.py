@@ -1,26 +1,32 @@
-"""Why a redrive failed, in words. The command line and the console say the same."""
+"""Explains why a redrive failed or left messages, for both the command line and the console."""
 
 import rowq
 from rowq.engine import NO_QUEUE, NO_SOURCE, TOO_COSTLY, Left
-from rowq_cli.terminal import counted
+from rowq_cli.terminal import pluralise
 
-# What is known of a failure if the task has counted nothing.
+# These explain a failure for which the task has no counts of messages left.
 _FAILURES = {
     NO_SOURCE: "A message was sent here directly, so it has no queue to go back to.",
     NO_QUEUE: "A queue that it needs has been deleted.",
 }
-# Naming a queue for all the messages would also send it those of other sources.
+# A destination for the whole redrive would also get the messages of other sources.
 _ADVICE = "To move those, choose them by their ids and name a queue for them{option}."
 
 
-def failure_of(task: rowq.MoveTask, *, option: str = "") -> str | None:
-    """It includes what the task left. `option` is how the user names a destination."""
+def describe_failure(task: rowq.MoveTask, *, option: str = "") -> str | None:
+    """Explain the failure and the messages left. `option` is how the user names a destination."""
     if not task.left:
         return task.failure and _FAILURES.get(task.failure, task.failure)
-    sentences = [f"Left {counted(each.messages)} {_why(each)}." for each in task.left]
-    if task.failure and task.failure != task.left[0].reason:
+    verb = "Would leave" if task.dry_run else "Left"
+    sentences = [f"{verb} {pluralise(each.messages)} {_why(each)}." for each in task.left]
+    if task.failure and not only_left_messages(task):
         sentences.append(_FAILURES.get(task.failure, task.failure))
     return " ".join([*sentences, _ADVICE.format(option=option and f" with {option}")])
+
+
+def only_left_messages(task: rowq.MoveTask) -> bool:
+    """Whether the task counts as failed only because it could not move some messages."""
+    return bool(task.left) and task.failure == task.left[0].reason
 
 
 def _why(left: Left) -> str:

@@ -1,8 +1,8 @@
-"""Starting a redrive, following it and stopping it. The page knows a task by its start."""
+"""Starting, following and stopping a redrive. The page identifies a task by its start time."""
 
 import rowq
 from rowq_cli.console.calls.call import Call, QueueCall, epoch_ms
-from rowq_cli.redrive_outcome import failure_of
+from rowq_cli.redrive_failure import describe_failure
 
 
 class Redrive(QueueCall):
@@ -18,7 +18,7 @@ class Redrive(QueueCall):
 
 
 class Progress(QueueCall):
-    # Without it, whichever task is under way.
+    # If this is omitted, the call finds the task that is running.
     started_ms: int | None = None
 
     def on(self, queue: rowq.Queue) -> object:
@@ -50,7 +50,7 @@ def _shown(task: rowq.MoveTask) -> object:
         "to_move": task.to_move,
         "destination": task.destination,
         "dry_run": task.dry_run,
-        "failure": failure_of(task),
+        "failure": describe_failure(task),
     }
 
 
