@@ -85,7 +85,7 @@ def _policies(found: Mapping[str, str], arn: str) -> dict[str, str]:
     if text := found.get("RedriveAllowPolicy"):
         permission, sources = RedriveAllowPolicy.parse(text)
         ours = [sibling_arn(arn, queue_name_in_arn(source)) for source in sources]
-        policies["RedriveAllowPolicy"] = RedriveAllowPolicy(permission, ours).text()
+        policies["RedriveAllowPolicy"] = RedriveAllowPolicy(permission, ours).to_json()
     return policies
 
 

@@ -41,7 +41,7 @@ class SendValidator:
                 f"see `rowq configure {queue.name} --max-delay`."
             )
         try:
-            rejection = validation.refusals(queue, [message]).get(0)
+            rejection = validation.message_errors(queue, [message]).get(0)
         except QueueError as error:
             return str(error)
         return str(rejection) if rejection else None

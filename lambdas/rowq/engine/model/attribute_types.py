@@ -76,17 +76,17 @@ BOOLEAN = flag("true", "false")
 KMS_KEY_ID = ValueType(_kms_key, "a key's id, alias or ARN")
 ACCESS_POLICY = ValueType(_access_policy, f"JSON, up to {MAX_POLICY_CHARACTERS:,} characters")
 BACKOFF = ValueType(
-    lambda text: Backoff.parse(text).text(),
+    lambda text: Backoff.parse(text).to_json(),
     f"JSON with `initialSeconds` and `maximumSeconds` (1 to {MAX_BACKOFF_S:,}), and `multiplier` "
     f"(1 to {MAX_MULTIPLIER})",
     "backoff",
 )
 REDRIVE_POLICY = ValueType(
-    lambda text: RedrivePolicy.parse(text).text(),
+    lambda text: RedrivePolicy.parse(text).to_json(),
     f"JSON with `deadLetterTargetArn` and `maxReceiveCount` (1 to {MAX_RECEIVES:,})",
 )
 REDRIVE_ALLOW_POLICY = ValueType(
-    lambda text: RedriveAllowPolicy.parse(text).text(),
+    lambda text: RedriveAllowPolicy.parse(text).to_json(),
     "JSON with `redrivePermission`: `allowAll`, `denyAll`, or `byQueue` with 1 to "
     f"{MAX_SOURCES} `sourceQueueArns`",
 )

@@ -1,4 +1,4 @@
-"""`RetryBackoff`: how much longer a message waits each time that a lease on it ends."""
+"""`RetryBackoff`: the extra time that a message stays hidden after each lease ends."""
 
 import math
 from typing import NamedTuple
@@ -29,11 +29,11 @@ class Backoff(NamedTuple):
             raise ValueError(f"The multiplier must be from 1 to {MAX_MULTIPLIER}.")
         return backoff
 
-    def text(self) -> str:
+    def to_json(self) -> str:
         return json_settings.write(dict(zip(_NAMES, self, strict=True)))
 
-    def after_ms(self, receives: int, chance: float) -> int:
-        # By logarithms, as the power itself overflows for a message that keeps failing.
+    def after_ms(self, receives: int, random_fraction: float) -> int:
+        # Logarithms avoid an overflow of the power when a message has very many receives.
         growth = min((receives - 1) * math.log(self.multiplier), math.log(MAX_BACKOFF_S))
         wait_s = min(self.initial_s * math.exp(growth), self.maximum_s)
-        return round(wait_s * 1000 * (1 + JITTER * chance))
+        return round(wait_s * 1000 * (1 + JITTER * random_fraction))

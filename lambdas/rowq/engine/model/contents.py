@@ -1,4 +1,4 @@
-"""A message's content as it is stored: a line of JSON for what is not the body, then the body."""
+"""A message's stored content: one line of JSON with its attributes, followed by the body."""
 
 import json
 from base64 import b64decode, b64encode
@@ -11,7 +11,7 @@ TRACE_HEADER = "AWSTraceHeader"
 GROUP_ID = "MessageGroupId"
 DEDUPLICATION_ID = "MessageDeduplicationId"
 PAYLOAD_SEAL = "PayloadSeal"
-# A dead letter brings these with it.
+# A dead letter keeps these system attributes from its source queue.
 ID = "MessageId"
 SOURCE_ARN = "DeadLetterQueueSourceArn"
 RECEIVES = "ApproximateReceiveCount"
@@ -27,21 +27,21 @@ class Content:
     system_attributes: Mapping[str, str]
 
     def pack(self) -> bytes:
-        heading = ""
+        header = ""
         if self.attributes or self.system_attributes:
             attributes = {
                 name: (data_type, b64encode(value).decode() if isinstance(value, bytes) else value)
                 for name, (data_type, value) in self.attributes.items()
             }
-            heading = _to_json((attributes, self.system_attributes))
-        return f"{heading}\n{self.body}".encode()
+            header = _to_json((attributes, self.system_attributes))
+        return f"{header}\n{self.body}".encode()
 
     @classmethod
     def unpack(cls, packed: bytes) -> "Content":
-        heading, _, body = packed.decode().partition("\n")
-        if not heading:
+        header, _, body = packed.decode().partition("\n")
+        if not header:
             return cls(body, {}, {})
-        stored, system_attributes = json.loads(heading)
+        stored, system_attributes = json.loads(header)
         attributes = {
             name: Attribute(kind, b64decode(value) if kind.startswith("Binary") else value)
             for name, (kind, value) in stored.items()

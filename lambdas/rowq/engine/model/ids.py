@@ -1,8 +1,9 @@
-"""Ids that carry their message's key, so that finding a message needs no index.
+"""Row ids and message ids. An id contains its message's key, so a lookup by id needs no index.
 
-In a standard queue a message id is a version 7 UUID. In hex digits: the due time (12), the version
-(1), the lane (3), the variant and a serial number (15), the slot (1). The row's id is all but the
-slot. In a FIFO queue it is a version 8 UUID: the sequence number (13), the group's digest (17).
+In a standard queue a message id is a version 7 UUID. Its hex digits are the due time (12), the
+version (1), the lane (3), the variant with a serial number (15), and the slot (1). Without the
+slot, it is the row's id. In a FIFO queue a message id is a version 8 UUID that holds the sequence
+number (13 digits) and the group's digest (17).
 """
 
 import functools
@@ -40,7 +41,7 @@ def lane_of(row_id: str) -> int:
 
 
 def with_owner_mark(row_id: str) -> str:
-    """For the id of a FIFO batch's blob, where an item says which group and batch it belongs to."""
+    """Mark the id of a FIFO batch's blob, to show that an item records its group and batch."""
     return f"{row_id[:12]}8{row_id[13:]}"
 
 
@@ -48,8 +49,8 @@ def has_owner_mark(row_id: str) -> bool:
     return row_id[12] == "8"
 
 
-def rank_of(row_id: str) -> str:
-    """Orders row ids by when they were made, whatever their lanes."""
+def age_order(row_id: str) -> str:
+    """Return a key that sorts row ids by due time and serial number, ignoring their lanes."""
     return row_id[:12] + row_id[16:]
 
 

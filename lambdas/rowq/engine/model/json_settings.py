@@ -1,4 +1,4 @@
-"""Attributes whose value is a JSON object. A bad one raises ValueError with the reason."""
+"""Parsing attributes whose value is a JSON object. An invalid one raises ValueError."""
 
 import json
 from collections.abc import Collection, Mapping

@@ -1,4 +1,4 @@
-"""A lease: one delivery of a message, and the time until which nobody else may have it."""
+"""A lease: one delivery of a message, during which the message is hidden from other consumers."""
 
 from random import Random
 from typing import NamedTuple
@@ -9,17 +9,17 @@ from rowq.engine.model.attribute_table import MAX_VISIBILITY_S
 from rowq.engine.model.queue import Queue
 from rowq.engine.model.validation import check_visibility
 
-# An encoded lease, as a regular expression.
-FORM = r"\.".join([r"\h{1,12}+"] * 5)
-# No lease and backoff together hide a message for longer.
-LONGEST_HIDING_MS = 26 * 3600 * 1000
+# Matches an encoded lease. `receipt_handle` replaces \h with the class of hex digits.
+ENCODED_PATTERN = r"\.".join([r"\h{1,12}+"] * 5)
+# An upper bound on how long a lease and its backoff together can hide a message.
+MAX_HIDDEN_MS = 26 * 3600 * 1000
 
 
 class Lease(NamedTuple):
     receives: int
     first_received_ms: int
     received_ms: int
-    # Tells apart two leases that were attempted at once.
+    # A random number that distinguishes two receivers' simultaneous attempts to lease.
     token: int
     # The message stays hidden this long after the lease ends.
     backoff_ms: int
@@ -41,16 +41,16 @@ class Lease(NamedTuple):
         return due_after(now_ms, visibility_s)
 
     def corrected_end_ms(self, until_ms: int, revised_ms: int, now_ms: int) -> int:
-        """If a clock that was ahead granted or last changed the lease, it starts again now."""
+        """Return when the lease ends. If a clock that was ahead set it, restart it from now."""
         set_ms = revised_ms or self.received_ms
         if is_future(set_ms, now_ms) and until_ms >= set_ms - CLOCK_ERROR_MS:
             return now_ms + until_ms - set_ms
         # Release 0.1.0 did not record when a lease was changed.
-        return due_after(now_ms, 0) if until_ms > now_ms + LONGEST_HIDING_MS else until_ms
+        return due_after(now_ms, 0) if until_ms > now_ms + MAX_HIDDEN_MS else until_ms
 
 
 class LeaseTerms:
-    """What the leases of one attempt have in common."""
+    """The time, visibility timeout and token shared by all the leases of one receive attempt."""
 
     def __init__(self, queue: Queue, visibility_s: int, now_ms: int, rng: Random) -> None:
         self.now_ms = now_ms
@@ -59,19 +59,18 @@ class LeaseTerms:
         self._token = rng.getrandbits(40)
 
     def grant(self, last: Lease | None) -> tuple[Lease, int]:
-        """The next lease, and until when it hides the message."""
+        """Return the lease that follows `last`, and the time until which it hides the message."""
         now_ms, token = self.now_ms, self._token
         receives, first_ms = (last.receives + 1, last.first_received_ms) if last else (1, now_ms)
-        first_ms = min(
-            first_ms, now_ms
-        )  # The first receive may have been by a clock that was ahead.
+        # The first receive may have been stamped by a clock that was ahead.
+        first_ms = min(first_ms, now_ms)
         backoff_ms = self._backoff.after_ms(receives, token / 2**40) if self._backoff else 0
         lease = Lease(receives, first_ms, now_ms, token, backoff_ms)
         return lease, lease.hidden_until_ms(now_ms, self._visibility_s)
 
 
 class LeaseState(NamedTuple):
-    """What a change of visibility makes of a lease."""
+    """An encoded lease, and the time until which it hides the message."""
 
     lease: str
     until_ms: int

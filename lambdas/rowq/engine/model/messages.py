@@ -19,7 +19,7 @@ class Outgoing:
     trace_header: str | None = None
     group_id: str | None = None
     deduplication_id: str | None = None
-    # A secret that stays with the message wherever it is moved, and is never delivered.
+    # Authorises access to a large payload. It moves with the message and is never delivered.
     payload_seal: str | None = None
 
 
@@ -27,7 +27,7 @@ class Outgoing:
 class Sent:
     message_id: str
     sequence_number: str | None = None
-    # The message was dropped, and the id is that of the earlier message that it repeats.
+    # If true, the message was dropped, and `message_id` is that of the original.
     is_duplicate: bool = False
 
 
@@ -55,7 +55,7 @@ class Peeked:
     attributes: Mapping[str, Attribute]
     system_attributes: Mapping[str, str]
     state: State
-    # When it became available, or will if nothing else happens.
+    # When the message became available, or is due to.
     due_ms: int
     receives: int
     payload_seal: str | None = field(default=None, repr=False)

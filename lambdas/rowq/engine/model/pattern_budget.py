@@ -20,12 +20,12 @@ class FilterTooCostly(InvalidParameterValue):
 
 
 class Cost(NamedTuple):
-    """What one field's comparisons cost for each value that they test."""
+    """The cost of a field's comparisons, for each value that they test."""
 
     steps: int = 1
     # How many times they read through a text, in units of a plain search.
     scans: int = 0
-    # The further scans that searches for long substrings can take in a short text.
+    # The extra scans that a search for a long substring can need in a short text.
     rescans: int = 0
 
     def plus(self, other: "Cost") -> "Cost":

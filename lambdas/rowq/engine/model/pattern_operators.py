@@ -1,4 +1,4 @@
-"""A pattern's operators, each of which tests one plain value, and what they cost."""
+"""The operators of event patterns, each of which tests one JSON scalar, and their costs."""
 
 import functools
 import ipaddress
@@ -23,18 +23,18 @@ _WILDCARD_TOKEN = re.compile(r"\\.?|.", re.DOTALL)
 Test = Callable[[Any], bool]
 
 
-def refuse(path: str, reason: str) -> NoReturn:
+def reject(path: str, reason: str) -> NoReturn:
     place = f" at {path}" if path else ""
     raise InvalidParameterValue(f"The filter pattern is invalid{place}: {reason}.") from None
 
 
 def cost_of(choice: dict[str, Any]) -> Cost:
-    """Of a choice that `comparison` has accepted."""
+    """Return the cost of a comparison that `comparison` has already validated."""
     [(name, operand)] = choice.items()
     match name, operand:
         case "anything-but", dict():
             [(inner, operands)] = operand.items()
-            costs = (cost_of({inner: each}) for each in _listed(operands, ""))
+            costs = (cost_of({inner: each}) for each in _as_list(operands, ""))
             return functools.reduce(Cost.plus, costs, Cost())
         case "wildcard", _:
             searched = _pieces(operand, "")[1:-1]
@@ -54,14 +54,14 @@ def any_of(tests: list[Test]) -> Test:
 
 
 def one_of(choices: list[Any]) -> Test:
-    # To Python, true equals 1.
+    # The type is part of the key, because in Python True equals 1.
     allowed = {(isinstance(choice, bool), choice) for choice in choices}
     return lambda value: (isinstance(value, bool), value) in allowed
 
 
 def comparison(choice: dict[str, Any], path: str) -> Test:
     if len(choice) != 1:
-        refuse(path, "a comparison is an object with exactly one operator")
+        reject(path, "a comparison is an object with exactly one operator")
     [(name, operand)] = choice.items()
     match name:
         case "anything-but":
@@ -70,23 +70,23 @@ def comparison(choice: dict[str, Any], path: str) -> Test:
         case "numeric":
             return _numeric(operand, path)
         case "exists":
-            refuse(path, "exists takes true or false")
-    return _of_text(name, operand, path)
+            reject(path, "exists takes true or false")
+    return _text_comparison(name, operand, path)
 
 
 def _excluded(operand: Any, path: str) -> Test:
     if isinstance(operand, dict) and len(operand) == 1 and "cidr" not in operand:
         [(name, operands)] = operand.items()
-        return any_of([_of_text(name, each, path) for each in _listed(operands, path)])
-    choices = _listed(operand, path)
+        return any_of([_text_comparison(name, each, path) for each in _as_list(operands, path)])
+    choices = _as_list(operand, path)
     if any(isinstance(choice, dict | list) for choice in choices):
-        refuse(path, "anything-but takes values, or one comparison of text such as prefix")
+        reject(path, "anything-but takes values, or one comparison of text such as prefix")
     return one_of(choices)
 
 
-def _listed(operand: Any, path: str) -> list[Any]:
+def _as_list(operand: Any, path: str) -> list[Any]:
     if operand == []:
-        refuse(path, "anything-but cannot take an empty list")
+        reject(path, "anything-but cannot take an empty list")
     return operand if isinstance(operand, list) else [operand]
 
 
@@ -99,17 +99,17 @@ def _numeric(operand: Any, path: str) -> Test:
         ):
             bounds = [(_ORDERS[above], low), (_ORDERS[below], high)]
         case _:
-            refuse(path, 'numeric takes a bound or a rising range, such as [">", 0, "<=", 5]')
+            reject(path, 'numeric takes a bound or a rising range, such as [">", 0, "<=", 5]')
     return lambda value: (
         isinstance(value, Decimal) and all(holds(value, bound) for holds, bound in bounds)
     )
 
 
-def _of_text(name: str, operand: Any, path: str) -> Test:
+def _text_comparison(name: str, operand: Any, path: str) -> Test:
     test: Callable[[str], bool]
     match name, operand:
         case "prefix" | "suffix", {"equals-ignore-case": str(affix), **others} if not others:
-            exact = _of_text(name, affix.lower(), path)
+            exact = _text_comparison(name, affix.lower(), path)
             return lambda value: isinstance(value, str) and exact(value.lower())
         case "prefix", str():
             test = operator.methodcaller("startswith", operand)
@@ -123,9 +123,9 @@ def _of_text(name: str, operand: Any, path: str) -> Test:
         case "cidr", str():
             test = _cidr(operand, path)
         case "prefix" | "suffix" | "equals-ignore-case" | "wildcard" | "cidr", _:
-            refuse(path, f"{name} takes a string")
+            reject(path, f"{name} takes a string")
         case _:
-            refuse(path, f"{name} is not an operator that can stand here")
+            reject(path, f"{name} is not an operator that can stand here")
     return lambda value: isinstance(value, str) and test(value)
 
 
@@ -138,7 +138,7 @@ def _pieces(operand: str, path: str) -> list[str]:
         elif token[0] != "\\" or token in ("\\*", "\\\\"):
             pieces[-1] += token[-1]
         else:
-            refuse(path, "in a wildcard, a backslash may only come before * or a backslash")
+            reject(path, "in a wildcard, a backslash may only come before * or a backslash")
     return pieces
 
 
@@ -148,10 +148,10 @@ def _wildcard(operand: str, path: str) -> Callable[[str], bool]:
         return one_of(pieces)
     first, *middle, last = pieces
     if "" in middle:
-        refuse(path, "a wildcard cannot have two * in a row")
+        reject(path, "a wildcard cannot have two * in a row")
 
     def test(text: str) -> bool:
-        # The earliest place for each piece leaves the most room, so nothing is tried twice.
+        # Matching each piece as early as possible is always safe, so no backtracking is needed.
         at = len(first)
         for piece in middle:
             if (at := text.find(piece, at)) < 0:
@@ -166,13 +166,13 @@ def _cidr(operand: str, path: str) -> Callable[[str], bool]:
     try:
         network = ipaddress.ip_network(operand, strict=False)
     except ValueError:
-        refuse(path, "cidr takes a block of addresses, such as 10.0.0.0/24")
+        reject(path, "cidr takes a block of addresses, such as 10.0.0.0/24")
     return lambda text: (address := _address(text)) is not None and address in network
 
 
 @functools.lru_cache(maxsize=1)
 def _address(text: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
-    """Reading one is slow, and each block of a list asks for the same."""
+    """Cached, because parsing is slow and every CIDR block in a list tests the same text."""
     try:
         return ipaddress.ip_address(text)
     except ValueError:

@@ -1,7 +1,7 @@
 """The one filter language: AWS's event patterns, as Lambda applies them to SQS messages.
 
-A pattern is compiled to nested tests. Each test meets each value of a record at most once, and
-pays for it from the record's budget.
+A pattern is compiled to nested test functions. Each test reads each value of a record at most once,
+and charges its work to the record's budget.
 """
 
 import functools
@@ -14,7 +14,7 @@ from typing import Any, NoReturn
 
 from rowq.engine.model.messages import Attribute
 from rowq.engine.model.pattern_budget import CHARACTERS_PER_STEP, Budget, Cost, FilterTooCostly
-from rowq.engine.model.pattern_operators import any_of, comparison, cost_of, one_of, refuse
+from rowq.engine.model.pattern_operators import any_of, comparison, cost_of, one_of, reject
 
 MAX_PATTERN_CHARACTERS = 4096
 MAX_PATTERN_DEPTH = 16
@@ -36,11 +36,11 @@ class Pattern:
     @classmethod
     def parse(cls, text: str) -> "Pattern":
         if len(text) > MAX_PATTERN_CHARACTERS:
-            refuse("", f"it must be at most {MAX_PATTERN_CHARACTERS} characters long")
+            reject("", f"it must be at most {MAX_PATTERN_CHARACTERS} characters long")
         try:
             tree = _decode(text)
         except _NOT_JSON as error:
-            refuse("", f"it cannot be read as JSON ({error})")
+            reject("", f"it cannot be read as JSON ({error})")
         return cls(text, _fields(tree, "", 1))
 
     def matches(self, record: Mapping[str, Any]) -> bool:
@@ -52,7 +52,7 @@ class Pattern:
         return self._test(_Record(record, budget), budget)
 
     def may_match(self, record: Mapping[str, Any]) -> bool:
-        """For a caller that discards what does not match: an undecided message is kept."""
+        """Like `matches`, but True if the budget runs out, so no message is wrongly dropped."""
         try:
             return self.matches(record)
         except FilterTooCostly:
@@ -92,8 +92,8 @@ def _no_constant(name: str) -> NoReturn:
 _decode = json.JSONDecoder(
     parse_int=Decimal, parse_float=Decimal, parse_constant=_no_constant
 ).decode
-# Making a Decimal of every number would take longer than the whole budget allows. So a body's
-# numbers stay as bytes, a type that JSON does not otherwise give, until a test meets them.
+# Converting all of a body's numbers to Decimals could exceed the budget. They are kept as bytes,
+# which JSON decoding never produces otherwise, and converted only when a test reads them.
 _decode_body = json.JSONDecoder(
     parse_int=str.encode, parse_float=str.encode, parse_constant=_no_constant
 ).decode
@@ -126,52 +126,52 @@ class _Record(dict[str, Any]):
 
 
 def _fields(tree: Any, path: str, depth: int) -> Test:
-    """A test of one object."""
+    """Compile a pattern's object to a test of one JSON object."""
     if not isinstance(tree, dict) or not tree:
-        refuse(path, "it must be an object with at least one field")
+        reject(path, "it must be an object with at least one field")
     if depth > MAX_PATTERN_DEPTH:
-        refuse(path, f"objects may be nested at most {MAX_PATTERN_DEPTH} deep")
+        reject(path, f"objects may be nested at most {MAX_PATTERN_DEPTH} deep")
     tests = [
-        _either(rule, path, depth) if name == "$or" else _field(name, rule, path, depth)
+        _any_branch(rule, path, depth) if name == "$or" else _field(name, rule, path, depth)
         for name, rule in tree.items()
     ]
-    return lambda holder, budget: all(test(holder, budget) for test in tests)
+    return lambda container, budget: all(test(container, budget) for test in tests)
 
 
-def _either(branches: Any, path: str, depth: int) -> Test:
+def _any_branch(branches: Any, path: str, depth: int) -> Test:
     if not isinstance(branches, list) or len(branches) < 2:
-        refuse(path, "$or takes a list of at least two objects")
+        reject(path, "$or takes a list of at least two objects")
     tests = [_fields(branch, path, depth + 1) for branch in branches]
-    return lambda holder, budget: any(test(holder, budget) for test in tests)
+    return lambda container, budget: any(test(container, budget) for test in tests)
 
 
 def _field(name: str, rule: Any, parent: str, depth: int) -> Test:
     if not parent and name not in _MEMBERS:
-        refuse(name, f"a message has only {', '.join(_MEMBERS)}; its own fields go under body")
+        reject(name, f"a message has only {', '.join(_MEMBERS)}; its own fields go under body")
     path = f"{parent}.{name}" if parent else name
     test = _nested(rule, path, depth) if isinstance(rule, dict) else _alternatives(rule, path)
     if not parent and name == "body":
-        # A rule for text never matches a JSON body, nor a rule for JSON a text.
+        # A rule for text never matches a JSON body, and a rule for JSON never matches a text body.
         for_text = not isinstance(rule, dict)
         return lambda record, budget: (
             isinstance(record["body"], str) == for_text
             and test(_values(record, "body", budget), budget)
         )
-    return lambda holder, budget: test(_values(holder, name, budget), budget)
+    return lambda container, budget: test(_values(container, name, budget), budget)
 
 
 def _nested(rule: dict[str, Any], path: str, depth: int) -> Test:
-    """A test of all the values of one field. Where none is an object, its fields are absent."""
+    """Compile a nested pattern. If none of the values is an object, its fields count as absent."""
     test = _fields(rule, path, depth + 1)
     return lambda values, budget: any(
-        test(holder, budget) for holder in [v for v in values if isinstance(v, dict)] or [{}]
+        test(container, budget) for container in [v for v in values if isinstance(v, dict)] or [{}]
     )
 
 
-def _values(holder: Mapping[str, Any], name: str, budget: Budget) -> list[Any]:
-    """What a field holds, with arrays flattened however deep they go."""
+def _values(container: Mapping[str, Any], name: str, budget: Budget) -> list[Any]:
+    """Return a field's values, flattening nested arrays."""
     budget.spend(_FIELD_STEPS)
-    values, pending = [], [holder[name]] if name in holder else []
+    values, pending = [], [container[name]] if name in container else []
     while pending:
         if isinstance(value := pending.pop(), list):
             budget.spend(len(value))
@@ -182,9 +182,9 @@ def _values(holder: Mapping[str, Any], name: str, budget: Budget) -> list[Any]:
 
 
 def _alternatives(rule: Any, path: str) -> Test:
-    """A test of all the values of one field."""
+    """Compile a list of allowed values and comparisons to a test of a field's values."""
     if not isinstance(rule, list) or not rule:
-        refuse(path, 'a field takes an object, or a list of what it may be, such as ["paid"]')
+        reject(path, 'a field takes an object, or a list of what it may be, such as ["paid"]')
     presences, comparisons = set(), []
     for choice in rule:
         match choice:
@@ -193,7 +193,7 @@ def _alternatives(rule: Any, path: str) -> Test:
             case dict():
                 comparisons.append(choice)
             case list():
-                refuse(path, "a list cannot hold a list")
+                reject(path, "a list cannot hold a list")
     exact = one_of([choice for choice in rule if not isinstance(choice, dict)])
     passes = any_of([exact, *(comparison(choice, path) for choice in comparisons)])
     cost = functools.reduce(Cost.plus, map(cost_of, comparisons), Cost())
@@ -201,14 +201,14 @@ def _alternatives(rule: Any, path: str) -> Test:
     def test(values: list[Any], budget: Budget) -> bool:
         leaves = [each for each in values if not isinstance(each, dict)]
         return bool(leaves) in presences or any(
-            passes(_paid_for(leaf, cost, budget)) for leaf in leaves
+            passes(_charged(leaf, cost, budget)) for leaf in leaves
         )
 
     return test
 
 
-def _paid_for(leaf: Any, cost: Cost, budget: Budget) -> Any:
-    """The value in the form that comparisons take, once the budget has covered them."""
+def _charged(leaf: Any, cost: Cost, budget: Budget) -> Any:
+    """Charge the budget for comparing a value, and return the value ready to compare."""
     if not isinstance(leaf, bytes):
         budget.spend(cost.of_text(len(leaf)) if isinstance(leaf, str) else cost.steps)
         return leaf

@@ -13,27 +13,38 @@ from rowq.store import EXPIRES, Item
 
 REVISION = "revision"
 
-# Stamped on what a message stores. It allows for any retention that could be set later.
+# The time to live of a message's items. It covers the longest retention that could be set later.
 LIFETIME_S = MAX_RETENTION_S + 3600
 FIFO_DEDUPLICATION_S = 300
-# For each level of priority.
+# The limit applies to each priority level.
 MAX_LANES = 256
-# A temporary queue's use is recorded only once this share of its idle time has passed.
-IDLE_SLACK = 0.1
+# To save writes, a temporary queue records a use only once per this fraction of its idle time.
+USE_RECORDING_FRACTION = 0.1
 
 
 class Lanes(NamedTuple):
-    """A level's lanes are numbered from 0, and each count here means that many of the first."""
+    """How many lanes each priority level uses. A count of n means the lanes numbered 0 to n - 1.
 
-    open: int = 1  # receivers read these
-    sending: int = 1  # senders write to these
-    occupied: int = 1  # the rest were empty when last read
-    growing: bool = False  # senders will double theirs once every cache knows of the open ones
-    grown_ms: int = 0  # when the lanes last grew, or a sender last needed the tenants' lanes
-    tenants: int = 1  # a tenant keeps to lanes that are this far apart
-    levels: int = 1  # the most levels of priority that this epoch has had
-    widest: int = 1  # the most that have been open in this epoch
-    # The closed lanes that hold rows, each with the time from which receivers must read it again.
+    The fields are stored by name, so renaming one changes the stored format.
+    """
+
+    # Receivers read these lanes.
+    open: int = 1
+    # Senders write to these lanes.
+    sending: int = 1
+    # The lanes beyond these were empty when they were last read.
+    occupied: int = 1
+    # If true, `sending` doubles once every cached copy has the new value of `open`.
+    growing: bool = False
+    # When the lanes last grew, or a sender last needed separate lanes for tenants.
+    grown_ms: int = 0
+    # Tenants are hashed into this many sets of lanes: a tenant uses every nth lane.
+    tenants: int = 1
+    # The highest number of priority levels in this epoch.
+    levels: int = 1
+    # The highest value of `open` in this epoch.
+    widest: int = 1
+    # Closed lanes that still hold rows, each with the time from which receivers must read it.
     dormant: tuple[tuple[int, int], ...] = ()
 
     def numbers(self, first: int = 0) -> list[int]:
@@ -54,7 +65,7 @@ class Lanes(NamedTuple):
 
 
 class UnknownFields(NamedTuple):
-    """What a later release has stored with the queue. It is written back unchanged."""
+    """Fields that a later release stored with the queue. They are written back unchanged."""
 
     item: Item
     record: Mapping[str, Any]
@@ -68,19 +79,19 @@ class Queue:
     tags: Mapping[str, str]
     created_ms: int
     modified_ms: int
-    # Part of the key of every message. A purge or a re-creation starts a later one.
+    # The epoch is part of every message's key. A purge or a re-creation starts a new one.
     epoch: int
-    # Messages sent until then have expired, whatever the retention is now.
+    # Messages sent up to this time have expired, even if the retention was raised afterwards.
     expired_ms: int = 0
     purged_ms: int = 0
     deleted_ms: int = 0
     used_ms: int = 0
     lanes: Lanes = field(default_factory=Lanes)
-    # Set, to a mark of the change, while some caches may not know where senders would now write.
+    # Identifies a change to where senders write, until every cached copy has picked it up.
     pending_change: str = ""
-    # A FIFO queue's pointers may lie as late as this although they are due, after a cut in delay.
+    # After a FIFO queue's delay is shortened, pointers stored up to this time may already be due.
     read_ahead_until_ms: int = 0
-    # Until then duplicates are still judged by the scope that the queue does not have.
+    # After DeduplicationScope changes, the previous scope is also checked until this time.
     other_scope_until_ms: int = 0
 
     # Rows that were sent until this time may have been moved to keys from before they were sent.
@@ -89,11 +100,11 @@ class Queue:
     requires: tuple[str, ...] = ()
     unknown: UnknownFields = field(default_factory=lambda: UnknownFields({}, {}, {}))
 
-    # What follows describes this copy, and is not part of the record.
+    # The remaining fields describe this cached copy, and are not stored in the record.
     revision: str = field(default="", compare=False)
-    # The record was the current one at some time after this.
+    # When the read of this record started. It decides whether the cached copy is stale.
     read_ms: int = field(default=0, compare=False)
-    # This revision had been written by then.
+    # A time by which this revision is known to have been written.
     known_ms: int = field(default=0, compare=False)
 
     @cached_property
@@ -164,9 +175,10 @@ class Queue:
 
     @cached_property
     def retention_cutoff_ms(self) -> int:
-        """Messages sent until this time have expired.
+        """Messages sent up to this time have expired.
 
-        It is reckoned from the read and not from now, as the retention may have been raised since.
+        It counts back from when the record was read, because the retention may have been raised
+        since then.
         """
         expired_ms = 0 if self.has_clock_error else self.expired_ms
         return max(expired_ms, self.read_ms - self.retention_s * 1000)
@@ -179,8 +191,8 @@ class Queue:
 
     @cached_property
     def end_ms(self) -> int:
-        """When the queue was deleted, or will be if it stays idle. 0 if neither."""
-        idle_ms = round(self.idle_s * 1000 * (1 + IDLE_SLACK))
+        """When the queue was deleted, or will expire if it stays idle. Otherwise 0."""
+        idle_ms = round(self.idle_s * 1000 * (1 + USE_RECORDING_FRACTION))
         return self.deleted_ms or (self.used_ms + idle_ms if idle_ms else 0)
 
     @cached_property
@@ -193,5 +205,5 @@ class Queue:
     def expiry(self) -> Item:
         return {EXPIRES: self.end_ms // 1000 + LIFETIME_S} if self.end_ms else {}
 
-    def _number(self, attribute: str, otherwise: int = 0) -> int:
-        return int(self.attributes.get(attribute, otherwise))
+    def _number(self, attribute: str, default: int = 0) -> int:
+        return int(self.attributes.get(attribute, default))

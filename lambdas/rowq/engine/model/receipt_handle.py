@@ -1,4 +1,4 @@
-"""Receipt handles. They hold no hyphen, which AWS's extended client would split them on."""
+"""Receipt handles. They contain no hyphen, because AWS's extended client splits on hyphens."""
 
 import re
 import zlib
@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from rowq.engine.base.errors import InvalidParameterValue, ReceiptHandleIsInvalid
 from rowq.engine.model import lease as leases
 
-_FORM = re.compile(
-    rf"(\h{{1,12}}+)_((?:\h{{12}}\.)?\h{{31}})_(\h{{1,14}}+)_(\h{{1,17}}+)_({leases.FORM})".replace(
+_PATTERN = re.compile(
+    rf"(\h{{1,12}}+)_((?:\h{{12}}\.)?\h{{31}})_(\h{{1,14}}+)_(\h{{1,17}}+)_({leases.ENCODED_PATTERN})".replace(
         r"\h", "[0-9a-f]"
     )
 )
@@ -17,11 +17,11 @@ _FORM = re.compile(
 @dataclass(slots=True, unsafe_hash=True)
 class ReceiptHandle:
     epoch: int
-    # Where the row or the pointer was at the time.
+    # The sort key that the row or the FIFO pointer had when the message was received.
     sort: str
     # The slot, or in a FIFO queue the sequence number.
     position: int
-    # The row's filled slots at the time, as digits, or in a FIFO queue the group's digest.
+    # The row's occupied slots at that time, as digits, or in a FIFO queue the group's digest.
     row_slots_or_group: str
     lease: str
 
@@ -34,7 +34,7 @@ class ReceiptHandle:
     @classmethod
     def decode(cls, queue_name: str, text: str) -> "ReceiptHandle":
         stem, _, checksum = text.rpartition("_")
-        if (match := _FORM.fullmatch(stem)) and _checksum(queue_name, stem) == checksum:
+        if (match := _PATTERN.fullmatch(stem)) and _checksum(queue_name, stem) == checksum:
             epoch, sort, position, row_slots_or_group, lease = match.groups()
             handle = cls(int(epoch, 16), sort, int(position, 16), row_slots_or_group, lease)
             if queue_name.endswith(".fifo") or (
@@ -45,7 +45,7 @@ class ReceiptHandle:
 
 
 def _checksum(queue_name: str, text: str) -> str:
-    """It catches a handle that was damaged or is another queue's."""
+    """Detects a handle that is corrupted or belongs to another queue."""
     return zlib.crc32(f"{queue_name}#{text}".encode()).to_bytes(4).hex()
 
 

@@ -1,4 +1,4 @@
-"""`RedrivePolicy` and `RedriveAllowPolicy`. Of an ARN only the queue's name counts, as of a URL."""
+"""`RedrivePolicy` and `RedriveAllowPolicy`. Only the name in an ARN identifies the queue."""
 
 import re
 from typing import NamedTuple
@@ -24,7 +24,7 @@ class RedrivePolicy(NamedTuple):
         check_queue_arn(arn)
         return cls(arn, queue_name_in_arn(arn), int(count))
 
-    def text(self) -> str:
+    def to_json(self) -> str:
         return json_settings.write(
             {"deadLetterTargetArn": self.target_arn, "maxReceiveCount": self.max_receives}
         )
@@ -52,7 +52,7 @@ class RedriveAllowPolicy(NamedTuple):
             check_queue_arn(arn)
         return cls(permission, arns)
 
-    def text(self) -> str:
+    def to_json(self) -> str:
         sources = {"sourceQueueArns": self.source_arns} if self.source_arns else {}
         return json_settings.write({"redrivePermission": self.permission, **sources})
 

@@ -49,11 +49,11 @@ def check_queue_name(name: str, *, fifo: bool) -> None:
 
 def check_tags(tags: Mapping[str, str]) -> None:
     if len(tags) > MAX_TAGS:
-        raise InvalidParameterValue(f"A queue can have at most {MAX_TAGS} tags.")
+        raise InvalidParameterValue(f"A queue can have at maximum {MAX_TAGS} tags.")
     for key, value in tags.items():
         if not 0 < len(key) <= 128 or len(value) > 256 or _forbidden_character(key + value):
             raise InvalidParameterValue(
-                "A tag's key must be text of 1 to 128 characters, and its value of at most 256."
+                "A tag's key must be text of 1 to 128 characters, and its value of at maximum 256."
             )
 
 
@@ -70,10 +70,10 @@ def check_visibility(visibility_s: int | None) -> None:
     _check_seconds("VisibilityTimeout", visibility_s, MAX_VISIBILITY_S)
 
 
-def _check_seconds(parameter: str, value: int | None, most: int) -> None:
-    if value is not None and not 0 <= value <= most:
+def _check_seconds(parameter: str, value: int | None, maximum: int) -> None:
+    if value is not None and not 0 <= value <= maximum:
         raise InvalidParameterValue.of(
-            parameter, value, f"Must be >= 0 and <= {most}, if provided."
+            parameter, value, f"Must be >= 0 and <= {maximum}, if provided."
         )
 
 
@@ -87,8 +87,8 @@ def check_identifier(parameter: str, value: str | None) -> None:
         )
 
 
-def refusals(queue: Queue, messages: Sequence[Outgoing]) -> dict[int, QueueError]:
-    """Why messages of a batch cannot be sent, by their places in it."""
+def message_errors(queue: Queue, messages: Sequence[Outgoing]) -> dict[int, QueueError]:
+    """Return the error for each invalid message, by index. Raise if the whole batch is invalid."""
     if queue.is_fifo:
         _check_fifo_ids(queue, messages)
     limit_bytes = queue.max_message_bytes
@@ -99,22 +99,22 @@ def refusals(queue: Queue, messages: Sequence[Outgoing]) -> dict[int, QueueError
             f"You have sent {sum(sizes)} bytes."
         )
     found = {}
-    for place, message in enumerate(messages):
+    for index, message in enumerate(messages):
         try:
-            if sizes[place] > limit_bytes:
-                verdict = "cannot be validated" if len(messages) > 1 else "are invalid"
+            if sizes[index] > limit_bytes:
+                wording = "cannot be validated" if len(messages) > 1 else "are invalid"
                 raise InvalidParameterValue(
-                    f"One or more parameters {verdict}. "
+                    f"One or more parameters {wording}. "
                     f"Reason: Message must be shorter than {limit_bytes} bytes."
                 )
             _check_message(queue, message)
-        except QueueError as refusal:
-            found[place] = refusal.with_traceback(None)
+        except QueueError as error:
+            found[index] = error.with_traceback(None)
     return found
 
 
 def priority_of(attributes: Mapping[str, Attribute]) -> int | None:
-    """None if the attribute is there but is not a level."""
+    """Return the message's priority: 0 if it has none, and None if it is not a valid level."""
     data_type, value = attributes.get(PRIORITY, ("Number", "0"))
     if not (data_type.startswith("Number") and isinstance(value, str) and _is_number(value)):
         return None
@@ -189,7 +189,7 @@ def _check_attributes(queue: Queue, attributes: Mapping[str, Attribute]) -> None
 
 
 def _check_priority(queue: Queue, attributes: Mapping[str, Attribute]) -> None:
-    """A standard queue without levels takes any, so that senders can be ready before it is."""
+    """A standard queue without levels accepts any priority, so senders can be upgraded first."""
     levels = queue.priority_levels
     if queue.is_fifo and priority_of(attributes) != 0:
         problem = "can only be 0. A FIFO queue delivers in order, not by priority."
@@ -201,7 +201,7 @@ def _check_priority(queue: Queue, attributes: Mapping[str, Attribute]) -> None:
 
 
 def _forbidden_character(text: str) -> str | None:
-    # No forbidden character is printable, and that test is several times as quick.
+    # No forbidden character is printable, and `isprintable` is much faster than the search.
     if not text.isprintable() and (found := _FORBIDDEN_CHARACTER.search(text)):
         return (
             f"contains the invalid character #x{ord(found[0]):X}. Valid characters are "
@@ -221,14 +221,14 @@ def _attribute_problem(name: str, attribute: Attribute) -> str | None:
     if not typed or len(data_type) > 256 or _forbidden_character(data_type):
         return (
             "has an invalid type. A type is String, Number or Binary, with an optional '.label', "
-            "in at most 256 characters."
+            "in at maximum 256 characters."
         )
     if not value or isinstance(value, bytes) != (typed[1] == "Binary"):
         return f"must contain a non-empty value of type '{typed[1]}'."
     if isinstance(value, bytes):
         return None
     if typed[1] == "Number" and not _is_number(value):
-        return "must be a number of at most 38 digits, between 10^-128 and 10^126 in magnitude."
+        return "must be a number of at maximum 38 digits, between 10^-128 and 10^126 in magnitude."
     return _forbidden_character(value)
 
 

@@ -21,7 +21,7 @@ async def send(
     sender: str,
 ) -> list[Sent | QueueError]:
     record = await lifecycle.ready_for_sends(name)
-    errors = validation.refusals(record, messages)
+    errors = validation.message_errors(record, messages)
     valid = [each for index, each in enumerate(messages) if index not in errors]
     if any(each.group_id for each in valid) and lifecycle.needs_tenant_lanes(record):
         await lifecycle.open_tenant_lanes(name)

@@ -52,7 +52,7 @@ async def transact(
 
 def _validated(queue: Queue, messages: Sequence[Outgoing], sender: str) -> DistinctBatch:
     for message in messages:
-        if error := validation.refusals(queue, [message]).get(0):
+        if error := validation.message_errors(queue, [message]).get(0):
             raise error
     return DistinctBatch.of(queue, messages, sender)
 

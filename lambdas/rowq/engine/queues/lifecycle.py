@@ -12,7 +12,7 @@ from rowq.engine.base.errors import (
     QueueNameExists,
 )
 from rowq.engine.model import attributes
-from rowq.engine.model.queue import IDLE_SLACK, Lanes, Queue
+from rowq.engine.model.queue import USE_RECORDING_FRACTION, Lanes, Queue
 from rowq.engine.model.redrive_policies import RedriveAllowPolicy, RedrivePolicy
 from rowq.engine.model.validation import check_queue_name, check_tags
 from rowq.engine.queues.cleanup_requests import CleanupRequests, Need
@@ -211,7 +211,7 @@ class Lifecycle:
         return self.cooldowns and recent
 
     def _use_is_unrecorded(self, queue: Queue) -> bool:
-        return self._clock.now_ms() - queue.used_ms >= queue.idle_s * 1000 * IDLE_SLACK
+        return self._clock.now_ms() - queue.used_ms >= queue.idle_s * 1000 * USE_RECORDING_FRACTION
 
     async def _check_target(self, name: str, changes: Mapping[str, str]) -> None:
         if not (text := changes.get("RedrivePolicy")):

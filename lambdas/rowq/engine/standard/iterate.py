@@ -10,7 +10,7 @@ from contextlib import aclosing
 from rowq.engine.base.clock import CLOCK_BOUND_MS
 from rowq.engine.core.iteration import MOVE_MARGIN_MS, Cursor, Entries
 from rowq.engine.core.queue_type import QueueType
-from rowq.engine.model.lease import LONGEST_HIDING_MS
+from rowq.engine.model.lease import MAX_HIDDEN_MS
 from rowq.engine.timeline.rows import MOVED_BACK, Row, lane_partition, time_bound
 from rowq.engine.timeline.scan import retention_bound
 from rowq.store import Key, Table
@@ -40,7 +40,7 @@ async def iterate_rows(queue: QueueType, start: Cursor | None, after: str, befor
             ):
                 continue
             cursor = Cursor(lane, "", None, started_ms, is_second_pass=True)
-        end = time_bound(queue.clock.now_ms() + LONGEST_HIDING_MS)
+        end = time_bound(queue.clock.now_ms() + MAX_HIDDEN_MS)
         async with aclosing(_one_pass(queue, cursor, recent, end, read_starts)) as entries:
             async for entry in entries:
                 yield entry

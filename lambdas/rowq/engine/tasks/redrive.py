@@ -215,7 +215,9 @@ def _arrived_since(task: Task, message: StoredMessage, content: Content, now_ms:
         return message.sent_ms > task.started_ms
     # A message that this task moved can only come back as a dead letter, or by being redriven here.
     may_be_own = SOURCE_ARN in content.system_attributes or task.order.destination is None
-    arrival, start = (ids.rank_of(ids.row_and_slot(each)[0]) for each in (message.own_id, task.id))
+    arrival, start = (
+        ids.age_order(ids.row_and_slot(each)[0]) for each in (message.own_id, task.id)
+    )
     return may_be_own and arrival > start
 
 

@@ -11,7 +11,7 @@ from cachetools import LRUCache
 from rowq.engine.base.clock import is_future
 from rowq.engine.base.concurrency import gather_all, gather_in_chunks
 from rowq.engine.core.queue_type import QueueType
-from rowq.engine.model.lease import LONGEST_HIDING_MS
+from rowq.engine.model.lease import MAX_HIDDEN_MS
 from rowq.engine.model.queue import MAX_LANES, Lanes
 from rowq.engine.operations.next_due import next_available_in_lane
 from rowq.engine.queues.lifecycle import TENANT_RENEWAL_MS
@@ -115,6 +115,6 @@ async def _due_time(queue: QueueType, lane: int, *, is_dormant: bool) -> int | N
                     return NOW
                 if not is_future(row.due_ms, now_ms) or row.is_misdated(now_ms):
                     return NOW
-                if is_dormant or row.due_ms > now_ms + LONGEST_HIDING_MS:
+                if is_dormant or row.due_ms > now_ms + MAX_HIDDEN_MS:
                     return first_ms
     return first_ms
