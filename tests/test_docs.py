@@ -6,7 +6,11 @@ import pytest
 from tests.rig import docs
 
 ROOT = Path(__file__).parents[1]
-PAGES = [*ROOT.glob("*.md"), *docs.DOCS.rglob("*.md"), *(ROOT / "examples").glob("*.md")]
+PAGES = {*ROOT.glob("*.md"), *docs.DOCS.rglob("*.md"), *ROOT.glob("[!.]*/README.md")}
+SOURCE_FOLDERS = "|".join(
+    ["benchmarks", "cli", "examples", "lambdas", "server", "stacks", "tests"]
+    + [init.parent.name for init in ROOT.glob("lambdas/rowq/*/__init__.py")]
+)
 
 
 def anchors(page):
@@ -34,9 +38,14 @@ def test_the_contents_lead_to_every_page():
 
 def test_each_test_and_check_that_the_guarantees_name_exists():
     source = "".join(path.read_text() for path in (ROOT / "tests").glob("*/*.py"))
-    rows = re.findall(
-        r"^\| \d+ \|.*\| (`.*\|.*)\|$", (docs.DOCS / "reference/guarantees.md").read_text(), re.M
-    )
-    names = re.findall(r"`(\w+)`", "".join(rows))
+    names = re.findall(r"`(\w+)`", docs.text("reference/guarantees.md#checks-and-tests"))
     assert len(names) > 20
     assert [name for name in names if f"def {name}(" not in source] == []
+
+
+@pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: str(page.relative_to(ROOT)))
+def test_every_source_path_exists(page):
+    """A path may start at the repository's root, or leave out `lambdas/rowq/`."""
+    roots = [ROOT, ROOT / "lambdas/rowq"]
+    paths = re.findall(rf"`((?:{SOURCE_FOLDERS})/[\w./-]*)`", page.read_text())
+    assert [path for path in paths if not any((root / path).exists() for root in roots)] == []
