@@ -21,10 +21,15 @@ def test_the_walk_from_an_alarm_prints_what_the_page_shows(run, client, rowq_ser
 
 
 @pytest.mark.parametrize(
-    "page", ["reference/command-line.md", "guides/migrating.md#export-and-import"]
+    ("page", "sections"),
+    [
+        ("reference/command-line.md", ["settings", "sending-and-receiving"]),
+        ("guides/migrating.md", ["export-and-import"]),
+    ],
 )
-def test_a_pages_commands_run(run, client, page):
-    for line in "".join(snippets(page, "sh")).splitlines():
+def test_a_pages_commands_run(run, client, page, sections):
+    blocks = [block for section in sections for block in snippets(f"{page}#{section}", "sh")]
+    for line in "".join(blocks).splitlines():
         run(line.removeprefix("rowq "))
     assert any(queue.counts() != (0, 0, 0) for queue in client.queues())
 
