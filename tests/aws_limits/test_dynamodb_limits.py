@@ -8,7 +8,7 @@ from rowq.engine import Change, Order, Status
 from rowq.engine.model.attribute_types import MAX_POLICY_CHARACTERS
 from rowq.engine.model.patterns import MAX_PATTERN_CHARACTERS
 from rowq.engine.model.validation import MAX_TAGS
-from rowq.engine.tasks.repository import MAX_IDS, Task
+from rowq.engine.tasks.task import MAX_IDS, Task
 from rowq.engine.timeline.rows import row_key, time_bound
 from rowq.store import Key, Put, Table
 from tests.aws_limits.strict import TRANSACTION_ITEMS

@@ -48,6 +48,13 @@ def test_a_stacks_tables_are_found_by_its_outputs(
     by_name = serve("--store", "dynamodb", ROWQ_BUCKET=resources.bucket, **names, **aws)
     assert bodies(by_name.queue().receive()) == ["hello"]
 
+    stream = {"StreamEnabled": True, "StreamViewType": "NEW_AND_OLD_IMAGES"}
+    dynamodb = ministack_session.client("dynamodb")
+    dynamodb.update_table(TableName=resources.tables["visibility"], StreamSpecification=stream)
+    assert "--stack" in startup_error(
+        "--store", "dynamodb", ROWQ_BUCKET=resources.bucket, **names, **aws
+    )
+
 
 def test_an_endpoint_that_does_not_answer_is_named(startup_error, nowhere):
     assert nowhere in startup_error("--store", "dynamodb")

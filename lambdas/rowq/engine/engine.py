@@ -57,11 +57,15 @@ class Engine:
         rng: Random | None = None,
         stream_counts: bool = False,
         cooldowns: bool = True,
+        drops_erased: bool = False,
         on_background_error: Callable[[], None] | None = None,
     ) -> None:
         """With `stream_counts`, the tables' streams feed the counters. Otherwise the engine does.
 
         Without `cooldowns`, a queue can be purged again, or re-created, at once.
+
+        With `drops_erased`, a receive drops a message whose body is not in the bucket, as after a
+        restore of the tables. It is for a process that cannot have been given the wrong bucket.
         """
         self.errors = BackgroundErrors(on_background_error)
         self.clock = clock or SystemClock()
@@ -73,6 +77,7 @@ class Engine:
             stream_counts=stream_counts,
             cooldowns=cooldowns,
         )
+        context.drops_erased = drops_erased
         self._receiver = Receiver(context, self._open)
         self.store = context.store
         self.moves = MoveTasks(context, self._open)

@@ -35,6 +35,7 @@ class EngineContext:
         stream_counts: bool,
         cooldowns: bool,
     ) -> None:
+        self.drops_erased = False
         self.errors = errors
         self.clock = clock
         self.rng = rng

@@ -9,6 +9,7 @@ from rowq.engine.base.concurrency import gather_in_chunks
 from rowq.engine.base.errors import TryAgain
 from rowq.engine.core.context import EngineContext
 from rowq.engine.core.queue_type import OpenQueue
+from rowq.engine.erasure import epochs
 from rowq.engine.operations.dead_letter import own_id_of
 from rowq.engine.operations.payload_references import (
     KNOWN_AS,
@@ -112,6 +113,13 @@ class PayloadEraser:
             if (record := await self._context.queues.read(each)) is None:
                 continue
             queue = self._open_queue(record)
+            # A process that does not know of a purge or a deletion yet can still move the message.
+            ended_ms = max(record.purged_ms, record.deleted_ms)
+            if (
+                queue.store.traits.shared
+                and abs(queue.clock.now_ms() - ended_ms) < epochs.SETTLING_MS
+            ):
+                return True
             message_id = own_id if each == name else await own_id_of(queue, known_as)
             if record.exists and message_id and await queue.find(message_id):
                 return True

@@ -4,11 +4,13 @@ from collections.abc import (
     Sequence,
 )
 from functools import partial
+from itertools import takewhile
 from typing import Any, Self
 
 from rowq.engine.base.concurrency import gather_pair
 from rowq.engine.base.errors import TryAgain
 from rowq.engine.core.context import EngineContext
+from rowq.engine.core.receive_request import DeadLetterRule
 from rowq.engine.core.stored_message import StoredMessage
 from rowq.engine.core.transaction import MAX_ATTEMPTS, Transaction
 from rowq.engine.fifo.group_writes import (
@@ -24,6 +26,7 @@ from rowq.engine.fifo.log import Log
 from rowq.engine.fifo.pointer import (
     BORN,
     SEQUENCES_PER_MS,
+    Entry,
     Pointer,
     Progress,
     first_sequence_after,
@@ -33,6 +36,9 @@ from rowq.engine.model.queue import Queue
 from rowq.engine.timeline.guards import NEXT, POINTER
 from rowq.engine.timeline.rows import row_key
 from rowq.store import EXPIRES, Item
+
+# An item of the log holds from one to ten messages, so the size of the first read is a guess.
+FIRST_ITEMS = 3
 
 
 class Group:
@@ -89,6 +95,30 @@ class Group:
     async def find_pointer(self, hint: str) -> Pointer | None:
         """For a reader, which needs the head only if the pointer has moved."""
         return await self._get_pointer(hint) or await self.read_pointer()
+
+    async def deliverable(
+        self, pointer: Pointer, rule: DeadLetterRule, limit: int
+    ) -> list[StoredMessage]:
+        """The group's next messages, up to the first that is in flight, exhausted or not due."""
+        store, log, now_ms = self._context.store, self.log, self._context.clock.now_ms()
+        most, (cursor, window, cancelled, _) = rule.max_receives_for(pointer), pointer.progress
+
+        def is_free(entry: Entry) -> bool:
+            return entry.until_ms <= now_ms and not (most and entry.receives >= most)
+
+        free = list(takewhile(is_free, window))[:limit]
+        returned = await log.leased(pointer, free)
+        if returned is None or len(free) < len(window) or len(free) == limit:
+            return returned or []
+        if cancelled >= cursor and store.traits.shared:
+            # A range read can show a cancellation's pointer without its mark. A get is isolated
+            # from transactions, so once it returns, the mark is there too.
+            await store.get(pointer.key)
+        wanted = limit - len(free)
+        waiting, reached, more = await log.waiting(pointer, cursor, items=min(wanted, FIRST_ITEMS))
+        if more and 0 < len(waiting) < wanted:
+            waiting += (await log.waiting(pointer, reached, items=wanted - len(waiting))).messages
+        return returned + list(takewhile(lambda each: each.due_ms <= now_ms, waiting))
 
     async def append(
         self, transaction: Transaction, items: Sequence[tuple[Item, int]]

@@ -44,13 +44,10 @@ from rowq.engine.model.messages import Sent
 from rowq.engine.model.receipt_handle import ReceiptHandle
 from rowq.engine.operations.deduplicate import append_once
 from rowq.engine.timeline import guards
-from rowq.engine.timeline.bodies import BodyMissing
+from rowq.engine.timeline.bodies import DROPPING_ERASED, BodyMissing
 from rowq.engine.timeline.counts import Counts
 from rowq.engine.timeline.rows import Row
 from rowq.store import ConditionFailed, Delete, Item, Key
-
-# An item of the log holds from one to ten messages, so the size of the first read is a guess.
-FIRST_ITEMS = 3
 
 
 class FifoQueue(QueueType):
@@ -101,7 +98,10 @@ class FifoQueue(QueueType):
         """Take all that one group has, and then the next group's, until the response is full."""
         budget, attempts = replace(budget), list[Attempt]()
         for pointers in doubling_chunks([as_pointer(row) for row, _ in rows]):
-            reads = [self._deliverable(pointer, request, budget.messages) for pointer in pointers]
+            reads = [
+                self.group(each.group).deliverable(each, request.dead_letter_rule, budget.messages)
+                for each in pointers
+            ]
             leasing: list[Awaitable[Attempt]] = []
             for pointer, messages in zip(
                 pointers, await gather_all([*map(capture_error, reads)]), strict=True
@@ -119,33 +119,9 @@ class FifoQueue(QueueType):
                 break
         return attempts
 
-    async def _deliverable(
-        self, pointer: Pointer, request: ReceiveRequest, limit: int
-    ) -> list[StoredMessage]:
-        """The group's next messages, up to the first that is in flight, exhausted or not due."""
-        now_ms, most = self.clock.now_ms(), request.dead_letter_rule.max_receives_for(pointer)
-
-        def is_free(entry: Entry) -> bool:
-            return entry.until_ms <= now_ms and not (most and entry.receives >= most)
-
-        log, (cursor, window, cancelled, _) = self.group(pointer.group).log, pointer.progress
-        free = list(takewhile(is_free, window))[:limit]
-        returned = await log.leased(pointer, free)
-        if returned is None or len(free) < len(window) or len(free) == limit:
-            return returned or []
-        if cancelled >= cursor and self.store.traits.shared:
-            # A range read can show a cancellation's pointer without its mark. A get is isolated
-            # from transactions, so once it returns, the mark is there too.
-            await self.store.get(pointer.key)
-        wanted = limit - len(free)
-        waiting, reached, more = await log.waiting(pointer, cursor, items=min(wanted, FIRST_ITEMS))
-        if more and 0 < len(waiting) < wanted:
-            waiting += (await log.waiting(pointer, reached, items=wanted - len(waiting))).messages
-        return returned + list(takewhile(lambda each: each.due_ms <= now_ms, waiting))
-
     async def _lease_messages(
         self, pointer: Pointer, messages: list[StoredMessage], visibility_s: int
-    ) -> LeasedRow | None:
+    ) -> Attempt:
         terms = LeaseTerms(self.record, visibility_s, self.clock.now_ms(), self.rng)
         for each in messages:
             each.lease, each.due_ms = terms.grant(each.lease)
@@ -169,6 +145,13 @@ class FifoQueue(QueueType):
             await self.group(pointer.group).read_pointer()
         ):
             return None  # The lease was so short that another receiver has taken the messages.
+        if isinstance(contents, BodyMissing) and self._context.drops_erased:
+            for each in messages:
+                reading = self._context.bodies.fetch(each.holder, [each.slot])
+                if isinstance(await capture_error(reading), BodyMissing):
+                    await self.delete([self.receipt_handle(after, each)], latest_lease_only=True)
+            self._context.errors.report(self.name, DROPPING_ERASED, contents)
+            return Outcome.CLEARED
         if isinstance(contents, Exception):
             raise contents
         return LeasedRow(after, list(zip(messages, contents, strict=True)))

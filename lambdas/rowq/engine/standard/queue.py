@@ -14,6 +14,7 @@ from rowq.engine.core.queue_type import QueueType
 from rowq.engine.core.receive_request import (
     Attempt,
     LeasedRow,
+    Outcome,
     ReceiveRequest,
     ResponseBudget,
     RowSlots,
@@ -29,7 +30,7 @@ from rowq.engine.operations.payload_references import payload_of
 from rowq.engine.standard.iterate import iterate_rows
 from rowq.engine.standard.new_rows import new_row, split_into_rows
 from rowq.engine.timeline import guards
-from rowq.engine.timeline.bodies import BodyMissing
+from rowq.engine.timeline.bodies import DROPPING_ERASED, BodyMissing
 from rowq.engine.timeline.counts import Counts
 from rowq.engine.timeline.rows import BODY_LOCATION, REVISED, UNTIL, Row, row_key
 from rowq.engine.timeline.writes import emptying
@@ -81,9 +82,7 @@ class StandardQueue(QueueType):
         leasing = [self._lease_row(row, slots, request.visibility_s) for row, slots in rows]
         return await gather_all([capture_error(each) for each in leasing])
 
-    async def _lease_row(
-        self, row: Row, slots: Sequence[int], visibility_s: int
-    ) -> LeasedRow | None:
+    async def _lease_row(self, row: Row, slots: Sequence[int], visibility_s: int) -> Attempt:
         timeline = self._context.timeline
         terms = LeaseTerms(self.record, visibility_s, self.clock.now_ms(), self.rng)
         wanted = {}
@@ -101,6 +100,10 @@ class StandardQueue(QueueType):
             return None
         if isinstance(contents, BodyMissing) and not await timeline.find(after.key):
             return None  # The lease was so short that another receiver has deleted the message.
+        if isinstance(contents, BodyMissing) and self._context.drops_erased:
+            await self.remove_expired(after)
+            self._context.errors.report(self.name, DROPPING_ERASED, contents)
+            return Outcome.CLEARED
         if isinstance(contents, Exception):
             raise contents
         return LeasedRow(after, [(_message_in(after, slot), contents[slot]) for slot in won])

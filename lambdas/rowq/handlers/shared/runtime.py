@@ -13,6 +13,9 @@ from rowq.telemetry.metrics import increment
 session = boto3.Session()
 store = DynamoStore(Resources.from_environment(), session)
 engine = Engine(
-    store, stream_counts=True, on_background_error=partial(increment, "BackgroundErrors")
+    store,
+    stream_counts=True,
+    drops_erased=True,
+    on_background_error=partial(increment, "BackgroundErrors"),
 )
 loop = asyncio.new_event_loop()
