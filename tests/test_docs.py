@@ -37,7 +37,7 @@ def test_the_contents_lead_to_every_page():
 
 
 def test_each_test_and_check_that_the_guarantees_name_exists():
-    source = "".join(path.read_text() for path in (ROOT / "tests").glob("*/*.py"))
+    source = "".join(path.read_text() for path in (ROOT / "tests").rglob("*.py"))
     names = re.findall(r"`(\w+)`", docs.text("reference/guarantees.md#checks-and-tests"))
     assert len(names) > 20
     assert [name for name in names if f"def {name}(" not in source] == []

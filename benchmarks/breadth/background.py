@@ -120,7 +120,7 @@ def _count_changes(s: Site) -> Act:
         return simulated.cloud.stream
 
     changes = world.run(sends())
-    return lambda: s.wait(s.engine.count(changes))
+    return lambda: s.wait(s.engine.count_changes(changes))
 
 
 def _gauges(s: Site) -> Act:

@@ -60,7 +60,7 @@ async def test_a_counter_takes_all_its_periods_in_one_update(aws, engine, create
     queue, hour_ms = await engine.queue("jobs"), clock.now_ms() // 3_600_000 * 3_600_000 - 3_600_000
     rows = [time_bound(hour_ms + minute * 60_000) + "0" * 19 for minute in range(60)]
     item = {"m0": b"", "v": 0, "t": clock.now_ms()}
-    await engine.count([Change(row_key(queue, row), None, item) for row in rows])
+    await engine.count_changes([Change(row_key(queue, row), None, item) for row in rows])
     ((_, counter),) = await engine.store.read(Table.QUEUES, f"{queue.prefix}minutes", limit=9)
     # Each minute also has an item of its own, which holds its seconds.
     assert (aws.calls["UpdateItem"], len(counter)) == (1 + 60, 61)

@@ -64,7 +64,11 @@ class CountedQueue:
 
     async def catch_up(self, times=1):
         batch, self.cloud.stream = self.cloud.stream, []
-        await (self.engine.count(batch * times) if self._is_stream_fed else self.engine.upkeep())
+        await (
+            self.engine.count_changes(batch * times)
+            if self._is_stream_fed
+            else self.engine.upkeep()
+        )
 
     async def forget_what_is_new(self):
         """Leave only the counters that release 0.1.0 kept."""

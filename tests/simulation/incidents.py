@@ -22,8 +22,8 @@ SHORT_STEPS = {
     "operations.receive.ROWS_BETWEEN_CHECKS": 8,
     "operations.receive.MAX_LOST_RACES": 6,
     "operations.receive_cleanup.STEP_ROWS": 1,
-    "operations.maintenance.rows.STEP_ROWS": 4,
-    "operations.maintenance.rows.PROBED_ROWS": 4,
+    "operations.maintenance.obstacles.STEP_ROWS": 4,
+    "operations.maintenance.obstacles.PROBED_ROWS": 4,
     "fifo.queue.MAX_ITEMS": 2,
     "fifo.log.ITEMS_PAST_CANCELLED": 2,
 }

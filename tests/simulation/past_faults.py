@@ -9,7 +9,7 @@ from rowq.engine.fifo.group import Group
 from rowq.engine.fifo.pointer import SEQUENCES_PER_MS
 from rowq.engine.model.contents import Content
 from rowq.engine.operations import dead_letter, deduplicate, delete
-from rowq.engine.operations.maintenance.rows import clean_lane
+from rowq.engine.operations.maintenance.obstacles import clean_lane
 from rowq.engine.timeline.counters import Series
 from tests.simulation.mutants import awaiting, returning
 
@@ -105,7 +105,7 @@ PAST_FAULTS = {
     "an unmovable message is not delivered": (
         "denied moves",
         "false_empty",
-        "operations.maintenance.rows.StoreError",
+        "operations.maintenance.obstacles.StoreError",
         LookupError,
     ),
     "a dead letter keeps its age": (
@@ -117,7 +117,7 @@ PAST_FAULTS = {
     "a cancellation keeps its id": (
         "deduplication",
         "duplicate_of_a_cancelled_message",
-        "operations.get_message.release_id",
+        "operations.cancel.release_id",
         awaiting(None),
     ),
     "a duplicate is not marked": (

@@ -73,7 +73,7 @@ class World:
                 async with self._feeding:
                     for _ in range(2 if self.rng.random() < repeats else 1):
                         with suppress(StoreError):
-                            await engine.count(batch)
+                            await engine.count_changes(batch)
 
     @asynccontextmanager
     async def streaming(self, **options):

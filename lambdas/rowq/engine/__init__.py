@@ -55,7 +55,7 @@ from rowq.engine.model.validation import (
     size_bytes,
 )
 from rowq.engine.operations.peek import MAX_PEEKED
-from rowq.engine.operations.shorter_retention import RETENTION
+from rowq.engine.operations.retention_check import RETENTION
 from rowq.engine.queues.repository import CACHE_MS, CACHED_QUEUES, record_key
 from rowq.engine.tasks.redrive import NO_QUEUE, NO_SOURCE, TOO_COSTLY
 from rowq.engine.tasks.task import MAX_LISTED, Left, Order, Status, Task

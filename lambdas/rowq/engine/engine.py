@@ -21,15 +21,16 @@ from rowq.engine.model import attributes
 from rowq.engine.model.messages import Delivery, Outgoing, Peeked, Sent, State
 from rowq.engine.model.patterns import Pattern
 from rowq.engine.model.queue import Queue
+from rowq.engine.operations.cancel import cancel_message
 from rowq.engine.operations.change_visibility import change_visibility
 from rowq.engine.operations.delete import delete
-from rowq.engine.operations.get_message import cancel_message, get_message
+from rowq.engine.operations.get_message import get_message
 from rowq.engine.operations.maintenance.service import Maintenance
 from rowq.engine.operations.next_due import next_available_ms
 from rowq.engine.operations.peek import Page, peek
 from rowq.engine.operations.receive import Receiver
+from rowq.engine.operations.retention_check import would_expire
 from rowq.engine.operations.send import send
-from rowq.engine.operations.shorter_retention import would_expire
 from rowq.engine.operations.transact import transact
 from rowq.engine.standard.queue import StandardQueue
 from rowq.engine.tasks.service import MoveTasks
@@ -133,7 +134,10 @@ class Engine:
     async def edit_attributes(
         self, name: str, choose: Callable[[Queue], Mapping[str, str]]
     ) -> None:
-        """Set the attributes that `choose` gives for the queue as it is. It may be called again."""
+        """Set the attributes that `choose` gives for the queue as it is.
+
+        `choose` is called again if another writer changes the queue first.
+        """
         await self._context.lifecycle.configure(name, choose)
         self._context.long_polls.notify(name)
 
@@ -173,9 +177,11 @@ class Engine:
         visibility_s: int | None = None,
         wait_s: int | None = None,
         attempt_id: str | None = None,
-        hung_up: OnDisconnect | None = None,
+        on_disconnect: OnDisconnect | None = None,
     ) -> list[Delivery]:
-        return await self._receiver.receive(name, limit, visibility_s, wait_s, attempt_id, hung_up)
+        return await self._receiver.receive(
+            name, limit, visibility_s, wait_s, attempt_id, on_disconnect
+        )
 
     async def next_available_ms(self, name: str, *, within_ms: int) -> int | None:
         """When a receive is next worth making, if within that time. It writes nothing."""
@@ -231,7 +237,7 @@ class Engine:
     async def cancel_message(self, name: str, message_id: str) -> None:
         await cancel_message(self._open(await self.queue(name)), message_id)
 
-    async def count(self, changes: Iterable[Change]) -> None:
+    async def count_changes(self, changes: Iterable[Change]) -> None:
         """Update the counters from a batch of stream records."""
         self._context.counters.tally_changes(changes)
         await self._context.counters.flush()

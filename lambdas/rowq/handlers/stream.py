@@ -22,7 +22,7 @@ def handler(event: dict[str, Any], context: LambdaContext) -> None:
     changes = [
         _change(record["dynamodb"], record.get("eventSourceARN", "")) for record in event["Records"]
     ]
-    loop.run_until_complete(engine.count(changes))
+    loop.run_until_complete(engine.count_changes(changes))
     log.info("Counted", extra={"changes": len(changes)})
 
 

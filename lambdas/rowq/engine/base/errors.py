@@ -1,8 +1,8 @@
-"""Refusals, under the names that SQS gives them."""
+"""The engine's errors, under the names that SQS gives them."""
 
 
 class QueueError(Exception):
-    """A request was refused and changed nothing. The text is for the caller."""
+    """A request was rejected and changed nothing. The text is for the caller."""
 
 
 class QueueDoesNotExist(QueueError):
@@ -86,4 +86,4 @@ class OwnWriteRefused(QueueError):
 
 
 class TryAgain(Exception):
-    """The call used up its steps before it could give a true answer. A repeat gets further."""
+    """The call reached a limit on its work before it could give a true result. Retry it."""

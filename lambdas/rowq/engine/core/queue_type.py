@@ -150,7 +150,7 @@ class QueueType(ABC):
         return type(self)(self._context, record)
 
     async def dead_letter_queue(self) -> Self | None:
-        """It is ready for sends. None if there is none, or it has been deleted."""
+        """The dead-letter queue, ready for sends. None if there is none, or it was deleted."""
         if (policy := self.record.redrive_policy) is None:
             return None
         try:

@@ -1,7 +1,7 @@
 """From a group's state and an intended change, the writes to its head and pointer. It does no I/O.
 
 The head says where the pointer is. Whatever creates, moves or removes the pointer writes the head
-in the same transaction, and a send depends on what it read there, so that no send is stranded.
+in the same transaction. A send depends on what it read there, so every message has a pointer.
 """
 
 from collections import Counter
@@ -34,7 +34,7 @@ from rowq.store import (
 
 # The head's count of all the messages that have been appended.
 TOTAL = "a"
-# A pointer's TTL covers two lifetimes, so that only a send in the second has to renew it.
+# A pointer's TTL covers two lifetimes, so a send has to renew it only once one has passed.
 POINTER_LIFETIME_S = 2 * LIFETIME_S
 # A head must outlive its pointer, or a send would make a second pointer.
 HEAD_MARGIN_S = 2 * 86_400
@@ -44,7 +44,7 @@ EMPTY_HEAD_S = 3_600
 SPREADING = 0.1
 
 
-class Action(Enum):
+class PointerAction(Enum):
     """What happens to the pointer."""
 
     KEEP = auto()
@@ -125,23 +125,25 @@ def needs_renewal(head: Head, now_ms: int) -> bool:
 def plan_writes(state: GroupState, intent: GroupIntent, choices: Choices) -> GroupWrites:
     queue, old, head = state.queue, state.pointer, state.head or Head()
     action = _pointer_action(state, intent, choices.now_ms)
-    progress = Progress(intent.appended[0][0]) if action is Action.CREATE else intent.progress
+    progress = (
+        Progress(intent.appended[0][0]) if action is PointerAction.CREATE else intent.progress
+    )
     # `assign` and `conditions` make up the write to the head.
     result, assign, conditions = GroupWrites(old), dict[str, Value](), list[Condition]()
     expires_s = old.item[EXPIRES] if old else 0
-    if action is Action.CREATE or intent.renew_ttl:
+    if action is PointerAction.CREATE or intent.renew_ttl:
         expires_s = _latest_s(head, choices.now_ms) + POINTER_LIFETIME_S
         assign[EXPIRES] = expires_s + HEAD_MARGIN_S
     if intent.appended:
         assign[NEXT], assign[TOTAL] = intent.tail(head)
-    if intent.appended or action is Action.REMOVE:
+    if intent.appended or action is PointerAction.REMOVE:
         conditions.append(guards.no_send_since(head.next))
-    if old and action in (Action.MOVE, Action.REMOVE):
+    if old and action in (PointerAction.MOVE, PointerAction.REMOVE):
         result.writes.append((Delete(old.key, guards.row_is_unchanged(old)), old.item))
 
-    if action is Action.REMOVE:
+    if action is PointerAction.REMOVE:
         assign[EXPIRES], result.pointer = _latest_s(head, choices.now_ms) + EMPTY_HEAD_S, None
-    elif action in (Action.CREATE, Action.MOVE):
+    elif action in (PointerAction.CREATE, PointerAction.MOVE):
         result.lane, result.checks = _next_lane(state, intent, choices)
         row_id = ids.row_id(_due_ms(queue, progress, choices.now_ms), result.lane, choices.serial)
         assign |= {POINTER: row_id} if old else {POINTER: row_id, BORN: progress.cursor}
@@ -150,7 +152,7 @@ def plan_writes(state: GroupState, intent: GroupIntent, choices: Choices) -> Gro
         )
         result.pointer = Pointer(queue, row_key(queue, row_id), item)
         result.writes.append((Put(result.pointer.key, item), None))
-    elif old and action is Action.REWRITE:
+    elif old and action is PointerAction.REWRITE:
         item = progress.to_item(
             state.name, old.item, version=old.item[VERSION] + 1, expires_s=expires_s
         )
@@ -164,7 +166,7 @@ def plan_writes(state: GroupState, intent: GroupIntent, choices: Choices) -> Gro
 
     if assign:
         assign |= _count_note(intent, choices.nonce)
-        remove = [POINTER] if action is Action.REMOVE else []
+        remove = [POINTER] if action is PointerAction.REMOVE else []
         update = Update(
             state.head_key, assign, remove=remove, when=AllOf(conditions) if conditions else None
         )
@@ -172,20 +174,20 @@ def plan_writes(state: GroupState, intent: GroupIntent, choices: Choices) -> Gro
     return result
 
 
-def _pointer_action(state: GroupState, intent: GroupIntent, now_ms: int) -> Action:
+def _pointer_action(state: GroupState, intent: GroupIntent, now_ms: int) -> PointerAction:
     old, head, progress = state.pointer, state.head, intent.progress
     if old is None:
         # A send reads the pointer only to renew it, and otherwise trusts the head.
         has_pointer = head and head.pointer and not intent.renew_ttl
-        return Action.CREATE if intent.appended and not has_pointer else Action.KEEP
+        return PointerAction.CREATE if intent.appended and not has_pointer else PointerAction.KEEP
     if head and not progress.window and progress.cursor >= intent.tail(head)[0]:
-        return Action.REMOVE
+        return PointerAction.REMOVE
     is_sooner = progress.available_ms(state.queue) < old.available_ms()
     if intent.requeue or (is_sooner and old.due_ms > _due_ms(state.queue, progress, now_ms)):
-        return Action.MOVE
+        return PointerAction.MOVE
     # A cancellation may leave the progress as it was, but racing receivers must still notice it.
     has_changed = intent.appended or intent.removed or progress != old.progress
-    return Action.REWRITE if has_changed else Action.KEEP
+    return PointerAction.REWRITE if has_changed else PointerAction.KEEP
 
 
 def _due_ms(queue: Queue, progress: Progress, now_ms: int) -> int:

@@ -1,14 +1,12 @@
-"""GetMessage and CancelMessage: finding one message by its id."""
+"""GetMessage: finding one message by its id."""
 
-from rowq.engine.base.errors import InvalidParameterValue, MessageInFlight, MessageNotFound
+from rowq.engine.base.errors import InvalidParameterValue, MessageNotFound
 from rowq.engine.core.queue_type import QueueType
 from rowq.engine.core.stored_message import StoredMessage
-from rowq.engine.core.transaction import Transaction
 from rowq.engine.model import ids
 from rowq.engine.model.contents import PAYLOAD_SEAL, RECEIVES, Content
-from rowq.engine.model.messages import Peeked, State
+from rowq.engine.model.messages import Peeked
 from rowq.engine.operations.dead_letter import own_id_of
-from rowq.engine.operations.deduplicate import release_id
 
 
 async def get_message(queue: QueueType, message_id: str) -> Peeked:
@@ -17,23 +15,6 @@ async def get_message(queue: QueueType, message_id: str) -> Peeked:
     if message is None or content is None:
         raise MessageNotFound
     return as_peeked(message, content, queue.clock.now_ms())
-
-
-async def cancel_message(queue: QueueType, message_id: str) -> None:
-    async def build(transaction: Transaction) -> None:
-        message = await find_message(queue, message_id)
-        if message is None:
-            raise MessageNotFound
-        if message.state(queue.clock.now_ms()) is State.IN_FLIGHT:
-            raise MessageInFlight
-        await queue.remove(transaction, [message], ends_turn=False)
-        if queue.record.deduplication_s:
-            (content,) = await queue.read_contents([message])
-            if content is None:
-                raise MessageNotFound
-            await release_id(transaction, queue, message.own_id, content)
-
-    await queue.atomically(build)
 
 
 async def find_message(queue: QueueType, message_id: str) -> StoredMessage | None:

@@ -28,7 +28,7 @@ from rowq.engine.model import validation
 from rowq.engine.model.contents import Content
 from rowq.engine.model.messages import Delivery
 from rowq.engine.model.queue import MAX_LANES, Queue
-from rowq.engine.operations import receive_attempts
+from rowq.engine.operations import request_attempt_ids
 from rowq.engine.operations.dead_letter import dead_letter_rule
 from rowq.engine.operations.maintenance.misdated_rows import redate_first_rows
 from rowq.engine.operations.receive_cleanup import ReceiveCleanup
@@ -41,7 +41,8 @@ from rowq.store import StoreError
 
 MAX_LOST_RACES = 24
 MAX_CLEARED_ROWS = 100_000
-# With more lanes than this, a receive returns what the first gave and does not read on to fill up.
+CLEARED_BEFORE_CHECKS = 24
+# With more lanes than this, a receive stops at the first lane that has a message.
 FILLING_LANES = 16
 # The gateway gives up on a request after 30 seconds. The time is checked after this many rows.
 TIMEOUT_MS = 20_000
@@ -82,7 +83,9 @@ class Receiver:
             current = self._open_queue(await self._context.lifecycle.in_use(name))
             return await self._poll(current, limit, lease_s, until_ms)
 
-        deliveries = await receive_attempts.repeat(queue, attempt_id, lease_s) if attempt_id else []
+        deliveries = (
+            await request_attempt_ids.repeat(queue, attempt_id, lease_s) if attempt_id else []
+        )
         if not deliveries and wait_s:
             deliveries = await self._context.long_polls.wait(name, wait_s, poll, on_disconnect)
         elif not deliveries:
@@ -91,7 +94,7 @@ class Receiver:
             # The messages are leased, so a failure here must not keep them from the caller.
             handles = [delivery.receipt_handle for delivery in deliveries]
             await queue.best_effort(
-                "record a receive attempt", receive_attempts.remember(queue, attempt_id, handles)
+                "record a receive attempt", request_attempt_ids.remember(queue, attempt_id, handles)
             )
         return deliveries
 
@@ -154,31 +157,29 @@ class Receiver:
         *,
         is_first: bool,
     ) -> LaneResult:
-        """`is_first` says that the response has no message yet, so a lost race must be retried."""
-        selector, started_ms, lost_races, cleared = (
-            self._selector(queue),
-            queue.clock.now_ms(),
-            0,
-            0,
-        )
+        """Lease what the scan found, and scan again until there is a message or there is none.
+
+        `is_first` says that the response has no message yet.
+        """
+        selector, started_ms = self._selector(queue), queue.clock.now_ms()
+        lost_races = cleared = 0
         while lost_races < MAX_LOST_RACES and cleared < MAX_CLEARED_ROWS:
-            admitted = selector.admit(scan, budget)
+            admitted = selector.admit(scan, budget)  # Every limit on a receive applies here.
             attempts = await queue.lease(admitted, request, budget) if admitted else []
             leased = self._successes(queue, attempts)
-            if leased or not attempts:
+            has_lost_every_row = bool(attempts) and not leased
+            if not has_lost_every_row:
+                is_empty = is_first and not leased
                 check_time = partial(self._check_time, queue, queue.clock.now_ms())
                 leased, may_have_more = await self._cleanup.after_lease(
-                    queue,
-                    request.dead_letter_rule,
-                    scan,
-                    leased,
-                    check_time if is_first and not leased else None,
+                    queue, request.dead_letter_rule, scan, leased, check_time if is_empty else None
                 )
-                if leased or not is_first or not may_have_more:
+                if not (is_empty and may_have_more):
                     return LaneResult(leased, None if may_have_more else scan.next_due_ms)
+            # Clearing a row that had nothing to deliver is progress, so it has a limit of its own.
             if Outcome.CLEARED not in attempts:
                 lost_races += 1
-            elif (cleared := cleared + 1) > MAX_LOST_RACES:
+            elif (cleared := cleared + 1) > CLEARED_BEFORE_CHECKS:
                 await self._check_time(queue, started_ms)
             # "Empty" has to be true only of the rows that were there from the start. Without this
             # restriction, a receiver could lose races for new messages for ever.
@@ -237,9 +238,10 @@ class Receiver:
         return leased
 
     async def _check_time(self, queue: QueueType, started_ms: int) -> None:
+        """For a receive that is taking long: ask the job to clean up, and give up in time."""
         await self._context.cleanup_requests.add(queue.name, Need.CLEAN_UP)
         if queue.clock.now_ms() - started_ms > TIMEOUT_MS:
-            raise TryAgain("Many leased or dead messages are being moved out of the way.")
+            raise TryAgain("Many undeliverable messages are being moved out of the way.")
 
     def _selector(self, queue: QueueType) -> RowSelector:
         if queue.name not in self._selectors:
@@ -250,6 +252,7 @@ class Receiver:
 
 
 def _attach_bodies(queue: QueueType, leased: Sequence[LeasedRow]) -> list[Delivery]:
+    """The bodies have been read already, concurrently with the writes of the leases."""
     return [
         message.delivered(
             Content.unpack(packed), queue.receipt_handle(row, message).encode(queue.name)

@@ -13,7 +13,7 @@ from cachetools import LRUCache
 from rowq.engine.base.concurrency import gather_all, gather_pair
 from rowq.engine.core.queue_type import QueueType
 from rowq.engine.core.receive_request import DeadLetterRule, LeasedRow
-from rowq.engine.operations.maintenance.rows import (
+from rowq.engine.operations.maintenance.obstacles import (
     STEP_ROWS,
     first_blocking_rows,
     is_worth_parking,

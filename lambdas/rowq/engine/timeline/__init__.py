@@ -1,1 +1,1 @@
-"""The timeline, which both kinds of queue deliver from: rows in lanes, in order of due time."""
+"""The timeline, from which every queue delivers: rows in lanes, in order of due time."""

@@ -19,7 +19,7 @@ async def receive_message(call: Call) -> Members:
         visibility_s=given("VisibilityTimeout"),
         wait_s=given("WaitTimeSeconds"),
         attempt_id=given("ReceiveRequestAttemptId"),
-        hung_up=call.on_disconnect,
+        on_disconnect=call.on_disconnect,
     )
     names = set(given("MessageAttributeNames", ()))
     system_names = {*given("AttributeNames", ()), *given("MessageSystemAttributeNames", ())}

@@ -8,7 +8,7 @@ from contextlib import aclosing
 from rowq.engine.base.clock_watch import ClockWatch
 from rowq.engine.core.iteration import Cursor
 from rowq.engine.core.queue_type import QueueType
-from rowq.engine.operations.maintenance.rows import STEP_ROWS, redate_rows
+from rowq.engine.operations.maintenance.obstacles import STEP_ROWS, redate_rows
 from rowq.engine.queues.cleanup_requests import CleanupRequests, Need
 from rowq.engine.timeline.rows import Row
 from rowq.engine.timeline.scan import retention_bound

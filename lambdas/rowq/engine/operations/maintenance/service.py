@@ -15,7 +15,7 @@ from rowq.engine.model.queue import Queue
 from rowq.engine.operations.dead_letter import dead_letter_rule
 from rowq.engine.operations.maintenance.lanes import LaneCloser
 from rowq.engine.operations.maintenance.misdated_rows import redate_queue
-from rowq.engine.operations.maintenance.rows import clean_lane
+from rowq.engine.operations.maintenance.obstacles import clean_lane
 from rowq.engine.queues.cleanup_requests import Need, Request
 from rowq.engine.timeline.rows import lane_partition
 from rowq.engine.timeline.scan import retention_bound

@@ -103,7 +103,7 @@ async def test_a_lone_servers_poll_is_woken_by_whatever_frees_a_message(way):
 async def test_a_poll_whose_caller_has_gone_leaves_the_message_to_the_next():
     _, actor = await cast(1, world=alone())
     gone = asyncio.Event()
-    first = asyncio.create_task(actor.bodies(wait_s=20, hung_up=gone.wait))
+    first = asyncio.create_task(actor.bodies(wait_s=20, on_disconnect=gone.wait))
     second = asyncio.create_task(actor.bodies(wait_s=20))
     await pass_ms(500)
     gone.set()

@@ -71,7 +71,7 @@ async def test_drift_ends_once_the_queue_is_worked_past_it(times_counted):
     world, actor = await cast(1)
     await fill(actor, 100)
     for _ in range(times_counted):
-        await actor.engine.count(world.cloud.stream)
+        await actor.engine.count_changes(world.cloud.stream)
     world.cloud.stream.clear()
     stream = asyncio.create_task(world.feed_counters())
     await pass_ms(60_000)
@@ -88,5 +88,5 @@ async def test_drift_ends_once_the_queue_is_worked_past_it(times_counted):
 async def test_a_short_queue_is_counted_exactly_whatever_the_counters_say():
     world, actor = await cast(1)
     await fill(actor, BOUND_ROWS)
-    await actor.engine.count(world.cloud.stream * 3)
+    await actor.engine.count_changes(world.cloud.stream * 3)
     assert await actor.counts() == (2 * BOUND_ROWS, 0, 0)

@@ -1,3 +1,0 @@
-from tests.engine.conftest import memory, store
-
-__all__ = ["memory", "store"]
