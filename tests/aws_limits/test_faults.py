@@ -133,7 +133,7 @@ async def test_a_stalled_transaction_is_repeated_until_dynamodb_recovers_it(aws,
 
 
 async def test_a_transaction_that_may_have_been_applied_is_never_said_to_be_throttled(aws, engine):
-    aws.fault = in_turn(unanswered, *[throttled] * retrying_store.ATTEMPTS)
+    aws.fault = in_turn(unanswered, *[throttled] * retrying_store.MAX_ATTEMPTS)
     with pytest.raises(Uncertain):
         await engine.store.transact([PUT])
 

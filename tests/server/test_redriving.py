@@ -1,10 +1,9 @@
 import asyncio
 import signal
 
-from rowq_server.moves import MoveRunner
-
 from rowq.engine import Engine, Order
 from rowq.store.sqlite import SqliteStore
+from rowq_server.move_runner import MoveRunner
 from tests.behaviour.clients import Fifo, connect, in_order, redrive_policy
 from tests.behaviour.harness import wait_until
 from tests.engine.site import Site

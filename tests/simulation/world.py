@@ -85,7 +85,7 @@ class World:
 
     async def catch_up_stream(self):
         batch, self.cloud.stream = self.cloud.stream, []
-        await self._stream_engine().count(batch)
+        await self._stream_engine().count_changes(batch)
 
     def _stream_engine(self):
         return Engine(Link(self.cloud, Faults(), Random(0)), clock=SkewedClock(), rng=Random(0))

@@ -15,22 +15,22 @@ _SERIES = ["minutes", "days", "delayed", "parked", "leased", "shifts", "notes", 
 KINDS = {
     "access/grants.py _key": ["queues #grants .+"],
     "access/issued_keys.py _key": ["queues #keys .+"],
-    "engine/cleanup_requests.py _key": ["queues #jobs#cleanup .+"],
-    "engine/dead_letters.py _alias": [f"messages {_EPOCH}.+ alias"],
-    "engine/deduplication.py _keys": [f"dedup {_EPOCH}.+ id"],
+    "engine/queues/cleanup_requests.py _key": ["queues #jobs#cleanup .+"],
+    "engine/operations/dead_letter.py _alias_key": [f"messages {_EPOCH}.+ alias"],
+    "engine/operations/deduplicate.py _claim_keys": [f"dedup {_EPOCH}.+ id"],
     "engine/erasure/service.py PLACE": ["queues #jobs#erasure round"],
-    "engine/fifo/attempts.py _key": [f"dedup {_EPOCH}.+ attempt"],
+    "engine/operations/request_attempt_ids.py _key": [f"dedup {_EPOCH}.+ attempt"],
     "engine/fifo/log.py key": [
         f"messages {_EPOCH}g\\w+ {sort}" for sort in ("head", "[0-9a-f]+", "x[0-9a-f]+")
     ],
-    "engine/listings.py _entries": ["queues #queues .+", "queues .+#sources .+"],
-    "engine/listings.py changes": ["queues #jobs#ended .+"],
-    "engine/moves/tasks.py _key": ["queues .+#moves .+"],
-    "engine/moves/tasks.py _under_way": ["queues #moves .+"],
-    "engine/payload_references.py _add_reference": [f"messages {_PAYLOAD} m.+"],
-    "engine/payload_references.py record_move": [f"messages {_PAYLOAD} q.+"],
-    "engine/payload_references.py state_key": [f"messages {_PAYLOAD} state"],
-    "engine/records.py record_key": ["queues .+# record"],
+    "engine/queues/index.py _entries": ["queues #queues .+", "queues .+#sources .+"],
+    "engine/queues/index.py index_writes": ["queues #jobs#ended .+"],
+    "engine/tasks/repository.py _key": ["queues .+#moves .+"],
+    "engine/tasks/repository.py _under_way_key": ["queues #moves .+"],
+    "engine/operations/payload_references.py _add_reference": [f"messages {_PAYLOAD} m.+"],
+    "engine/operations/payload_references.py record_move": [f"messages {_PAYLOAD} q.+"],
+    "engine/operations/payload_references.py state_key": [f"messages {_PAYLOAD} state"],
+    "engine/queues/repository.py record_key": ["queues .+# record"],
     "engine/timeline/counters.py place": [f"queues {_EPOCH}{series} .+" for series in _SERIES],
     "engine/timeline/rows.py companion_key": [
         f"messages {_EPOCH}{_ROW} {what}" for what in ("body", "locator", "owner")
@@ -51,11 +51,11 @@ PATTERNS = {pattern for patterns in KINDS.values() for pattern in patterns}
 # These only give a key to an item that they have read.
 READERS = {
     "engine/erasure/payloads.py _read_references",
-    "engine/maintenance/service.py _needs",
-    "engine/standard/walking.py _pass",
-    "engine/timeline/census.py read",
+    "engine/operations/maintenance/service.py _needs_of",
+    "engine/standard/iterate.py _one_pass",
+    "engine/timeline/counts.py read",
     "engine/timeline/scan.py _read_page",
-    "engine/timeline/scan.py read_pages",
+    "engine/core/queue_type.py pages",
     "handlers/stream.py _change",
 }
 

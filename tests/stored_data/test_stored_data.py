@@ -14,6 +14,7 @@ from urllib.parse import urlencode
 
 import msgspec
 import pytest
+from aws_lambda_powertools.metrics import MetricUnit
 from click.testing import CliRunner
 
 import rowq
@@ -119,7 +120,7 @@ async def check_callers_and_consumers(engine, told, root):
     with mock.patch("rowq.jobs.queue_gauges.publish") as publish:
         await QueueGauges(engine).run()
     dead_letters = 4 if told.get("has_additions") else 2
-    assert ("DeadLetters", [dead_letters], "Count") in publish.call_args.args[0]
+    assert ("DeadLetters", [dead_letters], MetricUnit.Count) in publish.call_args.args[0]
 
 
 async def drain_dead_letters(engine, told):

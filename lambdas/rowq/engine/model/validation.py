@@ -49,11 +49,11 @@ def check_queue_name(name: str, *, fifo: bool) -> None:
 
 def check_tags(tags: Mapping[str, str]) -> None:
     if len(tags) > MAX_TAGS:
-        raise InvalidParameterValue(f"A queue can have at maximum {MAX_TAGS} tags.")
+        raise InvalidParameterValue(f"A queue can have at most {MAX_TAGS} tags.")
     for key, value in tags.items():
         if not 0 < len(key) <= 128 or len(value) > 256 or _forbidden_character(key + value):
             raise InvalidParameterValue(
-                "A tag's key must be text of 1 to 128 characters, and its value of at maximum 256."
+                "A tag's key must be text of 1 to 128 characters, and its value of at most 256."
             )
 
 
@@ -221,14 +221,14 @@ def _attribute_problem(name: str, attribute: Attribute) -> str | None:
     if not typed or len(data_type) > 256 or _forbidden_character(data_type):
         return (
             "has an invalid type. A type is String, Number or Binary, with an optional '.label', "
-            "in at maximum 256 characters."
+            "in at most 256 characters."
         )
     if not value or isinstance(value, bytes) != (typed[1] == "Binary"):
         return f"must contain a non-empty value of type '{typed[1]}'."
     if isinstance(value, bytes):
         return None
     if typed[1] == "Number" and not _is_number(value):
-        return "must be a number of at maximum 38 digits, between 10^-128 and 10^126 in magnitude."
+        return "must be a number of at most 38 digits, between 10^-128 and 10^126 in magnitude."
     return _forbidden_character(value)
 
 
