@@ -6,6 +6,8 @@ from unittest import mock
 
 import pytest
 
+from rowq.engine.operations import receive_cleanup
+
 # One stays in its row, one goes to an item of its own, and one goes to S3.
 BODIES = ["small", "m" * 2_000, "l" * 17_000]
 DAY_S = 86_400
@@ -52,8 +54,10 @@ async def test_a_lease_that_one_version_parked_holds_in_the_other(pair, name, cl
     first, second = pair
     await first.create(name)
     ids, held = [], []
-    tidying = first.modules.engine.tidying
-    with mock.patch.multiple(tidying, CROWD_ROWS=1, FREE_ROWS=0):
+    eager_parking = mock.patch.multiple(receive_cleanup, MAX_LEASED_IN_PLACE=1, FREE_ROWS=0)
+    if released := getattr(first.modules.engine, "tidying", None):
+        eager_parking = mock.patch.multiple(released, CROWD_ROWS=1, FREE_ROWS=0)
+    with eager_parking:
         for body in "abcd":
             group = {"group_id": body} if name.endswith(".fifo") else {}
             ids += await first.send(name, body, **group)
