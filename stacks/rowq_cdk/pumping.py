@@ -47,9 +47,10 @@ class Pumping(Construct):
             telemetry=telemetry,
         ).function
         storage.grant_reading(self.doorbell, tables=[Table.QUEUES])
-        storage.grant_requesting_cleanup(self.doorbell)
         storage.grant_tables(self.doorbell, tables=[Table.VISIBILITY], actions=["Query"])
-        self._grant_put(self.doorbell, Table.QUEUES, f"{PUMPS}*")
+        storage.grant_tables(
+            self.doorbell, tables=[Table.QUEUES], actions=["UpdateItem"], only=[f"{PUMPS}*"]
+        )
         self.doorbell.add_event_source(
             DynamoEventSource(
                 storage.tables[Table.VISIBILITY],
@@ -72,7 +73,6 @@ class Pumping(Construct):
         )
 
     def let_ring(self, grantee: iam.IGrantable) -> None:
-        self._grant_put(grantee, Table.VISIBILITY, f"*{BELL}")
-
-    def _grant_put(self, grantee: iam.IGrantable, table: Table, partitions: str) -> None:
-        self._storage.grant_tables(grantee, tables=[table], actions=["PutItem"], only=[partitions])
+        self._storage.grant_tables(
+            grantee, tables=[Table.VISIBILITY], actions=["PutItem"], only=[f"*{BELL}"]
+        )

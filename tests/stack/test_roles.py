@@ -61,8 +61,13 @@ def test_only_the_tick_deletes_objects(resources, folder):
     ] == ["Tick"]
 
 
-@pytest.mark.parametrize("role", ROLES)
-def test_every_function_can_ask_for_a_clean_up(reach, role):
+def test_the_doorbell_writes_only_the_shares_of_pumps(reach):
+    assert reach("PumpingDoorbell", "#pumps#jobs") == READS | {"UpdateItem"}
+    assert reach("PumpingDoorbell", "jobs#") == reach("PumpingDoorbell", "#jobs#cleanup") == READS
+
+
+@pytest.mark.parametrize("role", [role for role in ROLES if role != "PumpingDoorbell"])
+def test_every_other_function_can_ask_for_a_clean_up(reach, role):
     assert reach(role, "#jobs#cleanup") >= {"PutItem", "UpdateItem"}
 
 
