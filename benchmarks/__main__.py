@@ -13,6 +13,7 @@ from tests.rig import loopback
 
 BENCHMARKS = [
     "cost",
+    "erasure",
     "load",
     "features",
     "scale",

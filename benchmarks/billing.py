@@ -2,17 +2,19 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import lru_cache
 from math import ceil
 
 from rowq.store import (
     PARTITION,
     SORT,
+    Blob,
     Check,
     ConditionFailed,
     Item,
     Key,
+    KeyPage,
     Page,
     Store,
     Table,
@@ -24,7 +26,7 @@ from rowq.store import (
 # Dollars for a million, in us-east-1.
 WRITE_UNIT_PRICE = 0.625
 READ_UNIT_PRICE = 0.125
-S3_PUT_PRICE = 5.0
+S3_PUT_PRICE = S3_LIST_PRICE = 5.0
 S3_GET_PRICE = 0.4
 
 MAX_ITEM_BYTES = 400 * 1024
@@ -59,6 +61,11 @@ def read_units(size_bytes: int) -> int:
     return max(1, ceil(size_bytes / 4096))
 
 
+def scan_units(size_bytes: int) -> float:
+    """A scan is eventually consistent, and is billed on whole items even if it returns keys."""
+    return read_units(size_bytes) / 2
+
+
 def write_units(size_bytes: int) -> int:
     return max(1, ceil(size_bytes / 1024))
 
@@ -78,20 +85,41 @@ def units_to_write(write: Write | Check, before: Item | None) -> int:
 
 @dataclass
 class Bill:
-    requests: int = 0
-    write_units: int = 0
-    read_units: int = 0
-    s3_puts: int = 0
-    s3_gets: int = 0
+    requests: float = 0
+    write_units: float = 0
+    read_units: float = 0
+    s3_puts: float = 0
+    s3_gets: float = 0
+    s3_lists: float = 0
+
+    def __add__(self, other: "Bill") -> "Bill":
+        return Bill(*map(sum, zip(astuple(self), astuple(other), strict=True)))
+
+    def __sub__(self, other: "Bill") -> "Bill":
+        return self + other * -1
+
+    def __mul__(self, times: float) -> "Bill":
+        return Bill(*(count * times for count in astuple(self)))
+
+    def __str__(self) -> str:
+        return (
+            f"{self.write_units:.3f} write + {self.read_units:.3f} read units, "
+            f"{self.s3_puts:.3g} PUT, {self.s3_gets:.3g} GET, {self.s3_lists:.3g} LIST"
+        )
+
+    @property
+    def s3_microdollars(self) -> float:
+        """Deletes are free."""
+        return (
+            self.s3_puts * S3_PUT_PRICE
+            + self.s3_gets * S3_GET_PRICE
+            + self.s3_lists * S3_LIST_PRICE
+        )
 
     @property
     def total(self) -> float:
         """The whole cost, as the number of write units that cost the same."""
-        others = (
-            self.read_units * READ_UNIT_PRICE
-            + self.s3_puts * S3_PUT_PRICE
-            + self.s3_gets * S3_GET_PRICE
-        )
+        others = self.read_units * READ_UNIT_PRICE + self.s3_microdollars
         return self.write_units + others / WRITE_UNIT_PRICE
 
 
@@ -162,8 +190,17 @@ class MeteredStore:
         with self._request():
             await self._store.delete_blob(name)
 
-    def forget(self, partitions: str, blobs: Sequence[str]) -> None:
-        self._store.forget(partitions, blobs)
+    async def list_blobs(self, prefix: str, *, after: str, limit: int) -> list[Blob]:
+        self.bill.s3_lists += 1
+        with self._request():
+            return await self._store.list_blobs(prefix, after=after, limit=limit)
+
+    async def scan_keys(self, table: Table, *, after: Key | None, limit: int) -> KeyPage:
+        with self._request():
+            page = await self._store.scan_keys(table, after=after, limit=limit)
+        sizes = [item_bytes(key, await self._side_door.get(key)) for key in page.keys]
+        self.bill.read_units += scan_units(sum(sizes))
+        return page
 
     async def expire(self, now_s: int) -> None:
         await self._store.expire(now_s)

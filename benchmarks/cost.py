@@ -4,11 +4,11 @@ import asyncio
 import uuid
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
-from dataclasses import astuple
 from random import Random
 from statistics import mean, median
 from typing import NamedTuple
 
+from benchmarks import erasure
 from benchmarks.billing import Bill, MeteredStore
 from benchmarks.bodies import random_body
 from benchmarks.figures import Figure
@@ -120,15 +120,21 @@ async def meter(endpoint: str, traffic: Traffic, messages: int) -> Metered:
         return Metered(wire.bill, store.bill, round_trips)
 
 
+def per_message(traffic: Traffic, bill: Bill) -> Bill:
+    """One message's part of the bill, and of erasing the objects that were put in S3."""
+    if bill.s3_puts:
+        bill += erasure.of_an_object(fifo=traffic.fifo) * bill.s3_puts
+    return bill * (1 / MESSAGES)
+
+
 def run() -> Iterator[Figure]:
     with ministack.running() as emulator:
         results = {
             each: asyncio.run(meter(emulator.endpoint, each, MESSAGES)) for each in BASIC + FIFO
         }
     for traffic, (bill, _, _) in results.items():
-        writes, reads, puts, gets = (count / MESSAGES for count in astuple(bill)[1:])
-        note = f"{writes:.3f} write + {reads:.3f} read units, {puts:.3g} PUT, {gets:.3g} GET"
-        yield Figure(traffic.name, bill.total / MESSAGES, at_most=traffic.budget, note=note)
+        each = per_message(traffic, bill)
+        yield Figure(traffic.name, each.total, at_most=traffic.budget, note=str(each))
     for traffic, (_, _, round_trips) in results.items():
         if traffic.batch == 10 and not traffic.fifo:
             yield Figure(

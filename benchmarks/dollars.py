@@ -14,13 +14,15 @@ from io import StringIO
 from typing import NamedTuple
 from unittest.mock import patch
 
-from benchmarks import billing
+from benchmarks import billing, erasure
 from benchmarks.bodies import random_body
 from benchmarks.cost import MESSAGES_PER_SECOND, QUEUE, SENDER, UPKEEP_INTERVAL_S
 from benchmarks.figures import Figure
 from benchmarks.monitoring import MINUTES_A_MONTH
 from rowq.engine import Outgoing
-from rowq.engine.erasure import service as erasure
+from rowq.engine.erasure.blobs import BLOBS_AT_ONCE
+from rowq.engine.erasure.service import PLACE, ROUND_INTERVAL_MS, Round
+from rowq.engine.timeline.bodies import ORPHAN_AGE_MS
 from rowq.handlers.survey import Survey
 from rowq.jobs import Host, background_jobs, run_in_order
 from rowq.store import EXPIRES, Put
@@ -43,17 +45,21 @@ BUCKET_PRICE = 0.023
 METRIC_PRICE = 0.30
 SECRETS = 2 * 0.40
 # The metrics in alarms, the dashboard, and the two totals.
-MONITORING = 32 * 0.10 + 3.00 + 2 * METRIC_PRICE
+MONITORING = 33 * 0.10 + 3.00 + 2 * METRIC_PRICE
 
 # Assumed, because only Lambda could say: how long an invocation is billed for.
 REQUEST_S = {1: 0.025, 10: 0.050}
 DOORBELL_S = 0.025
 COUNTING_S = TICK_S = 0.2
+# How long each of the erasure job's requests keeps the tick running.
+ERASURE_REQUEST_S = 0.020
 # A request's line of metrics, and its line in the gateway's log.
 LOG_BYTES = 340 + 200
 # What DynamoDB adds to each stored item, and how late TTL removes one.
 ITEM_OVERHEAD_BYTES = 100
 TTL_LATE_S = 2 * 86_400
+# An object is passed over while it is new, and then waits for half a round on average.
+OBJECT_LIFE_S = (ORPHAN_AGE_MS + ROUND_INTERVAL_MS / 2) / 1000
 # The long polls that Lambda keeps on an idle SQS queue.
 SQS_IDLE_POLLERS = 2
 
@@ -93,18 +99,21 @@ class Use:
         self.requests += times
         self.invoke(times, each_s)
 
+    def erase(self, bill: billing.Bill, *, at_once: int) -> None:
+        self.bill += bill
+        self.instance_s += bill.requests / at_once * ERASURE_REQUEST_S
+
     def dollars(self, times: float) -> Counter[str]:
         bill, gb_months = self.bill, 1 / GB / MONTH_S
         units = (
             bill.write_units * billing.WRITE_UNIT_PRICE + bill.read_units * billing.READ_UNIT_PRICE
         )
-        objects = bill.s3_puts * billing.S3_PUT_PRICE + bill.s3_gets * billing.S3_GET_PRICE
         parts = {
             "gateway": self.requests * GATEWAY_PRICE / 1e6,
             "Lambda": self.invocations * INVOCATION_PRICE / 1e6
             + self.instance_s * INSTANCE_SECOND_PRICE,
             "tables": units / 1e6 + self.table_byte_s * gb_months * TABLE_PRICE,
-            "S3": objects / 1e6 + self.bucket_byte_s * gb_months * BUCKET_PRICE,
+            "S3": bill.s3_microdollars / 1e6 + self.bucket_byte_s * gb_months * BUCKET_PRICE,
             "metrics": self.requests * LOG_BYTES / GB * LOG_PRICE,
         }
         return Counter({part: dollars * times for part, dollars in parts.items()})
@@ -112,9 +121,11 @@ class Use:
 
 def run() -> Iterator[Figure]:
     messages = BUSY_S * MESSAGES_PER_SECOND
+    per_object, per_round = erasure.of_an_object(fifo=False), erasure.of_an_empty_round()
     for traffic in TRAFFIC:
         uses = {way: worlds.run(_busy(way, traffic)) for way in WAYS}
         for way, use in uses.items():
+            use.erase(per_object * use.bill.s3_puts, at_once=BLOBS_AT_ONCE)
             name, sqs = f"a million, {way}, {traffic.name}", 3 * SQS_PRICE / traffic.batch
             yield _figure(name, use.dollars(1e6 / messages), sqs)
         pushed, polled = (uses[way].bill.total / messages for way in (PUSH, POLLING))
@@ -122,7 +133,9 @@ def run() -> Iterator[Figure]:
         yield Figure(f"write units of a pushed message, {traffic.name}", pushed, note=note)
     for way, pollers in [("no consumer", 0), (POLLING, 1), (PUSH, SQS_IDLE_POLLERS), (DIRECT, 1)]:
         with patch.dict(os.environ, ROWQ_DEPLOYMENT="production"), redirect_stdout(StringIO()):
-            parts = worlds.run(_idle(way)).dollars(MONTH_S / IDLE_S)
+            use = worlds.run(_idle(way))
+        use.erase(per_round * (IDLE_S * 1000 / ROUND_INTERVAL_MS), at_once=1)
+        parts = use.dollars(MONTH_S / IDLE_S)
         # An empty queue has one metric if it is polled through an endpoint, and otherwise none.
         parts.update(metrics=MONITORING + METRIC_PRICE * (way == POLLING), secrets=SECRETS)
         yield _figure(f"an idle month, {way}", parts, pollers * MONTH_S / POLL_S * SQS_PRICE / 1e6)
@@ -181,9 +194,7 @@ async def _busy(way: str, traffic: Traffic) -> Use:
         if EXPIRES in item:
             size_bytes = billing.item_bytes(key, item) + ITEM_OVERHEAD_BYTES
             use.table_byte_s += size_bytes * (item[EXPIRES] + TTL_LATE_S - now_s)
-    use.bucket_byte_s = sum(
-        len(data) * (end_s - now_s) for data, end_s in world.cloud.blobs.values()
-    )
+    use.bucket_byte_s = OBJECT_LIFE_S * sum(len(data) for data, *_ in world.cloud.blobs.values())
     return use
 
 
@@ -200,9 +211,9 @@ async def _idle(way: str) -> Use:
     jobs = background_jobs(
         engine, Host(watch_task, payloads, publish_gauges=Survey(engine).advance)
     )
-    # Erasure has a round twice a day, which these few minutes would weigh far too heavily.
-    ended = erasure.Round(started_ms=engine.clock.now_ms(), has_gaps=0)
-    platform.world.cloud.write(Put(erasure.PLACE, asdict(ended)))
+    # Erasure has a round twice a day, so `run` adds these few minutes' share of one.
+    ended = Round(started_ms=engine.clock.now_ms(), has_gaps=0)
+    platform.world.cloud.write(Put(PLACE, asdict(ended)))
     platform.world.cloud.bill = billing.Bill()
 
     async def tick() -> None:

@@ -37,6 +37,8 @@ class WireMeter:
             writes = [request]
         elif model.name in ("GetItem", "Query") and request["ConsistentRead"]:
             writes = []
+        elif model.name == "Scan" and not request.get("ConsistentRead"):
+            writes, context["table"] = [], request["TableName"]
         else:
             raise NotImplementedError(f"There is no billing rule for this {model.name}.")
         context["writes"] = [(write, self._stored_bytes(write)) for write in writes]
@@ -54,17 +56,21 @@ class WireMeter:
                 self.bill.write_units += billing.TRANSACTION_FACTOR * units
             elif context["writes"]:
                 self.bill.write_units += units
+            elif model.name == "Scan":
+                keys = [{"TableName": context["table"], "Key": key} for key in parsed["Items"]]
+                self.bill.read_units += billing.scan_units(sum(map(self._stored_bytes, keys)))
             else:
                 read = parsed.get("Items", [parsed.get("Item", {})])
                 self.bill.read_units += billing.read_units(sum(map(_size, read)))
 
     def _after_s3(self, model: Any, **_: Any) -> None:
-        if model.name not in ("PutObject", "GetObject", "DeleteObject"):
+        if model.name not in ("PutObject", "GetObject", "DeleteObject", "ListObjectsV2"):
             raise NotImplementedError(f"There is no billing rule for {model.name}.")
         with self._lock:
             self.bill.requests += 1
             self.bill.s3_puts += model.name == "PutObject"
             self.bill.s3_gets += model.name == "GetObject"
+            self.bill.s3_lists += model.name == "ListObjectsV2"
 
     def _stored_bytes(self, write: Wire) -> int:
         key = write.get("Key") or {name: write["Item"][name] for name in (PARTITION, SORT)}

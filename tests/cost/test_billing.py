@@ -23,8 +23,8 @@ def test_an_item_is_as_big_as_its_names_and_values():
 
 
 def test_a_bill_is_totalled_in_write_units():
-    bill = Bill(write_units=1, read_units=5, s3_puts=1, s3_gets=1)
-    assert bill.total == pytest.approx(1 + 1 + 8 + 0.64)
+    bill = Bill(write_units=1, read_units=5, s3_puts=1, s3_gets=1, s3_lists=1)
+    assert bill.total == pytest.approx(1 + 1 + 8 + 0.64 + 8)
 
 
 @pytest.fixture
@@ -45,6 +45,8 @@ async def test_both_meters_charge_what_aws_does(meters):
         (store.write(Put(A, sized(1024))), {"write_units": 1}),
         (store.write(Update(A, sized(4097))), {"write_units": 5}),
         (store.get(A), {"read_units": 2}),
+        (store.scan_keys(A.table, after=None, limit=9), {"read_units": 1}),
+        (store.scan_keys(Table.DEDUP, after=None, limit=9), {"read_units": 0.5}),
         (refused(store.write(Delete(A, Absent("b")))), {"write_units": 5}),
         (store.write(Put(A, sized(1025))), {"write_units": 5}),
         (
@@ -55,6 +57,7 @@ async def test_both_meters_charge_what_aws_does(meters):
         (store.write(Delete(A)), {"write_units": 2}),
         (store.put_blob("15d/q/a", b"body", expires_s=0), {"s3_puts": 1}),
         (store.get_blob("15d/q/a", start=0, end=1), {"s3_gets": 1}),
+        (store.list_blobs("15d/", after="", limit=9), {"s3_lists": 1}),
         (store.delete_blob("15d/q/a"), {}),
     ]:
         wire.bill, store.bill = Bill(), Bill()

@@ -1,5 +1,6 @@
 """The basic cost budgets. They are counts, so they hold on any machine."""
 
+import asyncio
 from statistics import median
 
 import pytest
@@ -15,14 +16,26 @@ every_traffic = pytest.mark.parametrize(
 
 
 @every_traffic
-async def test_a_message_costs_no_more_than_its_budget(traffic):
+def test_a_message_costs_no_more_than_its_budget(traffic):
+    bill = asyncio.run(bill_for(traffic))
+    assert 0 < cost.per_message(traffic, bill).total <= traffic.budget
+
+
+def test_a_body_in_s3_bears_its_share_of_erasure():
+    bill = Bill(s3_puts=cost.MESSAGES)
+    each = cost.per_message(cost.BASIC[-1], bill)
+    assert each.read_units >= 1
+    assert each.s3_lists == pytest.approx(1 / 1_000)
+
+
+async def bill_for(traffic):
     store = MeteredStore(SqliteStore(None), DynamoStore.traits)
     queue = cost.BusyQueue(store)
     await queue.open(traffic)
     store.bill = Bill()
     await queue.carry(traffic, cost.MESSAGES)
     await store.close()
-    assert 0 < store.bill.total / cost.MESSAGES <= traffic.budget
+    return store.bill
 
 
 @every_traffic
