@@ -82,7 +82,9 @@ async def test_a_clock_that_was_far_behind_loses_nothing_that_was_waiting(memory
     assert await site.bodies(visibility_s=30) == ["waiting"]
     await site.run_jobs()
     site.clock.advance(400 * DAY + MINUTE)
-    await site.run_jobs()
+    site.restart()
+    assert (await site.engine.counts(site.name)).visible == 1
+    assert [each.body for each in (await site.engine.peek(site.name)).messages] == ["waiting"]
     assert await site.drain() == ["waiting"]
 
 
@@ -124,3 +126,12 @@ async def test_an_extension_by_a_clock_that_was_ahead_starts_again(memory, kind)
     assert await site.drain() == []
     site.clock.advance(SECOND)
     assert await site.drain() == ["extended"]
+
+
+async def test_the_job_that_runs_each_second_notices_a_step_back(memory):
+    site = await Site(memory).create()
+    await site.send("waiting")
+    await site.run_jobs()
+    site.clock.advance(-HOUR)
+    await site.engine.maintenance.run_requested(site.clock.now_ms() + MINUTE)
+    assert (await site.engine.counts(site.name))[:3] == (1, 0, 0)

@@ -130,4 +130,5 @@ async def test_receives_past_a_pile_hold_little_memory_and_let_others_in(memory)
     tracemalloc.stop()
     # The pile has 30 MB, and there are ten receives.
     assert peak_bytes < 30_000_000
-    assert turns >= 8
+    # Each receive reads several long pages, and no two of them are read at one turn.
+    assert turns >= 40

@@ -238,3 +238,17 @@ async def test_what_an_earlier_release_left_in_free_pages_is_erased(tmp_path):
     await server.wait()
     assert server.marks("gone") == set()
     await server.store.close()
+
+
+@pytest.mark.parametrize("kind", [""])
+async def test_a_backup_that_holds_up_erasure_is_reported(server, caplog):
+    await server.create()
+    with closing(sqlite3.connect(server.folder / "rowq.db", isolation_level=None)) as backup:
+        await server.send(server.marked("gone", 100))
+        backup.execute("BEGIN").execute("SELECT count(*) FROM visibility")
+        await server.drain()
+        for _ in range(6):
+            await server.wait()
+    assert "Another program is reading the database" in caplog.text
+    await server.wait()
+    assert server.marks("gone") == set()

@@ -146,6 +146,16 @@ class Lifecycle:
             name, lambda queue: _with_corrected_times(queue, self._clock.now_ms())
         )
 
+    async def note_redating(self, name: str, sent_ms: int) -> None:
+        """Call this before moving back a row that was sent at that time."""
+
+        def edit(queue: Queue) -> Queue:
+            # With a day to spare, the other rows need no further write.
+            is_noted = sent_ms <= queue.redated_until_ms
+            return queue if is_noted else replace(queue, redated_until_ms=sent_ms + 86_400_000)
+
+        await self._records.change(name, edit)
+
     def needs_tenant_lanes(self, queue: Queue) -> bool:
         """Whether a send with a group id should first call `open_tenant_lanes`."""
         renewed = abs(self._clock.now_ms() - queue.lanes.grown_ms) < TENANT_RENEWAL_MS

@@ -83,6 +83,8 @@ class Queue:
     # Until then duplicates are still judged by the scope that the queue does not have.
     other_scope_until_ms: int = 0
 
+    # Rows that were sent until this time may have been moved to keys from before they were sent.
+    redated_until_ms: int = 0
     # The features that a reader must understand to use the queue.
     requires: tuple[str, ...] = ()
     unknown: UnknownFields = field(default_factory=lambda: UnknownFields({}, {}, {}))

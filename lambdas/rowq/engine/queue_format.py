@@ -18,9 +18,12 @@ FEATURES: frozenset[str] = frozenset()
 # 0.1.0 ignores this attribute and drops it when it writes. The record's own count of open lanes
 # covers every lane that has been open, so 0.1.0 reads more lanes than it needs and misses nothing.
 _OPEN_LANES = "open_lanes"
-_ATTRIBUTES = {"format", REVISION, "record", _OPEN_LANES, EXPIRES}
+_REDATED = "redated_until_ms"
+_ATTRIBUTES = {"format", REVISION, "record", _OPEN_LANES, _REDATED, EXPIRES}
 _FIELDS = [
-    each.name for each in fields(Queue) if each.compare and each.name not in ("requires", "unknown")
+    each.name
+    for each in fields(Queue)
+    if each.compare and each.name not in ("requires", "unknown", _REDATED)
 ]
 _LANE_FIELDS = [name for name in Lanes._fields if name not in ("widest", "dormant")]
 
@@ -44,6 +47,8 @@ def to_item(queue: Queue, revision: str) -> Item:
         "record": json.dumps(record, ensure_ascii=False),
         **queue.expiry(),
     }
+    if queue.redated_until_ms:
+        item[_REDATED] = queue.redated_until_ms
     if lanes.open < widest:
         dormant = [each for each in lanes.dormant if each[0] % MAX_LANES >= lanes.open]
         item[_OPEN_LANES] = json.dumps([lanes.open, dormant], separators=(",", ":"))
@@ -67,6 +72,7 @@ def from_item(item: Item, *, read_ms: int, known_ms: int) -> Queue:
     attributes = {name: value for name, value in item.items() if name not in _ATTRIBUTES}
     return Queue(
         **known,
+        redated_until_ms=item.get(_REDATED, 0),
         requires=requires,
         unknown=UnknownFields(attributes, record, stored_lanes),
         revision=item[REVISION],

@@ -1,5 +1,6 @@
 """Repeating store calls that failed for a passing reason."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from random import Random
 from typing import TypeVar
@@ -43,6 +44,7 @@ class RetryingStore:
         self.traits = store.traits
         self._clock = clock
         self._rng = rng
+        self._long_reads = asyncio.Lock()
 
     async def repeat(self, call: Callable[[], Awaitable[T]], relieve: Relief | None = None) -> T:
         deadline_ms = self._clock.now_ms() + PATIENCE_MS
@@ -60,6 +62,12 @@ class RetryingStore:
                     await relieve()
             await self.pause(attempt)
             attempt += 1
+
+    async def wait_for_turn(self) -> None:
+        """Call this before a long read. A local read blocks, so only one may run at each turn."""
+        if not self.traits.shared:
+            async with self._long_reads:
+                await asyncio.sleep(0)
 
     async def pause(self, attempt: int) -> None:
         await self._clock.sleep(self._rng.randint(1, FIRST_PAUSE_MS << min(attempt, ATTEMPTS - 2)))

@@ -47,7 +47,7 @@ def background_jobs(engine: Engine, host: Host) -> list[Job]:
         *hosted("pumps", 60, host.start_pumps),
         Job("inspection", 20, engine.maintenance.inspect_queues, is_heavy=True),
         Job("cleanup", 1, engine.maintenance.run_requested, is_heavy=True),
-        Job("erasure", 20, partial(engine.erasure.run, payload_store=host.payloads), is_heavy=True),
+        Job("erasure", 15, partial(engine.erasure.run, payload_store=host.payloads), is_heavy=True),
         *hosted("store", 1, host.maintain_store, is_per_process=True),
         *hosted("payloads", 1, host.sweep_payloads, is_per_process=True),
         *hosted("gauges", 60, host.publish_gauges, is_heavy=True),

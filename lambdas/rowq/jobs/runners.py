@@ -43,7 +43,9 @@ async def run_periodically(engine: Engine, jobs: Sequence[Job], stopping: asynci
 
     async def repeat(job: Job) -> None:
         while not stopping.is_set():
-            await _run(engine, job, engine.clock.now_ms() + RUN_MS)
+            until_ms = engine.clock.now_ms() + RUN_MS
+            if await _run(engine, job, until_ms) and engine.clock.now_ms() >= until_ms:
+                continue  # It ran out of time, so it has more to do.
             with suppress(TimeoutError):
                 await asyncio.wait_for(stopping.wait(), job.interval_s)
         if job.is_per_process:

@@ -4,7 +4,7 @@ from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import aclosing
 from functools import partial
 
-from rowq.engine.concurrency import side_by_side
+from rowq.engine.concurrency import outcome, side_by_side
 from rowq.engine.dead_letters import bury
 from rowq.engine.kinds import Kind, Room, Wish
 from rowq.engine.parts import Parts
@@ -31,8 +31,10 @@ async def park(parts: Parts, kind: Kind, queue: Queue, row: Row) -> Row:
     """Returns the row wherever it then is."""
     if not is_worth_parking(row, parts.clock.now_ms()):
         return row
-    moving = kind.park(parts, queue, row)
-    moved = await parts.errors.attempt(queue.name, "park a leased message", moving)
+    moved = await outcome(kind.park(parts, queue, row))
+    # Throttling is usual while a busy queue opens lanes, and has a metric and an alarm of its own.
+    if isinstance(moved, Exception) and not isinstance(moved, Throttled):
+        parts.errors.report(queue.name, "park a leased message", moved)
     return moved if isinstance(moved, Row) else row
 
 

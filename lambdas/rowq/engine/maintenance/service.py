@@ -35,6 +35,7 @@ MAX_TURNS = 10_000
 # A throttled direct client waits up to a minute for the job, so its lanes double several times.
 DOUBLINGS = 3
 _JOB = "job"
+_EVERY_QUEUE = ""
 
 
 class Maintenance:
@@ -49,6 +50,9 @@ class Maintenance:
 
     async def run_requested(self, until_ms: int) -> None:
         parts = self._parts
+        parts.clock_watch.observe(parts.clock.now_ms())
+        if parts.clock_watch.needs_check(_EVERY_QUEUE, _JOB):
+            await self.inspect_queues(until_ms)
         requests = await parts.requests.pending()
         parts.rng.shuffle(requests)
         waiting = deque((request, request.needs, 0) for request in requests)
@@ -69,6 +73,7 @@ class Maintenance:
     async def inspect_queues(self, until_ms: int) -> None:
         """A round that does not end in time goes on at the next call."""
         parts = self._parts
+        parts.clock_watch.mark_checked(_EVERY_QUEUE, _JOB)
         while parts.clock.now_ms() < until_ms:
             names = await listings.names(
                 parts.store,

@@ -63,6 +63,8 @@ async def clear(parts: Parts, queue: Queue, row: Row) -> None:
 
 
 async def redate(parts: Parts, queue: Queue, row: Row) -> None:
+    if row.aged_ms > (await parts.records.get(queue.name)).redated_until_ms:
+        await parts.lifecycle.note_redating(queue.name, row.aged_ms)
     now_ms = parts.clock.now_ms()
     times = row.corrected_times(now_ms)
     lease_ends = {UNTIL[slot]: time_ms for slot, time_ms in times.items() if row.lease(slot)}

@@ -10,6 +10,7 @@ from rowq.engine.timeline.rows import CONTENT, Row, lane_partition, time_bound
 from rowq.store import Item, Key, Table
 
 MAX_PAGE_ROWS = 512
+LONG_PAGE_ROWS = 128
 # Of the rows that cannot be delivered, no more than this are kept for the receiver to clean up.
 KEPT_ROWS = 256
 KEPT_BYTES = 256 * 1024
@@ -22,9 +23,13 @@ Parse = Callable[[Key, Item], Row]
 def floor_bound(queue: Queue) -> str:
     """Every row that sorts before this has expired: none is due earlier than an undelayed one.
 
-    A FIFO queue has no floor, as the oldest pointer may lead to the newest message.
+    A FIFO queue has no floor, as the oldest pointer may lead to the newest message. Nor has
+    a queue whose rows were moved back after a clock error, as the clock that moved them may have
+    been the wrong one.
     """
-    return "" if queue.is_fifo else time_bound(queue.floor_ms - CLOCK_BOUND_MS + 1)
+    if queue.is_fifo or queue.floor_ms < queue.redated_until_ms:
+        return ""
+    return time_bound(queue.floor_ms - CLOCK_BOUND_MS + 1)
 
 
 async def read_pages(
@@ -129,9 +134,9 @@ class Scan:
         while self._resume is not None and not self._has(messages):
             if self.passed_rows >= last_row:
                 return False
-            if self.passed_rows:
-                await asyncio.sleep(0)  # SQLite's reads never give other requests their turn.
             rows = min(MAX_PAGE_ROWS, max(page_rows, self.passed_rows + len(self.ready)))
+            if rows > LONG_PAGE_ROWS:
+                await store.wait_for_turn()
             await self._read_page(store, self._resume, rows, messages, choice)
         if self._returned:
             self.ready.sort(key=_turn)

@@ -17,6 +17,8 @@ CHECKPOINT_FRAMES = 1_000
 LEAST_FREE_PAGES = 1_000
 FREE_SHARE = 0.25
 PAGES_PER_STEP = 2_000
+# A backup that holds up this many erasures in a row is worth a warning.
+BLOCKED_ERASURES = 6
 
 _LOG_HEADER_BYTES = 32
 _FRAME_HEADER_BYTES = 24
@@ -33,6 +35,7 @@ class Checkpoints:
         self._changes = database.total_changes
         self._is_erasure_requested = False
         self._is_shrinking = False
+        self._blocked = 0
         self._failure: Exception | None = None
         self._pragma("wal_autocheckpoint = 0")
         # A backup that is reading makes a checkpoint stop early, and must not make it wait.
@@ -81,6 +84,9 @@ class Checkpoints:
         if os.fstat(self._log_file).st_size and self._checkpoint():
             flush(self._database_file)
             self._pragma("wal_checkpoint(TRUNCATE)")
+        self._blocked = self._blocked + 1 if os.fstat(self._log_file).st_size else 0
+        if self._blocked % BLOCKED_ERASURES == BLOCKED_ERASURES - 1:
+            log.warning("Another program is reading the database, so nothing is being erased.")
 
     def _checkpoint(self) -> bool:
         """Returns whether the whole log has been copied."""
