@@ -31,5 +31,5 @@ def test_the_dashboard_is_valid_json_once_its_references_are_resolved(deployment
     board = boto3.client("cloudwatch").get_dashboard(DashboardName="rowq-rowq-us-east-1")
     graphs = {w["properties"]["title"]: w for w in json.loads(board["DashboardBody"])["widgets"]}
     tick = deployment.resource("AWS::Lambda::Function", "Tick")
-    lines = [line[:4] for line in graphs["Function errors"]["properties"]["metrics"]]
+    lines = [line[:4] for line in graphs["Function and background errors"]["properties"]["metrics"]]
     assert ["AWS/Lambda", "Errors", "FunctionName", tick] in lines
