@@ -2,6 +2,7 @@
 
 import pytest
 
+from rowq.engine.clock import ManualClock
 from tests.engine.site import DAY, HOUR, MINUTE, SECOND, Site, both_kinds
 
 errors = pytest.mark.parametrize("error_ms", [HOUR, 30 * DAY], ids=["hour", "month"])
@@ -135,3 +136,18 @@ async def test_the_job_that_runs_each_second_notices_a_step_back(memory):
     site.clock.advance(-HOUR)
     await site.engine.maintenance.run_requested(site.clock.now_ms() + MINUTE)
     assert (await site.engine.counts(site.name))[:3] == (1, 0, 0)
+
+
+@both_kinds
+async def test_a_client_whose_clock_was_corrected_has_the_job_find_what_it_sent(store, kind):
+    service = await Site(store, kind).create()
+    backlog = [f"m{number}" for number in range(6)]
+    for body in backlog:
+        await service.send(body, group=body)
+    await service.run_jobs()
+    client = Site(store, kind, ManualClock(service.clock.now_ms() + HOUR))
+    await client.send("ahead", group="ahead")
+    client.clock.advance(-HOUR)
+    await client.send("after", group="after")
+    await service.run_jobs()
+    assert sorted(await service.drain()) == ["after", "ahead", *backlog]

@@ -3,12 +3,14 @@
 from rowq.engine.clock import is_future
 
 REMEMBERED_QUEUES = 100_000
+_REQUEST = "request"
 
 
 class ClockWatch:
     def __init__(self, *, shared: bool) -> None:
         # The clock of a local store may have been set back while the server was stopped.
         self._steps_back = 0 if shared else 1
+        self._steps_at_start = self._steps_back
         self._latest_ms = 0
         self._checked: dict[tuple[str, str], int] = {}
 
@@ -21,6 +23,13 @@ class ClockWatch:
     def needs_check(self, queue_name: str, checker: str) -> bool:
         """Whether the clock may have gone back since `checker` last looked at the queue's rows."""
         return self._checked.get((queue_name, checker), 0) < self._steps_back
+
+    def should_tell_job(self, queue_name: str) -> bool:
+        """True once for each queue after a step back, as the job may run on another clock."""
+        if self._steps_back == self._steps_at_start or not self.needs_check(queue_name, _REQUEST):
+            return False
+        self.mark_checked(queue_name, _REQUEST)
+        return True
 
     def mark_checked(self, queue_name: str, checker: str) -> None:
         if len(self._checked) >= REMEMBERED_QUEUES:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from rowq.engine import attributes
 from rowq.engine.cleanup_requests import CleanupRequests, Need
 from rowq.engine.clock import CLOCK_BOUND_MS, Clock
+from rowq.engine.clock_watch import ClockWatch
 from rowq.engine.errors import (
     InvalidParameterValue,
     PurgeQueueInProgress,
@@ -29,11 +30,18 @@ _CHANGE_MS = 2 * (CACHE_MS + CLOCK_BOUND_MS)
 
 class Lifecycle:
     def __init__(
-        self, records: Records, requests: CleanupRequests, clock: Clock, *, cooldowns: bool
+        self,
+        records: Records,
+        requests: CleanupRequests,
+        clock: Clock,
+        clock_watch: ClockWatch,
+        *,
+        cooldowns: bool,
     ) -> None:
         self.cooldowns = cooldowns
         self._records = records
         self._requests = requests
+        self._clock_watch = clock_watch
         self._clock = clock
 
     async def create(self, name: str, given: Mapping[str, str], tags: Mapping[str, str]) -> None:
@@ -120,6 +128,8 @@ class Lifecycle:
     async def in_use(self, name: str) -> Queue:
         """The queue, for a call that keeps a temporary one alive."""
         queue = await self._records.get(name)
+        if self._clock_watch.should_tell_job(name):
+            await self._requests.add(name, Need.REDATE)
         if not (queue.idle_s and self._use_is_unrecorded(queue)):
             return queue
         return await self._records.change(

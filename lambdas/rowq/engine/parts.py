@@ -40,7 +40,9 @@ class Parts:
         self.clock_watch = ClockWatch(shared=store.traits.shared)
         self.requests = CleanupRequests(self.store, clock, errors)
         self.records = Records(self.store, clock, rng, errors, self.clock_watch)
-        self.lifecycle = Lifecycle(self.records, self.requests, clock, cooldowns=cooldowns)
+        self.lifecycle = Lifecycle(
+            self.records, self.requests, clock, self.clock_watch, cooldowns=cooldowns
+        )
         self.polls = Polls(clock, shared=store.traits.shared)
         self.lanes = LaneKeeper(self.records, self.requests, clock, rng)
         self.counters = Counters(self.store, clock)
