@@ -3,8 +3,9 @@
 import re
 from collections.abc import Sequence
 from contextlib import aclosing
+from dataclasses import replace
 
-from rowq.engine import fifo, ids
+from rowq.engine import fifo, ids, standard
 from rowq.engine.concurrency import side_by_side
 from rowq.engine.erasure.epochs import Epochs
 from rowq.engine.errors import TryAgain
@@ -70,24 +71,42 @@ def _may_await_its_row(parts: Parts, blob: Blob) -> bool:
 
 
 async def is_needed(parts: Parts, queue: Queue, row_id: str) -> bool:
-    """A dead letter or a redriven message has a copy of its body, so a blob has one owner."""
+    """A dead letter or a redriven message has a copy of its body, so a blob has one owner.
+
+    An expired message is removed before its body. If a wrong clock only made it seem expired, it
+    would otherwise come back without one, and fail every receive that reached it.
+    """
     try:
         if queue.is_fifo:
             return await _is_needed_by_group(parts, queue, row_id)
         row = await parts.timeline.find(row_key(queue, row_id))
+        if row and row.is_dead(queue.floor_ms, parts.clock.now_ms()):
+            await standard.clear(parts, queue, row)
+            return False
     except TryAgain:  # Its messages are in use. The next round looks again.
         return True
-    return row is not None and not row.is_dead(queue.floor_ms, parts.clock.now_ms())
+    return row is not None
 
 
 async def _is_needed_by_group(parts: Parts, queue: Queue, row_id: str) -> bool:
     if not ids.has_owner_mark(row_id):  # Release 0.1.0 stored it, and left no way to tell.
         return True
     owner = await owner_of(parts, queue, row_id)
-    pointer = await Group(parts, queue, owner[0]).read_pointer() if owner else None
-    if owner is None or pointer is None:
+    if owner is None:
         return False
-    batch = owner[1]
+    if await _group_holds(parts, queue, *owner):
+        return True
+    unexpiring = replace(queue, read_ms=0, expired_ms=0)
+    if not await _group_holds(parts, unexpiring, *owner):
+        return False
+    if pointer := await Group(parts, queue, owner[0]).read_pointer():
+        await fifo.clear(parts, queue, pointer)
+    return await _group_holds(parts, unexpiring, *owner)
+
+
+async def _group_holds(parts: Parts, queue: Queue, group: str, batch: range) -> bool:
+    if (pointer := await Group(parts, queue, group).read_pointer()) is None:
+        return False
     async with aclosing(fifo.messages(parts, queue, pointer, batch[0] - 1)) as onward:
         async for sequence, found in onward:
             if found or sequence >= batch[-1]:
