@@ -5,6 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from rowq.jobs import Host, background_jobs
+from rowq.store.payloads.s3 import S3Payloads
 from rowq.store.resources import Resources, create_resources
 from tests.upgrade.release import import_modules, load_release
 
@@ -19,6 +21,8 @@ class Version:
         self.store = modules.dynamodb.DynamoStore(
             modules.resources.Resources.named(PREFIX), session
         )
+        self.session = session
+        self.payloads = S3Payloads(Resources.named(PREFIX).bucket, session)
         self.engine = modules.engine.Engine(self.store, clock=clock, rng=Random(seed))
 
     async def create(self, name, **attributes):
@@ -36,6 +40,14 @@ class Version:
     async def delete(self, name, deliveries):
         refusals = await self.engine.delete(name, [each.receipt_handle for each in deliveries])
         assert refusals == [None] * len(deliveries)
+
+    async def run_jobs(self):
+        """Only today's code has them."""
+        until_ms = self.engine.clock.now_ms() + 50_000
+        for job in background_jobs(self.engine, Host(watch_task=None, payloads=self.payloads)):
+            if job.name != "moves":
+                await job.run(until_ms)
+        assert self.engine.errors.total == 0
 
     async def drain(self, name):
         bodies = []

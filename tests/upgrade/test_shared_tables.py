@@ -80,7 +80,7 @@ async def rows_dated_after(version, name, time_ms):
     return len(found)
 
 
-async def test_one_version_redrives_what_the_other_dead_lettered(pair, name, clock):
+async def test_one_version_redrives_what_the_other_dead_lettered(versions, pair, name, clock):
     first, second = pair
     dead = dead_letter_queue(name)
     await second.create(dead)
@@ -97,9 +97,16 @@ async def test_one_version_redrives_what_the_other_dead_lettered(pair, name, clo
     await second.engine.moves.advance(dead, task.id, for_ms=0)
     (partway,) = await first.engine.moves.latest(dead, 10)
     assert (partway.status, partway.moved) == ("RUNNING", 1)
+    if first is versions.old and name.endswith(".fifo"):
+        # It goes through groups in another order, so it must refuse today's place in the queue.
+        with pytest.raises(first.modules.errors.InvalidParameterValue):
+            await first.engine.moves.advance(dead, task.id, for_ms=10_000)
+        await first.engine.moves.cancel(dead, task.id)
+        await first.engine.moves.advance(dead, task.id, for_ms=0)
+        task = await first.engine.moves.start(dead, first.modules.engine.Order())
     await first.engine.moves.advance(dead, task.id, for_ms=10_000)
-    (finished,) = await second.engine.moves.latest(dead, 10)
-    assert (finished.status, finished.moved) == ("COMPLETED", 3)
+    tasks = await second.engine.moves.latest(dead, 10)
+    assert (tasks[0].status, sum(each.moved for each in tasks)) == ("COMPLETED", 3)
     assert await second.drain(name) == BODIES
     assert await first.drain(dead) == []
 
