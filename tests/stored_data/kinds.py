@@ -8,26 +8,32 @@ import rowq
 
 _EPOCH = r"[\w.-]+#[0-9a-f]+#"
 _ROW = "[0-9a-f]{31}"
+_PAYLOAD = r"[\w.-]+#payload#[0-9a-f]+"
+_SERIES = ["minutes", "days", "delayed", "parked", "leased", "shifts", "notes", "seconds"]
 
 # For each maker of keys, patterns of `table partition sort`.
 KINDS = {
     "access/grants.py _key": ["queues #grants .+"],
     "access/issued_keys.py _key": ["queues #keys .+"],
+    "engine/cleanup_requests.py _key": ["queues #jobs#cleanup .+"],
     "engine/dead_letters.py _alias": [f"messages {_EPOCH}.+ alias"],
     "engine/deduplication.py _keys": [f"dedup {_EPOCH}.+ id"],
+    "engine/erasure/service.py PLACE": ["queues #jobs#erasure round"],
     "engine/fifo/attempts.py _key": [f"dedup {_EPOCH}.+ attempt"],
     "engine/fifo/log.py key": [
         f"messages {_EPOCH}g\\w+ {sort}" for sort in ("head", "[0-9a-f]+", "x[0-9a-f]+")
     ],
     "engine/listings.py _entries": ["queues #queues .+", "queues .+#sources .+"],
+    "engine/listings.py changes": ["queues #jobs#ended .+"],
     "engine/moves/tasks.py _key": ["queues .+#moves .+"],
     "engine/moves/tasks.py _under_way": ["queues #moves .+"],
+    "engine/payload_references.py _add_reference": [f"messages {_PAYLOAD} m.+"],
+    "engine/payload_references.py record_move": [f"messages {_PAYLOAD} q.+"],
+    "engine/payload_references.py state_key": [f"messages {_PAYLOAD} state"],
     "engine/records.py record_key": ["queues .+# record"],
-    "engine/timeline/counters.py place": [
-        f"queues {_EPOCH}{series} .+" for series in ("minutes", "days", "delayed", "parked")
-    ],
+    "engine/timeline/counters.py place": [f"queues {_EPOCH}{series} .+" for series in _SERIES],
     "engine/timeline/rows.py companion_key": [
-        f"messages {_EPOCH}{_ROW} {what}" for what in ("body", "locator")
+        f"messages {_EPOCH}{_ROW} {what}" for what in ("body", "locator", "owner")
     ],
     "engine/timeline/rows.py row_key": [
         rf"visibility [\w-]+#\w+#\d+ {_ROW}",
@@ -44,9 +50,12 @@ KINDS = {
 PATTERNS = {pattern for patterns in KINDS.values() for pattern in patterns}
 # These only give a key to an item that they have read.
 READERS = {
+    "engine/erasure/payloads.py _read_references",
+    "engine/maintenance/service.py _needs",
+    "engine/standard/walking.py _pass",
     "engine/timeline/census.py read",
-    "engine/timeline/scan.py gather",
-    "engine/walking.py walk",
+    "engine/timeline/scan.py _read_page",
+    "engine/timeline/scan.py read_pages",
     "handlers/stream.py _change",
 }
 

@@ -1,19 +1,17 @@
-"""Makes the data set of today's format: `python -m tests.stored_data.make`.
+"""Makes the data set of the coming release afresh: `python -m tests.stored_data.make`.
 
-It refuses to replace a set. Those of earlier formats stay, as users still have such data.
+It refuses to replace the set of a version that has been released, as users still have such data.
 """
 
 import asyncio
 import json
-import os
-import runpy
+import shutil
 import sys
 from base64 import b64encode
 from hashlib import sha256
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
-from types import SimpleNamespace
 from unittest import mock
 
 import rowq
@@ -21,9 +19,7 @@ from rowq.access import Scope
 from rowq.access.grants import Grants
 from rowq.engine import Attribute, Engine, Order, Outgoing
 from rowq.engine.clock import ManualClock
-from rowq.engine.queue_format import FORMAT
 from rowq.engine.tidying import CROWD_ROWS
-from rowq.handlers.provisioning import requests
 from rowq.handlers.survey import Survey
 from rowq.pump.consumers import Consumer, Consumers
 from rowq.pump.settings import Settings
@@ -38,13 +34,16 @@ from rowq_cli.server.payload_folder import PayloadFolder
 from rowq_cli.testing.server import Server
 from rowq_cli.transfer import exporting
 from tests.rig import loopback, moto
+from tests.stored_data import additions
+from tests.stored_data.declaring import ROOT, declare_key
+from tests.upgrade import release
 
 SETS = Path(__file__).parent
+TODAYS = SETS / f"release-{rowq.__version__}"
 # 2027-01-01T12:00:00Z
 MADE_MS = 1_798_804_800_000
 DAY_S = 86_400
 RESOURCES = Resources.named("stored")
-ROOT = "only-a-test-" * 3
 ROLE = "arn:aws:iam::123456789012:role/worker"
 ATTRIBUTES = {
     "text": Attribute("String", "café"),
@@ -70,12 +69,15 @@ CONSUMER = Consumer(
 
 async def fill(store):
     """Write every kind of item. Returns what callers were told, and may present later."""
+    await additions.fill(store, MADE_MS)
     engine = Engine(store, clock=ManualClock(MADE_MS), rng=Random(0))
     told = await _dead_letters(engine) | await _standard(engine) | await _fifo(engine)
     await engine.create_queue("temporary", {"IdleExpirySeconds": str(30 * DAY_S)}, {})
     await engine.create_queue("deleted", {}, {})
     await engine.delete_queue("deleted")
-    await Grants(engine).add(ROLE, Scope.of({"Consume": ["jobs"]}))
+    await Grants(engine, mock.AsyncMock(return_value="AROATEST")).add(
+        ROLE, Scope.of({"Consume": ["jobs"]})
+    )
     await Consumers(engine, Random(0)).put(CONSUMER)
     until_ms = MADE_MS + 600_000
     await Shares(engine, CONSUMER).change(lambda _: {"ticket": Share(3, until_ms, until_ms)})
@@ -83,36 +85,7 @@ async def fill(store):
         await Survey(engine).advance()
     told["key"] = await declare_key(engine, "Create")
     await engine.upkeep()
-    return told | {"now_ms": engine.clock.now_ms()}
-
-
-async def declare_key(engine, request_type):
-    """Serve CloudFormation's request for a key. Returns what was put in its secret, if anything."""
-    delivered = {}
-    secrets = SimpleNamespace(
-        get_secret_value=lambda **_: {"SecretString": ROOT},
-        put_secret_value=lambda **members: delivered.update(json.loads(members["SecretString"])),
-    )
-    session = SimpleNamespace(client=lambda *_, **__: secrets)
-    runtime = {"rowq.handlers.runtime": SimpleNamespace(engine=engine, session=session)}
-    with (
-        mock.patch.dict(sys.modules, runtime),
-        mock.patch.dict(os.environ, ROWQ_KEY_ROOT_SECRET=""),
-    ):
-        kind = SimpleNamespace(**runpy.run_module("rowq.handlers.provisioning.keys"))
-    settings = {"name": "app", "secret": "app-key", "scope": {"Send": ["jobs"]}}
-    request = {
-        "RequestType": request_type,
-        "ResourceType": "Custom::RowqKey",
-        "StackId": "stack/app/1",
-        "RequestId": "1",
-        "LogicalResourceId": "Key",
-        "ResourceProperties": {"Settings": json.dumps(settings)},
-        **({} if request_type == "Create" else {"PhysicalResourceId": "app-key"}),
-    }
-    answer = await requests.answer(engine, {"Key": kind}, request, within_s=60)
-    assert answer["Status"] == "SUCCESS", answer
-    return delivered
+    return told | {"now_ms": engine.clock.now_ms(), "has_additions": True}
 
 
 async def _send(engine, name, *bodies, **options):
@@ -241,7 +214,10 @@ def _write(path, document):
 
 
 def main():
-    folder = SETS / f"format-{FORMAT}"
+    if rowq.__version__ == release.VERSION:
+        sys.exit(f"Version {release.VERSION} has been released. Raise rowq.__version__ first.")
+    if (folder := TODAYS).exists():
+        shutil.rmtree(folder)
     folder.mkdir()
     with loopback.harmless_environment() as nowhere:
         session = moto.session(nowhere)

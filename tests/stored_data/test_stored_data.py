@@ -22,7 +22,6 @@ from rowq.access.grants import Grants
 from rowq.access.issued_keys import IssuedKeys, fixed_root
 from rowq.engine import Engine, Outgoing, State, Status
 from rowq.engine.clock import ManualClock
-from rowq.engine.queue_format import FORMAT
 from rowq.handlers.survey import Survey
 from rowq.pump.consumers import Consumers
 from rowq.pump.shares import Shares
@@ -37,12 +36,13 @@ from rowq_cli.server import key_roots
 from rowq_cli.server.payload_folder import PayloadFolder
 from rowq_cli.testing.server import Server
 from tests.aws_limits.strict import Strict
-from tests.stored_data import kinds, make
-from tests.stored_data.make import DAY_S, LARGE, MEDIUM, POINTER, RESOURCES
+from tests.stored_data import additions, declaring, kinds, make
+from tests.stored_data.make import DAY_S, LARGE, MEDIUM, POINTER, RESOURCES, TODAYS
 
-TODAYS = make.SETS / f"format-{FORMAT}"
 every_set = pytest.mark.parametrize(
-    "folder", sorted(make.SETS.glob("format-*")), ids=lambda path: path.name
+    "folder",
+    sorted(each.parent for each in make.SETS.glob("*/told.json")),
+    ids=lambda path: path.name,
 )
 
 
@@ -69,7 +69,7 @@ async def opened(request, folder, tmp_path, nowhere):
         payloads = PayloadFolder(copy / "payloads", clock)
     else:
         restore(folder, request.getfixturevalue("moto_session"))
-        session, root = Strict(nowhere).session, fixed_root(make.ROOT)
+        session, root = Strict(nowhere).session, fixed_root(declaring.ROOT)
         store, payloads = DynamoStore(RESOURCES, session), S3Payloads(RESOURCES.bucket, session)
     engine = Engine(store, clock=clock, rng=Random(1))
     yield SimpleNamespace(engine=engine, told=told, root=root, payloads=payloads)
@@ -91,13 +91,18 @@ def bodies(messages):
 @every_set
 async def test_a_data_set_is_opened_and_drained(opened):
     engine, told = opened.engine, opened.told
-    names = await engine.list_queues("", after="", limit=10)
-    assert names == ["dead", "failing", "jobs", "orders.fifo", "temporary"]
+    names = await engine.list_queues("", after="", limit=100)
+    added = additions.QUEUES if told.get("has_additions") else []
+    assert names == sorted(["dead", "failing", "jobs", "orders.fifo", "temporary", *added])
     await check_callers_and_consumers(engine, told, opened.root)
+    if added:
+        await additions.check(engine, drain)
     await drain_dead_letters(engine, told)
     await drain_fifo(engine, told)
     await drain_standard(engine, told, opened.payloads)
-    for name in names:
+    if added:
+        await additions.check_schedule(engine, drain)
+    for name in await engine.list_queues("", after="", limit=100):
         assert (await engine.counts(name))[:3] == (0, 0, 0)
 
 
@@ -105,7 +110,7 @@ async def check_callers_and_consumers(engine, told, root):
     keys = IssuedKeys(engine, root)
     key = await keys.find(told["key"]["id"])
     assert (key.secret, key.scope) == (told["key"]["secret"], Scope.of({"Send": ["jobs"]}))
-    await make.declare_key(engine, "Delete")
+    await declaring.declare_key(engine, "Delete")
     assert await keys.page("", 10) == []
     (grant,) = await Grants(engine).page("", 10)
     assert (grant.arn, grant.scope) == (make.ROLE, Scope.of({"Consume": ["jobs"]}))
@@ -113,7 +118,8 @@ async def check_callers_and_consumers(engine, told, root):
     assert (await Shares(engine, make.CONSUMER).read())["ticket"].calls == 3
     with mock.patch("rowq.handlers.survey.publish") as publish:
         await Survey(engine).advance()
-    assert ("DeadLetters", [2], "Count") in publish.call_args.args[0]
+    dead_letters = 4 if told.get("has_additions") else 2
+    assert ("DeadLetters", [dead_letters], "Count") in publish.call_args.args[0]
 
 
 async def drain_dead_letters(engine, told):
@@ -237,9 +243,9 @@ def test_every_maker_of_keys_has_its_kinds_listed():
 def test_todays_sets_hold_every_kind_of_item(tmp_path):
     dumped = json.loads((TODAYS / "dynamodb.json").read_text())
     assert shapes(in_dynamodb(dumped)).keys() == kinds.PATTERNS
-    # SQLite's rows hold what DynamoDB keeps in an item beside them.
-    (lacking,) = kinds.PATTERNS ^ shapes(in_sqlite(TODAYS / "sqlite", tmp_path)).keys()
-    assert lacking.endswith(" body")
+    # SQLite's rows hold what DynamoDB keeps beside them, and its erasure rounds are not stored.
+    lacking = kinds.PATTERNS ^ shapes(in_sqlite(TODAYS / "sqlite", tmp_path)).keys()
+    assert sorted(each.split()[-1] for each in lacking) == ["body", "round"]
     assert {key.partition("/")[0] for key in dumped["objects"]} == {lifetimes.STANDARD, "payloads"}
 
 
