@@ -12,7 +12,7 @@ from tests.simulation.runs import scenario_of, simulate
 
 def check(seed):
     history = simulate(seed)
-    return len(history.operations), [str(breach) for breach in breaches(history)]
+    return history.calls, [str(breach) for breach in breaches(history)]
 
 
 @click.command()

@@ -2,9 +2,11 @@
 
 from typing import NamedTuple
 
-from tests.simulation import service_checks
-from tests.simulation.queue_checks import CHECKS
+from tests.simulation import cost_checks, erasure_checks, peek_checks, queue_checks, service_checks
 from tests.simulation.queue_history import QueueHistory
+
+QUEUE_CHECKS = queue_checks.CHECKS + peek_checks.CHECKS + erasure_checks.QUEUE_CHECKS
+SERVICE_CHECKS = service_checks.CHECKS + cost_checks.CHECKS + erasure_checks.SERVICE_CHECKS
 
 
 class Breach(NamedTuple):
@@ -16,8 +18,8 @@ class Breach(NamedTuple):
 
 
 def breaches(history):
-    names = dict.fromkeys(operation.queue for operation in history.operations)
+    names = dict.fromkeys(operation.queue for operation in history.operations if operation.queue)
     queues = [QueueHistory(history, name) for name in names]
-    findings = [(check, check(queue)) for queue in queues for check in CHECKS]
-    findings += [(check, check(history, queues)) for check in service_checks.CHECKS]
+    findings = [(check, check(queue)) for queue in queues for check in QUEUE_CHECKS]
+    findings += [(check, check(history, queues)) for check in SERVICE_CHECKS]
     return [Breach(check.__name__, each) for check, found in findings for each in found]

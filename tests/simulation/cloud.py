@@ -6,7 +6,18 @@ from math import inf
 
 from benchmarks import billing
 from rowq.engine import Change
-from rowq.store import EXPIRES, Check, ConditionFailed, Key, Page, Table, Throttled, lifetimes
+from rowq.store import (
+    EXPIRES,
+    Blob,
+    Check,
+    ConditionFailed,
+    Key,
+    KeyPage,
+    Page,
+    Table,
+    Throttled,
+    lifetimes,
+)
 from tests.simulation.virtual_time import true_ms
 
 DAY_S = 86_400
@@ -35,10 +46,15 @@ class Cloud:
     def __init__(self, *, write_units_per_s=1000, read_units_per_s=3000):
         self.items = {}
         self.blobs = {}
+        # For each large payload's key, when it was erased.
+        self.payloads = {}
+        self._blobs_written_s = {}
         self.bill = billing.Bill()
         self.stream = []
         self._sorts = defaultdict(list)
         self._tokens = {}
+        # For each item that range reads do not yet show, the keys of the transaction that put it.
+        self._half_applied = {}
         self._writes = defaultdict(lambda: Allowance(write_units_per_s))
         self._reads = defaultdict(lambda: Allowance(read_units_per_s))
 
@@ -48,6 +64,7 @@ class Cloud:
     def get(self, key):
         allowance = self._reads[key[:2]]
         allowance.require()
+        self.finish_applying(key)
         item = self.items.get(key)
         self._bill_read(allowance, billing.units_to_get(key, item))
         return item
@@ -59,7 +76,8 @@ class Cloud:
         sorts = self._sorts.get((table, partition), [])
         start = bisect_right(sorts, after)
         found = sorts[start : min(start + limit, bisect_left(sorts, before))]
-        items = [(sort, self.items[table, partition, sort]) for sort in found]
+        shown = [sort for sort in found if (table, partition, sort) not in self._half_applied]
+        items = [(sort, self.items[table, partition, sort]) for sort in shown]
         self._bill_read(allowance, billing.units_to_range(table, partition, items))
         # As in DynamoDB, a full page does not know whether it is the last.
         return Page(items, found[-1] if len(found) == limit else None)
@@ -73,8 +91,17 @@ class Cloud:
             self._apply(writes, factor=billing.TRANSACTION_FACTOR)
             self._tokens[token] = true_ms() + 600_000
 
+    def leave_half_applied(self, key, writes):
+        """Range reads miss `key` until a get, which is isolated, reads any item of `writes`."""
+        self._half_applied[key] = {write.key for write in writes}
+
+    def finish_applying(self, key):
+        for hidden in [each for each, keys in self._half_applied.items() if key in keys]:
+            del self._half_applied[hidden]
+
     def put_blob(self, name, data):
         self.bill.s3_puts += 1
+        self._blobs_written_s[name] = int(true_ms() / 1000)
         self.blobs[name] = data, true_ms() / 1000 + lifetimes.DAYS[name.split("/")[0]] * DAY_S
 
     def get_blob(self, name, start, end):
@@ -83,6 +110,28 @@ class Cloud:
 
     def delete_blob(self, name):
         self.blobs.pop(name, None)
+
+    def list_blobs(self, prefix, after, limit):
+        self.bill.s3_puts += 1  # S3 bills a listing as it does a put.
+        names = sorted(name for name in self.blobs if name.startswith(prefix) and name > after)
+        return [Blob(name, self._blobs_written_s[name]) for name in names[:limit]]
+
+    def scan_keys(self, table, after, limit):
+        keys = sorted(key for key in self.items if key.table is table and key > (after or ()))
+        keys = keys[:limit]
+        size = sum(billing.item_bytes(key, self.items[key]) for key in keys)
+        self.bill.read_units += billing.read_units(size)
+        return KeyPage(keys, keys[-1] if len(keys) == limit else None)
+
+    def upload_payload(self, key):
+        self.payloads[key] = inf
+
+    def list_payloads(self, after, limit):
+        stored = (key for key, erased_ms in self.payloads.items() if erased_ms == inf)
+        return sorted(key for key in stored if key > after)[:limit]
+
+    def erase_payload(self, key):
+        self.payloads[key] = min(self.payloads[key], true_ms())
 
     def expire(self, lateness_s):
         """Drop what has expired. `lateness_s` gives, for each thing, how long TTL overlooks it."""

@@ -18,13 +18,23 @@ class Timing(NamedTuple):
     skew: float
     least_backoff: float = 0
     most_backoff: float = 0
+    clock_errors: tuple = ()
 
     def earliest(self, operation, seconds):
-        return operation.start + max(0, seconds * 1000 - self.skew - 1)
+        """A wait can end at any moment while a clock is wrong, or when the clock is corrected."""
+        end = operation.start + max(0, seconds * 1000 - self.skew - 1)
+        for error in self.clock_errors:
+            if operation.start < error.corrected:
+                end = min(end, max(operation.start, error.start))
+        return end
 
-    def latest(self, operation, seconds, extra=0):
-        wait = seconds * 1000 + extra
-        return operation.end + (wait + self.skew + 1 if wait else 0)
+    def latest(self, operation, seconds, extra=0, *, by):
+        """A wait that a wrong clock may have dated starts again, at the latest, on its repair."""
+        wait, start = seconds * 1000 + extra, operation.end
+        for error in self.clock_errors:
+            if operation.start < error.corrected and error.start <= by:
+                start = max(start, error.repaired)
+        return start + (wait + self.skew + 1 if wait else 0)
 
 
 class Timed(NamedTuple):
@@ -57,7 +67,7 @@ class Lease:
     def is_over(self, start, end):
         """Whether it and its backoff were certainly over throughout that time."""
         return all(
-            self.timing.latest(operation, seconds, self.timing.most_backoff) <= start
+            self.timing.latest(operation, seconds, self.timing.most_backoff, by=end) <= start
             for operation, seconds, _ in self._possibly_last(end, start)
         )
 

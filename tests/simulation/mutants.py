@@ -2,23 +2,28 @@
 
 import inspect
 from unittest import mock
+from weakref import WeakKeyDictionary
 
 from rowq.engine import guards
+from rowq.engine.erasure import payloads
 from rowq.engine.timeline import lanes
 from rowq.engine.timeline.rows import LEASE
+from rowq.engine.timeline.scan import Scan
 from rowq.engine.timeline.writes import Timeline
 from rowq.store import ALWAYS, Exists, Put
+from tests.simulation.link import current_operation
 
 ENGINE = "rowq.engine"
 TIMELINE = "timeline.writes.Timeline"
 LANES = "timeline.lanes"
+_REFERENCES = WeakKeyDictionary()
 
 
-def _returning(value):
+def returning(value):
     return lambda *_, **__: value
 
 
-def _awaiting(value):
+def awaiting(value):
     async def function(*_, **__):
         return value
 
@@ -40,6 +45,19 @@ async def _follow_once(self, key, attempt, *, missed=False, follow=Timeline._fol
     return await follow(self, key, at_most_twice, missed=missed)
 
 
+async def _read_one_page(self, *arguments, read=Scan._read_page):
+    await read(self, *arguments)
+    self._resume = None
+
+
+async def _read_references_once(parts, payload, read=payloads._read_references):
+    """Within one run of the job, a second read gives what the first did."""
+    earlier = _REFERENCES.setdefault(current_operation.get(), {})
+    if payload not in earlier:
+        earlier[payload] = await read(parts, payload)
+    return earlier[payload]
+
+
 def _retreat_is_enough(queue, now_ms, rested=lanes.senders_have_left):
     retreated = queue.lanes.sending < queue.lanes.open and not queue.lanes.growing
     return retreated or rested(queue, now_ms)
@@ -51,12 +69,15 @@ MUTANTS = {
     "task_is_unchanged": ("dead letters",),
     "no_task_is_running": ("dead letters",),
     "id_is_unclaimed": ("deduplication",),
+    "claim_is_unchanged": ("cancelled repeats",),
+    "payload_is_not_erased": ("payloads sent again",),
+    "payload_was_not_sent_again": ("payloads sent again",),
     "no_send_since": ("fifo races",),
     "group_has_pointer": ("fifo races",),
     "lanes_are_unchanged": ("fifo closing lanes",),
     "row_is_here": ("parking",),
     "row_is_unchanged": ("parking",),
-    "slot_is_filled": ("mixed",),
+    "slot_is_filled": ("deduplication",),
     "slot_was_never_leased": ("races",),
     "no_lease_since": ("races",),
     "lease_has_ended": ("races",),
@@ -64,20 +85,18 @@ MUTANTS = {
     "lease_is_held": ("races", "guards.lease_is_held", lambda slot, _: Exists(LEASE[slot])),
     "a put is repeated as it is": ("races", f"{TIMELINE}.add", _add_with_retries),
     "a miss follows one locator only": ("parking", f"{TIMELINE}._follow", _follow_once),
-    "a shortened lease stays parked": ("parking", "timeline.writes.due_ms_of", _returning(0)),
+    "a shortened lease stays parked": ("parking", "timeline.writes.due_ms_of", returning(0)),
     "no allowance for clocks": ("races", "clock.CLOCK_BOUND_MS", 0),
     "the floor is too high": ("settings", "timeline.scan.CLOCK_BOUND_MS", -20_000),
     "a short page ends the scan": (
         "mixed",
-        "timeline.scan.MAX_PAGES",
-        1,
-        "timeline.scan.Scan.finished",
-        True,
+        "timeline.scan.Scan._read_page",
+        _read_one_page,
     ),
     "a change does not outlast caches": (
         "settings",
         "records.Records.outlast_caches",
-        _awaiting(None),
+        awaiting(None),
     ),
     "senders do not wait out a purge": (
         "purges",
@@ -85,31 +104,31 @@ MUTANTS = {
         lambda self, name: self.in_use(name),
     ),
     "senders use a lane at once": (
-        "closing lanes",
+        "opening lanes",
         f"{LANES}.is_known_everywhere",
-        _returning(True),
+        returning(True),
     ),
     "a lane closes with rows in it": (
-        "fifo hot lanes",
-        f"{LANES}.LaneKeeper._occupied",
-        _awaiting(1),
+        "quiet after a rush",
+        "maintenance.lanes.LaneCloser._due_time",
+        awaiting(None),
     ),
     "a lane closes on its senders": (
         "closing lanes",
         f"{LANES}.senders_have_left",
         _retreat_is_enough,
     ),
-    "a slow put is trusted": ("closing lanes", f"{LANES}.LaneKeeper.confirm", _awaiting(None)),
+    "a slow put is trusted": ("closing lanes", f"{LANES}.LaneKeeper.confirm", awaiting(None)),
     "rows expire by the default retention": ("weeks", "standard.sending.LIFETIME_S", 4 * 86_400),
     "a scheduled body has the usual lifetime": (
         "schedules",
         "timeline.bodies.lifetimes.covering",
-        _returning("15d"),
+        returning("15d"),
     ),
     "a gap in a log is passed over": (
         "fifo mixed",
         "fifo.log.follows_without_gap",
-        _returning(True),
+        returning(True),
     ),
     "a pointer has one lifetime": (
         "fifo weeks",
@@ -118,12 +137,37 @@ MUTANTS = {
         "fifo.groups.POINTER_LIFETIME_S",
         14 * 86_400,
     ),
+    "a body is erased before its row is written": (
+        "slow rows",
+        "erasure.blobs._may_await_its_row",
+        returning(False),
+    ),
+    "a local body is erased before its row is written": (
+        "local slow rows",
+        "leftovers.Leftovers.is_being_written",
+        returning(False),
+    ),
+    "a body is erased from under its row": ("erasure", "erasure.blobs.is_needed", awaiting(False)),
+    "a body is erased from under its group": (
+        "fifo erasure",
+        "erasure.blobs._is_needed_by_group",
+        awaiting(False),
+    ),
+    "a live epoch is erased": ("erasure", "erasure.epochs.Epochs.has_ended", awaiting(True)),
+    "a payload is erased from under its message": (
+        "erasure",
+        "erasure.payloads.is_needed",
+        awaiting(False),
+    ),
+    "a payload's references are read once": (
+        "payloads on the move",
+        "erasure.payloads._read_references",
+        _read_references_once,
+    ),
     "an acknowledgement needs no lease": (
         "ledger",
         "stored.Found.is_held_by",
-        _returning(True),
-        "standard.remove",
-        _awaiting(None),
+        returning(True),
     ),
 }
 
@@ -138,8 +182,11 @@ def scenario_for(name):
     return MUTANTS[name][0]
 
 
-def patches(name):
-    changes = MUTANTS[name][1:] or (f"guards.{name}", _returning(ALWAYS))
+def changes_for(name):
+    return MUTANTS[name][1:] or (f"guards.{name}", returning(ALWAYS))
+
+
+def patches(changes):
     return [
         mock.patch(f"{ENGINE}.{target}", replacement)
         for target, replacement in zip(changes[::2], changes[1::2], strict=True)

@@ -1,21 +1,34 @@
 """What a simulated caller may do. To add an operation, write it here and give it to a scenario."""
 
+import re
+from dataclasses import replace
+
 from rowq.engine import Attribute, Order, Outgoing
+from rowq.engine.errors import QueueError
 from rowq.store import Key, Table, Update
+from rowq.store.payloads import Payload, Pointer
+from rowq.store.payloads.names import imprint_of
+from tests.simulation.virtual_time import pass_ms, true_ms
 
 COUNTS = [f"ApproximateNumberOfMessages{state}" for state in ("", "NotVisible", "Delayed")]
+BUCKET = "bucket"
+# Each body but a payload's pointer begins with its queue's name and its number.
+LABEL = re.compile(r"jobs[\w.-]*/\d+/")
 LEDGER = "#ledger"
+LATEST_LEASE_ONLY_SHARE = 0.3
+DRY_RUN_SHARE = 0.15
 
 
 class Caller:
     """Callers pass handles around and keep old ones, as careless programs do."""
 
-    def __init__(self, world, scenario, queue, attributes):
+    def __init__(self, world, scenario, queue, attributes, settings):
         self.world = world
         self.rng = world.rng
         self.scenario = scenario
         self.queue = queue
         self.attributes = attributes
+        self.settings = settings
         self.received = []
         self.tasks = []
         self._messages = []
@@ -23,18 +36,24 @@ class Caller:
 
     async def send(self, instance, messages=None):
         messages = messages or [
-            self._message() for _ in range(self.rng.choice(self.scenario.batches))
+            self.message() for _ in range(self.rng.choice(self.scenario.batches))
         ]
         if self._in_transaction():
             call = self._send_with_entries(instance.engine, messages)
         else:
-            call = instance.engine.send(self.queue, messages, sender_id="caller")
+            call = self._send_plainly(instance.engine, messages)
         send = await self._record(instance, "send", call, messages=messages)
         self._ids += [sent.message_id for sent in send.answer or ()]
+        return send
 
     async def send_again(self, instance):
         if self._messages:
             await self.send(instance, [self._recent(self._messages) for _ in range(2)])
+
+    async def send_one_again(self, instance):
+        """It is refused if its payload has been erased."""
+        if self._messages:
+            await self.send(instance, [self._recent(self._messages)])
 
     async def receive(self, instance, **fixed):
         asked = {
@@ -60,10 +79,11 @@ class Caller:
         if deliveries := deliveries or self._some_deliveries():
             handles = [delivery.receipt_handle for delivery in deliveries]
             if self._in_transaction():
-                call = self._delete_with_entries(instance.engine, deliveries)
+                call, latest_only = self._delete_with_entries(instance.engine, deliveries), True
             else:
-                call = instance.engine.delete(self.queue, handles)
-            await self._record(instance, "delete", call, handles=handles)
+                latest_only = self.rng.random() < LATEST_LEASE_ONLY_SHARE
+                call = instance.engine.delete(self.queue, handles, latest_lease_only=latest_only)
+            await self._record(instance, "delete", call, handles=handles, latest_only=latest_only)
 
     async def consume(self, instance, **fixed):
         """Receive and delete, as a careful program does."""
@@ -72,9 +92,9 @@ class Caller:
             await self.delete(instance, receive.answer)
         return receive
 
-    async def change_visibility(self, instance):
-        visibilities_s = self.scenario.visibilities_s
-        deliveries = self._some_deliveries()
+    async def change_visibility(self, instance, deliveries=None, visibility_s=None):
+        visibilities_s = [visibility_s] if visibility_s else self.scenario.visibilities_s
+        deliveries = deliveries or self._some_deliveries()
         if changes := [
             (each.receipt_handle, self.rng.choice(visibilities_s)) for each in deliveries
         ]:
@@ -82,18 +102,23 @@ class Caller:
             await self._record(instance, "change", call, changes=changes)
 
     async def count(self, instance):
-        await self._record(
+        return await self._record(
             instance, "count", instance.engine.get_attributes(self.queue, COUNTS, arn="")
         )
 
     async def peek(self, instance):
         await self._record(instance, "peek", instance.engine.peek(self.queue, limit=1_000))
 
+    async def export(self, instance, page_size=None):
+        """Peek at the whole queue, a page at a time."""
+        call = self._all_pages(instance.engine, page_size or self.rng.choice([2, 5, 20]))
+        return await self._record(instance, "export", call)
+
     async def get(self, instance):
         await self._by_id(instance, "get", instance.engine.get_message)
 
-    async def cancel(self, instance):
-        await self._by_id(instance, "cancel", instance.engine.cancel_message)
+    async def cancel(self, instance, message_id=None):
+        await self._by_id(instance, "cancel", instance.engine.cancel_message, message_id)
 
     async def create(self, instance):
         attributes = {**self.attributes, **self._settings()}
@@ -121,7 +146,7 @@ class Caller:
             per_second=self.rng.choice([None, 2]),
             pattern=self.rng.choice([None, None, pattern]),
             message_ids=self.rng.choice([None, None, self._ids[-20:] or None]),
-            dry_run=len(self._ids) % 7 == 0,
+            dry_run=self.rng.random() < DRY_RUN_SHARE,
         )
         await self._record(instance, "start_move", instance.engine.moves.start(self.queue, order))
 
@@ -140,6 +165,14 @@ class Caller:
             call = instance.engine.moves.cancel(self.queue, task.id)
             await self._record(instance, "cancel_move", call, task=task.id)
 
+    async def _send_plainly(self, engine, messages):
+        results = await engine.send(self.queue, messages, sender_id="caller")
+        refusals = [each for each in results if isinstance(each, QueueError)]
+        if len(refusals) == len(results):
+            raise refusals[0]
+        assert not refusals, refusals
+        return results
+
     async def _send_with_entries(self, engine, messages):
         entries = [_entry(message.body, "sent") for message in messages if self.scenario.ledger]
         sent = await engine.transact(
@@ -153,9 +186,17 @@ class Caller:
         await engine.transact(sends={}, deletes={self.queue: handles}, writes=entries, sender_id="")
         return [None] * len(handles)
 
-    async def _by_id(self, instance, kind, method):
+    async def _all_pages(self, engine, page_size):
+        messages, token = await engine.peek(self.queue, limit=page_size)
+        while token:
+            await pass_ms(self.rng.uniform(0, 100))
+            page, token = await engine.peek(self.queue, limit=page_size, token=token)
+            messages += page
+        return messages
+
+    async def _by_id(self, instance, kind, method, message_id=None):
         if self._ids:
-            message_id = self._recent(self._ids)
+            message_id = message_id or self._recent(self._ids)
             await self._record(instance, kind, method(self.queue, message_id), id=message_id)
 
     def _in_transaction(self):
@@ -165,7 +206,7 @@ class Caller:
     def _record(self, instance, kind, call, **asked):
         return self.world.record(instance, kind, self.queue, call, **asked)
 
-    def _message(self):
+    def message(self, **fixed):
         rng, scenario, number = self.rng, self.scenario, len(self._messages)
         name = f"{self.queue}/{number}/"
         attributes = {"number": Attribute("Binary", b"%d" % number)} if number % 5 else {}
@@ -180,13 +221,20 @@ class Caller:
             deduplication_id=name if deduplicated else None,
             payload_seal=None if number % 7 else f"seal {number}",
         )
-        self._messages.append(message)
-        return message
+        if scenario.payloads and rng.random() < scenario.payloads:
+            message = self._with_payload(message, seal=f"seal of {name}")
+        self._messages.append(replace(message, **fixed))
+        return self._messages[-1]
+
+    def _with_payload(self, message, *, seal):
+        payload = Payload(
+            self.queue, int(true_ms() / 1000), 1, "0" * 64, imprint_of(self.queue, seal)
+        )
+        self.world.cloud.upload_payload(payload.key)
+        return replace(message, body=Pointer(BUCKET, payload.key).body(), payload_seal=seal)
 
     def _settings(self):
-        return {
-            name: str(self.rng.choice(values)) for name, values in self.scenario.settings.items()
-        }
+        return {name: str(self.rng.choice(values)) for name, values in self.settings.items()}
 
     def _some_deliveries(self):
         """Mostly those of a recent receive, whole or in part."""

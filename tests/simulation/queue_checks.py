@@ -1,5 +1,7 @@
 """The promises that hold within one queue."""
 
+from collections import defaultdict
+from dataclasses import replace
 from itertools import combinations, pairwise
 
 
@@ -51,6 +53,20 @@ def changed_by_a_stale_handle(queue):
                     yield life.id, lease.receive, change
 
 
+def deleted_by_a_stale_handle(queue):
+    """In a transaction, or with `latest_lease_only`, only the latest lease deletes a message."""
+    for life in queue.lives.values():
+        for delete, done in life.removals:
+            if not (done and delete.asked.get("latest_only")):
+                continue
+            earlier = [lease for lease in life.leases if lease.receive.end <= delete.start]
+            is_stale = earlier[-1].delivery.receipt_handle not in delete.asked["handles"]
+            # A message that has gone anyway counts as deleted.
+            others = replace(life, removals=[each for each in life.removals if each[0] != delete])
+            if is_stale and not queue.may_be_gone(others, delete.end):
+                yield life.id, earlier[-1].receive, delete
+
+
 def back_after_a_delete(queue):
     for life, lease in _leases(queue):
         removals = [removal for removal, done in life.removals if done]
@@ -74,6 +90,14 @@ def false_empty(queue):
             for life in queue.lives.values():
                 if queue.was_available(life, _last_look(receive), receive.end):
                     yield life.id, life.send, *(lease.receive for lease in life.leases), receive
+
+
+def stalled(queue):
+    """With no fault and nobody to race, a receive gets past whatever cannot be delivered."""
+    for receive in queue.receives:
+        failed = receive.error and not receive.was_refused and not receive.faults
+        if failed and queue.history.ran_alone(receive):
+            yield (receive,)
 
 
 def _last_look(receive):
@@ -119,20 +143,48 @@ def out_of_order(queue):
 def wrongly_deduplicated(queue):
     """Sends of one id get one message within the window, and another after it."""
     window = int(queue.attributes.get("DeduplicationWindowSeconds", 0)) * 1000
+    cancels = [each for each in queue.of("cancel") if not each.was_refused]
     for sends in queue.sends.values() if window and not queue.wipes else ():
         answers = [
             (send, send.answer[send.asked["messages"].index(message)].message_id)
             for send, message in sends
             if send.succeeded and send.queue == queue.name
         ]
+        unknown = [send for send, _ in sends if send.doubts or not send.succeeded]
         for (first, first_id), (second, second_id) in combinations(answers, 2):
-            span = max(first.end, second.end) - sends[0][0].start
+            ids, end = (first_id, second_id), max(first.end, second.end)
+            storing = unknown + [send for send, message_id in answers if message_id in ids]
+            span = end - min(send.start for send in storing)
             too_soon = first_id != second_id and span < window - queue.timing.skew - 1
             too_late = (
                 first_id == second_id and second.start > first.end + window + queue.timing.skew
             )
-            if too_soon or too_late:
+            # A cancellation frees the id.
+            freed = any(each.asked["id"] in ids and each.start <= end for each in cancels)
+            if (too_soon and not freed) or too_late:
                 yield first, second
+
+
+def duplicate_of_a_cancelled_message(queue):
+    for send in queue.of("send"):
+        for sent in send.answer or ():
+            for cancel, done in queue.lives[sent.message_id].removals:
+                if done and cancel.kind == "cancel" and cancel.end < send.start:
+                    yield cancel, send
+
+
+def wrongly_called_a_duplicate(queue):
+    """Of the sends that got one message's id, the one that stored it is no duplicate."""
+    answers = defaultdict(list)
+    for send in queue.of("send"):
+        for sent in send.answer or ():
+            answers[sent.message_id].append((send, sent.is_duplicate))
+    for message_id, results in answers.items():
+        originals = sum(not is_duplicate for _, is_duplicate in results)
+        sends = queue.sends[queue.lives[message_id].message.body]
+        all_known = all(send.succeeded and not send.doubts for send, _ in sends)
+        if originals > 1 or (all_known and not originals):
+            yield message_id, *(send for send, _ in results)
 
 
 def cancelled_in_flight(queue):
@@ -162,7 +214,8 @@ def vanished(queue):
 def received_too_often(queue):
     target_deleted = any(each.kind == "delete_queue" for each in queue.history.operations)
     for life, lease in _leases(queue):
-        if queue.max_receives and lease.count > queue.max_receives and not target_deleted:
+        unmovable = target_deleted or lease.receive.start < queue.history.moves_denied_until
+        if queue.max_receives and lease.count > queue.max_receives and not unmovable:
             yield life.id, lease.receive
 
 
@@ -216,13 +269,17 @@ CHECKS = [
     early,
     leased_twice,
     changed_by_a_stale_handle,
+    deleted_by_a_stale_handle,
     back_after_a_delete,
     outlived_its_retention,
     false_empty,
+    stalled,
     delivered_while_paused,
     out_of_priority,
     out_of_order,
     wrongly_deduplicated,
+    duplicate_of_a_cancelled_message,
+    wrongly_called_a_duplicate,
     cancelled_in_flight,
     wrongly_looked_up,
     vanished,

@@ -25,6 +25,7 @@ class QueueHistory:
             history.skew_ms,
             backoff.get("initialSeconds", 0) * 1000,
             backoff.get("maximumSeconds", 0) * 1100,
+            tuple(history.clock_errors),
         )
         self.is_fifo = "FifoQueue" in self.attributes
         self.max_receives = json.loads(self.attributes.get("RedrivePolicy", "{}")).get(
@@ -76,6 +77,9 @@ class QueueHistory:
 
     def may_expire(self, life, by):
         aging_from = life.send.start + self._scheduled_ms(life) - self.timing.skew - 1
+        for error in self.history.clock_errors:
+            if life.send.start < error.corrected and error.start <= by:
+                aging_from -= abs(error.error_ms)
         return any(
             possibly_from <= by and aging_from + ms <= min(by, possibly_until)
             for ms, possibly_from, possibly_until in self._retentions
@@ -85,6 +89,9 @@ class QueueHistory:
         """Whether at some time it was older than every retention that could then apply."""
         slack = 2 * self.timing.skew + SETTINGS_LAG_MS + 1
         aging_from = life.send.end + self._scheduled_ms(life) + slack
+        for error in self.history.clock_errors:
+            if life.send.start < error.corrected:
+                aging_from += abs(error.error_ms) + error.repaired - error.start
         times = [by, *(start - 1 for _, start, _ in self._retentions if start < by)]
         return any(
             all(
@@ -118,15 +125,19 @@ class QueueHistory:
         """Whether it or, in a group, a message before it certainly was, throughout that time."""
         if not (
             self.was_there(life, start, end)
-            and self.timing.latest(life.send, self.delay_s(life)) <= start
+            and self.timing.latest(life.send, self.delay_s(life), by=end) <= start
             and self._is_unleased(life, start, end)
         ):
+            return False
+        # A wrong clock may have dated the group's pointer, which a later message shares.
+        if self.is_fifo and self.history.clock_was_wrong(start, end):
             return False
         earlier = [each for each in self.before(life) if each.removed_by > start]
         if not all(self._is_unleased(each, start, end) for each in earlier):
             return False
         return (not self.is_fifo and self._has_no_gap(life, end)) or all(
-            self.timing.latest(each, each.asked["visibility_s"], self.timing.most_backoff) <= start
+            self.timing.latest(each, each.asked["visibility_s"], self.timing.most_backoff, by=end)
+            <= start
             for each in self._doubtful
             if each.start <= end
         )
@@ -217,10 +228,12 @@ class QueueHistory:
                     lease.changes.append(Timed(change, seconds, held))
 
     def _is_doubtful(self, receive):
-        # A message may be dead-lettered, body and all, from under a receiver that is slow.
+        # A message may be dead-lettered or deleted, body and all, from under a slow receiver.
         lease_ms = receive.asked["visibility_s"] * 1000 - self.timing.skew
         outlasted = receive.end - receive.start > max(lease_ms, ROUND_TRIPS_MS)
-        return _may_have_given_up(receive) or (self.max_receives and outlasted)
+        return _may_have_given_up(receive) or (
+            (self.max_receives or receive.missing_bodies) and outlasted
+        )
 
     def _scheduled_ms(self, life):
         return life.message.delay_s * 1000 * ("MaximumDelaySeconds" in self.attributes)
@@ -235,7 +248,7 @@ class QueueHistory:
         return following and following[0].count == len(earlier) + 1 and following[0] not in earlier
 
     def _may_be_spent(self, life, by):
-        if not self.max_receives:
+        if not self.max_receives or by < self.history.moves_denied_until:
             return False
         receives = [lease.receive for lease in life.leases] + self._doubtful
         possible = [each for each in receives if each.start <= by and each.end >= life.send.start]

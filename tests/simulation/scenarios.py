@@ -8,7 +8,7 @@ from tests.simulation.cloud import DAY_S
 
 RETENTION = "MessageRetentionPeriod"
 TRAFFIC = {"send": 10, "receive": 20, "delete": 6, "change_visibility": 8, "count": 0.3}
-LOOKING = {"peek": 0.5, "get": 2, "cancel": 4}
+LOOKING = {"peek": 0.3, "export": 0.2, "get": 2, "cancel": 4}
 MOVING = {"start_move": 2, "advance_moves": 5, "cancel_move": 1}
 # Small enough for a few dozen messages to be a crowd.
 EAGER_PARKING = {"tidying.CROWD_ROWS": 1, "tidying.FREE_ROWS": 0, "tidying.PASSES_PER_MOVE": 2}
@@ -26,12 +26,15 @@ class Scenario:
     # The queues' attributes that stay as they are, and the values between which others change.
     attributes: dict = field(default_factory=dict)
     settings: dict = field(default_factory=lambda: {RETENTION: (14 * DAY_S,)})
+    second_settings: dict | None = None
     # After this many receives the first queue's messages go to the second.
     max_receives: int | None = None
     # Every send and delete commits with an entry in a ledger.
     ledger: bool = False
     # The share of sends and deletes that are transactions, if there is no ledger.
     transactions: float = 0
+    # One process at a time has the store to itself, as a local server does.
+    is_local: bool = False
     instances: tuple = (2, 3, 5)
     # Work comes in bursts, each with one of these paces, and one of these gaps after it.
     bursts: int = 2
@@ -40,6 +43,8 @@ class Scenario:
     gaps_s: tuple = (0, 5, 70)
     batches: tuple = (1, 1, 3, 10)
     sizes: tuple = (10, 10, 10, 600, 5_000)
+    # The share of messages that point to a large payload.
+    payloads: float = 0
     groups: tuple = (None,)
     delays_s: tuple = (0, 0, 0, 0, 0, 0, 2, 20)
     visibilities_s: tuple = (0, 1, 3, 30)
@@ -49,7 +54,22 @@ class Scenario:
     may_stall: Callable = lambda call: True
     crash_after_stall: float = 0
     least_throttle: float = 0
+    # In this share of runs a body is deleted with its message, as on SQLite.
+    deletes_are_cheap_share: float = 0.3
     write_units_per_s: int = 1000
+    # How often the background jobs run beside a burst, on average.
+    job_runs_per_burst: int = 3
+    # Run on the first queue before any fault: see `preludes.py`.
+    prelude: Callable | None = None
+    # Every second burst runs with clocks that are off by one of these, and again once corrected.
+    clock_errors_s: tuple = ()
+    # Until the bursts are over, every write to the second queue is denied.
+    moves_are_denied: bool = False
+    # After each burst the counts are compared with an export.
+    audits_counts: bool = False
+    # After the bursts the first queue is left alone for an hour, and an empty receive is priced.
+    goes_quiet: bool = False
+    least_torn_mark: float = 0
     # The engine's constants that are set otherwise for the run.
     knobs: dict = field(default_factory=dict)
 
@@ -86,6 +106,7 @@ HOT_LANES = Scenario(
     weights={**TRAFFIC, "consume": 10},
     pauses_ms=(200, 400),
     write_units_per_s=5,
+    job_runs_per_burst=8,
     knobs={**EAGER_PARKING, **HASTY_LANES},
 )
 CLOSING_LANES = Scenario(
@@ -103,6 +124,7 @@ CLOSING_LANES = Scenario(
     stalls_ms=(1_000, 1_000, 12_000),
     may_stall=lambda call: isinstance(call.subject, Put),
     least_throttle=0.12,
+    job_runs_per_burst=30,
     knobs=TWO_LANES,
 )
 SETTINGS = Scenario(
@@ -128,7 +150,7 @@ WEEKS = Scenario(
 )
 DEDUPLICATION = Scenario(
     "deduplication",
-    weights={"send": 6, "send_again": 12, "consume": 12},
+    weights={"send": 6, "send_again": 12, "consume": 12, "cancel": 4},
     attributes={"DeduplicationWindowSeconds": "5"},
     batches=(1, 2),
     delays_s=(0,),
@@ -172,7 +194,7 @@ EVERYTHING = replace(
     knobs={**EAGER_PARKING, **HASTY_LANES},
 )
 
-SCENARIOS = [
+EVERYDAY = [
     EVERYTHING,
     EVERYTHING.fifo(
         attributes={**ON_EITHER_KIND, "FifoQueue": "true", "DeduplicationScope": "messageGroup"}
@@ -199,6 +221,18 @@ SCENARIOS = [
     PARKING,
     HOT_LANES,
     CLOSING_LANES,
+    replace(
+        CLOSING_LANES,
+        name="opening lanes",
+        bursts=1,
+        operations_per_burst=250,
+        job_runs_per_burst=3,
+        stalls=(0,),
+        pauses_ms=(30,),
+        weights={"send": 10, "consume": 60},
+        least_throttle=0.2,
+        knobs={"timeline.lanes.COOLDOWN_MS": 500, "timeline.lanes.MOST_SENDING": 8},
+    ),
     SETTINGS,
     replace(
         SETTINGS,
@@ -246,18 +280,24 @@ SCENARIOS = [
     PARKING.fifo(),
     HOT_LANES.fifo(write_units_per_s=12, groups=tuple("abcdefghij")),
     CLOSING_LANES.fifo(
-        weights={"send": 1, "consume": 12},
-        groups=tuple("abcdefgh"),
-        batches=(1, 1, 10),
-        visibilities_s=(15,),
+        weights={"send": 5, "consume": 12},
+        groups=("a", "b"),
+        visibilities_s=(8,),
         bursts=1,
-        pauses_ms=(400,),
+        operations_per_burst=150,
+        job_runs_per_burst=60,
+        pauses_ms=(500,),
         stalls=(2,),
         stalls_ms=(15_000,),
         may_stall=_changes_lane,
         crash_after_stall=0.8,
-        least_throttle=0.3,
-        knobs={**TWO_LANES, "timeline.lanes.COOLDOWN_MS": 10**9, "fifo.groups.SPREADING": 1},
+        least_throttle=0.15,
+        knobs={
+            **TWO_LANES,
+            "timeline.lanes.QUIET_MS": 1_100,
+            "timeline.lanes.COOLDOWN_MS": 10**9,
+            "fifo.groups.SPREADING": 1,
+        },
     ),
     SETTINGS.fifo(),
     WEEKS.fifo(),

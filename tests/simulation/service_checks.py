@@ -5,9 +5,6 @@ from itertools import combinations
 
 from tests.simulation.queue_history import SETTINGS_LAG_MS
 
-# Far above any budget: it catches a cost that grows with the queue, under every fault at once.
-UNITS_PER_OPERATION = 60
-
 
 def _copies(queues):
     by_body = defaultdict(list)
@@ -33,7 +30,7 @@ def lost(history, queues):
     """Stranded, too: whatever nobody may have destroyed must come out in the drain."""
     cancelled = {each.asked["id"] for each in history.operations if each.kind == "cancel"}
     for copies in _copies(queues):
-        end = history.operations[-1].end
+        end = history.drained_at
         kept = not any(
             life.id in cancelled or queue.may_be_destroyed(life, end) for queue, life in copies
         )
@@ -79,9 +76,17 @@ def out_of_balance(history, queues):
                 yield (life.send,)
 
 
-def too_costly(history, queues):
-    if history.cost > UNITS_PER_OPERATION * len(history.operations):
-        yield history.cost, len(history.operations)
+def silent_failure(history, queues):
+    """A store call that is denied either fails its caller or is reported."""
+    for operation in history.operations:
+        if operation.denials and operation.succeeded and not operation.reports:
+            yield (operation,)
 
 
-CHECKS = [lost, doubled, in_two_places, out_of_balance, too_costly]
+def false_alarm(history, queues):
+    for operation in history.operations:
+        if operation.reports and not (operation.faults or operation.denials):
+            yield (operation,)
+
+
+CHECKS = [lost, doubled, in_two_places, out_of_balance, silent_failure, false_alarm]

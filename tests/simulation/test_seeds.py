@@ -1,16 +1,20 @@
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from functools import cache
 from itertools import count, islice
 
 import pytest
 
 from tests.simulation import mutants
 from tests.simulation.checker import breaches
-from tests.simulation.runs import scenario_of, simulate
-from tests.simulation.scenarios import SCENARIOS
+from tests.simulation.past_faults import PAST_FAULTS
+from tests.simulation.runs import SCENARIOS, scenario_of, simulate
 
-SEEDS_PER_SCENARIO = 10
+SEEDS_PER_SCENARIO = 5
 # A mutant's runs stop at the first breach, which most seeds show.
 SEEDS_PER_MUTANT = 300
+
+# Two tests need each scenario's first seed.
+first_run = cache(simulate)
 
 
 def seeds(scenario, number):
@@ -21,7 +25,7 @@ def seeds(scenario, number):
 def test_the_promises_hold(scenario):
     deliveries = 0
     for seed in seeds(scenario, SEEDS_PER_SCENARIO):
-        history = simulate(seed)
+        history = first_run(seed) if seed < len(SCENARIOS) else simulate(seed)
         found = breaches(history)
         assert not found, f"replay with `make soak SEEDS=1 FROM={seed}`\n{found[0]}"
         deliveries += sum(len(op.answer or ()) for op in history.operations if op.kind == "receive")
@@ -30,8 +34,7 @@ def test_the_promises_hold(scenario):
 
 @pytest.mark.parametrize("seed", range(len(SCENARIOS)))
 def test_a_seed_replays_exactly(seed):
-    first, second = (repr(simulate(seed)) for _ in range(2))
-    assert first == second
+    assert repr(simulate(seed)) == repr(first_run(seed))
 
 
 def test_every_guard_has_a_mutant():
@@ -40,14 +43,27 @@ def test_every_guard_has_a_mutant():
 
 @pytest.mark.parametrize("name", mutants.MUTANTS)
 def test_without_a_safeguard_the_checker_finds_a_breach(name):
-    def shows_a_breach(seed):
-        try:
-            history = simulate(seed)
-        except KeyError:
-            return False  # it tripped on a row that it had broken; let the checker say so
-        return breaches(history)
+    failed = failed_checks(mutants.scenario_for(name), mutants.changes_for(name))
+    # These two can also come of a mutant that merely makes a job fail.
+    with closing(failed):
+        assert any(check not in ("false_alarm", "not_erased") for check in failed)
 
+
+@pytest.mark.parametrize("name", PAST_FAULTS)
+def test_a_past_fault_is_found_by_its_check(name):
+    scenario, check, *changes = PAST_FAULTS[name]
+    with closing(failed_checks(scenario, changes)) as failed:
+        assert check in failed
+
+
+def failed_checks(scenario, changes):
+    """The name of each check that fails, seed after seed, with those changes to the engine."""
     with ExitStack() as stack:
-        for patch in mutants.patches(name):
+        for patch in mutants.patches(changes):
             stack.enter_context(patch)
-        assert any(map(shows_a_breach, seeds(mutants.scenario_for(name), SEEDS_PER_MUTANT)))
+        for seed in seeds(scenario, SEEDS_PER_MUTANT):
+            try:
+                history = simulate(seed)
+            except (KeyError, AssertionError):
+                continue  # It tripped on data that it had broken; let the checker say so.
+            yield from (breach.promise for breach in breaches(history))

@@ -37,9 +37,11 @@ async def pass_ms(duration_ms):
 class SkewedClock:
     def __init__(self, skew_ms=0):
         self.skew_ms = skew_ms
+        # Unlike the skew, this is far more than the engine allows for.
+        self.error_ms = 0
 
     def now_ms(self):
-        return int(true_ms() + self.skew_ms)
+        return int(true_ms() + self.skew_ms + self.error_ms)
 
     async def sleep(self, duration_ms):
         await pass_ms(duration_ms)

@@ -1,7 +1,8 @@
 """A cloud, the instances of the engine that share it, and the history of what they answered."""
 
 import asyncio
-from contextlib import suppress
+from contextlib import asynccontextmanager, suppress
+from functools import partial
 from random import Random
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from rowq.engine.errors import QueueError, TryAgain
 from rowq.store import StoreError
 from tests.simulation.cloud import Cloud
 from tests.simulation.history import History, Operation
-from tests.simulation.link import DYNAMODB, Faults, Link, current_operation
+from tests.simulation.link import DYNAMODB, Faults, Link, current_operation, note
 from tests.simulation.virtual_time import SkewedClock, VirtualLoop, pass_ms, true_ms
 
 
@@ -34,6 +35,7 @@ class World:
         self._traits = traits
         # Keeps the tasks of crashed instances from the garbage collector, which would warn.
         self._links = []
+        self._feeding = asyncio.Lock()
 
     def instance(self, *, skew_ms=None):
         if skew_ms is None:
@@ -41,7 +43,9 @@ class World:
         link = Link(self.cloud, self.faults, Random(self.rng.random()), self._traits)
         self._links.append(link)
         clock, rng = SkewedClock(skew_ms), Random(self.rng.random())
-        return Instance(Engine(link, clock=clock, rng=rng, stream_counts=True), link)
+        report = partial(note, "reports")
+        engine = Engine(link, clock=clock, rng=rng, stream_counts=True, on_background_error=report)
+        return Instance(engine, link)
 
     async def record(self, instance, kind, queue, call, **asked):
         """Await an engine call, until it ends or its instance crashes."""
@@ -61,11 +65,27 @@ class World:
 
     async def feed_counters(self, *, every_ms=5_000, repeats=0.0, late=0.0):
         """The stream's function, for ever. A batch may come twice, or wait for the next turn."""
-        engine = Engine(Link(self.cloud, Faults(), Random(0)), clock=SkewedClock(), rng=Random(0))
+        engine = self._stream_engine()
         while True:
             await pass_ms(every_ms)
             if self.cloud.stream and self.rng.random() >= late:
                 batch, self.cloud.stream = self.cloud.stream, []
-                for _ in range(2 if self.rng.random() < repeats else 1):
-                    with suppress(StoreError):
-                        await engine.count(batch)
+                async with self._feeding:
+                    for _ in range(2 if self.rng.random() < repeats else 1):
+                        with suppress(StoreError):
+                            await engine.count(batch)
+
+    @asynccontextmanager
+    async def streaming(self, **options):
+        """Feed the counters beside the block. A batch that has been taken is fed to its end."""
+        stream = asyncio.create_task(self.feed_counters(**options))
+        yield
+        async with self._feeding:
+            stream.cancel()
+
+    async def catch_up_stream(self):
+        batch, self.cloud.stream = self.cloud.stream, []
+        await self._stream_engine().count(batch)
+
+    def _stream_engine(self):
+        return Engine(Link(self.cloud, Faults(), Random(0)), clock=SkewedClock(), rng=Random(0))
