@@ -1,9 +1,12 @@
+import asyncio
 import signal
 
-from rowq.engine import Engine
+from rowq.engine import Engine, Order
 from rowq.store.sqlite import SqliteStore
+from rowq_cli.server.moves import MoveRunner
 from tests.behaviour.clients import Fifo, connect, in_order, redrive_policy
 from tests.behaviour.harness import wait_until
+from tests.engine.site import Site
 
 SENT = [f"a{number:02}" for number in range(60)]
 
@@ -42,3 +45,26 @@ async def test_a_move_task_runs_and_is_resumed_after_a_kill(serve, tmp_path):
     wait_until(lambda: task(dead)["Status"] == "COMPLETED")
     assert task(dead)["ApproximateNumberOfMessagesMoved"] == len(SENT)
     assert (in_order(jobs.drain()), dead.counts()) == (SENT, (0, 0, 0))
+
+
+async def test_an_unexpected_error_is_reported_and_does_not_end_a_task(caplog):
+    site = await Site(SqliteStore(None)).create(max_receives=1)
+    await site.send("dead letter")
+    for _ in range(2):
+        await site.receive(visibility_s=0)
+    started = await site.engine.moves.start("dead", Order())
+    read = site.store.range
+
+    async def fail_once(*arguments, **options):
+        site.store.range = read
+        raise RuntimeError("Unexpected.")
+
+    site.store.range = fail_once
+    runner = MoveRunner(site.engine)
+    await runner.run(started)
+    for _ in range(100):
+        await asyncio.sleep(0)
+    await runner.stop()
+    assert await site.drain() == ["dead letter"]
+    assert "Could not advance a move task (queue dead)" in caplog.text
+    await site.store.close()
