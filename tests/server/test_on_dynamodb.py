@@ -44,6 +44,11 @@ def test_a_stacks_tables_are_found_by_its_outputs(serve, refusal, ministack, min
     by_name = serve("--store", "dynamodb", ROWQ_BUCKET=resources.bucket, **names, **aws)
     assert bodies(by_name.queue().receive()) == ["hello"]
 
+    stream = {"StreamEnabled": True, "StreamViewType": "NEW_AND_OLD_IMAGES"}
+    dynamodb = ministack_session.client("dynamodb")
+    dynamodb.update_table(TableName=resources.tables["visibility"], StreamSpecification=stream)
+    assert "--stack" in refusal("--store", "dynamodb", ROWQ_BUCKET=resources.bucket, **names, **aws)
+
 
 def test_an_endpoint_that_does_not_answer_is_named(refusal, nowhere):
     assert nowhere in refusal("--store", "dynamodb")

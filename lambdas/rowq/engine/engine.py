@@ -57,11 +57,15 @@ class Engine:
         rng: Random | None = None,
         stream_counts: bool = False,
         cooldowns: bool = True,
+        drops_erased: bool = False,
         on_background_error: Callable[[], None] | None = None,
     ) -> None:
         """Unless the visibility table's stream feeds `count`, the engine counts its own writes.
 
         Without `cooldowns`, a queue can be purged again, or re-created, at once.
+
+        With `drops_erased`, a receive drops a message whose body is not in the bucket, as after a
+        restore of the tables. It is for a process that cannot have been given the wrong bucket.
         """
         self.errors = BackgroundErrors(on_background_error)
         self.clock = clock or SystemClock()
@@ -73,6 +77,7 @@ class Engine:
             stream_counts=stream_counts,
             cooldowns=cooldowns,
         )
+        parts.drops_erased = drops_erased
         self._receiver = Receiver(parts)
         self.store = parts.store
         self.moves = Moves(parts, kind_of)

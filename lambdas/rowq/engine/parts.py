@@ -32,6 +32,7 @@ class Parts:
         stream_counts: bool,
         cooldowns: bool,
     ) -> None:
+        self.drops_erased = False
         self.errors = errors
         self.clock = clock
         self.rng = rng

@@ -18,5 +18,10 @@ logging.basicConfig(level=logging.INFO)
 session = boto3.Session()
 solitude = Solitude()
 store = DynamoStore(Resources.from_environment(), session, may_block=solitude.holds)
-engine = Engine(store, stream_counts=True, on_background_error=partial(count, "BackgroundErrors"))
+engine = Engine(
+    store,
+    stream_counts=True,
+    drops_erased=True,
+    on_background_error=partial(count, "BackgroundErrors"),
+)
 loop = asyncio.new_event_loop()

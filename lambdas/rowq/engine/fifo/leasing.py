@@ -2,20 +2,21 @@
 
 import asyncio
 from collections.abc import Awaitable, Sequence
-from itertools import dropwhile, takewhile
+from itertools import compress, dropwhile, takewhile
 
 from rowq.engine import guards
 from rowq.engine.concurrency import both, outcome, side_by_side, waves
 from rowq.engine.fifo.groups import Group
 from rowq.engine.fifo.log import MAX_ITEMS, Log, last_sequence
 from rowq.engine.fifo.pointers import Entry, Pointer, as_pointer, first_sequence_after
+from rowq.engine.fifo.settling import delete
 from rowq.engine.handles import Handle
 from rowq.engine.kinds import Attempt, Outcome, Plan, Wish, Won
 from rowq.engine.leases import Terms
 from rowq.engine.parts import Parts
 from rowq.engine.queue import Queue
 from rowq.engine.stored import Found
-from rowq.engine.timeline.bodies import BodyMissing
+from rowq.engine.timeline.bodies import DROPPING_ERASED, BodyMissing
 from rowq.engine.timeline.counters import Change
 from rowq.engine.timeline.rows import Row
 from rowq.engine.transactions import Transaction
@@ -69,7 +70,7 @@ async def _offer(parts: Parts, wish: Wish, pointer: Pointer, limit: int) -> list
     return again + list(takewhile(lambda found: found.due_ms <= now_ms, waiting))
 
 
-async def _serve(parts: Parts, wish: Wish, pointer: Pointer, messages: list[Found]) -> Won | None:
+async def _serve(parts: Parts, wish: Wish, pointer: Pointer, messages: list[Found]) -> Attempt:
     terms = Terms(wish.queue, wish.visibility_s, parts.clock.now_ms(), parts.rng)
     transaction = Transaction(parts)
     group = Group.within(transaction, wish.queue, pointer.group)
@@ -96,6 +97,16 @@ async def _serve(parts: Parts, wish: Wish, pointer: Pointer, messages: list[Foun
         current = await Group(parts, wish.queue, pointer.group).read_pointer()
         if current is None or current.progress.window[: len(entries)] != tuple(entries):
             return None  # The lease was so short that another receiver has taken the messages.
+    if isinstance(contents, BodyMissing) and parts.drops_erased:
+        reads = [outcome(parts.bodies.fetch(each.holder, [each.slot])) for each in messages]
+        erased = compress(
+            messages, [isinstance(read, BodyMissing) for read in await side_by_side(reads)]
+        )
+        await delete(
+            parts, wish.queue, handles(wish.queue, after, [*erased]), latest_lease_only=True
+        )
+        parts.errors.report(wish.queue.name, DROPPING_ERASED, contents)
+        return Outcome.CLEARED
     if isinstance(contents, Exception):
         raise contents
     return Won(after, list(zip(messages, contents, strict=True)))

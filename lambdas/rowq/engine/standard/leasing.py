@@ -6,12 +6,12 @@ from rowq.engine import guards, ids
 from rowq.engine.clock import due_after
 from rowq.engine.concurrency import both, outcome, side_by_side
 from rowq.engine.handles import Handle
-from rowq.engine.kinds import Attempt, Plan, Wish, Won
+from rowq.engine.kinds import Attempt, Outcome, Plan, Wish, Won
 from rowq.engine.leases import Lease, Revision, Terms
 from rowq.engine.parts import Parts
 from rowq.engine.queue import Queue
 from rowq.engine.stored import Found
-from rowq.engine.timeline.bodies import BodyMissing
+from rowq.engine.timeline.bodies import DROPPING_ERASED, BodyMissing
 from rowq.engine.timeline.rows import OUTSIDE, REVISED, UNTIL, Row
 
 
@@ -19,7 +19,7 @@ def lease(parts: Parts, wish: Wish, plan: Plan) -> Awaitable[Sequence[Attempt]]:
     return side_by_side([outcome(_lease(parts, wish, row, slots)) for row, slots in plan])
 
 
-async def _lease(parts: Parts, wish: Wish, row: Row, slots: Sequence[int]) -> Won | None:
+async def _lease(parts: Parts, wish: Wish, row: Row, slots: Sequence[int]) -> Attempt:
     terms = Terms(wish.queue, wish.visibility_s, parts.clock.now_ms(), parts.rng)
     # Slots that have always been leased together get the same lease.
     grants: dict[str | None, tuple[Lease, Revision]] = {}
@@ -39,6 +39,10 @@ async def _lease(parts: Parts, wish: Wish, row: Row, slots: Sequence[int]) -> Wo
         return None
     if isinstance(contents, BodyMissing) and not await parts.timeline.find(after.key):
         return None  # The lease was so short that another receiver has deleted the message.
+    if isinstance(contents, BodyMissing) and parts.drops_erased:
+        await clear(parts, wish.queue, after)
+        parts.errors.report(wish.queue.name, DROPPING_ERASED, contents)
+        return Outcome.CLEARED
     if isinstance(contents, Exception):
         raise contents
     won, row_id, sent_ms = Won(after, []), row.identity, row.sent_ms

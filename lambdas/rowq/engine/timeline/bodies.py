@@ -26,6 +26,9 @@ class BodyMissing(StoreError):
     """Unless the store has lost data, the message has been deleted since its row was read."""
 
 
+DROPPING_ERASED = "deliver a message whose body has been erased, so it was dropped"
+
+
 class Bodies:
     def __init__(self, store: RetryingStore, leftovers: Leftovers, clock: Clock) -> None:
         self._store = store
