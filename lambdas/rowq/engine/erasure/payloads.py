@@ -5,6 +5,7 @@ from collections.abc import Callable
 from rowq.engine import guards
 from rowq.engine.concurrency import side_by_side
 from rowq.engine.dead_letters import own_id_of
+from rowq.engine.erasure import epochs
 from rowq.engine.errors import TryAgain
 from rowq.engine.guards import ERASED, LAST_SEND
 from rowq.engine.kinds import Kind
@@ -104,6 +105,10 @@ async def _exists(
         visited.add(each)
         if (queue := await parts.records.read(each)) is None:
             continue
+        # A process that does not know of a purge or a deletion yet can still move the message.
+        ended_ms = max(queue.purged_ms, queue.deleted_ms)
+        if parts.store.traits.shared and abs(parts.clock.now_ms() - ended_ms) < epochs.SETTLING_MS:
+            return True
         message_id = own_id if each == name else await own_id_of(parts, queue, known_as)
         if queue.exists and message_id and await kind.find(parts, queue, message_id):
             return True
