@@ -4,6 +4,7 @@ import json
 from collections import Counter
 
 import pytest
+from botocore.awsrequest import AWSResponse
 
 from rowq.access.aws_secrets import REFRESH_MS
 from rowq.access.cache import CACHE_MS
@@ -15,6 +16,10 @@ ROLE = f"arn:aws:iam::{ACCOUNT}:role/worker"
 SESSION = f"arn:aws:sts::{ACCOUNT}:assumed-role/worker/task"
 SCOPE = {"Send": ["jobs"], "Consume": ["jobs"]}
 FOR_THE_MESSAGE = Counter(PutItem=1, Query=1, UpdateItem=1, DeleteItem=1)
+
+
+def get_role(**_):
+    return AWSResponse("", 200, {}, None), {"Role": {"Arn": ROLE, "RoleId": "AROA"}}
 
 
 @pytest.fixture
@@ -35,7 +40,7 @@ def clock():
 
 
 @pytest.fixture(params=["the admin key", "an issued key", "a role"])
-def carry(request, calls, load, clock):
+def carry(request, calls, load, clock, session):
     """Sends, receives and deletes a message, as one kind of caller."""
     handler, key, context = load("api", clock), KEY, {}
 
@@ -56,6 +61,7 @@ def carry(request, calls, load, clock):
         issued = call("CreateKey", Name="worker", Scope=SCOPE)
         key = {"id": issued["Key"]["KeyId"], "secret": issued["Secret"]}
     if request.param == "a role":
+        session.events.register("before-call.iam.GetRole", get_role)
         call("AddGrant", PrincipalArn=ROLE, Scope=SCOPE)
         identity = {"userArn": SESSION, "userId": "AROA:task"}
         context = {"apiId": IAM_API_ID, "authorizer": {"iam": identity}}

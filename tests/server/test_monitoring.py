@@ -50,7 +50,7 @@ def test_each_queue_has_sqss_metrics_until_it_is_deleted(serve):
         'rowq_messages_deleted_total{queue="jobs"}': "1",
     }
     queue.sqs.delete_queue(QueueUrl=queue.url)
-    assert scrape(server) == {}
+    assert scrape(server) == {"rowq_background_errors_total": "0"}
 
 
 async def test_the_oldest_messages_age_is_in_seconds(engine, clock):
