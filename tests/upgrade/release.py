@@ -1,17 +1,14 @@
-"""Loads the engine of the last release from git, to run in this process beside today's."""
+"""Loads the engine of the last release, to run in this process beside today's."""
 
-import io
-import subprocess
 import sys
 import tarfile
 from importlib import import_module
 from pathlib import Path
 from types import SimpleNamespace
 
-import pytest
-
-VERSION, COMMIT = "0.1.0", "c302f88"
-REPOSITORY = Path(__file__).parents[2]
+VERSION = "0.1.0"
+# `git archive` of that release's engine and stores, commit c302f88.
+ARCHIVE = Path(__file__).with_name(f"rowq-{VERSION}.tar.gz")
 MODULES = ["engine", "engine.errors", "store", "store.dynamodb", "store.resources"]
 
 
@@ -38,15 +35,7 @@ def load_release(folder):
 
 
 def _extract(folder):
-    command = ["git", "-C", REPOSITORY, "archive", COMMIT, "lambdas/rowq"]
-    archive = subprocess.run(command, capture_output=True, check=False)
-    if archive.returncode:
-        pytest.fail(
-            f"The upgrade test needs commit {COMMIT} (release {VERSION}) in this checkout. In a "
-            f"shallow clone, run `git fetch --unshallow`. git said: {archive.stderr.decode()}",
-            pytrace=False,
-        )
-    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+    with tarfile.open(ARCHIVE) as files:
         for member in files:
             if member.isfile():
                 path = folder / member.name
