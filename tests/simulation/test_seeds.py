@@ -67,3 +67,18 @@ def failed_checks(scenario, changes):
             except (KeyError, AssertionError):
                 continue  # It tripped on data that it had broken; let the checker say so.
             yield from (breach.promise for breach in breaches(history))
+
+
+@pytest.mark.parametrize(
+    ("seed", "scenario"),
+    [
+        (20254, "fifo mixed"),
+        (20344, "fifo local erasure"),
+        (22090, "fifo wrong clocks"),
+        (23186, "fifo counts"),
+    ],
+)
+def test_a_seed_that_once_found_a_fault_finds_none(seed, scenario, monkeypatch):
+    [named] = [each for each in SCENARIOS if each.name == scenario]
+    monkeypatch.setattr("tests.simulation.runs.scenario_of", lambda _: named)
+    assert not breaches(simulate(seed))

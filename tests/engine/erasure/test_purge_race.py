@@ -4,7 +4,7 @@ from unittest import mock
 
 from rowq.store.payloads import Payload, Pointer
 from rowq.store.payloads.names import seal_digest
-from tests.engine.site import MINUTE, Site, both_kinds
+from tests.engine.site import DAY, MINUTE, Site, both_kinds
 
 
 @both_kinds
@@ -23,5 +23,7 @@ async def test_a_payload_outlives_a_dead_letter_that_escapes_a_purge(store, kind
     if store.traits.shared:
         assert await stale.receive() == []
         assert await stale.drain(f"dead{kind}") == [body]
-    # A store that is not shared has no other process, so there the payload goes at once.
-    assert payloads.erase.called != store.traits.shared
+    assert not payloads.erase.called
+    purger.clock.advance(DAY)
+    await purger.engine.erasure.run(purger.clock.now_ms() + MINUTE, payloads)
+    assert payloads.erase.called

@@ -28,6 +28,7 @@ PAGE_PAYLOADS = 1_000
 PAYLOADS_AT_ONCE = 25
 # A payload with more references than this in one queue is left to its lifetime.
 MAX_REFERENCES = 10_000
+LOCAL_SETTLING_MS = 20_000
 
 
 class PayloadEraser:
@@ -113,12 +114,9 @@ class PayloadEraser:
             if (record := await self._context.queues.read(each)) is None:
                 continue
             queue = self._open_queue(record)
-            # A process that does not know of a purge or a deletion yet can still move the message.
-            ended_ms = max(record.purged_ms, record.deleted_ms)
-            if (
-                queue.store.traits.shared
-                and abs(queue.clock.now_ms() - ended_ms) < epochs.SETTLING_MS
-            ):
+            # A call that began before a purge or a deletion can still move the message.
+            settling_ms = epochs.SETTLING_MS if queue.store.traits.shared else LOCAL_SETTLING_MS
+            if abs(queue.clock.now_ms() - max(record.purged_ms, record.deleted_ms)) < settling_ms:
                 return True
             message_id = own_id if each == name else await own_id_of(queue, known_as)
             if record.exists and message_id and await queue.find(message_id):

@@ -110,7 +110,7 @@ async def count_messages(context: EngineContext, queue: Queue) -> Counts:
     # A queue that is too long for the budget is not read in vain at every count.
     may_read_on = not seen.whole and estimate.groups <= budget.rows
     if may_read_on and _needs_all_pointers(context, queue, now_ms, estimate, seen):
-        seen = max(seen, await read_pointers(budget), key=lambda each: each.groups)
+        seen = max(seen, await read_pointers(budget), key=_coverage)
     total = estimate.total(seen.oldest_ms if seen.whole else 0)
     oldest_ms, has_uncounted = await _probe(context, queue, now_ms, estimate, seen.oldest)
     has_uncounted |= not is_tolerable(seen.counted - total.messages, total.messages)
@@ -119,7 +119,7 @@ async def count_messages(context: EngineContext, queue: Queue) -> Counts:
         return estimated
 
     if not seen.whole and estimate.groups * (1 + ROWS_A_GROUP) <= budget.rows:
-        seen = max(seen, await read_pointers(budget), key=lambda each: each.groups)
+        seen = max(seen, await read_pointers(budget), key=_coverage)
     if seen.whole and seen.groups * ROWS_A_GROUP <= budget.rows:
         counts = await count_groups(seen.kept)
         if len(counts) == seen.groups:
@@ -133,6 +133,10 @@ async def count_messages(context: EngineContext, queue: Queue) -> Counts:
     return estimated._replace(
         visible=max(visible, estimated.visible), delayed=max(delayed, estimated.delayed)
     )
+
+
+def _coverage(totals: PointerTotals) -> tuple[bool, int]:
+    return totals.whole, totals.groups
 
 
 def _needs_all_pointers(

@@ -92,10 +92,6 @@ class Group:
             self.start_from(pointer)
         return pointer
 
-    async def find_pointer(self, hint: str) -> Pointer | None:
-        """For a reader, which needs the head only if the pointer has moved."""
-        return await self._get_pointer(hint) or await self.read_pointer()
-
     async def deliverable(
         self, pointer: Pointer, rule: DeadLetterRule, limit: int
     ) -> list[StoredMessage]:

@@ -87,13 +87,16 @@ class GroupIterator:
     async def _group_entries(self, cursor: Cursor, hint: str) -> Entries:
         position, failures = cursor.position or -1, 0
         while failures < MAX_ATTEMPTS:
-            pointer = await self._group(group_at(cursor)).find_pointer(hint)
-            # A group that has emptied and filled again has a later rank.
-            if pointer is None or (pointer.born and pointer.born != int(cursor.sort[:14], 16)):
+            group = self._group(group_at(cursor))
+            pointer, head = await group.read_pointer(hint), group.head
+            # A group that has emptied and filled again has a later rank, and is read there.
+            if not (pointer and head) or {pointer.born, head.born} - {0, int(cursor.sort[:14], 16)}:
                 return
             try:
                 async with aclosing(self._queue.messages_in(pointer, position)) as messages:
                     async for position, message in messages:
+                        if position >= head.next:
+                            return
                         failures = 0
                         yield cursor._replace(position=position), message
                 return

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
 from hashlib import sha256
 from typing import NamedTuple
 
@@ -124,6 +125,13 @@ class Log:
             if more:
                 yield reached - 1, None
             start, items = reached, min(MAX_ITEMS, 4 * items)
+
+    async def find(self, pointer: Pointer, sequence: int) -> StoredMessage | None:
+        async with aclosing(self.messages(pointer, sequence - 1)) as messages:
+            async for position, message in messages:
+                if position >= sequence:
+                    return message if position == sequence else None
+        return None
 
     async def leased(
         self, pointer: Pointer, entries: Sequence[Entry]

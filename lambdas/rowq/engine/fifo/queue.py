@@ -6,13 +6,14 @@ from collections.abc import (
     Awaitable,
     Sequence,
 )
-from contextlib import aclosing
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import dropwhile, groupby, takewhile
 
 from rowq.engine.base.batches import chunks_of_ten, map_groups, split
 from rowq.engine.base.concurrency import capture_error, doubling_chunks, gather_all, gather_pair
+from rowq.engine.base.errors import TryAgain
 from rowq.engine.core.iteration import Cursor, Entries
 from rowq.engine.core.queue_type import QueueType
 from rowq.engine.core.receive_request import (
@@ -24,7 +25,7 @@ from rowq.engine.core.receive_request import (
     RowSlots,
 )
 from rowq.engine.core.stored_message import PendingMessage, StoredMessage
-from rowq.engine.core.transaction import Transaction
+from rowq.engine.core.transaction import MAX_ATTEMPTS, Transaction
 from rowq.engine.fifo.count import count_messages
 from rowq.engine.fifo.group import Group
 from rowq.engine.fifo.group_writes import GroupIntent
@@ -253,12 +254,12 @@ class FifoQueue(QueueType):
     async def _find_at(
         self, group: str, sequence: int, hint: str | None = None
     ) -> StoredMessage | None:
-        if pointer := await self.group(group).read_pointer(hint):
-            async with aclosing(self.messages_in(pointer, sequence - 1)) as messages:
-                async for position, message in messages:
-                    if position >= sequence:
-                        return message if position == sequence else None
-        return None
+        for _ in range(MAX_ATTEMPTS):
+            if (pointer := await self.group(group).read_pointer(hint)) is None:
+                return None
+            with suppress(TryAgain):  # A consumer has trimmed the log since the pointer was read.
+                return await self.group(group).log.find(pointer, sequence)
+        raise TryAgain("The group kept changing while it was being read.")
 
     async def lane_of(self, message_id: str) -> int:
         head = await self.group(ids.group_and_sequence(message_id)[0]).read_head()
