@@ -1,5 +1,6 @@
 """Authentication for a local server without keys: local programs may call, web pages may not."""
 
+import functools
 import ipaddress
 import re
 
@@ -44,6 +45,7 @@ class LoopbackAuthenticator:
         return Caller(signature.key_id or "local", EVERYTHING, secure=True, region=signature.region)
 
 
+@functools.lru_cache(maxsize=16)
 def is_loopback_host_header(host_header: str) -> bool:
     return is_loopback(_host_in(host_header))
 
