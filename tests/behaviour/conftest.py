@@ -4,7 +4,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.behaviour.clients import Fifo, Queue, connect, connect_to_extensions, write_query_model
+from tests.behaviour.clients import (
+    Fifo,
+    Queue,
+    connect,
+    connect_to_extensions,
+    redrive_policy,
+    write_query_model,
+)
 from tests.behaviour.harness import Server
 
 
@@ -93,6 +100,16 @@ def fifo(create_fifo):
 @pytest.fixture(params=["standard", "fifo"])
 def create_either(request, create_queue, create_fifo):
     return create_fifo if request.param == "fifo" else create_queue
+
+
+@pytest.fixture
+def dead(create_either):
+    return create_either("dead")
+
+
+@pytest.fixture
+def source(create_either, dead):
+    return create_either(RedrivePolicy=redrive_policy(dead))
 
 
 @pytest.fixture

@@ -18,16 +18,6 @@ NOT_FOUND = "ResourceNotFoundException"
 TWELVE = [f"a{n:02}" for n in range(12)]
 
 
-@pytest.fixture
-def dead(create_either):
-    return create_either("dead")
-
-
-@pytest.fixture
-def source(create_either, dead):
-    return create_either(RedrivePolicy=redrive_policy(dead))
-
-
 def bury(source, texts, **members):
     ids = source.send_all(texts, **members)
     source.fail_all()

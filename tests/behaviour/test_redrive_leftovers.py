@@ -18,16 +18,6 @@ def protocol():
 
 
 @pytest.fixture
-def dead(create_either):
-    return create_either("dead")
-
-
-@pytest.fixture
-def source(create_either, dead):
-    return create_either(RedrivePolicy=redrive_policy(dead))
-
-
-@pytest.fixture
 def redrive(extensions, dead):
     def run(**members):
         started = extensions.start_selective_move_task(SourceArn=dead.arn, **members)
