@@ -40,7 +40,7 @@ async def fill(folder, queues, messages):
         sent = await asyncio.gather(
             *(engine.send(name, batch, sender_id="bench") for name in names)
         )
-    await engine.upkeep()
+    await engine.run_maintenance()
     await store.close()
     return sent[-1][-1].message_id
 

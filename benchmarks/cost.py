@@ -76,7 +76,7 @@ class BusyQueue:
             await self._carry_batch(traffic)
             round_trips.append(self._store.round_trips)
             self._clock.advance(traffic.batch * 1000 // MESSAGES_PER_SECOND)
-        await self._engine.upkeep()
+        await self._engine.run_maintenance()
         return round_trips
 
     async def _carry_batch(self, traffic: Traffic) -> None:

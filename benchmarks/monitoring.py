@@ -63,7 +63,7 @@ async def _measure(backlog: Backlog) -> list[Figure]:
         body, group = os.urandom(backlog.body_bytes // 2).hex(), f"customer-{number}"
         message = Outgoing(body, delay_s=delay_s, group_id=group if backlog.fifo else None)
         await engine.send(name, [message], sender_id=SENDER)
-    await engine.upkeep()
+    await engine.run_maintenance()
     clock.advance(60_000)
     store.bill = Bill()
     with redirect_stdout(io.StringIO()) as log:

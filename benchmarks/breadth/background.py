@@ -136,6 +136,6 @@ JOBS = Interface(
     [
         Case("count, a batch of the stream", LINEAR, _count_changes),
         Case("gauges", LINEAR, _gauges),
-        Case("upkeep", LINEAR, lambda s: lambda: s.wait(s.engine.upkeep())),
+        Case("upkeep", LINEAR, lambda s: lambda: s.wait(s.engine.run_maintenance())),
     ],
 )

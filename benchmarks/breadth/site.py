@@ -149,7 +149,7 @@ class Site(Server):
             await self._create(name, 1)
         for number in range(self.size.queues):
             await self._create(f"{TEAM}{number}", 1, dead_letters=DEAD)
-        await self.engine.upkeep()
+        await self.engine.run_maintenance()
 
     async def _create(
         self,

@@ -48,7 +48,12 @@ class Server:
             for source, task_id in await moves.under_way():
                 await moves.advance(source, task_id, for_ms=end_ms - self.clock.now_ms())
             self.clock.advance(max(0, end_ms - self.clock.now_ms()))
-            host = Host(self._watch_task, self._folder, self.engine.upkeep, self._folder.upkeep)
+            host = Host(
+                self._watch_task,
+                self._folder,
+                self.engine.run_maintenance,
+                self._folder.run_maintenance,
+            )
             await run_in_order(self.engine, background_jobs(self.engine, host))
 
         self._run(advance())

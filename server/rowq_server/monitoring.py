@@ -52,10 +52,10 @@ class Monitor:
         elif response.action == "DeleteQueue" and not response.error:
             self._traffic.pop(response.queue, None)
 
-    async def upkeep(self) -> None:
+    async def run_maintenance(self) -> None:
         """Run the engine's upkeep and note the result, so that /health need not call the store."""
         try:
-            await self._engine.upkeep()
+            await self._engine.run_maintenance()
         except StoreError:
             self._is_healthy = False
             raise

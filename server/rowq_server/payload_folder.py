@@ -112,7 +112,7 @@ class PayloadFolder:
         path = self._find(payload)
         return path.open("rb") if path else None
 
-    async def upkeep(self) -> None:
+    async def run_maintenance(self) -> None:
         now_s, folder = self._now_s(), self._path or self._temporary
         if now_s >= self._next_sweep_s and folder and folder.exists():
             self._next_sweep_s = now_s + SWEEP_INTERVAL_S

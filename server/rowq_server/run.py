@@ -107,7 +107,12 @@ async def _serve(
         tls=options.tls,
     )
     stopping = asyncio.Event()
-    host = Host(moves.watch, backend.payloads, monitor.upkeep, folder.upkeep if folder else None)
+    host = Host(
+        moves.watch,
+        backend.payloads,
+        monitor.run_maintenance,
+        folder.run_maintenance if folder else None,
+    )
     # On a stack's tables, the stack's tick function runs the jobs that maintain the queues.
     jobs = [
         job

@@ -67,7 +67,7 @@ class CountedQueue:
         await (
             self.engine.count_changes(batch * times)
             if self._is_stream_fed
-            else self.engine.upkeep()
+            else self.engine.run_maintenance()
         )
 
     async def forget_what_is_new(self):

@@ -83,10 +83,10 @@ async def test_who_may_read_the_metrics(engine, has_key, token, headers, allowed
 
 async def test_health_is_open_to_all_and_follows_the_store(engine):
     monitor = Monitor(engine, has_key=True, token=None)
-    await monitor.upkeep()
+    await monitor.run_maintenance()
     response = await monitor.handle(get("/health", host="rowq"))
     assert (response.status, response.body) == (200, b"ok\n")
     await engine.store.once.close()
     with pytest.raises(StoreError):
-        await monitor.upkeep()
+        await monitor.run_maintenance()
     assert (await monitor.handle(get("/health"))).status == 503

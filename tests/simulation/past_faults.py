@@ -19,7 +19,9 @@ def _in_timeline_order(pointer):
 
 
 async def _read_or_fail(queue, messages):
-    packed = await queue._context.bodies.fetch_all([(each.holder, each.slot) for each in messages])
+    packed = await queue._context.bodies.fetch_all(
+        [(each.content_row, each.slot) for each in messages]
+    )
     return [Content.unpack(each) for each in packed]
 
 
@@ -28,7 +30,7 @@ def _delete_by_any_lease(*arguments, latest_lease_only, delete=delete.delete):
 
 
 def _keeping_its_age(message, content, source_arn, now_ms, make=dead_letter._dead_letter):
-    return make(message, content, source_arn, message.holder.retention_start_ms)
+    return make(message, content, source_arn, message.content_row.retention_start_ms)
 
 
 def _not_marked(claim, make=deduplicate._original):
@@ -75,7 +77,7 @@ PAST_FAULTS = {
     "an export follows the pointers": (
         "fifo exports",
         "missed_by_a_peek",
-        "fifo.pointer.Pointer.born",
+        "fifo.pointer.Pointer.start_sequence",
         property(_in_timeline_order),
     ),
     "an export misses a row that moves back": (

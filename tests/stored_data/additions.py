@@ -45,7 +45,7 @@ async def fill(store, until_ms):
     requests = CleanupRequests(engine.store, engine.clock, engine.errors)
     for need in Need:
         await requests.add("released", need)
-    await engine.upkeep()
+    await engine.run_maintenance()
     assert engine.errors.total == 0
 
 

@@ -86,7 +86,7 @@ async def fill(store):
     with mock.patch("rowq.jobs.queue_gauges.publish"):
         await QueueGauges(engine).run()
     told["key"] = await declare_key(engine, "Create")
-    await engine.upkeep()
+    await engine.run_maintenance()
     return told | {"now_ms": engine.clock.now_ms(), "has_additions": True}
 
 

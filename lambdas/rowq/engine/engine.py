@@ -242,7 +242,7 @@ class Engine:
         self._context.counters.tally_changes(changes)
         await self._context.counters.flush()
 
-    async def upkeep(self) -> None:
+    async def run_maintenance(self) -> None:
         """Write the counters and drop expired items. A server calls this about once a second."""
         await self._context.counters.flush()
         await self.store.once.expire(self.clock.now_ms() // 1000)

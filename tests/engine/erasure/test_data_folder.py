@@ -57,7 +57,7 @@ class Server(Site):
     async def wait(self, duration_ms=40 * SECOND):
         """The jobs run at least this often on a real server."""
         self.clock.advance(duration_ms)
-        host = Host(lambda *_: asyncio.sleep(0), self.payloads, self.engine.upkeep)
+        host = Host(lambda *_: asyncio.sleep(0), self.payloads, self.engine.run_maintenance)
         await run_in_order(self.engine, background_jobs(self.engine, host))
 
     def marks(self, word):

@@ -30,7 +30,7 @@ async def test_messages_that_are_gone_leave_nothing_on_disk(tmp_path, clock, nam
     await remove(engine, name)
     clock.advance(2 * 3_600_000)
     await engine.erasure.run(clock.now_ms() + 60_000)
-    await engine.upkeep()
+    await engine.run_maintenance()
     assert len((await engine.receive(f"other-{name}"))[0].body) == 30_000
     await store.close()
 

@@ -90,7 +90,7 @@ class QueueType(ABC):
         """
 
     @abstractmethod
-    async def find(self, own_id: str) -> StoredMessage | None: ...
+    async def find(self, stored_id: str) -> StoredMessage | None: ...
 
     @abstractmethod
     async def find_by_handle(self, handle: ReceiptHandle) -> StoredMessage | None:
@@ -121,7 +121,7 @@ class QueueType(ABC):
     async def remove_expired(self, row: Row) -> object: ...
 
     @abstractmethod
-    async def redate(self, row: Row) -> None:
+    async def correct_date(self, row: Row) -> None:
         """Move a row that a wrong clock has dated to where receivers will find it in time."""
 
     async def hides_message(self, row: Row, exhausted: Sequence[int]) -> bool:
@@ -195,14 +195,14 @@ class QueueType(ABC):
         """For messages that the caller has not leased. None stands for one that has left since."""
         try:
             packed = await self._context.bodies.fetch_all(
-                [(each.holder, each.slot) for each in messages]
+                [(each.content_row, each.slot) for each in messages]
             )
             return [Content.unpack(each) for each in packed]
         except BodyMissing:
             if len(messages) > 1:
                 return [(await self.read_contents([each]))[0] for each in messages]
             current = self.with_record(await self._context.queues.fresh(self.name))
-            if await current.find(messages[0].own_id):
+            if await current.find(messages[0].stored_id):
                 raise
             return [None]
 

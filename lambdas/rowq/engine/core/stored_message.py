@@ -57,11 +57,11 @@ class PendingMessage:
 @dataclass(slots=True)
 class StoredMessage:
     # The id that says where it is stored. Callers know a dead letter by its original id instead.
-    own_id: str
+    stored_id: str
     # Its row on the timeline, or its group's pointer, as that was read.
     row: Row
     # The row or log item that holds its content, and the slot in that.
-    holder: Row
+    content_row: Row
     slot: int
     sent_ms: int
     # When it is available, unless an earlier message of its group holds it back.
@@ -74,7 +74,7 @@ class StoredMessage:
 
     @property
     def size_bytes(self) -> int:
-        return size_bytes(self.holder, self.slot)
+        return size_bytes(self.content_row, self.slot)
 
     def state(self, now_ms: int) -> State:
         if self.due_ms <= now_ms:
@@ -90,8 +90,8 @@ class StoredMessage:
 
     def describe(self, content: Content) -> tuple[str, dict[str, str]]:
         """Its id and system attributes, including those that a dead letter brought with it."""
-        system = {"SenderId": self.holder.item[SENDER], "SentTimestamp": f"{self.sent_ms}"}
-        message_id, receives = self.own_id, 0
+        system = {"SenderId": self.content_row.item[SENDER], "SentTimestamp": f"{self.sent_ms}"}
+        message_id, receives = self.stored_id, 0
         if self.sequence:
             system["SequenceNumber"] = f"{self.sequence}"
         if self.lease:

@@ -10,7 +10,7 @@ from rowq.engine.base.errors import TryAgain
 from rowq.engine.core.context import EngineContext
 from rowq.engine.core.queue_type import OpenQueue
 from rowq.engine.erasure import epochs
-from rowq.engine.operations.dead_letter import own_id_of
+from rowq.engine.operations.dead_letter import stored_id_of
 from rowq.engine.operations.payload_references import (
     KNOWN_AS,
     LINK,
@@ -106,7 +106,7 @@ class PayloadEraser:
             return True
         return False
 
-    async def _exists(self, name: str, own_id: str, known_as: str, visited: set[str]) -> bool:
+    async def _exists(self, name: str, stored_id: str, known_as: str, visited: set[str]) -> bool:
         """Look in the dead-letter queues too, as a 0.1.0 consumer leaves no reference there."""
         chain = [name]
         for each in chain:
@@ -118,7 +118,7 @@ class PayloadEraser:
             settling_ms = epochs.SETTLING_MS if queue.store.traits.shared else LOCAL_SETTLING_MS
             if abs(queue.clock.now_ms() - max(record.purged_ms, record.deleted_ms)) < settling_ms:
                 return True
-            message_id = own_id if each == name else await own_id_of(queue, known_as)
+            message_id = stored_id if each == name else await stored_id_of(queue, known_as)
             if record.exists and message_id and await queue.find(message_id):
                 return True
             if record.redrive_policy and record.redrive_policy.target not in chain:

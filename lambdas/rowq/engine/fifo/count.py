@@ -33,8 +33,8 @@ class GroupSummary:
     __slots__ = ("cancelled", "in_flight", "leased", "name", "oldest", "start")
 
     def __init__(self, pointer: Pointer, cutoff: int, now_ms: int) -> None:
-        cursor, window, cancelled, *_ = pointer.progress
-        alive = [entry for entry in window if entry.sequence >= cutoff]
+        cursor, delivered, cancelled, *_ = pointer.progress
+        alive = [entry for entry in delivered if entry.sequence >= cutoff]
         self.name = pointer.group
         self.leased = len(alive)
         self.in_flight = sum(entry.until_ms > now_ms for entry in alive)
@@ -75,7 +75,7 @@ class PointerTotals:
         group = GroupSummary(pointer, self._floor, self._now_ms)
         self.groups += 1
         self.in_flight += group.in_flight
-        self.early += sum(entry.sequence in self._delayed for entry in pointer.progress.window)
+        self.early += sum(entry.sequence in self._delayed for entry in pointer.progress.delivered)
         self.oldest_key_ms = min(self.oldest_key_ms, pointer.due_ms)
         is_waiting = pointer.progress.oldest >= self._floor and not group.cancelled
         messages = max(group.leased, is_waiting)

@@ -24,8 +24,8 @@ from rowq.engine.fifo.group_writes import (
 )
 from rowq.engine.fifo.log import Log
 from rowq.engine.fifo.pointer import (
-    BORN,
     SEQUENCES_PER_MS,
+    START_SEQUENCE,
     Entry,
     Pointer,
     Progress,
@@ -70,7 +70,11 @@ class Group:
         self.head = Head()
         if item:
             self.head = Head(
-                item[NEXT], item[TOTAL], item.get(POINTER), item[EXPIRES], item.get(BORN, 0)
+                item[NEXT],
+                item[TOTAL],
+                item.get(POINTER),
+                item[EXPIRES],
+                item.get(START_SEQUENCE, 0),
             )
         return self.head
 
@@ -97,14 +101,14 @@ class Group:
     ) -> list[StoredMessage]:
         """The group's next messages, up to the first that is in flight, exhausted or not due."""
         store, log, now_ms = self._context.store, self.log, self._context.clock.now_ms()
-        most, (cursor, window, cancelled, _) = rule.max_receives_for(pointer), pointer.progress
+        most, (cursor, delivered, cancelled, _) = rule.max_receives_for(pointer), pointer.progress
 
         def is_free(entry: Entry) -> bool:
             return entry.until_ms <= now_ms and not (most and entry.receives >= most)
 
-        free = list(takewhile(is_free, window))[:limit]
+        free = list(takewhile(is_free, delivered))[:limit]
         returned = await log.leased(pointer, free)
-        if returned is None or len(free) < len(window) or len(free) == limit:
+        if returned is None or len(free) < len(delivered) or len(free) == limit:
             return returned or []
         if cancelled >= cursor and store.traits.shared:
             # A range read can show a cancellation's pointer without its mark. A get is isolated
@@ -128,7 +132,7 @@ class Group:
         for item, messages in items:
             previous, ordinal = self.intent.tail(self.head or head)
             first = max(previous, now_ms * SEQUENCES_PER_MS)
-            if self.pointer and not self.progress.window and self.progress.cursor >= previous:
+            if self.pointer and not self.progress.delivered and self.progress.cursor >= previous:
                 # The group's last message leaves in this transaction, so this one comes next.
                 self.set_progress(cursor=first)
             self.intent.appended.append(batch := range(first, first + messages))
@@ -138,9 +142,11 @@ class Group:
         return sequences
 
     def delete_leased(self, sequences: set[int]) -> None:
-        window = self.progress.window
-        self.intent.removed += [each.sequence for each in window if each.sequence in sequences]
-        self.set_progress(window=tuple(each for each in window if each.sequence not in sequences))
+        delivered = self.progress.delivered
+        self.intent.removed += [each.sequence for each in delivered if each.sequence in sequences]
+        self.set_progress(
+            delivered=tuple(each for each in delivered if each.sequence not in sequences)
+        )
 
     async def remove(self, transaction: Transaction, messages: Sequence[StoredMessage]) -> None:
         """Remove messages, leased or waiting, which are given in order."""
@@ -161,7 +167,7 @@ class Group:
     async def end_turn(self) -> None:
         """Once nothing is leased, go behind the other groups, so that a busy one starves none."""
         progress = self.progress
-        if progress.window:
+        if progress.delivered:
             return
         self.intent.requeue = True
         # Otherwise the pointer would look due, and receivers would have to find out that it is not.

@@ -10,7 +10,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from rowq.engine.base.clock import due_after
-from rowq.engine.fifo.pointer import BORN, Pointer, Progress, sent_ms_of
+from rowq.engine.fifo.pointer import START_SEQUENCE, Pointer, Progress, sent_ms_of
 from rowq.engine.model import ids
 from rowq.engine.model.queue import LIFETIME_S, Queue
 from rowq.engine.queues.repository import record_key
@@ -60,7 +60,7 @@ class Head(NamedTuple):
     # The pointer's sort key. None while the group is empty.
     pointer: str | None = None
     expires_s: int = 0
-    born: int = 0
+    start_sequence: int = 0
 
 
 class GroupState(NamedTuple):
@@ -146,7 +146,7 @@ def plan_writes(state: GroupState, intent: GroupIntent, choices: Choices) -> Gro
     elif action in (PointerAction.CREATE, PointerAction.MOVE):
         result.lane, result.checks = _next_lane(state, intent, choices)
         row_id = ids.row_id(_due_ms(queue, progress, choices.now_ms), result.lane, choices.serial)
-        assign |= {POINTER: row_id} if old else {POINTER: row_id, BORN: progress.cursor}
+        assign |= {POINTER: row_id} if old else {POINTER: row_id, START_SEQUENCE: progress.cursor}
         item = progress.to_item(
             state.name, old.item if old else None, version=0, expires_s=expires_s
         )
@@ -180,7 +180,7 @@ def _pointer_action(state: GroupState, intent: GroupIntent, now_ms: int) -> Poin
         # A send reads the pointer only to renew it, and otherwise trusts the head.
         has_pointer = head and head.pointer and not intent.renew_ttl
         return PointerAction.CREATE if intent.appended and not has_pointer else PointerAction.KEEP
-    if head and not progress.window and progress.cursor >= intent.tail(head)[0]:
+    if head and not progress.delivered and progress.cursor >= intent.tail(head)[0]:
         return PointerAction.REMOVE
     is_sooner = progress.available_ms(state.queue) < old.available_ms()
     if intent.requeue or (is_sooner and old.due_ms > _due_ms(state.queue, progress, now_ms)):

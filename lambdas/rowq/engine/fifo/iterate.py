@@ -90,7 +90,10 @@ class GroupIterator:
             group = self._group(group_at(cursor))
             pointer, head = await group.read_pointer(hint), group.head
             # A group that has emptied and filled again has a later rank, and is read there.
-            if not (pointer and head) or {pointer.born, head.born} - {0, int(cursor.sort[:14], 16)}:
+            if not (pointer and head) or {pointer.start_sequence, head.start_sequence} - {
+                0,
+                int(cursor.sort[:14], 16),
+            }:
                 return
             try:
                 async with aclosing(self._queue.messages_in(pointer, position)) as messages:
@@ -113,9 +116,13 @@ class GroupIterator:
             for lane in queue.record.lanes.all_numbers():
                 async for rows in queue.pages(lane, after=after, rows=MAX_PAGE_ROWS):
                     reads += 1
-                    for row, born in zip(rows, await self._births(rows), strict=True):
-                        if start <= (rank := f"{born:014x}{row.identity}") < end:
-                            found_more |= rank not in hints and sent_ms_of(born) <= started_ms
+                    for row, start_sequence in zip(
+                        rows, await self._start_sequences(rows), strict=True
+                    ):
+                        if start <= (rank := f"{start_sequence:014x}{row.identity}") < end:
+                            found_more |= (
+                                rank not in hints and sent_ms_of(start_sequence) <= started_ms
+                            )
                             hints[rank] = row.key.sort
                     if len(hints) > 2 * MAX_LISTED_GROUPS:
                         *kept, (end, _) = sorted(hints.items())[: MAX_LISTED_GROUPS + 1]
@@ -127,8 +134,8 @@ class GroupIterator:
             after = time_bound(max(0, pass_started_ms - MOVE_MARGIN_MS))
         raise TryAgain("The groups kept moving while they were being listed.")
 
-    async def _births(self, rows: list[Row]) -> list[int]:
+    async def _start_sequences(self, rows: list[Row]) -> list[int]:
         pointers = [as_pointer(row) for row in rows]
-        undated = [self._group(each.group) for each in pointers if not each.born]
+        undated = [self._group(each.group) for each in pointers if not each.start_sequence]
         heads = iter(await gather_all([group.read_head() for group in undated]))
-        return [each.born or next(heads).born for each in pointers]
+        return [each.start_sequence or next(heads).start_sequence for each in pointers]

@@ -51,7 +51,7 @@ def group_digest(queue: Queue, group_id: str) -> str:
 
 
 def last_sequence(message: StoredMessage) -> int:
-    return int(message.holder.item[_FIRST]) + len(message.holder.slots) - 1
+    return int(message.content_row.item[_FIRST]) + len(message.content_row.slots) - 1
 
 
 class Waiting(NamedTuple):
@@ -102,15 +102,15 @@ class Log:
 
     def cancelling(self, message: StoredMessage) -> Put:
         mark = self.key(_CANCELLED + _sort(message.sequence))
-        return Put(mark, {EXPIRES: message.holder.item[EXPIRES]})
+        return Put(mark, {EXPIRES: message.content_row.item[EXPIRES]})
 
     async def messages(
         self, pointer: Pointer, after: int
     ) -> AsyncGenerator[tuple[int, StoredMessage | None], None]:
         """The live messages after a sequence number. A number without a message marks progress."""
-        cursor, window, *_ = pointer.progress
+        cursor, delivered, *_ = pointer.progress
         start = max(after + 1, first_sequence_after(self._queue.retention_cutoff_ms))
-        leased = await self.leased(pointer, [each for each in window if each.sequence >= start])
+        leased = await self.leased(pointer, [each for each in delivered if each.sequence >= start])
         if leased is None:
             raise TryAgain(_GROUP_CHANGED)
         for message in leased:
@@ -139,12 +139,14 @@ class Log:
         """None if an item has been trimmed, which shows that the pointer has changed."""
         lasts = list(dict.fromkeys(entry.item for entry in entries))
         items = await gather_all([self._context.store.get(self.key(_sort(last))) for last in lasts])
-        holders = {
-            last: self._holder(item) for last, item in zip(lasts, items, strict=True) if item
+        content_rows = {
+            last: self._content_row(item) for last, item in zip(lasts, items, strict=True) if item
         }
-        if len(holders) < len(lasts):
+        if len(content_rows) < len(lasts):
             return None
-        messages = [self._message(pointer, holders[each.item], each.sequence) for each in entries]
+        messages = [
+            self._message(pointer, content_rows[each.item], each.sequence) for each in entries
+        ]
         for message, entry in zip(messages, entries, strict=True):
             message.lease, message.due_ms = Lease.decode(entry.lease), entry.until_ms
         return messages
@@ -154,23 +156,26 @@ class Log:
         if pointer.progress.cancelled >= start:
             items = max(items, ITEMS_PAST_CANCELLED)
         read = await self._read(start, items)
-        holders, reached = [], start
+        content_rows, reached = [], start
         for item in read:
             if not follows_without_gap(item, reached):
                 break
-            holders.append(self._holder(item))
-            reached = item[_FIRST] + len(holders[-1].slots)
+            content_rows.append(self._content_row(item))
+            reached = item[_FIRST] + len(content_rows[-1].slots)
         cancelled = await self.cancelled(pointer, start, reached)
         messages, follows = [], start
-        for holder in holders:
-            first = holder.item[_FIRST]
-            if _SENT_AT in holder.item and holder.item[_SENT_AT] <= self._queue.retention_cutoff_ms:
+        for content_row in content_rows:
+            first = content_row.item[_FIRST]
+            if (
+                _SENT_AT in content_row.item
+                and content_row.item[_SENT_AT] <= self._queue.retention_cutoff_ms
+            ):
                 continue
-            for sequence in range(max(start, first), first + len(holder.slots)):
+            for sequence in range(max(start, first), first + len(content_row.slots)):
                 if sequence not in cancelled:
-                    messages.append(self._message(pointer, holder, sequence))
+                    messages.append(self._message(pointer, content_row, sequence))
                     messages[-1].follows, follows = follows, sequence + 1
-        return Waiting(messages, reached, more=len(read) == items or len(holders) < len(read))
+        return Waiting(messages, reached, more=len(read) == items or len(content_rows) < len(read))
 
     async def first_from(self, sequence: int) -> tuple[int, int] | None:
         """The first sequence number at or after this one, and how many messages precede it."""
@@ -207,29 +212,30 @@ class Log:
         """
         progress, cutoff = pointer.progress, first_sequence_after(self._queue.retention_cutoff_ms)
         start, last = progress.oldest, max(progress.cursor - 1, progress.cancelled, cutoff - 1)
-        in_flight = {entry.sequence for entry in progress.window}
+        in_flight = {entry.sequence for entry in progress.delivered}
         while start <= last and (items := await self._read(start, MAX_ITEMS)):
-            holders = [self._holder(item) for item in items]
+            content_rows = [self._content_row(item) for item in items]
             batches = [
-                range(each.item[_FIRST], each.item[_FIRST] + len(each.slots)) for each in holders
+                range(each.item[_FIRST], each.item[_FIRST] + len(each.slots))
+                for each in content_rows
             ]
             cancelled = await self.cancelled(pointer, start, batches[-1].stop)
-            for item, holder, batch in zip(items, holders, batches, strict=True):
+            for item, content_row, batch in zip(items, content_rows, batches, strict=True):
                 is_too_old = _SENT_AT in item and item[_SENT_AT] <= self._queue.retention_cutoff_ms
                 waiting = [] if is_too_old else [each for each in batch if each not in cancelled]
                 is_live = (
                     not in_flight.isdisjoint(batch) or max(waiting, default=0) >= progress.cursor
                 )
-                erased = {**item, **erased_contents(holder)}
+                erased = {**item, **erased_contents(content_row)}
                 if (batch[-1] < cutoff or not is_live) and erased != item:
                     await self._context.store.write(Put(self.key(_sort(batch[-1])), erased))
-                    await self._context.bodies.discard(holder)
+                    await self._context.bodies.discard(content_row)
             start = batches[-1].stop
             await asyncio.sleep(0)  # SQLite's reads never give other requests their turn.
 
     async def _discard(self, sort: str, item: Item) -> None:
         await self._context.store.write(Delete(self.key(sort)))
-        await self._context.bodies.discard(self._holder(item))
+        await self._context.bodies.discard(self._content_row(item))
         if is_in_blob(item):
             await self._context.store.write(Delete(_owner_key(self._queue, item[_ROW_ID])))
 
@@ -239,11 +245,11 @@ class Log:
         )
         return [item for _, item in items]
 
-    def _holder(self, item: Item) -> Row:
+    def _content_row(self, item: Item) -> Row:
         return Row(row_key(self._queue, item[_ROW_ID]), {**item, SENT: sent_ms_of(item[_FIRST])})
 
-    def _message(self, pointer: Pointer, holder: Row, sequence: int) -> StoredMessage:
-        sent_ms, due_ms = holder.item.get(_SENT_AT) or sent_ms_of(sequence), 0
+    def _message(self, pointer: Pointer, content_row: Row, sequence: int) -> StoredMessage:
+        sent_ms, due_ms = content_row.item.get(_SENT_AT) or sent_ms_of(sequence), 0
         if delay_ms := self._queue.delay_s * 1000:
             now_ms = self._context.clock.now_ms()
             # If a clock that was ahead has dated it, its delay starts when that is noticed.
@@ -252,8 +258,8 @@ class Log:
         return StoredMessage(
             ids.fifo_message_id(self._group, sequence),
             pointer,
-            holder,
-            slot=sequence - holder.item[_FIRST],
+            content_row,
+            slot=sequence - content_row.item[_FIRST],
             sent_ms=sent_ms,
             due_ms=due_ms,
             lease=None,

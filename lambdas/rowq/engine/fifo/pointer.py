@@ -17,13 +17,13 @@ SEQUENCES_PER_MS = 1_000
 # The group's digest is stored as the first slot, so that the counters count each group once.
 _GROUP = CONTENT[0]
 _CURSOR = "c"
-_WINDOW = "w"
+_DELIVERED = "w"
 _CANCELLED = "z"
 _NEXT_SENT = "n"
 _REVISED = "e"
 # The group's first sequence number since it was last empty. It orders the groups in a peek.
 # The head has it too, because 0.1.0 drops it from a pointer.
-BORN = "f"
+START_SEQUENCE = "f"
 # A queue's record is cached and a call can be slow, so its time of reading is only roughly now.
 _RECORD_AGE_MS = 60_000
 
@@ -59,7 +59,7 @@ class Progress(NamedTuple):
     # No message from here on has been leased.
     cursor: int
     # The leased messages, in order. There are at most ten, as a receive that adds any takes all.
-    window: tuple[Entry, ...] = ()
+    delivered: tuple[Entry, ...] = ()
     # The highest sequence number that has been cancelled ahead of the cursor.
     cancelled: int = 0
     # After a clock error, sequence numbers run ahead of the time. The next message was then sent
@@ -69,12 +69,12 @@ class Progress(NamedTuple):
     @property
     def oldest(self) -> int:
         """Every message before this sequence number is gone."""
-        return self.window[0].sequence if self.window else self.cursor
+        return self.delivered[0].sequence if self.delivered else self.cursor
 
     def available_ms(self, queue: Queue) -> int:
         """The next message is not available before this."""
-        if self.window:
-            return self.window[0].until_ms
+        if self.delivered:
+            return self.delivered[0].until_ms
         sent_ms = sent_ms_of(self.cursor)
         sent_ms = min(sent_ms, self.next_sent_ms or sent_ms)
         # A time in the future comes from a wrong clock, and only the log has the real one.
@@ -92,28 +92,28 @@ class Progress(NamedTuple):
             is_right = until_ms == entry.until_ms
             return entry if is_right else entry._replace(until_ms=until_ms, revised_ms=now_ms)
 
-        window = tuple(map(corrected, self.window))
-        return self._replace(window=window)
+        delivered = tuple(map(corrected, self.delivered))
+        return self._replace(delivered=delivered)
 
     def to_item(self, group: str, previous: Item | None, *, version: int, expires_s: int) -> Item:
         """The `previous` pointer's other attributes are kept, even those of a later release."""
-        item = dict(previous or {BORN: self.cursor})
+        item = dict(previous or {START_SEQUENCE: self.cursor})
         for name in (NOTE, _NEXT_SENT, _REVISED):
             item.pop(name, None)
         if self.next_sent_ms:
             item[_NEXT_SENT] = self.next_sent_ms
-        if any(entry.revised_ms for entry in self.window):
-            item[_REVISED] = ",".join(f"{entry.revised_ms:x}" for entry in self.window)
+        if any(entry.revised_ms for entry in self.delivered):
+            item[_REVISED] = ",".join(f"{entry.revised_ms:x}" for entry in self.delivered)
         cursor = self.cursor
         # Ten of these must leave the item within one write unit.
-        window = [
-            (cursor - at, last - at, lease, until) for at, last, lease, until, _ in self.window
+        delivered = [
+            (cursor - at, last - at, lease, until) for at, last, lease, until, _ in self.delivered
         ]
         return {
             **item,
             _GROUP: group,
             _CURSOR: cursor,
-            _WINDOW: json.dumps(window, separators=(",", ":")),
+            _DELIVERED: json.dumps(delivered, separators=(",", ":")),
             _CANCELLED: self.cancelled,
             VERSION: version,
             EXPIRES: expires_s,
@@ -128,17 +128,17 @@ class Pointer(Row):
     def __init__(self, queue: Queue, key: Key, item: Item) -> None:
         super().__init__(key, item)
         cursor = item[_CURSOR]
-        window = tuple(
+        delivered = tuple(
             Entry(cursor - back, cursor - back + ahead, lease, until_ms)
-            for back, ahead, lease, until_ms in json.loads(item[_WINDOW])
+            for back, ahead, lease, until_ms in json.loads(item[_DELIVERED])
         )
         if _REVISED in item:
             times = [int(text, 16) for text in item[_REVISED].split(",")]
-            window = tuple(
-                each._replace(revised_ms=ms) for each, ms in zip(window, times, strict=True)
+            delivered = tuple(
+                each._replace(revised_ms=ms) for each, ms in zip(delivered, times, strict=True)
             )
         self.group: str = item[_GROUP]
-        self.progress = Progress(cursor, window, item[_CANCELLED], item.get(_NEXT_SENT, 0))
+        self.progress = Progress(cursor, delivered, item[_CANCELLED], item.get(_NEXT_SENT, 0))
         self._available_ms = self.progress.available_ms(queue)
 
     @property
@@ -151,13 +151,13 @@ class Pointer(Row):
         return sent_ms_of(self.progress.oldest)
 
     @property
-    def born(self) -> int:
-        return int(self.item.get(BORN, 0))
+    def start_sequence(self) -> int:
+        return int(self.item.get(START_SEQUENCE, 0))
 
     @property
     def has_come_back(self) -> bool:
         """A group that was leased in place has not gone to the back of the timeline yet."""
-        return bool(self.progress.window and self.item[VERSION])
+        return bool(self.progress.delivered and self.item[VERSION])
 
     def is_misdated(self, now_ms: int) -> bool:
         too_late = is_future(self.due_ms, max(now_ms, self._available_ms))
@@ -172,7 +172,7 @@ class Pointer(Row):
     def is_expired(self, retention_cutoff_ms: int, now_ms: int) -> bool:
         """Whether its first message has expired. One that is in flight blocks the group anyway."""
         return self.sent_ms <= retention_cutoff_ms and not (
-            self.progress.window and self._available_ms > now_ms
+            self.progress.delivered and self._available_ms > now_ms
         )
 
     def exhausted(self, available: list[int], max_receives: int) -> tuple[list[int], list[int]]:
@@ -180,7 +180,7 @@ class Pointer(Row):
             # The first one's lease has ended, and so has any that ends no later.
             return entry.until_ms <= self._available_ms and entry.receives >= max_receives
 
-        exhausted = [entry.sequence for entry in takewhile(is_exhausted, self.progress.window)]
+        exhausted = [entry.sequence for entry in takewhile(is_exhausted, self.progress.delivered)]
         return exhausted, [] if exhausted else available
 
 

@@ -132,12 +132,12 @@ class FifoQueue(QueueType):
         )
 
         def has_these_first(current: Pointer | None) -> bool:
-            return current is not None and current.progress.window[: len(entries)] == entries
+            return current is not None and current.progress.delivered[: len(entries)] == entries
 
         after, contents = await gather_pair(
             self._write_leases(pointer, entries),
             capture_error(
-                self._context.bodies.fetch_all([(each.holder, each.slot) for each in messages])
+                self._context.bodies.fetch_all([(each.content_row, each.slot) for each in messages])
             ),
         )
         if after is None or not has_these_first(after):
@@ -148,7 +148,7 @@ class FifoQueue(QueueType):
             return None  # The lease was so short that another receiver has taken the messages.
         if isinstance(contents, BodyMissing) and self._context.drops_erased:
             for each in messages:
-                reading = self._context.bodies.fetch(each.holder, [each.slot])
+                reading = self._context.bodies.fetch(each.content_row, [each.slot])
                 if isinstance(await capture_error(reading), BodyMissing):
                     await self.delete([self.receipt_handle(after, each)], latest_lease_only=True)
             self._context.errors.report(self.name, DROPPING_ERASED, contents)
@@ -159,13 +159,14 @@ class FifoQueue(QueueType):
 
     async def _write_leases(self, pointer: Pointer, entries: Sequence[Entry]) -> Pointer | None:
         """Returns the pointer as it then is. It has the leases even if a response was lost."""
-        transaction, (cursor, window, *_) = Transaction(self._context), pointer.progress
+        transaction, (cursor, delivered, *_) = Transaction(self._context), pointer.progress
         group = self.group(pointer.group, transaction).start_from(pointer)
         group.set_progress(
-            cursor=max(cursor, entries[-1].sequence + 1), window=(*entries, *window[len(entries) :])
+            cursor=max(cursor, entries[-1].sequence + 1),
+            delivered=(*entries, *delivered[len(entries) :]),
         )
         # Otherwise a group whose first message keeps coming back would stay ahead of all others.
-        group.intent.requeue = bool(window)
+        group.intent.requeue = bool(delivered)
         try:
             await transaction.commit(repeatable=True)
         except ConditionFailed as lost:
@@ -214,7 +215,7 @@ class FifoQueue(QueueType):
                     entries[entry.sequence] = entry._replace(
                         lease=lease, until_ms=until_ms, revised_ms=now_ms
                     )
-            group.set_progress(window=tuple(entries.values()))
+            group.set_progress(delivered=tuple(entries.values()))
             return held
 
         return await self.atomically(build, repeatable=True)
@@ -224,7 +225,7 @@ class FifoQueue(QueueType):
     ) -> tuple[Group, dict[int, Entry]]:
         group = self.group(handle.row_slots_or_group, transaction)
         await group.read_pointer(handle.sort)
-        return group, {entry.sequence: entry for entry in group.progress.window}
+        return group, {entry.sequence: entry for entry in group.progress.delivered}
 
     async def remove(
         self, transaction: Transaction, messages: Sequence[StoredMessage], *, ends_turn: bool
@@ -245,8 +246,8 @@ class FifoQueue(QueueType):
             if ends_turn:
                 await group.end_turn()
 
-    async def find(self, own_id: str) -> StoredMessage | None:
-        return await self._find_at(*ids.group_and_sequence(own_id))
+    async def find(self, stored_id: str) -> StoredMessage | None:
+        return await self._find_at(*ids.group_and_sequence(stored_id))
 
     async def find_by_handle(self, handle: ReceiptHandle) -> StoredMessage | None:
         return await self._find_at(handle.row_slots_or_group, handle.position, handle.sort)
@@ -280,7 +281,7 @@ class FifoQueue(QueueType):
         pointer = as_pointer(row)
         return await self._requeue(pointer, pointer.progress, row.last_parking_ms()) or row
 
-    async def redate(self, row: Row) -> None:
+    async def correct_date(self, row: Row) -> None:
         pointer = as_pointer(row)
         await self._requeue(pointer, pointer.progress.corrected(self.clock.now_ms()))
 
@@ -312,10 +313,10 @@ class FifoQueue(QueueType):
             )
         else:
             group.start_from(pointer).set_progress(
-                window=tuple(dropwhile(is_gone, pointer.progress.window))
+                delivered=tuple(dropwhile(is_gone, pointer.progress.delivered))
             )
             items = 1
-            while not group.progress.window and await group.advance_cursor(items=items):
+            while not group.progress.delivered and await group.advance_cursor(items=items):
                 items = MAX_ITEMS
                 await asyncio.sleep(0)  # SQLite's reads never give other requests their turn.
         try:
@@ -325,9 +326,10 @@ class FifoQueue(QueueType):
         return Outcome.CLEARED if transaction.write_count else None
 
     async def hides_message(self, row: Row, exhausted: Sequence[int]) -> bool:
-        cursor, window, *_ = as_pointer(row).progress
+        cursor, delivered, *_ = as_pointer(row).progress
         if any(
-            self._is_retained(each.sequence) and each.sequence not in exhausted for each in window
+            self._is_retained(each.sequence) and each.sequence not in exhausted
+            for each in delivered
         ):
             return True
         first_retained = first_sequence_after(self.record.retention_cutoff_ms)

@@ -95,7 +95,7 @@ class Queue:
     other_scope_until_ms: int = 0
 
     # Rows that were sent until this time may have been moved to keys from before they were sent.
-    redated_until_ms: int = 0
+    corrected_until_ms: int = 0
     # The features that a reader must understand to use the queue.
     requires: tuple[str, ...] = ()
     unknown: UnknownFields = field(default_factory=lambda: UnknownFields({}, {}, {}))

@@ -20,6 +20,6 @@ async def cancel_message(queue: QueueType, message_id: str) -> None:
             (content,) = await queue.read_contents([message])
             if content is None:
                 raise MessageNotFound
-            await release_id(transaction, queue, message.own_id, content)
+            await release_id(transaction, queue, message.stored_id, content)
 
     await queue.atomically(build)

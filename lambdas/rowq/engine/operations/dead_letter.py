@@ -18,7 +18,7 @@ from rowq.engine.queues.repository import QueueRepository
 from rowq.engine.timeline.rows import Row
 from rowq.store import EXPIRES, Key, Put, Table
 
-_OWN_ID = "i"
+_STORED_ID = "i"
 
 
 async def dead_letter_rule(
@@ -61,7 +61,7 @@ async def move_to_dead_letter_queue(
         await source.remove(transaction, messages, ends_turn=True)
         arrivals = await target.append(transaction, dead_letters)
         for dead_letter, sent in zip(dead_letters, arrivals, strict=True):
-            alias = {_OWN_ID: sent.message_id, EXPIRES: now_ms // 1000 + LIFETIME_S}
+            alias = {_STORED_ID: sent.message_id, EXPIRES: now_ms // 1000 + LIFETIME_S}
             transaction.write(
                 Put(_alias_key(target, dead_letter.content.system_attributes[ID]), alias)
             )
@@ -70,10 +70,10 @@ async def move_to_dead_letter_queue(
     return True
 
 
-async def own_id_of(queue: QueueType, message_id: str) -> str | None:
+async def stored_id_of(queue: QueueType, message_id: str) -> str | None:
     """A dead letter keeps its message id. This returns the new id that says where it is stored."""
     alias = await queue.store.get(_alias_key(queue, message_id))
-    return alias[_OWN_ID] if alias else None
+    return alias[_STORED_ID] if alias else None
 
 
 def as_new_message(content: Content) -> Content:

@@ -6,7 +6,7 @@ from rowq.engine.core.stored_message import StoredMessage
 from rowq.engine.model import ids
 from rowq.engine.model.contents import PAYLOAD_SEAL, RECEIVES, Content
 from rowq.engine.model.messages import Peeked
-from rowq.engine.operations.dead_letter import own_id_of
+from rowq.engine.operations.dead_letter import stored_id_of
 
 
 async def get_message(queue: QueueType, message_id: str) -> Peeked:
@@ -21,8 +21,8 @@ async def find_message(queue: QueueType, message_id: str) -> StoredMessage | Non
     check_message_id(message_id)
     if message := await queue.find(message_id):
         return message
-    own_id = await own_id_of(queue, message_id)
-    return await queue.find(own_id) if own_id else None
+    stored_id = await stored_id_of(queue, message_id)
+    return await queue.find(stored_id) if stored_id else None
 
 
 def check_message_id(text: str) -> None:

@@ -49,12 +49,12 @@ async def peek(
             for (cursor, message), content in zip(chunk.messages, contents, strict=True):
                 if (
                     content
-                    and message.own_id not in peeked
+                    and message.stored_id not in peeked
                     and await matches(pattern, message, content)
                 ):
                     if not budget.take(message.size_bytes + ENVELOPE_BYTES):
                         return Page(list(peeked.values()), seen and seen.encode())
-                    peeked[message.own_id] = as_peeked(message, content, now_ms)
+                    peeked[message.stored_id] = as_peeked(message, content, now_ms)
                 seen = cursor
             seen = chunk.reached
             if seen is None or queue.clock.now_ms() >= now_ms + TIMEOUT_MS:

@@ -30,7 +30,7 @@ from rowq.engine.model.messages import Delivery
 from rowq.engine.model.queue import MAX_LANES, Queue
 from rowq.engine.operations import request_attempt_ids
 from rowq.engine.operations.dead_letter import dead_letter_rule
-from rowq.engine.operations.maintenance.misdated_rows import redate_first_rows
+from rowq.engine.operations.maintenance.misdated_rows import correct_first_dates
 from rowq.engine.operations.receive_cleanup import ReceiveCleanup
 from rowq.engine.operations.row_selection import RowSelector
 from rowq.engine.queues.cleanup_requests import Need
@@ -107,7 +107,7 @@ class Receiver:
         rule = await dead_letter_rule(context.queues, queue.record, self._selector(queue).unmovable)
         request = ReceiveRequest(visibility_s, until_ms, rule)
         result = await self._poll_lanes(queue, request, limit)
-        if not result.deliveries and await redate_first_rows(
+        if not result.deliveries and await correct_first_dates(
             queue, context.clock_watch, context.cleanup_requests
         ):
             return await self._poll_lanes(queue, request, limit)

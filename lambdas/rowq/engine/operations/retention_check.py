@@ -17,6 +17,6 @@ async def would_expire(queue: QueueType, changes: Mapping[str, str]) -> bool:
     cutoff_ms = queue.clock.now_ms() - retention_s * 1000
     async with aclosing(queue.iterate(None)) as entries:
         async for _, message in entries:
-            if message and message.holder.retention_start_ms <= cutoff_ms:
+            if message and message.content_row.retention_start_ms <= cutoff_ms:
                 return True
     return False

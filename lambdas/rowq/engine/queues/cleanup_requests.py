@@ -26,7 +26,7 @@ class Need(StrEnum):
     # Park leased rows, remove expired ones and move exhausted ones to the dead-letter queue.
     CLEAN_UP = "clean_up"
     REMOVE_EXPIRED = "remove_expired"
-    REDATE = "redate"
+    CORRECT_DATES = "redate"
     MORE_LANES = "more_lanes"
     TENANT_LANES = "tenant_lanes"
 

@@ -128,7 +128,7 @@ class Lifecycle:
         """Get the queue, for a call that counts as a use of a temporary queue."""
         queue = await self._queues.get(name)
         if self._clock_watch.should_tell_job(name):
-            await self._requests.add(name, Need.REDATE)
+            await self._requests.add(name, Need.CORRECT_DATES)
         if not (queue.idle_s and self._use_is_unrecorded(queue)):
             return queue
         return await self._queues.change(
@@ -157,13 +157,13 @@ class Lifecycle:
             name, lambda queue: _with_corrected_times(queue, self._clock.now_ms())
         )
 
-    async def note_redating(self, name: str, sent_ms: int) -> None:
+    async def record_date_correction(self, name: str, sent_ms: int) -> None:
         """Call this before moving back a row that was sent at that time."""
 
         def edit(queue: Queue) -> Queue:
             # With a day to spare, the other rows need no further write.
-            is_noted = sent_ms <= queue.redated_until_ms
-            return queue if is_noted else replace(queue, redated_until_ms=sent_ms + 86_400_000)
+            is_noted = sent_ms <= queue.corrected_until_ms
+            return queue if is_noted else replace(queue, corrected_until_ms=sent_ms + 86_400_000)
 
         await self._queues.change(name, edit)
 

@@ -18,14 +18,14 @@ FEATURES: frozenset[str] = frozenset()
 # 0.1.0 ignores this attribute and drops it when it writes. The record's own count of open lanes
 # covers every lane that has been open, so 0.1.0 reads more lanes than it needs and misses nothing.
 _OPEN_LANES = "open_lanes"
-_REDATED = "redated_until_ms"
-_ATTRIBUTES = {"format", REVISION, "record", _OPEN_LANES, _REDATED, EXPIRES}
+_CORRECTED_UNTIL = "redated_until_ms"
+_ATTRIBUTES = {"format", REVISION, "record", _OPEN_LANES, _CORRECTED_UNTIL, EXPIRES}
 # The fields that are stored under another name.
 _STORED_AS = {"pending_change": "settling", "read_ahead_until_ms": "reach_ms"}
 _FIELDS = {
     each.name: _STORED_AS.get(each.name, each.name)
     for each in fields(Queue)
-    if each.compare and each.name not in ("requires", "unknown", _REDATED)
+    if each.compare and each.name not in ("requires", "unknown", _CORRECTED_UNTIL)
 }
 _LANE_FIELDS = [name for name in Lanes._fields if name not in ("widest", "dormant")]
 
@@ -52,8 +52,8 @@ def to_item(queue: Queue, revision: str) -> Item:
         "record": json.dumps(record, ensure_ascii=False),
         **queue.expiry(),
     }
-    if queue.redated_until_ms:
-        item[_REDATED] = queue.redated_until_ms
+    if queue.corrected_until_ms:
+        item[_CORRECTED_UNTIL] = queue.corrected_until_ms
     if lanes.open < widest:
         dormant = [each for each in lanes.dormant if each[0] % MAX_LANES >= lanes.open]
         item[_OPEN_LANES] = json.dumps([lanes.open, dormant], separators=(",", ":"))
@@ -77,7 +77,7 @@ def from_item(item: Item, *, read_ms: int, known_ms: int) -> Queue:
     attributes = {name: value for name, value in item.items() if name not in _ATTRIBUTES}
     return Queue(
         **known,
-        redated_until_ms=item.get(_REDATED, 0),
+        corrected_until_ms=item.get(_CORRECTED_UNTIL, 0),
         requires=requires,
         unknown=UnknownFields(attributes, record, stored_lanes),
         revision=item[REVISION],

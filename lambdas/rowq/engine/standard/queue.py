@@ -165,8 +165,8 @@ class StandardQueue(QueueType):
             else:
                 transaction.write_counted(emptying(row.key, slots, unchanged), row.item)
 
-    async def find(self, own_id: str) -> StoredMessage | None:
-        return await self._find_at(*ids.row_and_slot(own_id))
+    async def find(self, stored_id: str) -> StoredMessage | None:
+        return await self._find_at(*ids.row_and_slot(stored_id))
 
     async def find_by_handle(self, handle: ReceiptHandle) -> StoredMessage | None:
         return await self._find_at(handle.sort, handle.position)
@@ -199,9 +199,9 @@ class StandardQueue(QueueType):
     async def remove_expired(self, row: Row) -> None:
         await self._context.timeline.remove(row.key, guards.row_is_here())
 
-    async def redate(self, row: Row) -> None:
-        if row.retention_start_ms > (await self._context.queues.get(self.name)).redated_until_ms:
-            await self._context.lifecycle.note_redating(self.name, row.retention_start_ms)
+    async def correct_date(self, row: Row) -> None:
+        if row.retention_start_ms > (await self._context.queues.get(self.name)).corrected_until_ms:
+            await self._context.lifecycle.record_date_correction(self.name, row.retention_start_ms)
         now_ms = self.clock.now_ms()
         times = row.corrected_times(now_ms)
         lease_ends = {UNTIL[slot]: time_ms for slot, time_ms in times.items() if row.lease(slot)}
@@ -222,8 +222,8 @@ def _results(row_id: str, messages: int) -> list[Sent]:
 
 def _message_in(row: Row, slot: int) -> StoredMessage:
     lease = Lease.decode(text) if (text := row.lease(slot)) else None
-    own_id = ids.message_id(row.identity, slot)
-    return StoredMessage(own_id, row, row, slot, row.sent_ms, row.until_ms(slot), lease)
+    stored_id = ids.message_id(row.identity, slot)
+    return StoredMessage(stored_id, row, row, slot, row.sent_ms, row.until_ms(slot), lease)
 
 
 def _slot_is_as_read(row: Row, slot: int) -> Condition:

@@ -76,7 +76,7 @@ async def move_batch(
     if not order.dry_run:
         await source.remove(transaction, [move.message for move in moves], ends_turn=False)
         copies = [
-            PendingMessage(as_new_message(move.content), move.message.holder.item[SENDER])
+            PendingMessage(as_new_message(move.content), move.message.content_row.item[SENDER])
             for move in moves
         ]
         for indexes in split(moves, lambda move: move.destination.name):
@@ -185,10 +185,10 @@ async def _next_in_queue(source: QueueType, task: Task, limit: int) -> _Candidat
 
 
 async def _next_by_id(source: QueueType, task: Task, limit: int) -> _Candidates:
-    own_ids: Sequence[str] = task.order.message_ids or ()
+    stored_ids: Sequence[str] = task.order.message_ids or ()
     start = int(task.reached or 0)
-    end = min(start + limit, len(own_ids))
-    messages = await gather_all([source.find(each) for each in own_ids[start:end]])
+    end = min(start + limit, len(stored_ids))
+    messages = await gather_all([source.find(each) for each in stored_ids[start:end]])
     now_ms, candidates, total_bytes = source.clock.now_ms(), [], 0
     for done, message in enumerate(messages, start + 1):
         if message and _may_move(message, now_ms):
@@ -197,15 +197,15 @@ async def _next_by_id(source: QueueType, task: Task, limit: int) -> _Candidates:
         if total_bytes >= CHUNK_BYTES:
             end = done
             break
-    return _Candidates(candidates, str(end) if end < len(own_ids) else None)
+    return _Candidates(candidates, str(end) if end < len(stored_ids) else None)
 
 
 def _may_move(message: StoredMessage, now_ms: int) -> bool:
     """A FIFO message also stays while an earlier one of its group is in flight."""
     if not message.sequence:
         return message.state(now_ms) is State.AVAILABLE
-    window = as_pointer(message.row).progress.window
-    return all(each.until_ms <= now_ms for each in window if each.sequence <= message.sequence)
+    delivered = as_pointer(message.row).progress.delivered
+    return all(each.until_ms <= now_ms for each in delivered if each.sequence <= message.sequence)
 
 
 def _arrived_since(task: Task, message: StoredMessage, content: Content, now_ms: int) -> bool:
@@ -216,7 +216,7 @@ def _arrived_since(task: Task, message: StoredMessage, content: Content, now_ms:
     # A message that this task moved can only come back as a dead letter, or by being redriven here.
     may_be_own = SOURCE_ARN in content.system_attributes or task.order.destination is None
     arrival, start = (
-        ids.age_order(ids.row_and_slot(each)[0]) for each in (message.own_id, task.id)
+        ids.age_order(ids.row_and_slot(each)[0]) for each in (message.stored_id, task.id)
     )
     return may_be_own and arrival > start
 

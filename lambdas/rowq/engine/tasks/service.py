@@ -35,8 +35,8 @@ class MoveTasks:
         else:
             messages = await gather_all([find_message(queue, each) for each in order.message_ids])
             # These ids say where the messages are stored, and sort in the order of arrival.
-            own_ids = sorted({each.own_id for each in messages if each})
-            order, to_move = order._replace(message_ids=own_ids), len(own_ids)
+            stored_ids = sorted({each.stored_id for each in messages if each})
+            order, to_move = order._replace(message_ids=stored_ids), len(stored_ids)
         now_ms = queue.clock.now_ms()
         task_id = ids.message_id(
             self._context.ids.new(now_ms, due_ms=due_after(now_ms, 0), lane=0), 0

@@ -11,7 +11,7 @@ from rowq.store import Item
 
 NOTE = "d"
 # A pointer's handed-out messages, as `Progress.to_item` stores them.
-WINDOW = "w"
+DELIVERED = "w"
 
 
 def write_note(amounts: Mapping[int, int], nonce: int) -> Item:
@@ -33,4 +33,4 @@ def read_note(before: Item | None, after: Item | None) -> dict[int, int]:
 
 def lease_ends_ms(pointer: Item) -> list[int]:
     """Leases need no note, because the pointer lists them."""
-    return [until_ms for _, _, _, until_ms in json.loads(pointer[WINDOW])]
+    return [until_ms for _, _, _, until_ms in json.loads(pointer[DELIVERED])]

@@ -26,7 +26,7 @@ def retention_bound(queue: Queue) -> str:
     queue whose rows were moved back after a clock error, as it may be the clock that moved them
     that was wrong.
     """
-    if queue.is_fifo or queue.retention_cutoff_ms < queue.redated_until_ms:
+    if queue.is_fifo or queue.retention_cutoff_ms < queue.corrected_until_ms:
         return ""
     return time_bound(queue.retention_cutoff_ms - CLOCK_BOUND_MS + 1)
 

@@ -8,7 +8,7 @@ from contextlib import aclosing
 from rowq.engine.base.clock_watch import ClockWatch
 from rowq.engine.core.iteration import Cursor
 from rowq.engine.core.queue_type import QueueType
-from rowq.engine.operations.maintenance.obstacles import STEP_ROWS, redate_rows
+from rowq.engine.operations.maintenance.obstacles import STEP_ROWS, correct_dates
 from rowq.engine.queues.cleanup_requests import CleanupRequests, Need
 from rowq.engine.timeline.rows import Row
 from rowq.engine.timeline.scan import retention_bound
@@ -18,7 +18,7 @@ RECEIVE_PAGES = 256
 _RECEIVE = "receive"
 
 
-async def redate_first_rows(
+async def correct_first_dates(
     queue: QueueType, clock_watch: ClockWatch, requests: CleanupRequests
 ) -> bool:
     """For a receive that has found nothing. Returns whether it is worth polling again."""
@@ -29,9 +29,9 @@ async def redate_first_rows(
         async for misdated, _ in pages:
             pages_read += 1
             if misdated or pages_read >= RECEIVE_PAGES:
-                await requests.add(queue.name, Need.REDATE)
+                await requests.add(queue.name, Need.CORRECT_DATES)
             if misdated:
-                await redate_rows(queue, misdated)
+                await correct_dates(queue, misdated)
                 return True
             if pages_read >= RECEIVE_PAGES:
                 break
@@ -40,11 +40,13 @@ async def redate_first_rows(
     return True
 
 
-async def redate_queue(queue: QueueType, start: Cursor | None, until_ms: int) -> Cursor | None:
+async def correct_queue_dates(
+    queue: QueueType, start: Cursor | None, until_ms: int
+) -> Cursor | None:
     """Returns where to go on from, or None once it has been through the whole queue."""
     async with aclosing(_misdated_pages(queue, start)) as pages:
         async for misdated, reached in pages:
-            await redate_rows(queue, misdated)
+            await correct_dates(queue, misdated)
             if queue.clock.now_ms() >= until_ms:
                 return reached
     return None

@@ -86,15 +86,15 @@ async def clean_lane(queue: QueueType, rule: DeadLetterRule, lane: int, until_ms
             ):
                 break
             is_done &= await remove_obstacles(queue, rule, obstacles)
-            await redate_rows(queue, stranded)
+            await correct_dates(queue, stranded)
             if queue.clock.now_ms() >= until_ms:
                 return False
     return is_done
 
 
-async def redate_rows(queue: QueueType, rows: Sequence[Row]) -> None:
+async def correct_dates(queue: QueueType, rows: Sequence[Row]) -> None:
     activity = "correct a message that a wrong clock has dated"
-    await gather_all([queue.best_effort(activity, queue.redate(row)) for row in rows])
+    await gather_all([queue.best_effort(activity, queue.correct_date(row)) for row in rows])
     if rows:
         queue.notify_long_polls()
 

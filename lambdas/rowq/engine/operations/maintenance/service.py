@@ -14,7 +14,7 @@ from rowq.engine.core.receive_request import DeadLetterRule
 from rowq.engine.model.queue import Queue
 from rowq.engine.operations.dead_letter import dead_letter_rule
 from rowq.engine.operations.maintenance.lanes import LaneCloser
-from rowq.engine.operations.maintenance.misdated_rows import redate_queue
+from rowq.engine.operations.maintenance.misdated_rows import correct_queue_dates
 from rowq.engine.operations.maintenance.obstacles import clean_lane
 from rowq.engine.queues.cleanup_requests import Need, Request
 from rowq.engine.timeline.rows import lane_partition
@@ -46,7 +46,7 @@ class Maintenance:
         self._open_queue = open_queue
         self._lanes = LaneCloser(context.queues)
         self._inspected_to = ""
-        self._redated_to: dict[str, Cursor] = {}
+        self._corrected_to: dict[str, Cursor] = {}
 
     async def run_requested(self, until_ms: int) -> None:
         context = self._context
@@ -111,8 +111,8 @@ class Maintenance:
             await context.lifecycle.correct_times(name)
         needs = await _needs_of(self._open_queue(queue))
         if context.clock_watch.needs_check(name, _JOB):
-            needs.add(Need.REDATE)
-            self._redated_to.pop(queue.prefix, None)
+            needs.add(Need.CORRECT_DATES)
+            self._corrected_to.pop(queue.prefix, None)
         for need in sorted(needs):
             if not await self._serve(queue, need, context.clock.now_ms() + INSPECTION_MS):
                 await context.cleanup_requests.add(name, need)
@@ -131,10 +131,10 @@ class Maintenance:
                 lanes = record.lanes.numbers_due_by(context.clock.now_ms())
                 context.rng.shuffle(lanes)
                 return all([await clean_lane(queue, rule, lane, until_ms) for lane in lanes])
-            case Need.REDATE:
-                start = self._redated_to.pop(record.prefix, None)
-                if reached := await redate_queue(queue, start, until_ms):
-                    self._redated_to[record.prefix] = reached
+            case Need.CORRECT_DATES:
+                start = self._corrected_to.pop(record.prefix, None)
+                if reached := await correct_queue_dates(queue, start, until_ms):
+                    self._corrected_to[record.prefix] = reached
                 return reached is None
             case Need.TENANT_LANES:
                 await context.lifecycle.open_tenant_lanes(queue.name)
@@ -158,5 +158,5 @@ async def _needs_of(queue: QueueType) -> set[Need]:
             if sort < retention_bound(record) or row.is_expired(record.retention_cutoff_ms, now_ms):
                 needs.add(Need.REMOVE_EXPIRED)
             elif row.is_misdated(now_ms):
-                needs.add(Need.REDATE)
+                needs.add(Need.CORRECT_DATES)
     return needs
