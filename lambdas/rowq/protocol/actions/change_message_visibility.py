@@ -4,7 +4,7 @@ from functools import partial
 
 from rowq.engine import MissingParameter
 from rowq.protocol.actions.batches import run_batch, single_result
-from rowq.protocol.actions.call import Call, Run
+from rowq.protocol.actions.call import Call
 from rowq.protocol.model import Members
 
 
@@ -20,9 +20,3 @@ def _change(entry: Members) -> tuple[str, int]:
     if "VisibilityTimeout" not in entry:
         raise MissingParameter("VisibilityTimeout")
     return entry["ReceiptHandle"], entry["VisibilityTimeout"]
-
-
-ACTIONS: dict[str, Run] = {
-    "ChangeMessageVisibility": change_message_visibility,
-    "ChangeMessageVisibilityBatch": change_message_visibility_batch,
-}

@@ -5,7 +5,7 @@ from operator import itemgetter
 
 from rowq.engine import QueueError
 from rowq.protocol.actions.batches import run_batch, single_result
-from rowq.protocol.actions.call import Call, Run
+from rowq.protocol.actions.call import Call
 from rowq.protocol.model import Members
 from rowq.protocol.traffic import Traffic
 
@@ -23,9 +23,3 @@ async def _delete(call: Call, handles: list[str]) -> list[QueueError | None]:
     outcomes = await call.engine.delete(call.queue, handles, latest_lease_only=latest_lease_only)
     call.traffic = Traffic(deleted=outcomes.count(None))
     return outcomes
-
-
-ACTIONS: dict[str, Run] = {
-    "DeleteMessage": delete_message,
-    "DeleteMessageBatch": delete_message_batch,
-}

@@ -6,7 +6,7 @@ from rowq.access import Scope
 from rowq.access.grants import Grant
 from rowq.access.issued_keys import IssuedKey
 from rowq.engine import InvalidParameterValue
-from rowq.protocol.actions.call import Call, Run
+from rowq.protocol.actions.call import Call
 from rowq.protocol.actions.pagination import page
 from rowq.protocol.model import Members
 
@@ -64,11 +64,4 @@ def _grant(grant: Grant) -> Members:
     return {"PrincipalArn": grant.arn, "Scope": grant.scope.by_right()}
 
 
-ACTIONS: dict[str, Run] = {
-    "CreateKey": create_key,
-    "ListKeys": list_keys,
-    "RevokeKey": revoke_key,
-    "AddGrant": add_grant,
-    "ListGrants": list_grants,
-    "RevokeGrant": revoke_grant,
-}
+ACTIONS = ("CreateKey", "ListKeys", "RevokeKey", "AddGrant", "ListGrants", "RevokeGrant")

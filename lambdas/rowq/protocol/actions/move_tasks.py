@@ -11,7 +11,7 @@ from rowq.engine import (
     check_queue_arn,
     queue_name_in_arn,
 )
-from rowq.protocol.actions.call import Call, Run
+from rowq.protocol.actions.call import Call
 from rowq.protocol.actions.pagination import page_of_names
 from rowq.protocol.model import Members
 
@@ -23,7 +23,7 @@ async def list_dead_letter_source_queues(call: Call) -> Members:
     return {"queueUrls": [call.addresses.url(name) for name in names], "NextToken": token}
 
 
-async def start_move_task(call: Call) -> Members:
+async def start_message_move_task(call: Call) -> Members:
     given = call.input.get
     order = Order(
         destination=_queue_name(call, "DestinationArn") if given("DestinationArn") else None,
@@ -35,6 +35,10 @@ async def start_move_task(call: Call) -> Members:
     task = await call.engine.moves.start(_queue_name(call, "SourceArn"), order)
     await call.run_move(task)
     return {"TaskHandle": _task_handle(call, task)}
+
+
+# This action has more members, and is otherwise the same.
+start_selective_move_task = start_message_move_task
 
 
 async def list_message_move_tasks(call: Call) -> Members:
@@ -105,13 +109,3 @@ def _task_id(call: Call) -> str:
     if type(task_id := handle.get("taskId")) is not str:
         raise InvalidParameterValue("Value for parameter TaskHandle is invalid.")
     return task_id
-
-
-ACTIONS: dict[str, Run] = {
-    "ListDeadLetterSourceQueues": list_dead_letter_source_queues,
-    "StartMessageMoveTask": start_move_task,
-    "StartSelectiveMoveTask": start_move_task,
-    "ListMessageMoveTasks": list_message_move_tasks,
-    "GetMessageMoveTask": get_message_move_task,
-    "CancelMessageMoveTask": cancel_message_move_task,
-}

@@ -17,7 +17,7 @@ from rowq.engine import (
     ResourceNotFoundException,
     UnsupportedOperation,
 )
-from rowq.protocol.actions.call import Call, Run
+from rowq.protocol.actions.call import Call
 from rowq.protocol.actions.receive_message import attribute_members
 from rowq.protocol.model import Members
 from rowq.store.payloads import DAYS, MAX_PAYLOAD_BYTES, UNSENT_DAYS, Payload, Payloads, Pointer
@@ -111,9 +111,3 @@ def _payloads(call: Call) -> Payloads:
     if call.payloads is None:
         raise UnsupportedOperation("Large payloads need an endpoint, which signs their links.")
     return call.payloads
-
-
-ACTIONS: dict[str, Run] = {
-    "CreatePayloadUpload": create_payload_upload,
-    "GetPayload": get_payload,
-}

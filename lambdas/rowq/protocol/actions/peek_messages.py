@@ -1,7 +1,7 @@
 """PeekMessages and GetMessage, which read messages without leasing them."""
 
 from rowq.engine import InvalidParameterValue, Peeked, State
-from rowq.protocol.actions.call import Call, Run
+from rowq.protocol.actions.call import Call
 from rowq.protocol.actions.receive_message import attribute_members
 from rowq.protocol.model import Members
 
@@ -37,9 +37,3 @@ def _message(call: Call, peeked: Peeked) -> Members:
         "DueTimestamp": peeked.due_ms,
         "ReceiveCount": peeked.receives,
     }
-
-
-ACTIONS: dict[str, Run] = {
-    "PeekMessages": peek_messages,
-    "GetMessage": get_message,
-}

@@ -8,7 +8,7 @@ from rowq.access.policies import Document, parse, read_document
 from rowq.access.principals import ACCOUNT
 from rowq.access.rules import QUEUE_RULES
 from rowq.engine import InvalidParameterValue, MissingParameter, Queue
-from rowq.protocol.actions.call import Call, Run
+from rowq.protocol.actions.call import Call
 from rowq.protocol.errors import OverLimit
 
 POLICY = "Policy"
@@ -90,6 +90,3 @@ def _with_statements(document: Document, statements: list[Document]) -> Mapping[
 
 def _unwrap_single(values: list[str]) -> str | list[str]:
     return values[0] if len(values) == 1 else values
-
-
-ACTIONS: dict[str, Run] = {"AddPermission": add_permission, "RemovePermission": remove_permission}

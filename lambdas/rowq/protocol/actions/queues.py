@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from rowq.access.policies import parse
 from rowq.engine import KMS_KEY, QueueNameExists, normalised
-from rowq.protocol.actions.call import Call, Run
+from rowq.protocol.actions.call import Call
 from rowq.protocol.actions.pagination import page_of_names
 from rowq.protocol.actions.permissions import POLICY, edit_policy
 from rowq.protocol.model import Members
@@ -70,14 +70,3 @@ async def _in_stored_regions(call: Call, attributes: Mapping[str, str]) -> dict[
 async def _check_encryption(call: Call) -> None:
     if call.check_kms_key and (key_id := call.input.get("Attributes", {}).get(KMS_KEY)):
         await call.check_kms_key(normalised({KMS_KEY: key_id}, fifo=False)[KMS_KEY])
-
-
-ACTIONS: dict[str, Run] = {
-    "CreateQueue": create_queue,
-    "GetQueueUrl": get_queue_url,
-    "ListQueues": list_queues,
-    "GetQueueAttributes": get_queue_attributes,
-    "SetQueueAttributes": set_queue_attributes,
-    "PurgeQueue": purge_queue,
-    "DeleteQueue": delete_queue,
-}

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 
 from rowq.engine import Attribute, Delivery
-from rowq.protocol.actions.call import Call, Run
+from rowq.protocol.actions.call import Call
 from rowq.protocol.digests import md5_of_attributes, md5_of_body
 from rowq.protocol.model import Members
 from rowq.protocol.traffic import Traffic
@@ -66,6 +66,3 @@ def _requested_attributes(
         for name, value in attributes.items()
         if name in names or name.startswith(prefixes)
     }
-
-
-ACTIONS: dict[str, Run] = {"ReceiveMessage": receive_message}

@@ -16,7 +16,7 @@ from rowq.engine import (
     size_bytes,
 )
 from rowq.protocol.actions.batches import run_batch, single_result
-from rowq.protocol.actions.call import Call, Run
+from rowq.protocol.actions.call import Call
 from rowq.protocol.actions.payloads import check_payload, has_payload
 from rowq.protocol.digests import md5_of_attributes, md5_of_body
 from rowq.protocol.model import Members
@@ -132,6 +132,3 @@ def _trace_header(system_attributes: dict[str, Attribute]) -> str | None:
             )
         header = str(value)
     return header
-
-
-ACTIONS: dict[str, Run] = {"SendMessage": send_message, "SendMessageBatch": send_message_batch}

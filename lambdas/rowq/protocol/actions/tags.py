@@ -1,6 +1,6 @@
 """TagQueue, UntagQueue and ListQueueTags."""
 
-from rowq.protocol.actions.call import Call, Run
+from rowq.protocol.actions.call import Call
 from rowq.protocol.model import Members
 
 
@@ -14,10 +14,3 @@ async def untag_queue(call: Call) -> None:
 
 async def list_queue_tags(call: Call) -> Members:
     return {"Tags": await call.engine.tags(call.queue)}
-
-
-ACTIONS: dict[str, Run] = {
-    "TagQueue": tag_queue,
-    "UntagQueue": untag_queue,
-    "ListQueueTags": list_queue_tags,
-}
