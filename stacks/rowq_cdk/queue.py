@@ -11,7 +11,7 @@ from constructs import Construct
 from rowq_cdk import queue_settings
 from rowq_cdk.base_queue import BaseQueue, DeadLetterQueue
 from rowq_cdk.base_service import BaseService
-from rowq_cdk.queue_settings import PROTOCOL_VALUES, RedriveAllowPolicy, RetryBackoff
+from rowq_cdk.queue_settings import RedriveAllowPolicy, RetryBackoff
 
 # This leaves room for `.fifo` within the limit of 80 characters.
 _GENERATED_NAME_CHARACTERS = 75
@@ -59,6 +59,8 @@ class Queue(BaseQueue):
         priority_starvation: Duration | None = None,
         retry_backoff: RetryBackoff | None = None,
     ) -> None:
+        # The attribute table says which of these arguments are queue attributes.
+        arguments = dict(locals())
         if removal_policy not in (RemovalPolicy.RETAIN, RemovalPolicy.DESTROY):
             raise ValueError("A queue's removal_policy is RETAIN or DESTROY.")
         super().__init__(scope, construct_id, service=service, queue_name=queue_name or "")
@@ -67,31 +69,11 @@ class Queue(BaseQueue):
         self.queue_name = self._generated_name() if queue_name is None else queue_name
         self.dead_letter_queue = dead_letter_queue
 
-        wanted: dict[str, object] = {
-            "VisibilityTimeout": _seconds(visibility_timeout),
-            "MessageRetentionPeriod": _seconds(retention_period),
-            "DelaySeconds": _seconds(delivery_delay),
-            "ReceiveMessageWaitTimeSeconds": _seconds(receive_message_wait_time),
-            "MaximumMessageSize": max_message_size_bytes,
-            "RedrivePolicy": dead_letter_queue and dead_letter_queue.document(),
-            "RedriveAllowPolicy": redrive_allow_policy and redrive_allow_policy.document(),
-            "Policy": policy,
-            "SqsManagedSseEnabled": sqs_managed_sse_enabled,
-            "KmsMasterKeyId": encryption_master_key and encryption_master_key.key_arn,
-            "KmsDataKeyReusePeriodSeconds": _seconds(data_key_reuse),
-            "FifoQueue": self.fifo or None,
-            "ContentBasedDeduplication": content_based_deduplication if self.fifo else None,
-            "DeduplicationScope": PROTOCOL_VALUES.get(deduplication_scope),
-            "FifoThroughputLimit": PROTOCOL_VALUES.get(fifo_throughput_limit),
-            "DeduplicationWindowSeconds": _seconds(deduplication_window),
-            "IdleExpirySeconds": _seconds(idle_expiry),
-            "MaximumDelaySeconds": _seconds(maximum_delay),
-            "Paused": paused,
-            "PriorityLevels": priority_levels,
-            "PriorityStarvationSeconds": _seconds(priority_starvation),
-            "RetryBackoff": retry_backoff and retry_backoff.document(),
-        }
-        attributes = {name: value for name, value in wanted.items() if value is not None}
+        # A standard queue has no FIFO attributes, not even false ones.
+        arguments["fifo"] = self.fifo or None
+        if not self.fifo:
+            del arguments["content_based_deduplication"]
+        attributes = queue_settings.to_attributes(arguments)
         if implies_fifo and not self.fifo:
             raise ValueError(f"The queue {self.queue_name} has settings that need fifo=True.")
         queue_settings.check(self.queue_name, attributes, dict(tags or {}), fifo=self.fifo)
@@ -135,7 +117,3 @@ class Queue(BaseQueue):
             raise ValueError(
                 f"{self.queue_name} and its dead-letter queue must both be FIFO, or neither."
             )
-
-
-def _seconds(duration: Duration | None) -> float | None:
-    return None if duration is None else duration.to_seconds()

@@ -1,29 +1,28 @@
-"""The queue options that have several fields, and the validation of all queue options."""
+"""Converting the arguments of `Queue` to queue attributes, and validating them."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from enum import Enum
+from typing import Any
 
 from aws_cdk import Duration, Token
 from aws_cdk import aws_sqs as sqs
 
-from rowq.engine import QueueError, attributes, check_queue_name, check_tags
+from rowq.engine import KMS_KEY, SETTINGS, QueueError, attributes, check_queue_name, check_tags
+from rowq_cdk.queue_identity import QueueIdentity
 
-# The protocol's value for each member of `aws_sqs`'s enumerations.
-PROTOCOL_VALUES: Mapping[object, str] = {
-    sqs.DeduplicationScope.QUEUE: "queue",
-    sqs.DeduplicationScope.MESSAGE_GROUP: "messageGroup",
-    sqs.FifoThroughputLimit.PER_QUEUE: "perQueue",
-    sqs.FifoThroughputLimit.PER_MESSAGE_GROUP_ID: "perMessageGroupId",
-    sqs.RedrivePermission.ALLOW_ALL: "allowAll",
-    sqs.RedrivePermission.DENY_ALL: "denyAll",
-    sqs.RedrivePermission.BY_QUEUE: "byQueue",
+# An argument has its attribute's name in snake case, without "Seconds". These follow `aws_sqs`.
+_IRREGULAR_ARGUMENTS = {
+    "MessageRetentionPeriod": "retention_period",
+    "DelaySeconds": "delivery_delay",
+    "MaximumMessageSize": "max_message_size_bytes",
+    "RedrivePolicy": "dead_letter_queue",
+    "KmsMasterKeyId": "encryption_master_key",
+    "KmsDataKeyReusePeriodSeconds": "data_key_reuse",
+    "FifoQueue": "fifo",
 }
-
-
-class HasArn(Protocol):
-    queue_arn: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,13 +30,13 @@ class RedriveAllowPolicy:
     """Give each source as `Queue.from_queue_name`, to avoid a circular dependency."""
 
     redrive_permission: sqs.RedrivePermission | None = None
-    source_queues: Sequence[HasArn] = ()
+    source_queues: Sequence[QueueIdentity] = ()
 
     def document(self) -> dict[str, Any]:
         arns = [queue.queue_arn for queue in self.source_queues]
         implied = sqs.RedrivePermission.BY_QUEUE if arns else sqs.RedrivePermission.ALLOW_ALL
         sources = {"sourceQueueArns": arns} if arns else {}
-        return {"redrivePermission": PROTOCOL_VALUES[self.redrive_permission or implied], **sources}
+        return {"redrivePermission": _camel_case(self.redrive_permission or implied), **sources}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,6 +51,34 @@ class RetryBackoff:
             "multiplier": self.multiplier,
             "maximumSeconds": self.maximum.to_seconds(),
         }
+
+
+def argument_for(attribute: str) -> str:
+    words = re.findall("[A-Z][a-z]*", attribute.removesuffix("Seconds"))
+    return _IRREGULAR_ARGUMENTS.get(attribute, "_".join(words).lower())
+
+
+def to_attributes(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """The attributes that the arguments set. An argument that is None sets nothing."""
+    names = {argument_for(name): name for name in SETTINGS}
+    given = {names[key]: value for key, value in arguments.items() if key in names}
+    return {name: _to_value(name, value) for name, value in given.items() if value is not None}
+
+
+def _to_value(attribute: str, value: Any) -> Any:
+    if SETTINGS[attribute].type.notation == "duration":
+        return value.to_seconds()
+    if attribute == KMS_KEY:
+        return value.key_arn
+    if isinstance(value, Enum):
+        return _camel_case(value)
+    return value.document() if hasattr(value, "document") else value
+
+
+def _camel_case(member: Enum) -> str:
+    """The protocol's spelling of an enumeration's member: `MESSAGE_GROUP` is `messageGroup`."""
+    first, *others = member.name.lower().split("_")
+    return first + "".join(word.title() for word in others)
 
 
 def check(name: str, given: Mapping[str, Any], tags: Mapping[str, str], *, fifo: bool) -> None:

@@ -1,7 +1,9 @@
 """The constructs, in the app of the docs (`shop`, `billing`) and in `nagged_app`."""
 
+import inspect
 import json
 import os
+import typing
 from unittest import mock
 
 import pytest
@@ -11,6 +13,16 @@ from tests.rig.cdk import QUIET
 from tests.stack.templates import properties, rights, short
 
 ARN = "arn:aws:sqs:Region:AccountId"
+NOT_ATTRIBUTES = [
+    "scope",
+    "construct_id",
+    "service",
+    "queue_name",
+    "removal_policy",
+    "force_retention",
+    "tags",
+    "return",
+]
 
 
 def declared(resources, kind, stack):
@@ -28,9 +40,24 @@ def waits_for(resources, kind, stack):
     ]
 
 
-def test_every_attribute_can_be_declared(resources):
-    dead, standard, ordered = queues = declared(resources, "Queue", "user")
-    assert {name for queue in queues for name in queue["attributes"]} == SETTINGS.keys()
+def test_every_attribute_has_one_argument_of_the_right_type(names):
+    from rowq_cdk.queue_settings import argument_for
+
+    arguments = dict(inspect.get_annotations(names["Queue"].__init__))
+    for other in NOT_ATTRIBUTES:
+        del arguments[other]
+    assert sorted(arguments) == sorted(map(argument_for, SETTINGS))
+    simple = {"duration": names["Duration"], "number": int, "flag": bool}
+    for name, setting in SETTINGS.items():
+        kind, _none = typing.get_args(arguments[argument_for(name)])
+        if setting.type.notation in simple:
+            assert kind is simple[setting.type.notation], name
+        else:
+            assert kind not in simple.values(), name
+
+
+def test_each_kind_of_argument_is_converted(resources):
+    dead, standard, ordered = declared(resources, "Queue", "user")
     assert dead["attributes"] == {
         "VisibilityTimeout": 7,
         "RedriveAllowPolicy": {
