@@ -25,7 +25,7 @@ _STORED_AS = {"pending_change": "settling", "read_ahead_until_ms": "reach_ms"}
 _FIELDS = {
     each.name: _STORED_AS.get(each.name, each.name)
     for each in fields(Queue)
-    if each.compare and each.name not in ("requires", "unknown", _CORRECTED_UNTIL)
+    if each.compare and each.name not in ("requires", "unknown", "corrected_until_ms")
 }
 _LANE_FIELDS = [name for name in Lanes._fields if name not in ("widest", "dormant")]
 
