@@ -32,7 +32,7 @@ FEW_EXACT_COUNTS = {
     "timeline.counts.LEAST_ROWS_A_LANE": 2,
     "timeline.counts.RECOUNT_ROWS": 500,
     "timeline.counts.TOLERATED_MESSAGES": 1,
-    "timeline.estimates.TOLERATED_MESSAGES": 1,
+    "standard.count.TOLERATED_MESSAGES": 1,
     "fifo.count.EXACT_GROUPS": 2,
 }
 

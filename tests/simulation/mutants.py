@@ -143,7 +143,7 @@ MUTANTS = {
     ),
     "a body is erased before its row is written": (
         "slow rows",
-        "erasure.blobs._may_await_its_row",
+        "erasure.blobs.BlobEraser._may_await_its_row",
         returning(False),
     ),
     "a local body is erased before its row is written": (
@@ -151,10 +151,14 @@ MUTANTS = {
         "timeline.erasure_candidates.ErasureCandidates.is_being_written",
         returning(False),
     ),
-    "a body is erased from under its row": ("erasure", "erasure.blobs.is_needed", awaiting(False)),
+    "a body is erased from under its row": (
+        "erasure",
+        "standard.queue.StandardQueue.needs_body",
+        awaiting(False),
+    ),
     "a body is erased from under its group": (
         "fifo erasure",
-        "erasure.blobs._is_needed_by_group",
+        "fifo.queue.FifoQueue.needs_body",
         awaiting(False),
     ),
     "a live epoch is erased": ("erasure", "erasure.epochs.Epochs.has_ended", awaiting(True)),

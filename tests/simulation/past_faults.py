@@ -176,7 +176,7 @@ PAST_FAULTS = {
     "deleted bodies stay stored": (
         "erasure",
         "not_erased",
-        "erasure.blobs.erase_unneeded",
+        "erasure.blobs.BlobEraser.erase_unneeded",
         awaiting(None),
     ),
     "payloads stay stored": (

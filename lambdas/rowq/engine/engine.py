@@ -1,12 +1,6 @@
 """The engine's facade: every operation on queues, over any store."""
 
-from collections.abc import (
-    Callable,
-    Collection,
-    Iterable,
-    Mapping,
-    Sequence,
-)
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from random import Random
 
 from rowq.engine.base.background_errors import BackgroundErrors
@@ -15,6 +9,7 @@ from rowq.engine.base.errors import QueueError
 from rowq.engine.core.context import EngineContext
 from rowq.engine.core.long_poll import OnDisconnect
 from rowq.engine.core.queue_type import QueueType
+from rowq.engine.core.transaction import atomically
 from rowq.engine.erasure.service import Erasure
 from rowq.engine.fifo.queue import FifoQueue
 from rowq.engine.model import attributes
@@ -31,7 +26,7 @@ from rowq.engine.operations.peek import Page, peek
 from rowq.engine.operations.receive import Receiver
 from rowq.engine.operations.retention_check import would_expire
 from rowq.engine.operations.send import send
-from rowq.engine.operations.transact import transact
+from rowq.engine.operations.transact import prepare_transaction
 from rowq.engine.standard.queue import StandardQueue
 from rowq.engine.tasks.service import MoveTasks
 from rowq.engine.timeline.counters import Change
@@ -77,8 +72,8 @@ class Engine:
             self.errors,
             stream_counts=stream_counts,
             cooldowns=cooldowns,
+            drops_erased=drops_erased,
         )
-        context.drops_erased = drops_erased
         self._receiver = Receiver(context, self._open)
         self.store = context.store
         self.moves = MoveTasks(context, self._open)
@@ -215,7 +210,10 @@ class Engine:
 
         Raises `LeaseLost` if a handle's lease is not its message's last, and `OwnWriteRefused`.
         """
-        return await transact(self._context, self._open, sends, deletes, writes, sender_id)
+        ready = self._context.lifecycle.ready_for_sends
+        queues = {name: self._open(await ready(name)) for name in {**sends, **deletes}}
+        build = await prepare_transaction(queues, sends, deletes, sender_id)
+        return await atomically(self._context, build, writes)
 
     async def peek(
         self,

@@ -17,7 +17,7 @@ from rowq.engine.queues.lifecycle import Lifecycle
 from rowq.engine.queues.repository import QueueRepository
 from rowq.engine.timeline.bodies import Bodies
 from rowq.engine.timeline.counters import Counters
-from rowq.engine.timeline.counts import MessageCounts
+from rowq.engine.timeline.counts import CountReader
 from rowq.engine.timeline.erasure_candidates import ErasureCandidates
 from rowq.engine.timeline.lanes import LaneOpener
 from rowq.engine.timeline.writes import Timeline
@@ -34,8 +34,9 @@ class EngineContext:
         *,
         stream_counts: bool,
         cooldowns: bool,
+        drops_erased: bool,
     ) -> None:
-        self.drops_erased = False
+        self.drops_erased = drops_erased
         self.errors = errors
         self.clock = clock
         self.rng = rng
@@ -51,7 +52,7 @@ class EngineContext:
         self.long_polls = LongPolls(clock, shared=store.traits.shared)
         self.lanes = LaneOpener(self.queues, self.cleanup_requests, clock, rng)
         self.counters = Counters(self.store, clock)
-        self.counts = MessageCounts(self.store, self.counters, clock)
+        self.counts = CountReader(self.store, self.counters)
         self.erasure_candidates = ErasureCandidates(shared=store.traits.shared)
         self.bodies = Bodies(self.store, self.erasure_candidates, clock)
         tally = (lambda _: None) if stream_counts else self.counters.tally_changes

@@ -2,13 +2,7 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import (
-    AsyncGenerator,
-    Awaitable,
-    Callable,
-    Iterator,
-    Sequence,
-)
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import ClassVar, Self, TypeVar
 
@@ -121,6 +115,14 @@ class QueueType(ABC):
     async def remove_expired(self, row: Row) -> object: ...
 
     @abstractmethod
+    async def needs_body(self, row_id: str) -> bool:
+        """Whether a message still needs the body that was stored under this id.
+
+        An expired message is removed first. If a wrong clock only made it seem expired, it would
+        otherwise come back without a body, and fail every receive that reached it.
+        """
+
+    @abstractmethod
     async def correct_date(self, row: Row) -> None:
         """Move a row that a wrong clock has dated to where receivers will find it in time."""
 
@@ -148,6 +150,13 @@ class QueueType(ABC):
 
     def with_record(self, record: Queue) -> Self:
         return type(self)(self._context, record)
+
+    async def refreshed(self) -> Self:
+        return self.with_record(await self._context.queues.fresh(self.name))
+
+    def use_new_lanes(self) -> Awaitable[None]:
+        """Call this before a send, so that senders spread to the lanes that have been opened."""
+        return self._context.lanes.spread(self.record)
 
     async def dead_letter_queue(self) -> Self | None:
         """The dead-letter queue, ready for sends. None if there is none, or it was deleted."""
@@ -201,8 +210,7 @@ class QueueType(ABC):
         except BodyMissing:
             if len(messages) > 1:
                 return [(await self.read_contents([each]))[0] for each in messages]
-            current = self.with_record(await self._context.queues.fresh(self.name))
-            if await current.find(messages[0].stored_id):
+            if await (await self.refreshed()).find(messages[0].stored_id):
                 raise
             return [None]
 

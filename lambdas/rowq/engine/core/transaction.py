@@ -1,15 +1,11 @@
 """Collecting writes to several items, and committing all of them or none."""
 
-from collections.abc import (
-    Awaitable,
-    Callable,
-    Hashable,
-    Sequence,
-)
+from collections.abc import Awaitable, Callable, Hashable, Sequence
 from typing import Any, Protocol, TypeVar
 
+from rowq.engine.base.compare_and_swap import compare_and_swap
 from rowq.engine.base.concurrency import gather_all
-from rowq.engine.base.errors import InvalidParameterValue, OwnWriteRefused, TryAgain
+from rowq.engine.base.errors import InvalidParameterValue, OwnWriteRefused
 from rowq.engine.core.context import EngineContext
 from rowq.engine.model.queue import Queue
 from rowq.engine.timeline.counters import Change
@@ -141,14 +137,19 @@ async def atomically(
     `build` may raise `ConditionFailed` itself if it can already tell that the race is lost.
     """
     transaction = None
+
+    async def attempt() -> T:
+        nonlocal transaction
+        transaction = Transaction(context, transaction)
+        result = await build(transaction)
+        await transaction.commit(user_writes, repeatable=repeatable)
+        return result
+
+    async def pause(number: int) -> None:
+        if number:  # The first attempt may have failed only because it guessed instead of reading.
+            await context.store.pause(number - 1)
+
     with context.erasure_candidates.writing():
-        for attempt in range(MAX_ATTEMPTS):
-            transaction = Transaction(context, transaction)
-            try:
-                result = await build(transaction)
-                await transaction.commit(user_writes, repeatable=repeatable)
-                return result
-            except ConditionFailed:
-                if attempt > 0:
-                    await context.store.pause(attempt - 1)
-    raise TryAgain("Other writers kept getting in first.")
+        return await compare_and_swap(
+            attempt, what="the same messages", max_attempts=MAX_ATTEMPTS, pause=pause
+        )

@@ -4,26 +4,29 @@ import re
 from collections.abc import Callable
 from functools import partial
 
-from rowq.engine.base.clock import CLOCK_ERROR_MS
+from rowq.engine.base.clock import CLOCK_ERROR_MS, Clock
 from rowq.engine.base.concurrency import gather_in_chunks
-from rowq.engine.core.context import EngineContext
+from rowq.engine.base.retrying_store import RetryingStore
 from rowq.engine.model.queue import LIFETIME_S, Queue
+from rowq.engine.queues.repository import QueueRepository
 from rowq.store import Delete, Key, NewerFormat, Table
 
 PAGE_KEYS = 200
 SHARED_PAGE_KEYS = 1_000
 DELETES_AT_ONCE = 50
 # Other processes may use a queue's old settings for a second, and a call may take some more.
-SETTLING_MS = 60_000
+GRACE_MS = 60_000
 
 _PARTITION = re.compile(r"([^#]+)#([0-9a-f]+)#")
 
 
 class Epochs:
-    """Judges epochs by one reading of each record. Make it after reading what is to be judged."""
+    """Judges epochs by one reading of each record. Use it for one page, once that is read."""
 
-    def __init__(self, context: EngineContext) -> None:
-        self._context = context
+    def __init__(self, queues: QueueRepository, clock: Clock, *, shared: bool) -> None:
+        self._queues = queues
+        self._clock = clock
+        self._shared = shared
         self._records: dict[str, Queue | None] = {}
         self._unreadable: set[str] = set()
 
@@ -32,7 +35,7 @@ class Epochs:
         return queue if queue and queue.exists and queue.epoch == epoch else None
 
     async def has_ended(self, name: str, epoch: int) -> bool:
-        queue, now_ms = await self._record(name), self._context.clock.now_ms()
+        queue, now_ms = await self._record(name), self._clock.now_ms()
         if queue is None:
             # A record outlives its queue by this long. Sooner than that, it has been mislaid.
             return name not in self._unreadable and epoch + LIFETIME_S < now_ms // 1000
@@ -44,12 +47,12 @@ class Epochs:
             # A call that has just found the queue alive may be about to record its use.
             is_idle = queue.epoch == epoch and not queue.exists
             return is_idle and queue.read_ms - queue.end_ms >= 4 * CLOCK_ERROR_MS
-        return not self._context.store.traits.shared or abs(now_ms - ended_ms) >= SETTLING_MS
+        return not self._shared or abs(now_ms - ended_ms) >= GRACE_MS
 
     async def _record(self, name: str) -> Queue | None:
         if name not in self._records:
             try:
-                self._records[name] = await self._context.queues.read(name)
+                self._records[name] = await self._queues.read(name)
             except NewerFormat:  # The inspection job reports it. Its data is not ours to judge.
                 self._records[name] = None
                 self._unreadable.add(name)
@@ -57,16 +60,17 @@ class Epochs:
 
 
 async def erase_page(
-    context: EngineContext,
+    store: RetryingStore,
+    epochs: Epochs,
     table: Table,
     after: Key | None,
     on_current: Callable[[Queue, Key], None] | None,
 ) -> Key | None:
     """Returns where to go on from. `on_current` is shown the items of the queues that live on."""
-    store, is_shared = context.store, context.store.traits.shared
+    is_shared = store.traits.shared
     limit = SHARED_PAGE_KEYS if is_shared else PAGE_KEYS
     keys, resume = await store.retry(lambda: store.once.scan_keys(table, after=after, limit=limit))
-    epochs, ended = Epochs(context), []
+    ended = []
     for key in keys:
         if not (owner := _PARTITION.match(key.partition)):
             continue

@@ -3,7 +3,6 @@
 import asyncio
 
 from rowq.engine.base.concurrency import gather_all
-from rowq.engine.core.context import EngineContext
 from rowq.engine.core.queue_type import QueueType
 from rowq.engine.fifo.group import Group
 from rowq.engine.fifo.pointer import SEQUENCES_PER_MS
@@ -32,9 +31,8 @@ async def remove_expired(queue: QueueType, candidates: ErasureCandidates) -> int
     return oldest_ms
 
 
-async def erase_from_log(context: EngineContext, queue: Queue, name: str) -> None:
+async def erase_from_log(group: Group, queue: Queue) -> None:
     """Erase the batches of a FIFO group that its deletes and cancellations have left behind."""
-    group = Group(context, queue, name)
     pointer = await group.read_pointer()
     assert group.head is not None
     # A log that has outlived its head is all gone, except what is sent from now on.

@@ -1,13 +1,13 @@
 """Erasing the large payloads that no message points to any more."""
 
-from collections.abc import (
-    Awaitable,
-)
+from collections.abc import Awaitable
 from functools import partial
 
+from rowq.engine.base.background_errors import BackgroundErrors
+from rowq.engine.base.clock import Clock
 from rowq.engine.base.concurrency import gather_in_chunks
 from rowq.engine.base.errors import TryAgain
-from rowq.engine.core.context import EngineContext
+from rowq.engine.base.retrying_store import RetryingStore
 from rowq.engine.core.queue_type import OpenQueue
 from rowq.engine.erasure import epochs
 from rowq.engine.operations.dead_letter import stored_id_of
@@ -18,6 +18,7 @@ from rowq.engine.operations.payload_references import (
     partition_of,
     state_key,
 )
+from rowq.engine.queues.repository import QueueRepository
 from rowq.engine.tasks.repository import TaskRepository
 from rowq.engine.timeline import guards
 from rowq.engine.timeline.guards import ERASED, LAST_SEND
@@ -28,13 +29,23 @@ PAGE_PAYLOADS = 1_000
 PAYLOADS_AT_ONCE = 25
 # A payload with more references than this in one queue is left to its lifetime.
 MAX_REFERENCES = 10_000
-LOCAL_SETTLING_MS = 20_000
+LOCAL_GRACE_MS = 20_000
 
 
 class PayloadEraser:
-    def __init__(self, context: EngineContext, open_queue: OpenQueue, payloads: Payloads) -> None:
-        self._context = context
-        self._store = context.store
+    def __init__(
+        self,
+        store: RetryingStore,
+        queues: QueueRepository,
+        clock: Clock,
+        errors: BackgroundErrors,
+        open_queue: OpenQueue,
+        payloads: Payloads,
+    ) -> None:
+        self._store = store
+        self._queues = queues
+        self._clock = clock
+        self._errors = errors
         self._open_queue = open_queue
         self._payloads = payloads
 
@@ -42,7 +53,7 @@ class PayloadEraser:
         """Returns where to go on from."""
 
         def attempt(payload: Payload) -> Awaitable[object]:
-            return self._context.errors.attempt(
+            return self._errors.attempt(
                 payload.queue, "erase a payload", self._erase_if_unneeded(payload)
             )
 
@@ -64,10 +75,7 @@ class PayloadEraser:
                 if items != await self._read_references(payload):
                     return
                 # The mark stays for as long as a send of the payload would be accepted.
-                erased = {
-                    ERASED: 1,
-                    EXPIRES: self._context.clock.now_ms() // 1000 + UNSENT_DAYS * 86_400,
-                }
+                erased = {ERASED: 1, EXPIRES: self._clock.now_ms() // 1000 + UNSENT_DAYS * 86_400}
                 await self._store.write(
                     Put(key, erased, guards.payload_was_not_sent_again(state[LAST_SEND]))
                 )
@@ -99,7 +107,7 @@ class PayloadEraser:
                 name, key.sort[1:], item[KNOWN_AS], visited
             ):
                 return True
-        tasks = TaskRepository(self._store, self._context.clock)
+        tasks = TaskRepository(self._store, self._clock)
         if any([await tasks.may_have_moved_untracked(name) for name in sorted(visited)]):
             # Nothing says where its message is now, so the payload is left to its lifetime.
             await self._store.write(Delete(state_key(payload)))
@@ -111,12 +119,12 @@ class PayloadEraser:
         chain = [name]
         for each in chain:
             visited.add(each)
-            if (record := await self._context.queues.read(each)) is None:
+            if (record := await self._queues.read(each)) is None:
                 continue
             queue = self._open_queue(record)
             # A call that began before a purge or a deletion can still move the message.
-            settling_ms = epochs.SETTLING_MS if queue.store.traits.shared else LOCAL_SETTLING_MS
-            if abs(queue.clock.now_ms() - max(record.purged_ms, record.deleted_ms)) < settling_ms:
+            grace_ms = epochs.GRACE_MS if queue.store.traits.shared else LOCAL_GRACE_MS
+            if abs(queue.clock.now_ms() - max(record.purged_ms, record.deleted_ms)) < grace_ms:
                 return True
             message_id = stored_id if each == name else await stored_id_of(queue, known_as)
             if record.exists and message_id and await queue.find(message_id):

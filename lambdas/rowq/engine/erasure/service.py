@@ -16,6 +16,7 @@ from rowq.engine.core.context import EngineContext
 from rowq.engine.core.queue_type import OpenQueue
 from rowq.engine.erasure import blobs, epochs, payloads
 from rowq.engine.erasure.expired import erase_from_log, remove_expired
+from rowq.engine.fifo.group import Group
 from rowq.engine.model.queue import Queue
 from rowq.engine.queues.repository import CACHED_QUEUES
 from rowq.store import Blob, Key, Put, Table, lifetimes
@@ -104,7 +105,7 @@ class Erasure:
         elif abs(now_ms - last.started_ms) < ROUND_INTERVAL_MS:
             return False
         elif not last.has_gaps:
-            since_ms = min(last.started_ms, now_ms) - 2 * epochs.SETTLING_MS
+            since_ms = min(last.started_ms, now_ms) - 2 * epochs.GRACE_MS
             scans_tables = await context.index.any_ended_since(since_ms)
         self._round = Round(now_ms, int(scans_tables), first_stage, has_gaps=0)
         return True
@@ -115,8 +116,14 @@ class Erasure:
             stages |= {"expired messages": self._expired, "leftovers": self._leftovers}
         stages |= {f"blobs {each}": partial(self._blobs, each) for each in lifetimes.DAYS}
         if payload_store:
+            context = self._context
             stages["payloads"] = payloads.PayloadEraser(
-                self._context, self._open_queue, payload_store
+                context.store,
+                context.queues,
+                context.clock,
+                context.errors,
+                self._open_queue,
+                payload_store,
             ).erase_page
         return stages
 
@@ -132,14 +139,14 @@ class Erasure:
         checks_logs = table is Table.MESSAGES and self._is_thorough and not self._is_shared
         after = Key(table, *json.loads(place)) if place else None
         resume = await epochs.erase_page(
-            self._context, table, after, note_log if checks_logs else None
+            self._context.store, self._epochs(), table, after, note_log if checks_logs else None
         )
         if checks_logs:
             await self._erase_from_logs()
         return json.dumps(resume[1:]) if resume else None
 
     async def _blobs(self, lifetime: str, place: str) -> str | None:
-        return await blobs.erase_page(self._context, lifetime, place, thorough=self._is_thorough)
+        return await self._blob_eraser(thorough=self._is_thorough).erase_page(lifetime, place)
 
     async def _expired(self, place: str) -> str | None:
         context = self._context
@@ -165,10 +172,19 @@ class Erasure:
     async def _leftovers(self, place: str) -> None:
         await self._erase_from_logs()
         names = self._context.erasure_candidates.take_blobs()
-        await blobs.erase_unneeded(self._context, [Blob(name, 0) for name in names], thorough=True)
+        await self._blob_eraser(thorough=True).erase_unneeded([Blob(name, 0) for name in names])
 
     async def _erase_from_logs(self) -> None:
         for name, group in self._context.erasure_candidates.take_groups():
             if queue := await self._context.queues.find(name, fresh=True):
-                await erase_from_log(self._context, queue, group)
+                await erase_from_log(Group(self._context, queue, group), queue)
             await asyncio.sleep(0)
+
+    def _epochs(self) -> epochs.Epochs:
+        return epochs.Epochs(self._context.queues, self._context.clock, shared=self._is_shared)
+
+    def _blob_eraser(self, *, thorough: bool) -> blobs.BlobEraser:
+        store, candidates = self._context.store, self._context.erasure_candidates
+        return blobs.BlobEraser(
+            store, self._epochs(), candidates, self._open_queue, thorough=thorough
+        )

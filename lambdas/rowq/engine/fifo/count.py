@@ -6,18 +6,24 @@ group's log, as far as its `ReadBudget` allows.
 
 import asyncio
 from bisect import insort
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
-from rowq.engine.base.clock import CLOCK_BOUND_MS
+from rowq.engine.base.clock import CLOCK_BOUND_MS, Clock
 from rowq.engine.base.concurrency import gather_in_chunks, gather_pair
-from rowq.engine.core.context import EngineContext
+from rowq.engine.fifo.estimate import FifoEstimate, estimate_fifo
 from rowq.engine.fifo.group import Group
-from rowq.engine.fifo.log import MAX_CANCELLED, Log
+from rowq.engine.fifo.log import MAX_CANCELLED
 from rowq.engine.fifo.pointer import Pointer, first_sequence_after, sent_ms_of
 from rowq.engine.model.queue import Queue
-from rowq.engine.timeline.counts import READS_AT_ONCE, Counts, ReadBudget
-from rowq.engine.timeline.estimates import FifoEstimate, estimate_fifo, is_tolerable, minute_of
+from rowq.engine.timeline.counts import (
+    READS_AT_ONCE,
+    CountReader,
+    Counts,
+    ReadBudget,
+    is_tolerable,
+    minute_of,
+)
 from rowq.store import Item, Key
 
 EXACT_GROUPS = 200
@@ -48,7 +54,7 @@ class GroupSummary:
 class PointerTotals:
     """What the pointers that have been read add up to."""
 
-    def __init__(self, context: EngineContext, queue: Queue, now_ms: int, *, keep: int) -> None:
+    def __init__(self, queue: Queue, now_ms: int, counted_until_ms: int, *, keep: int) -> None:
         self.groups = self.in_flight = 0
         # The groups have at least this many messages, of which the counters should know `counted`.
         self.at_least = self.counted = 0
@@ -61,9 +67,9 @@ class PointerTotals:
         self._keep = keep
         self._queue = queue
         self._now_ms = now_ms
-        self._floor = first_sequence_after(queue.retention_cutoff_ms)
+        self._cutoff = first_sequence_after(queue.retention_cutoff_ms)
         self._delayed = _delayed_sequences(queue, now_ms)
-        self._counted_until_ms = context.counts.counted_until_ms(now_ms)
+        self._counted_until_ms = counted_until_ms
 
     @property
     def oldest_ms(self) -> int:
@@ -72,12 +78,12 @@ class PointerTotals:
 
     def add(self, key: Key, item: Item) -> None:
         pointer = Pointer(self._queue, key, item)
-        group = GroupSummary(pointer, self._floor, self._now_ms)
+        group = GroupSummary(pointer, self._cutoff, self._now_ms)
         self.groups += 1
         self.in_flight += group.in_flight
         self.early += sum(entry.sequence in self._delayed for entry in pointer.progress.delivered)
         self.oldest_key_ms = min(self.oldest_key_ms, pointer.due_ms)
-        is_waiting = pointer.progress.oldest >= self._floor and not group.cancelled
+        is_waiting = pointer.progress.oldest >= self._cutoff and not group.cancelled
         messages = max(group.leased, is_waiting)
         self.at_least += messages
         if sent_ms_of(group.oldest) <= self._counted_until_ms:
@@ -88,73 +94,146 @@ class PointerTotals:
         del self.oldest[PROBED_GROUPS:]
 
 
-async def count_messages(context: EngineContext, queue: Queue) -> Counts:
-    now_ms, budget = context.clock.now_ms(), ReadBudget(context.clock)
-    count_groups = partial(_count_groups, context, queue, now_ms, budget)
+class FifoCount:
+    """One count of one queue."""
 
-    async def read_pointers(within: ReadBudget | None) -> PointerTotals:
-        totals = PointerTotals(
-            context, queue, now_ms, keep=max(EXACT_GROUPS, budget.rows // ROWS_A_GROUP)
+    def __init__(
+        self, reader: CountReader, queue: Queue, clock: Clock, group: Callable[[str], Group]
+    ) -> None:
+        self._reader = reader
+        self._queue = queue
+        self._group = group
+        self._now_ms = clock.now_ms()
+        self._counted_until_ms = reader.counted_until_ms(self._now_ms)
+        self._budget = ReadBudget(clock)
+
+    async def count(self) -> Counts:
+        budget = self._budget
+        seen = await self._read_pointers(None)
+        if seen.whole and seen.groups <= EXACT_GROUPS:
+            counts = await self._count_groups(seen.kept)
+            if len(counts) == seen.groups:
+                return _sum(counts)
+
+        await self._reader.counters.flush()
+        estimate = await estimate_fifo(
+            self._reader.counters, self._queue, self._now_ms, seen.oldest_key_ms
         )
-        totals.whole = await context.counts.read(queue, totals.add, budget=within)
+        # A queue that is too long for the budget is not read in vain at every count.
+        may_read_on = not seen.whole and estimate.groups <= budget.rows
+        if may_read_on and self._needs_all_pointers(estimate, seen):
+            seen = max(seen, await self._read_pointers(budget), key=_coverage)
+        total = estimate.total(seen.oldest_ms if seen.whole else 0)
+        oldest_ms, has_uncounted = await self._probe(estimate, seen.oldest)
+        has_uncounted |= not is_tolerable(seen.counted - total.messages, total.messages)
+        estimated = _from_counters(estimate, seen, total.messages, oldest_ms or seen.oldest_ms)
+        if not has_uncounted and is_tolerable(total.doubt + estimate.delayed.doubt, total.messages):
+            return estimated
+
+        if not seen.whole and estimate.groups * (1 + ROWS_A_GROUP) <= budget.rows:
+            seen = max(seen, await self._read_pointers(budget), key=_coverage)
+        if seen.whole and seen.groups * ROWS_A_GROUP <= budget.rows:
+            counts = await self._count_groups(seen.kept)
+            if len(counts) == seen.groups:
+                return _sum(counts)
+        if not has_uncounted:
+            return estimated
+        # No note has counted what release 0.1.0 stored, so a sample of the groups is all there is.
+        sample = await self._count_groups(seen.kept[:: len(seen.kept) // EXACT_GROUPS + 1])
+        groups = seen.groups if seen.whole else max(seen.groups, estimate.groups)
+        visible, _, delayed = (each * groups // max(1, len(sample)) for each in _sum(sample)[:3])
+        return estimated._replace(
+            visible=max(visible, estimated.visible), delayed=max(delayed, estimated.delayed)
+        )
+
+    async def _read_pointers(self, within: ReadBudget | None) -> PointerTotals:
+        keep = max(EXACT_GROUPS, self._budget.rows // ROWS_A_GROUP)
+        totals = PointerTotals(self._queue, self._now_ms, self._counted_until_ms, keep=keep)
+        totals.whole = await self._reader.read(self._queue, totals.add, budget=within)
         return totals
 
-    seen = await read_pointers(None)
-    if seen.whole and seen.groups <= EXACT_GROUPS:
-        counts = await count_groups(seen.kept)
-        if len(counts) == seen.groups:
-            return _sum(counts)
+    def _needs_all_pointers(self, estimate: FifoEstimate, seen: PointerTotals) -> bool:
+        """Only all of them can tell how old the oldest message is, and which leases count."""
+        total, leased = estimate.total().messages, estimate.leased
+        # These are in a group further back, or were counted twice.
+        older = total - estimate.total(seen.oldest_ms).messages
+        delay_may_have_risen = self._queue.modified_ms >= self._now_ms - self._queue.delay_s * 1000
+        early = estimate.delayed.messages if delay_may_have_risen else 0
+        counted_until_s = minute_of(self._counted_until_ms)
+        has_lost_uncounted = any(
+            messages < 0 and estimate.cutoff_s <= time_s < counted_until_s
+            for time_s, messages in estimate.minutes.items()
+        )
+        doubt = older + early + leased.doubt + min(leased.messages, estimate.expired)
+        return has_lost_uncounted or not is_tolerable(doubt, total)
 
-    await context.counters.flush()
-    estimate = await estimate_fifo(context.counters, queue, now_ms, seen.oldest_key_ms)
-    # A queue that is too long for the budget is not read in vain at every count.
-    may_read_on = not seen.whole and estimate.groups <= budget.rows
-    if may_read_on and _needs_all_pointers(context, queue, now_ms, estimate, seen):
-        seen = max(seen, await read_pointers(budget), key=_coverage)
-    total = estimate.total(seen.oldest_ms if seen.whole else 0)
-    oldest_ms, has_uncounted = await _probe(context, queue, now_ms, estimate, seen.oldest)
-    has_uncounted |= not is_tolerable(seen.counted - total.messages, total.messages)
-    estimated = _from_counters(estimate, seen, total.messages, oldest_ms or seen.oldest_ms)
-    if not has_uncounted and is_tolerable(total.doubt + estimate.delayed.doubt, total.messages):
-        return estimated
+    async def _probe(
+        self, estimate: FifoEstimate, groups: Sequence[GroupSummary]
+    ) -> tuple[int | None, bool]:
+        """When the groups' oldest message was sent, and whether one of theirs was never counted."""
 
-    if not seen.whole and estimate.groups * (1 + ROWS_A_GROUP) <= budget.rows:
-        seen = max(seen, await read_pointers(budget), key=_coverage)
-    if seen.whole and seen.groups * ROWS_A_GROUP <= budget.rows:
-        counts = await count_groups(seen.kept)
-        if len(counts) == seen.groups:
-            return _sum(counts)
-    if not has_uncounted:
-        return estimated
-    # No note has counted what release 0.1.0 stored, so a sample of the groups is all there is.
-    sample = await count_groups(seen.kept[:: len(seen.kept) // EXACT_GROUPS + 1])
-    groups = seen.groups if seen.whole else max(seen.groups, estimate.groups)
-    visible, _, delayed = (each * groups // max(1, len(sample)) for each in _sum(sample)[:3])
-    return estimated._replace(
-        visible=max(visible, estimated.visible), delayed=max(delayed, estimated.delayed)
-    )
+        async def oldest_of(group: GroupSummary) -> int | None:
+            if group.leased:
+                return sent_ms_of(group.oldest)
+            first = await self._group(group.name).log.first_from(group.start)
+            return first and sent_ms_of(first[0])
+
+        sent = await gather_in_chunks(
+            [partial(oldest_of, group) for group in groups], READS_AT_ONCE
+        )
+        has_uncounted = any(
+            sent_ms <= self._counted_until_ms and estimate.minutes[minute_of(sent_ms)] <= 0
+            for group, sent_ms in zip(groups, sent, strict=True)
+            if sent_ms and (group.leased or not group.cancelled)
+        )
+        return min(filter(None, sent), default=None), has_uncounted
+
+    async def _count_groups(self, groups: Sequence[GroupSummary]) -> list[Counts]:
+        """Counts as many as the budget allows. The first groups are not charged to it."""
+
+        async def count_one(index: int) -> Counts | None:
+            if index >= EXACT_GROUPS and not self._budget.spend(ROWS_A_GROUP):
+                return None
+            return await self._count_group(groups[index])
+
+        counts = await gather_in_chunks(
+            [partial(count_one, index) for index in range(len(groups))], READS_AT_ONCE
+        )
+        return [each for each in counts if each]
+
+    async def _count_group(self, state: GroupSummary) -> Counts | None:
+        """It takes only a few reads, as each item of the log says how many came before it."""
+        group = self._group(state.name)
+        head, first = await gather_pair(group.read_head(), group.log.first_from(state.start))
+
+        async def appended_before(sequence: int) -> int:
+            found = await group.log.first_from(sequence) if sequence < head.next else None
+            return min(found[1], head.total) if found else head.total
+
+        waiting = delayed = 0
+        if first and head.pointer:
+            waiting, not_due = head.total - first[1], _delayed_sequences(self._queue, self._now_ms)
+            if not_due := range(max(state.start, not_due.start), not_due.stop):
+                delayed = await appended_before(not_due.stop) - await appended_before(not_due.start)
+            start = state.start
+            while state.cancelled:
+                marks = await group.log.cancelled(state.cancelled, start, head.next)
+                waiting -= len(marks)
+                delayed -= sum(sequence in not_due for sequence in marks)
+                if len(marks) < MAX_CANCELLED:
+                    break
+                if not self._budget.spend(len(marks)):
+                    return None
+                start = max(marks) + 1
+                await asyncio.sleep(0)
+        waiting, delayed = max(0, waiting), max(0, delayed)
+        oldest = state.oldest if state.leased else first[0] if first and waiting > delayed else None
+        visible = max(0, state.leased - state.in_flight + waiting - delayed)
+        return Counts(visible, state.in_flight, delayed, oldest and sent_ms_of(oldest))
 
 
 def _coverage(totals: PointerTotals) -> tuple[bool, int]:
     return totals.whole, totals.groups
-
-
-def _needs_all_pointers(
-    context: EngineContext, queue: Queue, now_ms: int, estimate: FifoEstimate, seen: PointerTotals
-) -> bool:
-    """Only all of them can tell how old the oldest message is, and which leases count."""
-    total, leased = estimate.total().messages, estimate.leased
-    # These are in a group further back, or were counted twice.
-    older = total - estimate.total(seen.oldest_ms).messages
-    delay_may_have_risen = queue.modified_ms >= now_ms - queue.delay_s * 1000
-    early = estimate.delayed.messages if delay_may_have_risen else 0
-    counted_until_s = minute_of(context.counts.counted_until_ms(now_ms))
-    has_lost_uncounted = any(
-        messages < 0 and estimate.cutoff_s <= time_s < counted_until_s
-        for time_s, messages in estimate.minutes.items()
-    )
-    doubt = older + early + leased.doubt + min(leased.messages, estimate.expired)
-    return has_lost_uncounted or not is_tolerable(doubt, total)
 
 
 def _from_counters(
@@ -164,84 +243,6 @@ def _from_counters(
     delayed = max(0, estimate.delayed.messages - seen.early)
     visible = max(0, max(total, seen.at_least) - in_flight - delayed)
     return Counts(visible, in_flight, delayed, oldest_ms if visible or in_flight else None)
-
-
-async def _probe(
-    context: EngineContext,
-    queue: Queue,
-    now_ms: int,
-    estimate: FifoEstimate,
-    groups: Sequence[GroupSummary],
-) -> tuple[int | None, bool]:
-    """When the groups' oldest message was sent, and whether one of theirs was never counted."""
-
-    async def oldest_of(group: GroupSummary) -> int | None:
-        if group.leased:
-            return sent_ms_of(group.oldest)
-        first = await Log(context, queue, group.name).first_from(group.start)
-        return first and sent_ms_of(first[0])
-
-    sent = await gather_in_chunks([partial(oldest_of, group) for group in groups], READS_AT_ONCE)
-    counted_until_ms = context.counts.counted_until_ms(now_ms)
-    has_uncounted = any(
-        sent_ms <= counted_until_ms and estimate.minutes[minute_of(sent_ms)] <= 0
-        for group, sent_ms in zip(groups, sent, strict=True)
-        if sent_ms and (group.leased or not group.cancelled)
-    )
-    return min(filter(None, sent), default=None), has_uncounted
-
-
-async def _count_groups(
-    context: EngineContext,
-    queue: Queue,
-    now_ms: int,
-    budget: ReadBudget,
-    groups: Sequence[GroupSummary],
-) -> list[Counts]:
-    """The counts of those for which the budget lasted. The first groups are not charged to it."""
-
-    async def count_one(index: int) -> Counts | None:
-        if index >= EXACT_GROUPS and not budget.spend(ROWS_A_GROUP):
-            return None
-        return await _count_group(context, queue, now_ms, budget, groups[index])
-
-    counts = await gather_in_chunks(
-        [partial(count_one, index) for index in range(len(groups))], READS_AT_ONCE
-    )
-    return [each for each in counts if each]
-
-
-async def _count_group(
-    context: EngineContext, queue: Queue, now_ms: int, budget: ReadBudget, state: GroupSummary
-) -> Counts | None:
-    """A few reads, however long the group: each item of the log says how many came before it."""
-    group = Group(context, queue, state.name)
-    head, first = await gather_pair(group.read_head(), group.log.first_from(state.start))
-
-    async def appended_before(sequence: int) -> int:
-        found = await group.log.first_from(sequence) if sequence < head.next else None
-        return min(found[1], head.total) if found else head.total
-
-    waiting = delayed = 0
-    if first and head.pointer:
-        waiting, not_due = head.total - first[1], _delayed_sequences(queue, now_ms)
-        if not_due := range(max(state.start, not_due.start), not_due.stop):
-            delayed = await appended_before(not_due.stop) - await appended_before(not_due.start)
-        start = state.start
-        while state.cancelled:
-            marks = await group.log.cancelled(state.cancelled, start, head.next)
-            waiting -= len(marks)
-            delayed -= sum(sequence in not_due for sequence in marks)
-            if len(marks) < MAX_CANCELLED:
-                break
-            if not budget.spend(len(marks)):
-                return None
-            start = max(marks) + 1
-            await asyncio.sleep(0)
-    waiting, delayed = max(0, waiting), max(0, delayed)
-    oldest = state.oldest if state.leased else first[0] if first and waiting > delayed else None
-    visible = max(0, state.leased - state.in_flight + waiting - delayed)
-    return Counts(visible, state.in_flight, delayed, oldest and sent_ms_of(oldest))
 
 
 def _delayed_sequences(queue: Queue, now_ms: int) -> range:

@@ -1,8 +1,6 @@
 """Reading a message group, and collecting what one transaction wants to change in it."""
 
-from collections.abc import (
-    Sequence,
-)
+from collections.abc import Sequence
 from functools import partial
 from itertools import takewhile
 from typing import Any, Self
@@ -44,7 +42,7 @@ FIRST_ITEMS = 3
 class Group:
     def __init__(self, context: EngineContext, queue: Queue, name: str) -> None:
         self.name = name
-        self.log = Log(context, queue, name)
+        self.log = Log(context.store, context.bodies, context.clock, queue, name)
         self.head: Head | None = None
         # As it was read, and after the commit as it was written.
         self.pointer: Pointer | None = None

@@ -15,7 +15,7 @@ from rowq.engine.model import ids
 from rowq.engine.model.queue import LIFETIME_S, Queue
 from rowq.engine.queues.repository import record_key
 from rowq.engine.timeline import guards
-from rowq.engine.timeline.count_notes import write_note
+from rowq.engine.timeline.counters import write_note
 from rowq.engine.timeline.guards import NEXT, POINTER
 from rowq.engine.timeline.rows import VERSION, row_key
 from rowq.store import (

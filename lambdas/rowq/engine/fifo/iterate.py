@@ -7,13 +7,12 @@ and then takes them in the order in which they last stopped being empty.
 import asyncio
 import re
 from bisect import bisect_left
+from collections.abc import Callable, MutableMapping
 from contextlib import aclosing
-from functools import partial
 from typing import NamedTuple
 
 from rowq.engine.base.concurrency import gather_all
 from rowq.engine.base.errors import TryAgain
-from rowq.engine.core.context import EngineContext
 from rowq.engine.core.iteration import MOVE_MARGIN_MS, Cursor, Entries
 from rowq.engine.core.queue_type import QueueType
 from rowq.engine.core.transaction import MAX_ATTEMPTS
@@ -47,12 +46,16 @@ def group_at(cursor: Cursor) -> str:
 
 
 class GroupIterator:
-    def __init__(self, context: EngineContext, queue: QueueType) -> None:
+    def __init__(
+        self,
+        queue: QueueType,
+        group: Callable[[str], Group],
+        listings: MutableMapping[str, GroupListing],
+    ) -> None:
         self._queue = queue
-        self._group = partial(Group, context, queue.record)
-        self._rng = context.rng
+        self._group = group
         # It saves listing the groups again for each page. The result does not depend on it.
-        self._listings = context.group_listings
+        self._listings = listings
 
     async def entries(self, start: Cursor | None) -> Entries:
         """A cursor's sort key is the group's rank, a dot, and the id of the iteration."""
@@ -60,11 +63,11 @@ class GroupIterator:
         position = start.position if start else None
         # A cursor from 0.1.0 means nothing in this order, so the iteration starts again.
         if not (iteration_id and _RANK.fullmatch(rank)):
-            rank, iteration_id = "", f"{self._rng.getrandbits(48):x}"
+            rank, iteration_id = "", f"{self._queue.rng.getrandbits(48):x}"
         # With this in the token, 0.1.0 refuses the token instead of misreading it.
         started_ms = (start and start.started_ms) or self._queue.clock.now_ms()
         cache_key = self._queue.record.prefix + iteration_id
-        listing: GroupListing | None = self._listings.get(cache_key)
+        listing = self._listings.get(cache_key)
         while True:
             if listing is None or listing.start > rank:
                 listing = await self._list_groups(rank)
@@ -89,11 +92,10 @@ class GroupIterator:
         while failures < MAX_ATTEMPTS:
             group = self._group(group_at(cursor))
             pointer, head = await group.read_pointer(hint), group.head
+            if not (pointer and head):
+                return
             # A group that has emptied and filled again has a later rank, and is read there.
-            if not (pointer and head) or {pointer.start_sequence, head.start_sequence} - {
-                0,
-                int(cursor.sort[:14], 16),
-            }:
+            if {pointer.start_sequence, head.start_sequence} - {0, int(cursor.sort[:14], 16)}:
                 return
             try:
                 async with aclosing(self._queue.messages_in(pointer, position)) as messages:
@@ -116,13 +118,9 @@ class GroupIterator:
             for lane in queue.record.lanes.all_numbers():
                 async for rows in queue.pages(lane, after=after, rows=MAX_PAGE_ROWS):
                     reads += 1
-                    for row, start_sequence in zip(
-                        rows, await self._start_sequences(rows), strict=True
-                    ):
-                        if start <= (rank := f"{start_sequence:014x}{row.identity}") < end:
-                            found_more |= (
-                                rank not in hints and sent_ms_of(start_sequence) <= started_ms
-                            )
+                    for row, first in zip(rows, await self._start_sequences(rows), strict=True):
+                        if start <= (rank := f"{first:014x}{row.identity}") < end:
+                            found_more |= rank not in hints and sent_ms_of(first) <= started_ms
                             hints[rank] = row.key.sort
                     if len(hints) > 2 * MAX_LISTED_GROUPS:
                         *kept, (end, _) = sorted(hints.items())[: MAX_LISTED_GROUPS + 1]

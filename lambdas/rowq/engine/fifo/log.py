@@ -6,16 +6,16 @@ from contextlib import aclosing
 from hashlib import sha256
 from typing import NamedTuple
 
-from rowq.engine.base.clock import is_future
+from rowq.engine.base.clock import Clock, is_future
 from rowq.engine.base.concurrency import gather_all
 from rowq.engine.base.errors import TryAgain
-from rowq.engine.core.context import EngineContext
+from rowq.engine.base.retrying_store import RetryingStore
 from rowq.engine.core.stored_message import PendingMessage, StoredMessage
 from rowq.engine.fifo.pointer import Entry, Pointer, first_sequence_after, sent_ms_of
 from rowq.engine.model import ids
 from rowq.engine.model.lease import Lease
 from rowq.engine.model.queue import LIFETIME_S, Queue
-from rowq.engine.timeline.bodies import erased_contents, is_in_blob
+from rowq.engine.timeline.bodies import Bodies, erased_contents, is_in_blob
 from rowq.engine.timeline.rows import SENDER, SENT, Row, companion_key, row_key
 from rowq.store import EXPIRES, Delete, Item, Key, Put, Table
 
@@ -63,8 +63,12 @@ class Waiting(NamedTuple):
 
 
 class Log:
-    def __init__(self, context: EngineContext, queue: Queue, group: str) -> None:
-        self._context = context
+    def __init__(
+        self, store: RetryingStore, bodies: Bodies, clock: Clock, queue: Queue, group: str
+    ) -> None:
+        self._store = store
+        self._bodies = bodies
+        self._clock = clock
         self._queue = queue
         self._group = group
         self._partition = f"{queue.prefix}g{group}"
@@ -72,22 +76,22 @@ class Log:
     def key(self, sort: str) -> Key:
         return Key(Table.MESSAGES, self._partition, sort)
 
-    async def compose(self, pending_messages: Sequence[PendingMessage]) -> Item:
+    async def compose(self, messages: Sequence[PendingMessage], row_ids: ids.RowIds) -> Item:
         """Store the bodies that do not fit in an item, and return the item, not yet numbered."""
-        context, now_ms = self._context, self._context.clock.now_ms()
-        row_id = ids.with_owner_mark(context.ids.new(now_ms, due_ms=now_ms, lane=0))
+        now_ms = self._clock.now_ms()
+        row_id = ids.with_owner_mark(row_ids.new(now_ms, due_ms=now_ms, lane=0))
         expires_s = now_ms // 1000 + LIFETIME_S
-        contents = await context.bodies.store(
+        contents = await self._bodies.store(
             row_key(self._queue, row_id),
-            [pending.content.pack() for pending in pending_messages],
-            room_bytes=context.store.traits.item_bytes,
+            [pending.content.pack() for pending in messages],
+            room_bytes=self._store.traits.item_bytes,
             expires_s=expires_s,
         )
-        return {**contents, _ROW_ID: row_id, SENDER: pending_messages[0].sender, EXPIRES: expires_s}
+        return {**contents, _ROW_ID: row_id, SENDER: messages[0].sender, EXPIRES: expires_s}
 
     def appending(self, item: Item, sequences: range, *, previous: int, ordinal: int) -> Put:
         place = {_FIRST: sequences[0], _PREVIOUS: previous, _ORDINAL: ordinal}
-        now_ms, numbered_ms = self._context.clock.now_ms(), sent_ms_of(sequences[0])
+        now_ms, numbered_ms = self._clock.now_ms(), sent_ms_of(sequences[0])
         if is_future(numbered_ms, now_ms):
             # The item must last until the cutoff has passed it, or it would leave a gap.
             place |= {_SENT_AT: now_ms, EXPIRES: numbered_ms // 1000 + LIFETIME_S}
@@ -138,7 +142,7 @@ class Log:
     ) -> list[StoredMessage] | None:
         """None if an item has been trimmed, which shows that the pointer has changed."""
         lasts = list(dict.fromkeys(entry.item for entry in entries))
-        items = await gather_all([self._context.store.get(self.key(_sort(last))) for last in lasts])
+        items = await gather_all([self._store.get(self.key(_sort(last))) for last in lasts])
         content_rows = {
             last: self._content_row(item) for last, item in zip(lasts, items, strict=True) if item
         }
@@ -166,10 +170,7 @@ class Log:
         messages, follows = [], start
         for content_row in content_rows:
             first = content_row.item[_FIRST]
-            if (
-                _SENT_AT in content_row.item
-                and content_row.item[_SENT_AT] <= self._queue.retention_cutoff_ms
-            ):
+            if self._has_expired_early(content_row.item):
                 continue
             for sequence in range(max(start, first), first + len(content_row.slots)):
                 if sequence not in cancelled:
@@ -187,7 +188,7 @@ class Log:
     async def cancelled(self, pointer: Pointer, start: int, end: int) -> set[int]:
         if pointer.progress.cancelled < start or end <= start:
             return set()
-        marks = await self._context.store.read(
+        marks = await self._store.read(
             Table.MESSAGES,
             self._partition,
             after=_CANCELLED + _sort(start - 1),
@@ -198,8 +199,7 @@ class Log:
 
     async def trim(self, before: int) -> bool:
         """Delete some items from before that sequence number. Returns whether more may be left."""
-        store = self._context.store
-        page = await store.range(
+        page = await self._store.range(
             Table.MESSAGES, self._partition, after="", before=_sort(before), limit=TRIM_ITEMS
         )
         await gather_all([self._discard(sort, item) for sort, item in page.items])
@@ -221,29 +221,33 @@ class Log:
             ]
             cancelled = await self.cancelled(pointer, start, batches[-1].stop)
             for item, content_row, batch in zip(items, content_rows, batches, strict=True):
-                is_too_old = _SENT_AT in item and item[_SENT_AT] <= self._queue.retention_cutoff_ms
+                is_too_old = self._has_expired_early(item)
                 waiting = [] if is_too_old else [each for each in batch if each not in cancelled]
                 is_live = (
                     not in_flight.isdisjoint(batch) or max(waiting, default=0) >= progress.cursor
                 )
                 erased = {**item, **erased_contents(content_row)}
                 if (batch[-1] < cutoff or not is_live) and erased != item:
-                    await self._context.store.write(Put(self.key(_sort(batch[-1])), erased))
-                    await self._context.bodies.discard(content_row)
+                    await self._store.write(Put(self.key(_sort(batch[-1])), erased))
+                    await self._bodies.discard(content_row)
             start = batches[-1].stop
             await asyncio.sleep(0)  # SQLite's reads never give other requests their turn.
 
     async def _discard(self, sort: str, item: Item) -> None:
-        await self._context.store.write(Delete(self.key(sort)))
-        await self._context.bodies.discard(self._content_row(item))
+        await self._store.write(Delete(self.key(sort)))
+        await self._bodies.discard(self._content_row(item))
         if is_in_blob(item):
-            await self._context.store.write(Delete(_owner_key(self._queue, item[_ROW_ID])))
+            await self._store.write(Delete(_owner_key(self._queue, item[_ROW_ID])))
 
     async def _read(self, start: int, limit: int) -> list[Item]:
-        items = await self._context.store.read(
+        items = await self._store.read(
             Table.MESSAGES, self._partition, after=_sort(start - 1), before=_END, limit=limit
         )
         return [item for _, item in items]
+
+    def _has_expired_early(self, item: Item) -> bool:
+        """For an item whose sequence numbers are ahead of the time at which it was sent."""
+        return _SENT_AT in item and item[_SENT_AT] <= self._queue.retention_cutoff_ms
 
     def _content_row(self, item: Item) -> Row:
         return Row(row_key(self._queue, item[_ROW_ID]), {**item, SENT: sent_ms_of(item[_FIRST])})
@@ -251,7 +255,7 @@ class Log:
     def _message(self, pointer: Pointer, content_row: Row, sequence: int) -> StoredMessage:
         sent_ms, due_ms = content_row.item.get(_SENT_AT) or sent_ms_of(sequence), 0
         if delay_ms := self._queue.delay_s * 1000:
-            now_ms = self._context.clock.now_ms()
+            now_ms = self._clock.now_ms()
             # If a clock that was ahead has dated it, its delay starts when that is noticed.
             noticed_ms = min(now_ms, pointer.progress.next_sent_ms or now_ms)
             due_ms = (noticed_ms if is_future(sent_ms, now_ms) else sent_ms) + delay_ms
@@ -267,9 +271,9 @@ class Log:
         )
 
 
-async def owner_of(context: EngineContext, queue: Queue, row_id: str) -> tuple[str, range] | None:
+async def owner_of(store: RetryingStore, queue: Queue, row_id: str) -> tuple[str, range] | None:
     """The group and the sequence numbers of a blob's messages. None if it was never sent."""
-    item = await context.store.get(_owner_key(queue, row_id))
+    item = await store.get(_owner_key(queue, row_id))
     return (item[_GROUP], range(item[_FIRST], item[_FIRST] + item[_COUNT])) if item else None
 
 

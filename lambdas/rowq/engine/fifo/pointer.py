@@ -7,7 +7,7 @@ from typing import NamedTuple
 from rowq.engine.base.clock import is_future
 from rowq.engine.model.lease import Lease
 from rowq.engine.model.queue import Queue
-from rowq.engine.timeline.count_notes import NOTE
+from rowq.engine.timeline.counters import DELIVERED, NOTE
 from rowq.engine.timeline.rows import CONTENT, VERSION, Row
 from rowq.store import EXPIRES, Item, Key
 
@@ -17,7 +17,6 @@ SEQUENCES_PER_MS = 1_000
 # The group's digest is stored as the first slot, so that the counters count each group once.
 _GROUP = CONTENT[0]
 _CURSOR = "c"
-_DELIVERED = "w"
 _CANCELLED = "z"
 _NEXT_SENT = "n"
 _REVISED = "e"
@@ -113,7 +112,7 @@ class Progress(NamedTuple):
             **item,
             _GROUP: group,
             _CURSOR: cursor,
-            _DELIVERED: json.dumps(delivered, separators=(",", ":")),
+            DELIVERED: json.dumps(delivered, separators=(",", ":")),
             _CANCELLED: self.cancelled,
             VERSION: version,
             EXPIRES: expires_s,
@@ -130,7 +129,7 @@ class Pointer(Row):
         cursor = item[_CURSOR]
         delivered = tuple(
             Entry(cursor - back, cursor - back + ahead, lease, until_ms)
-            for back, ahead, lease, until_ms in json.loads(item[_DELIVERED])
+            for back, ahead, lease, until_ms in json.loads(item[DELIVERED])
         )
         if _REVISED in item:
             times = [int(text, 16) for text in item[_REVISED].split(",")]

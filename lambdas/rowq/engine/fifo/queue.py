@@ -1,12 +1,8 @@
 """A FIFO queue: each group's messages are in its log, and are leased through its pointer."""
 
 import asyncio
-from collections.abc import (
-    AsyncGenerator,
-    Awaitable,
-    Sequence,
-)
-from contextlib import suppress
+from collections.abc import AsyncGenerator, Awaitable, Sequence
+from contextlib import aclosing, suppress
 from dataclasses import replace
 from functools import partial
 from itertools import dropwhile, groupby, takewhile
@@ -26,11 +22,11 @@ from rowq.engine.core.receive_request import (
 )
 from rowq.engine.core.stored_message import PendingMessage, StoredMessage
 from rowq.engine.core.transaction import MAX_ATTEMPTS, Transaction
-from rowq.engine.fifo.count import count_messages
+from rowq.engine.fifo.count import FifoCount
 from rowq.engine.fifo.group import Group
 from rowq.engine.fifo.group_writes import GroupIntent
 from rowq.engine.fifo.iterate import GroupIterator
-from rowq.engine.fifo.log import MAX_ITEMS, group_digest, last_sequence
+from rowq.engine.fifo.log import MAX_ITEMS, group_digest, last_sequence, owner_of
 from rowq.engine.fifo.pointer import (
     Entry,
     Pointer,
@@ -66,7 +62,7 @@ class FifoQueue(QueueType):
         def send_to_group(in_group: Sequence[PendingMessage]) -> Awaitable[list[Sent]]:
             return self.atomically(partial(append_once, queue=self, messages=in_group))
 
-        await self._context.lanes.spread(self.record)
+        await self.use_new_lanes()
         return await map_groups(
             messages, split(messages, lambda each: each.group_id), send_to_group
         )
@@ -76,13 +72,11 @@ class FifoQueue(QueueType):
     ) -> list[Sent]:
         async def append_to_group(in_group: Sequence[PendingMessage]) -> list[Sent]:
             group = self.group(group_digest(self.record, in_group[0].group_id), transaction)
+            compose = partial(group.log.compose, row_ids=self._context.ids)
             by_sender = [list(run) for _, run in groupby(in_group, lambda each: each.sender)]
             # Bodies are stored before the head is read, to keep the race for the head short.
             items = [
-                (
-                    await transaction.once(tuple(batch), partial(group.log.compose, batch)),
-                    len(batch),
-                )
+                (await transaction.once(tuple(batch), partial(compose, batch)), len(batch))
                 for run in by_sender
                 for batch in chunks_of_ten(run)
             ]
@@ -272,10 +266,10 @@ class FifoQueue(QueueType):
         return self.group(row.identity).log.messages(as_pointer(row), after)
 
     def iterate(self, start: Cursor | None, *, after: str = "", before: str = "~") -> Entries:
-        return GroupIterator(self._context, self).entries(start)
+        return GroupIterator(self, self.group, self._context.group_listings).entries(start)
 
     async def count(self) -> Counts:
-        return await count_messages(self._context, self.record)
+        return await FifoCount(self._context.counts, self.record, self.clock, self.group).count()
 
     async def park(self, row: Row) -> Row:
         pointer = as_pointer(row)
@@ -296,11 +290,8 @@ class FifoQueue(QueueType):
 
     async def remove_expired(self, row: Row) -> Outcome | None:
         """Bring a pointer to its group's next live message, or remove it if there is none."""
-        pointer, transaction, now_ms = (
-            as_pointer(row),
-            Transaction(self._context),
-            self.clock.now_ms(),
-        )
+        pointer, now_ms = as_pointer(row), self.clock.now_ms()
+        transaction = Transaction(self._context)
         group = self.group(pointer.group, transaction)
 
         def is_gone(entry: Entry) -> bool:
@@ -324,6 +315,28 @@ class FifoQueue(QueueType):
         except ConditionFailed:
             return None
         return Outcome.CLEARED if transaction.write_count else None
+
+    async def needs_body(self, row_id: str) -> bool:
+        if not ids.has_owner_mark(row_id):  # Release 0.1.0 stored it, and left no way to tell.
+            return True
+        if (owner := await owner_of(self.store, self.record, row_id)) is None:
+            return False
+        if await self._holds_any(*owner):
+            return True
+        unexpiring = self.with_record(replace(self.record, read_ms=0, expired_ms=0))
+        if not await unexpiring._holds_any(*owner):
+            return False
+        if pointer := await self.group(owner[0]).read_pointer():
+            await self.remove_expired(pointer)
+        return await unexpiring._holds_any(*owner)
+
+    async def _holds_any(self, group: str, batch: range) -> bool:
+        if pointer := await self.group(group).read_pointer():
+            async with aclosing(self.messages_in(pointer, batch[0] - 1)) as messages:
+                async for sequence, message in messages:
+                    if message or sequence >= batch[-1]:
+                        return message is not None and sequence in batch
+        return False
 
     async def hides_message(self, row: Row, exhausted: Sequence[int]) -> bool:
         cursor, delivered, *_ = as_pointer(row).progress

@@ -1,9 +1,6 @@
 """A standard queue: each row of the timeline holds up to ten messages, leased in place."""
 
-from collections.abc import (
-    AsyncGenerator,
-    Sequence,
-)
+from collections.abc import AsyncGenerator, Sequence
 from functools import partial
 
 from rowq.engine.base.batches import map_groups, split
@@ -27,6 +24,7 @@ from rowq.engine.model.messages import Sent
 from rowq.engine.model.receipt_handle import ReceiptHandle
 from rowq.engine.operations.deduplicate import any_has_id, append_once
 from rowq.engine.operations.payload_references import payload_of
+from rowq.engine.standard.count import count_messages
 from rowq.engine.standard.iterate import iterate_rows
 from rowq.engine.standard.new_rows import new_row, split_into_rows
 from rowq.engine.timeline import guards
@@ -34,7 +32,7 @@ from rowq.engine.timeline.bodies import DROPPING_ERASED, BodyMissing
 from rowq.engine.timeline.counts import Counts
 from rowq.engine.timeline.rows import BODY_LOCATION, REVISED, UNTIL, Row, row_key
 from rowq.engine.timeline.writes import emptying
-from rowq.store import AllOf, Condition, ConditionFailed, Delete, Item, Key
+from rowq.store import AllOf, Condition, ConditionFailed, Delete, Item, Key, Put
 
 
 class StandardQueue(QueueType):
@@ -44,7 +42,7 @@ class StandardQueue(QueueType):
         return Row(key, item)
 
     async def send(self, messages: Sequence[PendingMessage]) -> list[Sent]:
-        await self._context.lanes.spread(self.record)
+        await self.use_new_lanes()
         if any_has_id(messages) or any(map(payload_of, messages)):
             return await self.atomically(partial(append_once, queue=self, messages=messages))
         with self._context.erasure_candidates.writing():
@@ -57,7 +55,7 @@ class StandardQueue(QueueType):
 
         async def attempt() -> str:
             """Each attempt has a new id and picks its lane again."""
-            put = await new_row(context, self.record, messages)
+            put = await self._new_row(messages)
             await context.timeline.add(put.key, put.item)
             return put.key.sort
 
@@ -69,12 +67,16 @@ class StandardQueue(QueueType):
         self, transaction: Transaction, messages: Sequence[PendingMessage]
     ) -> list[Sent]:
         async def append_row(in_row: Sequence[PendingMessage]) -> list[Sent]:
-            put = await new_row(self._context, self.record, in_row)
+            put = await self._new_row(in_row)
             transaction.write_counted(put, None)
             transaction.require_open_lane(self.record, ids.lane_of(put.key.sort))
             return _results(put.key.sort, len(in_row))
 
         return await map_groups(messages, split_into_rows(self.record, messages), append_row)
+
+    async def _new_row(self, messages: Sequence[PendingMessage]) -> Put:
+        lanes, row_ids, bodies = self._context.lanes, self._context.ids, self._context.bodies
+        return await new_row(self.record, messages, self.clock.now_ms(), lanes, row_ids, bodies)
 
     async def lease(
         self, rows: RowSlots, request: ReceiveRequest, budget: ResponseBudget
@@ -191,13 +193,20 @@ class StandardQueue(QueueType):
         return iterate_rows(self, start, after, before)
 
     async def count(self) -> Counts:
-        return await self._context.counts.count(self.record)
+        return await count_messages(self._context.counts, self.record, self.clock)
 
     async def park(self, row: Row) -> Row:
         return await self._context.timeline.move(row, before_ms=row.last_parking_ms())
 
     async def remove_expired(self, row: Row) -> None:
         await self._context.timeline.remove(row.key, guards.row_is_here())
+
+    async def needs_body(self, row_id: str) -> bool:
+        row = await self._context.timeline.find(row_key(self.record, row_id))
+        if row and row.is_expired(self.record.retention_cutoff_ms, self.clock.now_ms()):
+            await self.remove_expired(row)
+            return False
+        return row is not None
 
     async def correct_date(self, row: Row) -> None:
         if row.retention_start_ms > (await self._context.queues.get(self.name)).corrected_until_ms:

@@ -1,18 +1,18 @@
 """Counts of messages by time, for queues that are too long to count by reading them.
 
 Counters are kept for each minute or second, so a change that is lost or counted twice makes only
-that period's count wrong. `estimates.py` turns them into the three counts.
+that period's count wrong. Each queue type's `count.py` turns them into the three counts.
 """
 
+import json
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from rowq.engine.base.clock import CLOCK_BOUND_MS, Clock
 from rowq.engine.base.concurrency import gather_all
 from rowq.engine.base.retrying_store import RetryingStore
 from rowq.engine.model.queue import LIFETIME_S, Queue
-from rowq.engine.timeline.count_notes import lease_ends_ms, read_note
 from rowq.engine.timeline.rows import (
     LEASE,
     UNTIL,
@@ -26,6 +26,11 @@ from rowq.store import EXPIRES, Item, Key, Table, Update
 
 DAY_S = 86_400
 MAX_ITEMS = 2_000
+# Neither a FIFO group's head nor its pointer lists the group's messages. So each change to a group
+# leaves a note on one of the two, which tells the counters what it added and removed.
+NOTE = "d"
+# A pointer's delivered messages, as `Progress.to_item` stores them.
+DELIVERED = "w"
 
 
 class Series(NamedTuple):
@@ -125,7 +130,7 @@ class Counters:
             return
         item = row.item
         if is_fifo:
-            aged_s, ends_ms = None, lease_ends_ms(item)
+            aged_s, ends_ms = None, [entry[3] for entry in json.loads(item[DELIVERED])]
         else:
             aged_s = _age_key_ms(row) // 1000
             # A row that has never been written since its send has no lease.
@@ -161,3 +166,20 @@ def _age_key_ms(row: Row) -> int:
     """Where the row would lie if it had been neither delayed nor parked since it began to age."""
     retention_start_ms = row.retention_start_ms
     return row.due_ms if retention_start_ms >= row.due_ms else retention_start_ms - CLOCK_BOUND_MS
+
+
+def write_note(amounts: Mapping[int, int], nonce: int) -> Item:
+    """`amounts` are by the second of the messages' sequence numbers.
+
+    The nonce tells a new note from an equal one that an earlier write has left on the item.
+    """
+    entries = [f"{second:x}:{amount}" for second, amount in amounts.items() if amount]
+    return {NOTE: " ".join([f"{nonce:x}", *entries])} if entries else {}
+
+
+def read_note(before: Item | None, after: Item | None) -> dict[int, int]:
+    note = (after or {}).get(NOTE)
+    if not note or note == (before or {}).get(NOTE):
+        return {}
+    entries = (entry.split(":") for entry in note.split()[1:])
+    return {int(second, 16): int(amount) for second, amount in entries}

@@ -1,26 +1,21 @@
-"""The three counts: exact while a short read can make them so, and from counters beyond that.
+"""What both queue types use to count their messages: bounded reads, and sums of the counters.
 
-Where the counters cannot be trusted, a longer read counts the queue, within a `ReadBudget`.
+A count is exact while a short read can make it so, and comes from the counters beyond that. Where
+the counters cannot be trusted, a longer read counts the queue, within a `ReadBudget`.
 """
 
 import asyncio
+from collections import Counter
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
 from rowq.engine.base.clock import Clock
-from rowq.engine.base.concurrency import gather_in_chunks, gather_pair
+from rowq.engine.base.concurrency import gather_in_chunks
 from rowq.engine.base.retrying_store import RetryingStore
-from rowq.engine.model.queue import Queue
-from rowq.engine.timeline.counters import Counters
-from rowq.engine.timeline.estimates import (
-    TOLERATED_MESSAGES,
-    StandardEstimate,
-    estimate_standard,
-    is_tolerable,
-)
-from rowq.engine.timeline.rows import Row, lane_partition, time_bound
-from rowq.engine.timeline.scan import retention_bound
+from rowq.engine.model.queue import LIFETIME_S, Queue
+from rowq.engine.timeline.counters import SECONDS, Counters
+from rowq.engine.timeline.rows import lane_partition
 from rowq.store import Item, Key, Table
 
 # Read on each side of now, and shared among the lanes.
@@ -33,6 +28,12 @@ PAGE_BYTES = 1024 * 1024
 READS_AT_ONCE = 32
 # A stream may not yet have brought the counters a message that is younger than this.
 STREAM_LAG_MS = 60_000
+# A message stays hidden for no longer than the longest lease and the longest backoff.
+LEASE_S = 26 * 3600
+# Beyond every schedule, and every sequence number that a wrong clock can have given out.
+END_OF_TIME_S = 2**36
+TOLERATED_MESSAGES = 100
+TOLERATED_SHARE = 0.05
 
 
 class Counts(NamedTuple):
@@ -58,86 +59,12 @@ class ReadBudget:
         return self.rows >= 0 and self._clock.now_ms() < self._until_ms
 
 
-class RowTotals:
-    """What the rows of a standard queue that have been read add up to. It keeps none of them."""
+class CountReader:
+    """Reads the two sources of a count: the counters, and the rows themselves."""
 
-    def __init__(self, queue: Queue, now_ms: int, counted_until_ms: int) -> None:
-        self.rows = self.visible = self.in_flight = self.delayed = self.expired = 0
-        # The messages that are old enough for the counters to know of them.
-        self.counted = 0
-        self.oldest_key_ms = now_ms
-        self.oldest_ms: int | None = None
-        self._retention_cutoff_ms = queue.retention_cutoff_ms
-        self._now_ms = now_ms
-        self._counted_until_ms = counted_until_ms
-
-    @property
-    def counts(self) -> Counts:
-        return Counts(self.visible, self.in_flight, self.delayed, self.oldest_ms)
-
-    @property
-    def messages(self) -> int:
-        return self.visible + self.in_flight + self.delayed + self.expired
-
-    def add(self, key: Key, item: Item) -> None:
-        row = Row(key, item)
-        self.rows += 1
-        self.oldest_key_ms = min(self.oldest_key_ms, row.due_ms)
-        if row.is_expired(self._retention_cutoff_ms, self._now_ms):
-            self.expired += len(row.slots)
-            return
-        available = row.available(self._now_ms)
-        in_flight = sum(bool(row.lease(slot)) for slot in row.slots if slot not in available)
-        self.visible += len(available)
-        self.in_flight += in_flight
-        self.delayed += len(row.slots) - len(available) - in_flight
-        if row.sent_ms <= self._counted_until_ms:
-            self.counted += len(row.slots)
-        if available or in_flight:
-            self.oldest_ms = min(self.oldest_ms or row.retention_start_ms, row.retention_start_ms)
-
-
-class MessageCounts:
-    def __init__(self, store: RetryingStore, counters: Counters, clock: Clock) -> None:
+    def __init__(self, store: RetryingStore, counters: Counters) -> None:
+        self.counters = counters
         self._store = store
-        self._counters = counters
-        self._clock = clock
-
-    async def count(self, queue: Queue) -> Counts:
-        now_ms = self._clock.now_ms()
-        now, cutoff = time_bound(now_ms + 1), retention_bound(queue)
-        due, ahead, everything = (
-            RowTotals(queue, now_ms, self.counted_until_ms(now_ms)) for _ in range(3)
-        )
-        all_due, all_ahead = await gather_pair(
-            self.read(queue, due.add, after=cutoff, before=now),
-            self.read(queue, ahead.add, after=now),
-        )
-        oldest_ms = min(filter(None, (due.oldest_ms, ahead.oldest_ms)), default=None)
-        visible, in_flight, delayed = due.visible, due.in_flight + ahead.in_flight, ahead.delayed
-        if all_due and all_ahead:
-            return Counts(visible, in_flight, delayed, oldest_ms)
-
-        await self._counters.flush()
-        estimate = await estimate_standard(self._counters, queue, now_ms, due.oldest_key_ms)
-        if not _is_trustworthy(estimate, due, ahead):
-            budget = ReadBudget(self._clock)
-            # A queue that is too long for the budget is not read in vain at every count.
-            rows = estimate.total * (due.rows + ahead.rows) // max(1, due.messages + ahead.messages)
-            if rows <= budget.rows and await self.read(
-                queue, everything.add, after=cutoff, budget=budget
-            ):
-                return everything.counts
-        if not all_ahead:
-            in_flight = max(in_flight, due.in_flight + estimate.parked)
-            delayed = max(delayed, estimate.delayed)
-        if not all_due:
-            in_flight = max(in_flight, estimate.leased)
-            visible = max(visible, estimate.total - in_flight - estimate.delayed)
-        if visible and not due.oldest_ms and due.expired:
-            # Every row that was read has expired, so the next ones are about to.
-            oldest_ms = queue.retention_cutoff_ms
-        return Counts(visible, in_flight, delayed, oldest_ms)
 
     def counted_until_ms(self, now_ms: int) -> int:
         """The counters should know of every message that was sent until this time."""
@@ -184,10 +111,48 @@ class MessageCounts:
         )
 
 
-def _is_trustworthy(estimate: StandardEstimate, due: RowTotals, ahead: RowTotals) -> bool:
-    uncounted = max(0, due.counted + ahead.counted - estimate.total)
-    # Release 0.1.0 did not count by age, so the counters take its expired messages for live ones.
-    unexplained = due.expired + ahead.expired - estimate.expired_after_cutoff
-    return unexplained <= TOLERATED_MESSAGES and is_tolerable(
-        estimate.doubt + uncounted, estimate.total
-    )
+def is_tolerable(doubt: int, total: int) -> bool:
+    """Whether counts that may be out by `doubt` messages are still as close as rowq promises."""
+    return doubt <= max(TOLERATED_MESSAGES, (total - doubt) * TOLERATED_SHARE)
+
+
+class Estimate(NamedTuple):
+    messages: int
+    # By how many it may be out, although every change was counted once.
+    doubt: int
+
+
+async def cut_minute(
+    counters: Counters, queue: Queue, retention_cutoff_ms: int, messages: int
+) -> Estimate:
+    """How many of the `messages` in the cutoff's minute are after the cutoff."""
+    cutoff_s, start_s = retention_cutoff_ms // 1000, minute_of(retention_cutoff_ms)
+    seconds = await counters.read(queue, SECONDS, start_s, start_s + 61)
+    # Release 0.1.0 counted by the minute only. Its messages are taken to be evenly spread.
+    unplaced = max(0, messages) - between(seconds, start_s, start_s + 60)
+    later = between(seconds, cutoff_s + 1, start_s + 60)
+    later += max(0, unplaced) * (start_s + 60 - cutoff_s) // 60
+    # A scheduled row expires a second before the cutoff reaches its key, so two seconds are unsure.
+    return Estimate(later, abs(unplaced) + between(seconds, cutoff_s, cutoff_s + 2))
+
+
+def after_now(seconds: Counter[int], now_s: int) -> Estimate:
+    """The counters cannot tell how much of the present second has passed."""
+    return Estimate(between(seconds, now_s + 1), max(0, seconds[now_s]))
+
+
+def between(counts: Counter[int], start_s: int = 0, end_s: int = END_OF_TIME_S) -> int:
+    """A count below zero has missed an addition, and takes nothing from the other periods."""
+    return sum(n for time_s, n in counts.items() if n > 0 and start_s <= time_s < end_s)
+
+
+def minute_of(time_ms: int) -> int:
+    """The start of the minute, in seconds."""
+    return time_ms // 60_000 * 60
+
+
+def oldest_leased_s(queue: Queue, now_ms: int) -> int:
+    """No message that is still leased began to age before this, as it was alive when received."""
+    retention_may_have_been_cut = queue.modified_ms > now_ms - LEASE_S * 1000
+    cutoff_s = queue.retention_cutoff_ms // 1000
+    return max(0, cutoff_s - LEASE_S - (LIFETIME_S if retention_may_have_been_cut else 0))
