@@ -42,11 +42,7 @@ from rowq.engine.model.json_settings import MAX_CHARACTERS
 from rowq.engine.model.messages import Attribute, Delivery, Outgoing, Peeked, Sent, State
 from rowq.engine.model.patterns import Pattern, record_of
 from rowq.engine.model.queue import Queue
-from rowq.engine.model.redrive_policies import (
-    MAX_RECEIVES,
-    RedriveAllowPolicy,
-    RedrivePolicy,
-)
+from rowq.engine.model.redrive_policies import MAX_RECEIVES, RedriveAllowPolicy, RedrivePolicy
 from rowq.engine.model.validation import (
     PRIORITY,
     QUEUE_NAME,

@@ -1,8 +1,6 @@
 """ChangeMessageVisibility: extend a lease, shorten it or end it."""
 
-from collections.abc import (
-    Sequence,
-)
+from collections.abc import Sequence
 
 from rowq.engine.base.batches import map_groups
 from rowq.engine.base.errors import QueueError

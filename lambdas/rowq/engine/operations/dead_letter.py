@@ -1,8 +1,6 @@
 """Moving a message that has been received too often to its queue's dead-letter queue."""
 
-from collections.abc import (
-    Sequence,
-)
+from collections.abc import Sequence
 from contextlib import aclosing
 from dataclasses import replace
 

@@ -1,8 +1,6 @@
 """Accepting a deduplication id once in its window, in the transaction that stores the message."""
 
-from collections.abc import (
-    Sequence,
-)
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple, Self
 

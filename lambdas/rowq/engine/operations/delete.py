@@ -1,9 +1,6 @@
 """DeleteMessage: one write for the handles that share a row or a group."""
 
-from collections.abc import (
-    Awaitable,
-    Sequence,
-)
+from collections.abc import Awaitable, Sequence
 
 from rowq.engine.base.batches import map_groups, merge_errors
 from rowq.engine.base.errors import LeaseLost, QueueError

@@ -4,9 +4,7 @@
 `_receive_from_lane` does the work in each.
 """
 
-from collections.abc import (
-    Sequence,
-)
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 

@@ -1,10 +1,6 @@
 """The small step of clean-up that a receive takes itself, so that later receives read few rows."""
 
-from collections.abc import (
-    Awaitable,
-    Callable,
-    Sequence,
-)
+from collections.abc import Awaitable, Callable, Sequence
 from random import Random
 from typing import TypeVar
 

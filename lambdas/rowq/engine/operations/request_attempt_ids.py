@@ -1,9 +1,7 @@
 """`ReceiveRequestAttemptId`: a repeated receive returns the same messages, if none has changed."""
 
 import json
-from collections.abc import (
-    Sequence,
-)
+from collections.abc import Sequence
 
 from rowq.engine.core.queue_type import QueueType
 from rowq.engine.core.stored_message import StoredMessage

@@ -1,8 +1,6 @@
 """Whether a shorter retention period would expire any message that a queue holds."""
 
-from collections.abc import (
-    Mapping,
-)
+from collections.abc import Mapping
 from contextlib import aclosing
 
 from rowq.engine.core.queue_type import QueueType

@@ -1,8 +1,6 @@
 """SendMessage: validate a batch, drop the repeats within it, and store the rest."""
 
-from collections.abc import (
-    Sequence,
-)
+from collections.abc import Sequence
 
 from rowq.engine.base.batches import merge_errors
 from rowq.engine.base.errors import QueueError

@@ -1,8 +1,6 @@
 """Closing the lanes that a queue no longer needs, so that an empty receive is cheap again."""
 
-from collections.abc import (
-    Container,
-)
+from collections.abc import Container
 from contextlib import aclosing
 from functools import partial
 

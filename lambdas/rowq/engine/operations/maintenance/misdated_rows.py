@@ -1,8 +1,6 @@
 """Finding the rows that a clock which was ahead has dated too late, and moving them back."""
 
-from collections.abc import (
-    AsyncGenerator,
-)
+from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
 from rowq.engine.base.clock_watch import ClockWatch

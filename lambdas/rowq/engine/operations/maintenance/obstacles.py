@@ -1,11 +1,6 @@
 """Removing the rows that stand in receivers' way: leased, expired and exhausted ones."""
 
-from collections.abc import (
-    AsyncGenerator,
-    Awaitable,
-    Callable,
-    Sequence,
-)
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import aclosing, suppress
 from itertools import compress
 
