@@ -8,6 +8,7 @@ from rowq.store import (
     ALWAYS,
     Absent,
     AllOf,
+    AtLeast,
     AtMost,
     Check,
     ConditionFailed,
@@ -94,6 +95,7 @@ async def test_a_write_goes_ahead_when_its_condition_holds(store):
         Absent("other"),
         Equals("data", ITEM["data"]),
         AtMost("count", 5),
+        AtLeast("count", 5),
         AllOf([ALWAYS, AllOf([Equals("count", 5), Exists("count")]), Equals("name", ITEM["name"])]),
     ]:
         await store.write(Put(KEY, ITEM))
@@ -109,6 +111,8 @@ async def test_a_failed_condition_changes_nothing_and_shows_the_item(store):
         Equals("other", 0),
         AtMost("count", 4),
         AtMost("other", 4),
+        AtLeast("count", 6),
+        AtLeast("other", 0),
         AllOf([Exists("name"), AllOf([Equals("count", 6)])]),
     ]:
         for write in [

@@ -1,6 +1,6 @@
 """The storage interface, modelled on DynamoDB. The implementations are not imported here."""
 
-from rowq.store.conditions import ALWAYS, Absent, AllOf, AtMost, Condition, Equals, Exists
+from rowq.store.conditions import ALWAYS, Absent, AllOf, AtLeast, AtMost, Condition, Equals, Exists
 from rowq.store.errors import (
     ConditionFailed,
     Conflict,
@@ -24,6 +24,7 @@ __all__ = [
     "Absent",
     "Action",
     "AllOf",
+    "AtLeast",
     "AtMost",
     "Blob",
     "Check",

@@ -42,6 +42,17 @@ class AtMost:
 
 
 @dataclass(slots=True)
+class AtLeast:
+    """The attribute exists and is no less than `value`."""
+
+    name: str
+    value: int
+
+    def holds(self, item: Item) -> bool:
+        return self.name in item and item[self.name] >= self.value
+
+
+@dataclass(slots=True)
 class AllOf:
     """Clauses may nest, and may be empty."""
 
@@ -51,6 +62,6 @@ class AllOf:
         return all(clause.holds(item) for clause in self.clauses)
 
 
-Condition = Exists | Absent | Equals | AtMost | AllOf
+Condition = Exists | Absent | Equals | AtMost | AtLeast | AllOf
 
 ALWAYS = AllOf([])

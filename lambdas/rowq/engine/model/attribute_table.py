@@ -16,6 +16,7 @@ MAX_RETENTION_S = 1_209_600
 MAX_VISIBILITY_S = 43_200
 MAX_WAIT_S = 20
 MAX_PRIORITY_LEVELS = 10
+MAX_IN_FLIGHT = 1_000
 
 KMS_KEY = "KmsMasterKeyId"
 KMS_REUSE = "KmsDataKeyReusePeriodSeconds"
@@ -36,6 +37,8 @@ class Setting(NamedTuple):
     queues: Literal["both", "standard", "fifo"] = "both"
     # True for an attribute that SQS does not have.
     is_extension: bool = False
+    # While the attribute is set, a release that lacks this feature refuses the queue.
+    requires: str = ""
 
     def applies_to(self, *, fifo: bool) -> bool:
         return self.queues in ("both", "fifo" if fifo else "standard")
@@ -86,6 +89,19 @@ SETTINGS = {
         "A wait before each redelivery, which grows with every failure.",
         option="backoff",
         is_extension=True,
+    ),
+    "RateLimit": Setting(
+        types.RATE_LIMIT.optional(),
+        "The most deliveries in a period, over all consumers.",
+        is_extension=True,
+        requires="limits",
+    ),
+    "MaxInFlight": Setting(
+        number(1, MAX_IN_FLIGHT).optional(),
+        "The most messages that can be in flight at once, over all consumers.",
+        option="max-in-flight",
+        is_extension=True,
+        requires="limits",
     ),
     "PriorityLevels": Setting(
         number(1, MAX_PRIORITY_LEVELS).optional(),

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 from rowq.engine.model.backoff import MAX_BACKOFF_S, MAX_MULTIPLIER, Backoff
+from rowq.engine.model.rate_limit import MAX_BURST, MAX_PER_SECOND, MAX_PERIOD_S, RateLimit
 from rowq.engine.model.redrive_policies import (
     MAX_RECEIVES,
     MAX_SOURCES,
@@ -80,6 +81,11 @@ BACKOFF = ValueType(
     f"JSON with `initialSeconds` and `maximumSeconds` (1 to {MAX_BACKOFF_S:,}), and `multiplier` "
     f"(1 to {MAX_MULTIPLIER})",
     "backoff",
+)
+RATE_LIMIT = ValueType(
+    lambda text: RateLimit.parse(text).to_json(),
+    f"JSON with `limit` (up to {MAX_PER_SECOND:,} a second), `periodSeconds` (1 to "
+    f"{MAX_PERIOD_S:,}) and optionally `burst` (1 to {MAX_BURST:,})",
 )
 REDRIVE_POLICY = ValueType(
     lambda text: RedrivePolicy.parse(text).to_json(),

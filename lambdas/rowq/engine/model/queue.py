@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from rowq.engine.base.clock import is_future
 from rowq.engine.model.attribute_table import MAX_RETENTION_S, SCOPE, SQS_MAX_DELAY_S
 from rowq.engine.model.backoff import Backoff
+from rowq.engine.model.rate_limit import RateLimit
 from rowq.engine.model.redrive_policies import RedrivePolicy
 from rowq.store import EXPIRES, Item
 
@@ -96,6 +97,8 @@ class Queue:
 
     # Rows that were sent until this time may have been moved to keys from before they were sent.
     corrected_until_ms: int = 0
+    # When MaxInFlight was last turned on or lowered. It is 0 if it was set with the queue.
+    capped_ms: int = 0
     # The features that a reader must understand to use the queue.
     requires: tuple[str, ...] = ()
     unknown: UnknownFields = field(default_factory=lambda: UnknownFields({}, {}, {}))
@@ -140,6 +143,10 @@ class Queue:
         return self._number("MaximumDelaySeconds", SQS_MAX_DELAY_S)
 
     @cached_property
+    def max_in_flight(self) -> int:
+        return self._number("MaxInFlight")
+
+    @cached_property
     def max_message_bytes(self) -> int:
         return self._number("MaximumMessageSize")
 
@@ -167,6 +174,11 @@ class Queue:
     def backoff(self) -> Backoff | None:
         text = self.attributes.get("RetryBackoff")
         return Backoff.parse(text) if text else None
+
+    @cached_property
+    def rate_limit(self) -> RateLimit | None:
+        text = self.attributes.get("RateLimit")
+        return RateLimit.parse(text) if text else None
 
     @cached_property
     def redrive_policy(self) -> RedrivePolicy | None:

@@ -249,6 +249,8 @@ def _with_transition(old: Queue, new: Queue, now_ms: int) -> Queue:
     if new.priority_levels > old.lanes.levels:
         lanes = old.lanes._replace(levels=new.priority_levels)
         new = replace(new, lanes=lanes, pending_change=old.revision)
+    if new.max_in_flight and not 0 < old.max_in_flight <= new.max_in_flight:
+        new = replace(new, capped_ms=max(now_ms, old.capped_ms + 1), pending_change=old.revision)
     if new.is_fifo and new.delay_s < old.delay_s:
         new = replace(
             new,

@@ -8,24 +8,28 @@ reader keeps unknown fields, and refuses a queue that requires a feature which i
 import json
 from dataclasses import fields
 
+from rowq.engine.model.attribute_table import SETTINGS
 from rowq.engine.model.queue import MAX_LANES, REVISION, Lanes, Queue, UnknownFields
 from rowq.store import EXPIRES, Item, MissingFeature, NewerFormat
 
 FORMAT = 2
+# The feature that each attribute requires while it is set.
+_REQUIRED_BY = {name: setting.requires for name, setting in SETTINGS.items() if setting.requires}
 # The features that a record may require of this release.
-FEATURES: frozenset[str] = frozenset()
+FEATURES = frozenset(_REQUIRED_BY.values())
 
 # 0.1.0 ignores this attribute and drops it when it writes. The record's own count of open lanes
 # covers every lane that has been open, so 0.1.0 reads more lanes than it needs and misses nothing.
 _OPEN_LANES = "open_lanes"
 _CORRECTED_UNTIL = "redated_until_ms"
-_ATTRIBUTES = {"format", REVISION, "record", _OPEN_LANES, _CORRECTED_UNTIL, EXPIRES}
+_CAPPED = "capped_ms"
+_ATTRIBUTES = {"format", REVISION, "record", _OPEN_LANES, _CORRECTED_UNTIL, _CAPPED, EXPIRES}
 # The fields that are stored under another name.
 _STORED_AS = {"pending_change": "settling", "read_ahead_until_ms": "reach_ms"}
 _FIELDS = {
     each.name: _STORED_AS.get(each.name, each.name)
     for each in fields(Queue)
-    if each.compare and each.name not in ("requires", "unknown", "corrected_until_ms")
+    if each.compare and each.name not in ("requires", "unknown", "corrected_until_ms", "capped_ms")
 }
 _LANE_FIELDS = [name for name in Lanes._fields if name not in ("widest", "dormant")]
 
@@ -42,11 +46,11 @@ def to_item(queue: Queue, revision: str) -> Item:
         **{name: getattr(lanes, name) for name in _LANE_FIELDS},
         "open": widest,
     }
-    if queue.requires:
-        record["requires"] = queue.requires
+    if requires := _required_features(queue):
+        record["requires"] = requires
     item = {
         **unknown.item,
-        "format": FORMAT if queue.requires or unknown.record or unknown.lanes else 1,
+        "format": FORMAT if requires or unknown.record or unknown.lanes else 1,
         REVISION: revision,
         # Escaped, the longest policy and tags would pass the 400 KB that an item may have.
         "record": json.dumps(record, ensure_ascii=False),
@@ -54,10 +58,19 @@ def to_item(queue: Queue, revision: str) -> Item:
     }
     if queue.corrected_until_ms:
         item[_CORRECTED_UNTIL] = queue.corrected_until_ms
+    if queue.capped_ms:
+        item[_CAPPED] = queue.capped_ms
     if lanes.open < widest:
         dormant = [each for each in lanes.dormant if each[0] % MAX_LANES >= lanes.open]
         item[_OPEN_LANES] = json.dumps([lanes.open, dormant], separators=(",", ":"))
     return item
+
+
+def _required_features(queue: Queue) -> list[str]:
+    """An attribute's feature goes with the attribute, so an earlier release can take over again."""
+    attributes = () if queue.deleted_ms else queue.attributes
+    of_attributes = {feature for name, feature in _REQUIRED_BY.items() if name in attributes}
+    return sorted(of_attributes | set(queue.requires).difference(_REQUIRED_BY.values()))
 
 
 def from_item(item: Item, *, read_ms: int, known_ms: int) -> Queue:
@@ -78,6 +91,7 @@ def from_item(item: Item, *, read_ms: int, known_ms: int) -> Queue:
     return Queue(
         **known,
         corrected_until_ms=item.get(_CORRECTED_UNTIL, 0),
+        capped_ms=item.get(_CAPPED, 0),
         requires=requires,
         unknown=UnknownFields(attributes, record, stored_lanes),
         revision=item[REVISION],

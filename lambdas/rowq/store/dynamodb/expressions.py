@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from rowq.store.conditions import Absent, AllOf, AtMost, Condition, Equals, Exists
+from rowq.store.conditions import Absent, AllOf, AtLeast, AtMost, Condition, Equals, Exists
 from rowq.store.dynamodb.values import Wire, item_to_wire, key_to_wire, value_to_wire
 from rowq.store.items import PARTITION, SORT, Value
 from rowq.store.writes import Check, Put, Update, Write
@@ -80,6 +80,8 @@ def _clauses(condition: Condition, placeholders: _Placeholders) -> Iterator[str]
             yield f"{placeholders.name(name)} = {placeholders.value(value)}"
         case AtMost(name, value):
             yield f"{placeholders.name(name)} <= {placeholders.value(value)}"
+        case AtLeast(name, value):
+            yield f"{placeholders.name(name)} >= {placeholders.value(value)}"
         case AllOf(clauses):
             for clause in clauses:
                 yield from _clauses(clause, placeholders)
