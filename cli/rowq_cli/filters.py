@@ -1,5 +1,6 @@
 """The options --where and --filter, and their conversion to one event pattern."""
 
+import functools
 import json
 from contextlib import suppress
 from decimal import Decimal, InvalidOperation
@@ -11,7 +12,12 @@ from rowq_cli.parameters import PAIR, Command, Pairs
 
 
 def filter_options(command: Command) -> Command:
-    """Add both options. `pattern_of` turns their values into one pattern."""
+    """Add both options. The command gets them as one `pattern`, which is None without either."""
+
+    @functools.wraps(command)
+    def run(*arguments: Any, where: Pairs, pattern: str | None, **options: Any) -> None:
+        command(*arguments, pattern=pattern_of(pattern, where), **options)
+
     where = click.option(
         "--where",
         type=PAIR,
@@ -22,7 +28,7 @@ def filter_options(command: Command) -> Command:
     pattern = click.option(
         "--filter", "pattern", metavar="PATTERN", help="Only what this event pattern matches."
     )
-    return where(pattern(command))
+    return where(pattern(run))
 
 
 def pattern_of(pattern: str | None, where: Pairs) -> str | None:

@@ -1,4 +1,4 @@
-"""The `rowq` command. Each module in `commands` lists the commands it defines as `COMMANDS`."""
+"""The `rowq` command. Its subcommands are those that the modules in `commands` define."""
 
 import io
 import pkgutil
@@ -30,31 +30,26 @@ class _Sections(click.Group):
                 )
 
 
-def _print_version(context: click.Context, _: click.Parameter, asked: bool) -> None:
-    if asked and not context.resilient_parsing:
-        from rowq import __version__
+def _find_commands() -> list[click.Command]:
+    modules = pkgutil.iter_modules(commands.__path__, f"{commands.__name__}.")
+    values = [value for module in modules for value in vars(import_module(module.name)).values()]
+    groups = [value for value in values if isinstance(value, click.Group)]
+    nested = {command for group in groups for command in group.commands.values()}
+    return [value for value in values if isinstance(value, click.Command) and value not in nested]
 
-        click.echo(f"rowq, version {__version__}")
-        context.exit()
+
+def _version(_: click.Context) -> str:
+    from rowq import __version__
+
+    return f"rowq, version {__version__}"
 
 
 @click.group(
     cls=_Sections,
-    commands=[
-        command
-        for module in pkgutil.iter_modules(commands.__path__, f"{commands.__name__}.")
-        for command in import_module(module.name).COMMANDS
-    ],
+    commands=_find_commands(),
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-@click.option(
-    "--version",
-    is_flag=True,
-    is_eager=True,
-    expose_value=False,
-    callback=_print_version,
-    help="Show the version and exit.",
-)
+@click.custom_version_option(_version)
 def main() -> None:
     """A message queue that speaks Amazon SQS's protocol.
 

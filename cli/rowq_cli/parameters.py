@@ -1,13 +1,17 @@
 """Arguments and options that several commands share."""
 
+import functools
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from rowq_cli.connection import connect
+from rowq_cli.connection import connect, connected
+
+if TYPE_CHECKING:
+    import rowq
 
 Command = Callable[..., None]
 Pairs = tuple[tuple[str, str], ...]
@@ -38,11 +42,8 @@ state_option = click.option(
 )
 
 
-class _QueueName(click.ParamType[str]):
+class _QueueName(click.types.StringParamType):
     name = "queue"
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
-        return str(value)
 
     def shell_complete(
         self, ctx: click.Context, param: click.Parameter, incomplete: str
@@ -58,18 +59,33 @@ class _QueueName(click.ParamType[str]):
         return []
 
 
-class _Pair(click.ParamType[tuple[str, str]]):
-    name = "name=value"
-
-    def convert(
-        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
-    ) -> tuple[str, str]:
-        name, equals, held = value.partition("=")
-        if not (name and equals):
-            self.fail(f"{value!r} is not NAME=VALUE.", param, ctx)
-        return name, held
+def _pair(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not (name and equals):
+        raise ValueError(f"{text!r} is not NAME=VALUE.")
+    return name, value
 
 
-QUEUE, PAIR = _QueueName(), _Pair()
+QUEUE, PAIR = _QueueName(), click.types.FuncParamType(_pair)
+PAIR.name = "name=value"
 
 queue_argument = click.argument("name", metavar="QUEUE", type=QUEUE)
+
+
+def service_command(function: Command) -> click.Command:
+    """Make a command that is called with a client. Its last options are --json and the service."""
+    command = click.command(function.__name__.rstrip("_"))(function)
+    shared = click.command()(json_option(connected(function)))
+    command.params, command.callback = [*command.params, *shared.params], shared.callback
+    return command
+
+
+def queue_command(function: Command) -> click.Command:
+    """Make a `service_command` whose first argument names a queue. It is called with that queue."""
+
+    @queue_argument
+    @functools.wraps(function)
+    def run(client: "rowq.Client", name: str, **options: Any) -> None:
+        function(client.queue(name), **options)
+
+    return service_command(run)

@@ -10,17 +10,9 @@ from typing import Any
 
 import click
 
-from rowq.engine import (
-    KMS_KEY,
-    RETENTION,
-    Engine,
-    QueueDoesNotExist,
-    QueueError,
-    QueueNameExists,
-)
-from rowq_cli import settings
+from rowq.engine import KMS_KEY, RETENTION, Engine, QueueDoesNotExist, QueueError, QueueNameExists
 from rowq_cli.setting_options import DEAD_LETTER_QUEUE, MAX_RECEIVES_OPTION, OPTIONS, RECEIVE_COUNT
-from rowq_cli.settings import QueueSettings
+from rowq_cli.settings import DEAD_LETTER_QUEUE_ATTRIBUTES, QueueSettings, check
 from rowq_cli.terminal import Failure
 from rowq_cli.times import format_duration
 from rowq_server.backends import Backend
@@ -55,18 +47,15 @@ async def declare(engine: Engine, backend: Backend, queues: Mapping[str, QueueSe
                 await engine.tag(name, wanted.tags)
     for name, wanted in queues.items():
         with _errors_prefixed(f"The queue {name}"):
-            if target := wanted.target:
+            if wanted.target:
                 try:
-                    await engine.queue(target)
+                    await engine.queue(wanted.target)
                 except QueueDoesNotExist:
-                    await _create_or_update(engine, target, settings.DEAD_LETTER_QUEUE_ATTRIBUTES)
-                arn = f"arn:aws:sqs:{backend.region}:{backend.account}:{target}"
-                current = (await engine.queue(name)).attributes
-                receives = wanted.with_current_policy(current).max_receives
-                policy = settings.redrive_policy_attribute(arn, receives)
+                    await _create_or_update(engine, wanted.target, DEAD_LETTER_QUEUE_ATTRIBUTES)
+            current = (await engine.queue(name)).attributes
+            arn = f"arn:aws:sqs:{backend.region}:{backend.account}:{name}"
+            if policy := wanted.with_current_policy(current).redrive_policy(arn):
                 await _create_or_update(engine, name, policy)
-            elif wanted.dead_letter_queue:
-                await _create_or_update(engine, name, {"RedrivePolicy": ""})
 
 
 async def _check_no_message_expires(engine: Engine, queues: Mapping[str, QueueSettings]) -> None:
@@ -100,7 +89,7 @@ def _parse_queue(name: str, table: object) -> QueueSettings:
             raise ValueError(f"There is no setting {key}. The nearest is {nearest}.")
         if key in OPTIONS:
             with _errors_prefixed(key):
-                found[OPTIONS[key].attribute] = OPTIONS[key].parse(value)
+                found[OPTIONS[key].attribute] = OPTIONS[key].convert(value, None, None)
     target, receives = table.get(DEAD_LETTER_QUEUE), table.get(MAX_RECEIVES_OPTION)
     if target is not None and not (target and isinstance(target, str)):
         raise ValueError("dead-letter-queue must be the name of a queue.")
@@ -108,7 +97,7 @@ def _parse_queue(name: str, table: object) -> QueueSettings:
         with _errors_prefixed(MAX_RECEIVES_OPTION):
             receives = RECEIVE_COUNT(str(receives))
     wanted = QueueSettings(found, _string_table(table, "tags"), target, receives)
-    settings.check(name, wanted)
+    check(name, wanted)
     return wanted
 
 

@@ -4,13 +4,13 @@ The names and descriptions come from the engine's table of attributes.
 """
 
 import json
-from typing import Any, NamedTuple
+from typing import Any
 
 import click
 
 from rowq.engine import MAX_RECEIVES, SETTINGS, Setting
 from rowq_cli.parameters import PAIR, QUEUE
-from rowq_cli.times import DURATION, format_duration
+from rowq_cli.times import DURATION, duration, format_duration
 
 # The value that unsets an attribute.
 OFF = "off"
@@ -24,38 +24,35 @@ MAX_RECEIVES_HELP = "How many receives a message gets before it moves there."
 RECEIVE_COUNT = click.IntRange(1, MAX_RECEIVES)
 
 
-class _Backoff(click.ParamType[dict[str, float]]):
-    name = "initial,max[,multiplier]"
-
-    def convert(
-        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
-    ) -> dict[str, float]:
-        initial, *rest = str(value).split(",")
-        if len(rest) not in (1, 2):
-            self.fail(f"{value!r} is not a backoff such as 5s,10m or 5s,10m,3.", param, ctx)
-        multiplier = click.FLOAT(rest[1], param, ctx) if rest[1:] else DEFAULT_BACKOFF_MULTIPLIER
-        return {
-            "initialSeconds": DURATION(initial, param, ctx),
-            "multiplier": multiplier,
-            "maximumSeconds": DURATION(rest[0], param, ctx),
-        }
+def _backoff(written: str) -> dict[str, float]:
+    initial, *rest = written.split(",")
+    if len(rest) not in (1, 2):
+        raise ValueError(f"{written!r} is not a backoff such as 5s,10m or 5s,10m,3.")
+    multiplier = click.FLOAT(rest[1]) if rest[1:] else DEFAULT_BACKOFF_MULTIPLIER
+    return {
+        "initialSeconds": duration(initial),
+        "multiplier": multiplier,
+        "maximumSeconds": duration(rest[0]),
+    }
 
 
 _PARSERS: dict[str, click.ParamType[Any]] = {
     "duration": DURATION,
     "number": click.INT,
     "flag": click.BOOL,
-    "backoff": _Backoff(),
+    "backoff": click.types.FuncParamType(_backoff),
     "text": click.STRING,
 }
+_METAVARS = {"flag": "on|off", "backoff": "initial,max[,multiplier]"}
 
 
-class _AttributeValue(click.ParamType[str]):
+class SettingOption(click.ParamType[str]):
     """Converts what a person wrote, such as `2m`, to the attribute's value, such as `120`."""
 
-    def __init__(self, notation: str) -> None:
-        self._parser = _PARSERS[notation]
-        self.name = "on|off" if notation == "flag" else self._parser.name
+    def __init__(self, attribute: str, setting: Setting) -> None:
+        self.attribute, self.setting = attribute, setting
+        self._parser = _PARSERS[setting.type.notation]
+        self.name = _METAVARS.get(setting.type.notation, self._parser.name)
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
         if not str(value).strip():
@@ -66,21 +63,8 @@ class _AttributeValue(click.ParamType[str]):
         parsed = self._parser(str(value), param, ctx)
         return parsed if isinstance(parsed, str) else json.dumps(parsed)
 
-
-class SettingOption(NamedTuple):
-    attribute: str
-    setting: Setting
-
-    @property
-    def type(self) -> click.ParamType[str]:
-        return _AttributeValue(self.setting.type.notation)
-
-    def parse(self, written: object) -> str:
-        """Return the attribute's value, or raise `click.BadParameter`."""
-        return self.type.convert(written, None, None)
-
     def format(self, value: str) -> str:
-        """The inverse of `parse`."""
+        """The inverse of `convert`."""
         match self.setting.type.notation:
             case "duration":
                 return format_duration(int(value), units=4)
@@ -102,10 +86,8 @@ def click_options() -> list[click.Option]:
     """The options of `create` and `configure`. Each of `OPTIONS` is named after its attribute."""
     return [
         *(
-            click.Option(
-                [f"--{name}", option.attribute], type=option.type, help=option.setting.description
-            )
-            for name, option in OPTIONS.items()
+            click.Option([f"--{name}", each.attribute], type=each, help=each.setting.description)
+            for name, each in OPTIONS.items()
         ),
         click.Option(
             [f"--{DEAD_LETTER_QUEUE}"],

@@ -12,15 +12,28 @@ from rowq.engine import (
     QueueError,
     RedrivePolicy,
     attributes,
+    sibling_arn,
     validation,
 )
-from rowq_cli.setting_options import DEFAULT_MAX_RECEIVES, OFF
+from rowq_cli.setting_options import (
+    DEAD_LETTER_QUEUE,
+    DEFAULT_MAX_RECEIVES,
+    MAX_RECEIVES_OPTION,
+    OFF,
+    OPTIONS,
+)
+from rowq_cli.terminal import Exit, Failure
 from rowq_cli.times import format_duration
 
 # Dead letters wait for a person to look at them, so their queue has the longest retention.
 DEAD_LETTER_QUEUE_ATTRIBUTES = {RETENTION: str(MAX_RETENTION_S)}
 
 _IDLE_EXPIRY = "IdleExpirySeconds"
+
+
+class BadSettings(Failure):
+    def __init__(self, problem: str) -> None:
+        super().__init__(problem, Exit.USAGE)
 
 
 class QueueSettings(NamedTuple):
@@ -59,11 +72,26 @@ class QueueSettings(NamedTuple):
             dead_letter_queue=target, max_receives=self.max_receives or policy.max_receives
         )
 
+    def redrive_policy(self, arn: str) -> dict[str, str]:
+        """Return the attribute to set, if any. `arn` is that of any queue of the same service."""
+        if not self.target:
+            return {"RedrivePolicy": ""} if self.dead_letter_queue else {}
+        policy = {
+            "deadLetterTargetArn": sibling_arn(arn, self.target),
+            "maxReceiveCount": self.max_receives or DEFAULT_MAX_RECEIVES,
+        }
+        return {"RedrivePolicy": json.dumps(policy)}
 
-def redrive_policy_attribute(target_arn: str, max_receives: int | None) -> dict[str, str]:
-    count = max_receives or DEFAULT_MAX_RECEIVES
-    policy = {"deadLetterTargetArn": target_arn, "maxReceiveCount": count}
-    return {"RedrivePolicy": json.dumps(policy)}
+
+def as_written(attributes: Mapping[str, str]) -> dict[str, str]:
+    """Return a queue's settings by the names of their options, as a person would write them."""
+    written = {}
+    if policy := redrive_policy_in(attributes):
+        written = {DEAD_LETTER_QUEUE: policy.target, MAX_RECEIVES_OPTION: str(policy.max_receives)}
+    for name, option in OPTIONS.items():
+        if value := attributes.get(option.attribute):
+            written[name] = option.format(value)
+    return written
 
 
 def redrive_policy_in(attributes: Mapping[str, str]) -> RedrivePolicy | None:
@@ -76,14 +104,14 @@ def data_loss_questions(
 ) -> list[str]:
     """Return a question for each of the valid `changes` that could delete a queue's messages."""
     questions = []
-    if retention := _shortened(RETENTION, current, changes):
+    if retention := shortened_to(RETENTION, current, changes):
         questions.append(f"Drop any message of {name} that is older than {retention}?")
-    if idle_time := _shortened(_IDLE_EXPIRY, current, changes):
+    if idle_time := shortened_to(_IDLE_EXPIRY, current, changes):
         questions.append(f"Delete {name} and its messages once it has been unused for {idle_time}?")
     return questions
 
 
-def _shortened(name: str, current: Mapping[str, str], changes: Mapping[str, str]) -> str | None:
+def shortened_to(name: str, current: Mapping[str, str], changes: Mapping[str, str]) -> str | None:
     """Return the new duration if it is shorter than the current one. Unset means unlimited."""
     old, new = current.get(name), changes.get(name)
     if new and (not old or int(new) < int(old)):
@@ -92,18 +120,18 @@ def _shortened(name: str, current: Mapping[str, str], changes: Mapping[str, str]
 
 
 def check(name: str, wanted: QueueSettings, current: Mapping[str, str] | None = None) -> None:
-    """Raise ValueError for any problem that can be found before a queue is created or changed.
+    """Raise BadSettings for any problem that can be found before a queue is created or changed.
 
     If the queue's `current` attributes are given (empty for a new queue), also check the
     combination of those and the changes.
     """
     fifo = name.endswith(".fifo")
     if wanted.dead_letter_queue == "":
-        raise ValueError(f"dead-letter-queue is empty. To turn it off, write {OFF}.")
+        raise BadSettings(f"dead-letter-queue is empty. To turn it off, write {OFF}.")
     if wanted.max_receives and not wanted.dead_letter_queue:
-        raise ValueError("max-receives needs a dead-letter-queue.")
+        raise BadSettings("max-receives needs a dead-letter-queue.")
     if wanted.target and wanted.target.endswith(".fifo") != fifo:
-        raise ValueError("A queue and its dead-letter queue both end in .fifo, or neither does.")
+        raise BadSettings("A queue and its dead-letter queue both end in .fifo, or neither does.")
     _check_name(name, fifo=fifo)
     _check_name(wanted.target or name, fifo=fifo)
     try:
@@ -114,18 +142,18 @@ def check(name: str, wanted: QueueSettings, current: Mapping[str, str] | None = 
             changes |= _normalised(attribute, value, fifo=fifo)
         policy = redrive_policy_in(changes)
         if name in (wanted.target, policy and policy.target):
-            raise ValueError(f"{name} cannot be its own dead-letter queue. Give another name.")
+            raise BadSettings(f"{name} cannot be its own dead-letter queue. Give another name.")
         if current is not None:
             attributes.changed({**attributes.defaults(fifo=fifo), **current}, changes)
     except QueueError as error:
-        raise ValueError(str(error)) from None
+        raise BadSettings(str(error)) from None
 
 
 def _check_name(name: str, *, fifo: bool) -> None:
     try:
         validation.check_queue_name(name, fifo=fifo)
     except QueueError as error:
-        raise ValueError(f"The name {name}: {error}") from None
+        raise BadSettings(f"The name {name}: {error}") from None
 
 
 def _normalised(attribute: str, value: str, *, fifo: bool) -> dict[str, str]:
@@ -142,4 +170,4 @@ def _normalised(attribute: str, value: str, *, fifo: bool) -> dict[str, str]:
             problem = (
                 f", in seconds: {error}" if setting.type.notation == "duration" else f": {error}"
             )
-        raise ValueError(setting.option + problem) from None
+        raise BadSettings(setting.option + problem) from None

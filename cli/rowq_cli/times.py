@@ -4,42 +4,32 @@ import re
 from datetime import datetime
 from decimal import Decimal
 from math import ceil
-from typing import Any
 
-import click
+from click.types import FuncParamType
 
 _UNITS_S = {"w": 604_800, "d": 86_400, "h": 3_600, "m": 60, "s": 1}
 _NUMBER = r"[0-9]{1,9}(?:\.[0-9]{1,9})?"
 _PART = re.compile(rf"({_NUMBER}) ?([wdhms]) ?")
 
 
-class Duration(click.ParamType[int]):
-    """Whole seconds, rounded up."""
-
-    name = "duration"
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
-        text = str(value).strip()
-        text += "s" if re.fullmatch(_NUMBER, text) else ""
-        if not text or _PART.sub("", text):
-            self.fail(f"{value!r} is not a duration such as 90s, 15m, 1h30m or 3d.", param, ctx)
-        return ceil(sum(Decimal(number) * _UNITS_S[unit] for number, unit in _PART.findall(text)))
+def duration(written: str | int) -> int:
+    """Parse a duration to whole seconds, rounded up."""
+    text = str(written).strip()
+    text += "s" if re.fullmatch(_NUMBER, text) else ""
+    if not text or _PART.sub("", text):
+        raise ValueError(f"{written!r} is not a duration such as 90s, 15m, 1h30m or 3d.")
+    return ceil(sum(Decimal(number) * _UNITS_S[unit] for number, unit in _PART.findall(text)))
 
 
-class Moment(click.ParamType[datetime]):
-    name = "time"
-
-    def convert(
-        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
-    ) -> datetime:
-        try:
-            # A time without a zone is taken as local time.
-            return datetime.fromisoformat(value).astimezone()
-        except (ValueError, OverflowError):
-            self.fail(f"{value!r} is not a time such as 2030-01-31T09:00Z.", param, ctx)
+def time(written: str) -> datetime:
+    """Parse a point in time. One without a zone is taken as local time."""
+    try:
+        return datetime.fromisoformat(written).astimezone()
+    except (ValueError, OverflowError):
+        raise ValueError(f"{written!r} is not a time such as 2030-01-31T09:00Z.") from None
 
 
-DURATION, MOMENT = Duration(), Moment()
+DURATION, MOMENT = FuncParamType(duration), FuncParamType(time)
 
 
 def format_duration(duration_s: float, *, units: int = 2) -> str:

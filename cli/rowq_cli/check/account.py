@@ -3,13 +3,14 @@
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
-from rowq_cli.check.context import Check, CheckContext, CheckFailed, CheckSkipped
+from rowq_cli.check.context import CheckContext, CheckFailed, CheckSkipped, check
 
 # Lambda allows this many requests a second for each unit of concurrency, however short they are.
 REQUESTS_PER_UNIT = 10
 USUAL_QUOTA = 1_000
 
 
+@check("Lambda's own API cannot be reached from here.")
 def concurrency(context: CheckContext) -> str:
     try:
         client = context.aws().client("lambda", config=Config(retries={"total_max_attempts": 2}))
@@ -28,6 +29,3 @@ def concurrency(context: CheckContext) -> str:
     if quota < USUAL_QUOTA:
         seen += " Each long poll holds an instance. Ask for more in Service Quotas."
     return seen
-
-
-CHECKS = [Check("concurrency", concurrency, "Lambda's own API cannot be reached from here.")]

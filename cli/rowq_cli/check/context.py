@@ -9,11 +9,13 @@ from multiprocessing.pool import ThreadPool
 from typing import NamedTuple, cast
 
 import boto3
+from botocore.awsrequest import AWSResponse
 
 import rowq
 from rowq.client.http import HttpTransport
 from rowq.client.values import Setting
 from rowq.engine import MAX_BATCH
+from rowq_cli.check.raw_requests import json_request, send_once
 
 PREFIX = "rowq-check-"
 # This is longer than any check leaves its queue unused.
@@ -44,6 +46,10 @@ class Check(NamedTuple):
     run: Callable[["CheckContext"], str]
     # The most likely cause of a failure, shown unless the error points to another.
     cause: str
+
+
+def check(cause: str) -> Callable[[Callable[["CheckContext"], str]], Check]:
+    return lambda run: Check(run.__name__.replace("_", "-"), run, cause)
 
 
 class CheckContext:
@@ -84,6 +90,11 @@ class CheckContext:
         if self._open_session is None:
             raise CheckSkipped("It needs --stack.")
         return self._open_session()
+
+    def post(self, action: str, url: str | None = None, **members: object) -> AWSResponse:
+        """Send one signed request, without the library's retries and its reading of errors."""
+        request = json_request(url or self.transport.url, action, **members)
+        return send_once(request, self.transport.sign)
 
     def queue(self, name: str, /, **attributes: Setting) -> rowq.Queue:
         """Create a temporary queue. It expires by itself if this process is killed."""

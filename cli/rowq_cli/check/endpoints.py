@@ -10,10 +10,10 @@ from rowq.access import is_loopback
 from rowq.client.http import HttpTransport
 from rowq.engine import MAX_MESSAGE_BYTES, MAX_WAIT_S
 from rowq_cli.check.context import (
-    Check,
     CheckContext,
     CheckFailed,
     CheckSkipped,
+    check,
     expect,
     receive_bodies,
     receive_one,
@@ -28,12 +28,29 @@ _UNPROTECTED = (
 )
 
 
+@check("The endpoint is wrong or out of reach, or the function behind it fails. Read its log.")
 def signature(context: CheckContext) -> str:
     context.client.call("ListQueues", QueueNamePrefix=context.prefix)
     whose = "A key's" if context.transport.key else "Your AWS identity's"
     return f"{whose} signature got through."
 
 
+@check("A proxy, the gateway or the function has a time limit of under 20 s.")
+def long_poll(context: CheckContext) -> str:
+    if not context.is_deployed:
+        raise CheckSkipped("A local server has no gateway to cut it short.")
+    queue, started_s = context.queue("poll"), time.monotonic()
+    # The request is raw, because the library's retries would hide an interrupted poll.
+    response = context.post("ReceiveMessage", QueueUrl=queue.name, WaitTimeSeconds=MAX_WAIT_S)
+    taken_s = time.monotonic() - started_s
+    if response.status_code != 200 or taken_s < MAX_WAIT_S * 0.9:
+        raise CheckFailed(
+            f"A poll of {MAX_WAIT_S} s ended after {taken_s:.1f} s with {describe(response)}."
+        )
+    return f"An empty poll is held for {MAX_WAIT_S} s."
+
+
+@check("Something in front of rowq answers in its place.")
 def unsigned(context: CheckContext) -> str:
     _require_rejection(context.transport.url)
     return "A request with no signature is refused."
@@ -48,6 +65,7 @@ def _require_rejection(url: str) -> None:
         )
 
 
+@check(_UNPROTECTED)
 def wrong_secret(context: CheckContext) -> str:
     if (key := context.transport.key) is None:
         raise CheckSkipped("It needs a key, not --role.")
@@ -61,9 +79,12 @@ def wrong_secret(context: CheckContext) -> str:
     raise CheckFailed("A request with a wrong secret was served.")
 
 
+@check(
+    "The gateway or a proxy drops that header. boto3 and JavaScript still raise the right "
+    "exception class, but code that compares the error's code sees QueueDoesNotExist."
+)
 def error_header(context: CheckContext) -> str:
-    request = json_request(context.transport.url, "GetQueueUrl", QueueName=f"{context.prefix}none")
-    response = send_once(request, context.transport.sign)
+    response = context.post("GetQueueUrl", QueueName=f"{context.prefix}none")
     if b"#QueueDoesNotExist" not in response.content:
         cause = "Something in front of rowq replaces error answers, which SDKs need to read."
         raise CheckFailed(f"A missing queue got {describe(response)}.", cause)
@@ -72,18 +93,21 @@ def error_header(context: CheckContext) -> str:
     return "x-amzn-query-error comes back."
 
 
+@check(
+    "A proxy or a custom domain changes the Host header or the path. Map the domain whole. "
+    "Ruby's SDK and Java's v1 post to the queue's URL."
+)
 def queue_url(context: CheckContext) -> str:
     url = context.queue("url").url()
     # The URL comes from the service, so a signed request goes there only if the host matches.
     expect(urlsplit(url)[:2], urlsplit(context.transport.url)[:2], "A queue URL's scheme and host")
-    response = send_once(
-        json_request(url, "GetQueueAttributes", QueueUrl=url), context.transport.sign
-    )
+    response = context.post("GetQueueAttributes", url, QueueUrl=url)
     if response.status_code != 200:
         raise CheckFailed(f"A post to {url} got {describe(response)}.")
     return "A queue's URL names this host, and takes a post."
 
 
+@check("A proxy or a firewall alters or blocks form bodies.")
 def query_protocol(context: CheckContext) -> str:
     queue = context.queue("query")
     members = {"QueueUrl": queue.name, "MessageBody": SPECIAL_CHARACTERS}
@@ -96,17 +120,17 @@ def query_protocol(context: CheckContext) -> str:
     return "A form post, as older SDKs make, arrives intact."
 
 
+@check("The gateway or a proxy adds an X-Amzn-Trace-Id that rowq takes for the sender's own.")
 def tracing(context: CheckContext) -> str:
     queue = context.queue("tracing")
-    request = json_request(
-        context.transport.url, "SendMessage", QueueUrl=queue.name, MessageBody="x"
-    )
-    if (response := send_once(request, context.transport.sign)).status_code != 200:
+    response = context.post("SendMessage", QueueUrl=queue.name, MessageBody="x")
+    if response.status_code != 200:
         raise CheckFailed(f"A send got {describe(response)}.")
     expect(receive_one(queue).system_attributes.get("AWSTraceHeader"), None, "AWSTraceHeader")
     return "A message gains no trace header on the way."
 
 
+@check("A proxy or a firewall limits a request's size, or the function cannot use the bucket.")
 def largest_message(context: CheckContext) -> str:
     queue, body = context.queue("largest"), secrets.token_hex(MAX_MESSAGE_BYTES // 2)
     queue.send(body)
@@ -115,23 +139,10 @@ def largest_message(context: CheckContext) -> str:
     return "1 MiB goes in and comes out."
 
 
-def long_poll(context: CheckContext) -> str:
-    if not context.is_deployed:
-        raise CheckSkipped("A local server has no gateway to cut it short.")
-    queue, started_s = context.queue("poll"), time.monotonic()
-    # The request is raw, because the library's retries would hide an interrupted poll.
-    request = json_request(
-        context.transport.url, "ReceiveMessage", QueueUrl=queue.name, WaitTimeSeconds=MAX_WAIT_S
-    )
-    response = send_once(request, context.transport.sign)
-    taken_s = time.monotonic() - started_s
-    if response.status_code != 200 or taken_s < MAX_WAIT_S * 0.9:
-        raise CheckFailed(
-            f"A poll of {MAX_WAIT_S} s ended after {taken_s:.1f} s with {describe(response)}."
-        )
-    return f"An empty poll is held for {MAX_WAIT_S} s."
-
-
+@check(
+    "Your AWS identity lacks execute-api:Invoke on the stack's IamEndpointArn, or that "
+    "endpoint has lost its IAM authorizer."
+)
 def iam_endpoint(context: CheckContext) -> str:
     with context.stack(role=True) as client:
         assert isinstance(client.transport, HttpTransport)
@@ -146,6 +157,10 @@ def iam_endpoint(context: CheckContext) -> str:
     return "Your AWS identity gets through, and an unsigned request does not."
 
 
+@check(
+    "The function cannot read the stack's KeyRootSecret. If it answers that a token is "
+    "missing, the key endpoint drops the Authorization header."
+)
 def issued_key(context: CheckContext) -> str:
     if context.on_stack is None and context.transport.key is None:
         raise CheckSkipped("With --role, it needs --stack to find the key endpoint.")
@@ -164,7 +179,7 @@ def issued_key(context: CheckContext) -> str:
             client.queue(queue.name).receive(wait=0)
         except rowq.AccessDenied:
             return "A new key may send, and do no more."
-    wrong_secret(context)  # This raises CheckSkipped if the server accepts any key.
+    wrong_secret.run(context)  # This raises CheckSkipped if the server accepts any key.
     raise CheckFailed("A key that may only send could receive.", _UNPROTECTED)
 
 
@@ -172,54 +187,3 @@ def _with_key(context: CheckContext, credentials: str) -> rowq.Client:
     if context.on_stack:
         return context.on_stack(key=credentials)
     return rowq.connect(context.transport.url, key=credentials, region=context.transport.region)
-
-
-SIGNATURE = Check(
-    "signature",
-    signature,
-    "The endpoint is wrong or out of reach, or the function behind it fails. Read its log.",
-)
-CHECKS = [
-    Check(
-        "long-poll",
-        long_poll,
-        "A proxy, the gateway or the function has a time limit of under 20 s.",
-    ),
-    Check("unsigned", unsigned, "Something in front of rowq answers in its place."),
-    Check("wrong-secret", wrong_secret, _UNPROTECTED),
-    Check(
-        "error-header",
-        error_header,
-        "The gateway or a proxy drops that header. boto3 and JavaScript still raise the right "
-        "exception class, but code that compares the error's code sees QueueDoesNotExist.",
-    ),
-    Check(
-        "queue-url",
-        queue_url,
-        "A proxy or a custom domain changes the Host header or the path. Map the domain whole. "
-        "Ruby's SDK and Java's v1 post to the queue's URL.",
-    ),
-    Check("query-protocol", query_protocol, "A proxy or a firewall alters or blocks form bodies."),
-    Check(
-        "tracing",
-        tracing,
-        "The gateway or a proxy adds an X-Amzn-Trace-Id that rowq takes for the sender's own.",
-    ),
-    Check(
-        "largest-message",
-        largest_message,
-        "A proxy or a firewall limits a request's size, or the function cannot use the bucket.",
-    ),
-    Check(
-        "iam-endpoint",
-        iam_endpoint,
-        "Your AWS identity lacks execute-api:Invoke on the stack's IamEndpointArn, or that "
-        "endpoint has lost its IAM authorizer.",
-    ),
-    Check(
-        "issued-key",
-        issued_key,
-        "The function cannot read the stack's KeyRootSecret. If it answers that a token is "
-        "missing, the key endpoint drops the Authorization header.",
-    ),
-]

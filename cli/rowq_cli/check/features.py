@@ -1,4 +1,7 @@
-"""Checks of the queue features. They compare only the service's timestamps, never local ones."""
+"""Checks of the queue features. They compare only the service's timestamps, never local ones.
+
+They start in this order, the slow ones first, so that the others run while those wait.
+"""
 
 import secrets
 import statistics
@@ -13,10 +16,10 @@ from rowq.engine import CLOCK_BOUND_MS, EXACT_ROWS, MAX_BATCH, MAX_MESSAGE_BYTES
 from rowq_cli.check.context import (
     EXPIRY_S,
     STREAM_ATTEMPTS,
-    Check,
     CheckContext,
     CheckFailed,
     CheckSkipped,
+    check,
     eventually,
     expect,
     receive_bodies,
@@ -37,6 +40,7 @@ _BUG = (
 _CLOCKS = f"The clocks of the service's machines disagree. Otherwise: {_BUG}"
 
 
+@check("The function cannot use the queues or visibility table, or their key. Read its log.")
 def round_trip(context: CheckContext) -> str:
     queue, taken_ms = context.queue("round-trip"), defaultdict(list)
     attributes: dict[str, str | int | bytes] = {
@@ -69,141 +73,10 @@ def round_trip(context: CheckContext) -> str:
     return f"Medians of {ROUND_TRIPS}: {medians}."
 
 
-def batches(context: CheckContext) -> str:
-    queue, sent = context.queue("batches"), [f"{n} {MEDIUM}" for n in range(MAX_BATCH)]
-    queue.send_many(sent)
-    messages = queue.receive(MAX_BATCH, lease=EXPIRY_S)
-    expect(sorted(message.body for message in messages), sent, "Received")
-    queue.delete_many(messages)
-    expect(sum(queue.counts()), 0, "Messages left after all were deleted")
-    return "Ten at once, with their bodies in the messages table."
-
-
-def leases(context: CheckContext) -> str:
-    queue = context.queue("leases")
-    queue.send("leased")
-    message = receive_one(queue)
-    expect(receive_bodies(queue), [], "Received while leased")
-    message.extend(1)
-    expect(receive_one(queue).receive_count, 2, "Receives once the lease had ended")
-    return "A leased message is hidden, and returns when its lease ends."
-
-
-def delay(context: CheckContext) -> str:
-    queue = context.queue("delay")
-    queue.send("later", delay=DELAY_S)
-    times = receive_one(queue).system_attributes
-    waited_ms = int(times["ApproximateFirstReceiveTimestamp"]) - int(times["SentTimestamp"])
-    if waited_ms < DELAY_S * 1000 - CLOCK_BOUND_MS:
-        raise CheckFailed(f"A message delayed by {DELAY_S} s came after {waited_ms} ms.")
-    return f"A message delayed by {DELAY_S} s came after {waited_ms:,} ms."
-
-
-def fifo(context: CheckContext) -> str:
-    queue = context.queue("order.fifo", ContentBasedDeduplication=True)
-    for body in ("first", "second", "first"):
-        queue.send(body, group_id="a")
-    first = receive_one(queue)
-    expect([first.body, *receive_bodies(queue)], ["first"], "Received while the first was leased")
-    first.delete()
-    expect(receive_bodies(queue), ["second"], "Received next")
-    return "A group comes in order, and a repeat is dropped."
-
-
-def redrive(context: CheckContext) -> str:
-    dead = context.queue("redrive-dead")
-    policy = {"deadLetterTargetArn": dead.attributes("QueueArn")["QueueArn"], "maxReceiveCount": 1}
-    queue = context.queue("redrive", RedrivePolicy=policy)
-    queue.send("failing")
-    receive_one(queue).release()
-    moved = receive_bodies(queue), [letter.body for letter in dead.peek()]
-    if moved != ([], ["failing"]):
-        raise CheckFailed("A message with no receives left did not become a dead letter.", _BUG)
-    task = dead.redrive()
-    eventually(lambda: task.refresh().done, True, "The move task had ended")
-    expect(task.refresh().status, "COMPLETED", "The move task's status")
-    expect(receive_bodies(queue), ["failing"], "Received after the redrive")
-    return "A message becomes a dead letter, and a move task brings it back."
-
-
-def schedules(context: CheckContext) -> str:
-    month = timedelta(days=30)
-    queue = context.queue("schedules", MaximumDelaySeconds=month)
-    sent = queue.send("next month", delay=month)
-    seen = queue.get(sent.id)
-    expect((seen.state, seen.due_at - seen.sent_at), (rowq.State.DELAYED, month), "State and delay")
-    queue.cancel(sent.id)
-    expect(sum(queue.counts()), 0, "Messages left after cancelling")
-    return "A message is scheduled for a month ahead, found and cancelled."
-
-
-def peek(context: CheckContext) -> str:
-    queue = context.queue("peek")
-    queue.send_many(['{"n": 1}', '{"n": 2}'])
-    found = [(each.body, each.receive_count) for each in queue.peek(filter={"body": {"n": [2]}})]
-    expect(found, [('{"n": 2}', 0)], "Bodies and receives that matched")
-    return "A filter finds a message without leasing it."
-
-
-def priority(context: CheckContext) -> str:
-    queue = context.queue("priority", PriorityLevels=2)
-    queue.send("low", priority=0)
-    queue.send("high", priority=1)
-    expect(receive_one(queue).body, "high", "Received first")
-    return "The higher priority comes first."
-
-
-def fair_queue(context: CheckContext) -> str:
-    queue, tenants = context.queue("fair"), ["a", "b", "c"]
-    queue.send_many(rowq.Outgoing(tenant, group_id=tenant) for tenant in tenants)
-    served = sorted(str(receive_one(queue).group_id) for _ in tenants)
-    expect(served, tenants, "Tenants served")
-    return "Each tenant of a standard queue is served."
-
-
-def deduplication(context: CheckContext) -> str:
-    queue = context.queue("deduplication", DeduplicationWindowSeconds=EXPIRY_S)
-    for body in ("once", "again"):
-        queue.send(body, deduplication_id="same")
-    expect(receive_bodies(queue), ["once"], "Received")
-    return "A standard queue drops a repeat."
-
-
-def backoff(context: CheckContext) -> str:
-    wait = {"initialSeconds": 600, "multiplier": 2, "maximumSeconds": 600}
-    queue = context.queue("backoff", RetryBackoff=wait)
-    sent = queue.send("failing")
-    receive_one(queue).release()
-    expect(queue.get(sent.id).state, rowq.State.BACKING_OFF, "The state after a release")
-    return "A released message waits for its retry."
-
-
-def pause(context: CheckContext) -> str:
-    queue = context.queue("pause", Paused=True)
-    queue.send("held")
-    expect(receive_bodies(queue), [], "Received while paused")
-    queue.resume()
-    expect(receive_bodies(queue), ["held"], "Received once resumed")
-    return "A paused queue delivers only once it is resumed."
-
-
-def purge(context: CheckContext) -> str:
-    queue = context.queue("purge")
-    queue.send("unwanted")
-    queue.purge()
-    expect(receive_bodies(queue), [], "Received after a purge")
-    return "A purge has applied when it returns."
-
-
-def large_payload(context: CheckContext) -> str:
-    queue, payload = context.queue("payload"), secrets.token_bytes(2 * MAX_MESSAGE_BYTES)
-    queue.send_payload(payload)
-    with receive_one(queue).open() as stream:
-        if stream.read() != payload:
-            raise CheckFailed("The payload came back changed.")
-    return "2 MiB goes up one signed link and down another."
-
-
+@check(
+    "The Counting function is not reading the visibility table's stream, or lags. "
+    "Look at its event source mapping and its log."
+)
 def counters(context: CheckContext) -> str:
     """Each attempt uses a new queue, because a stream reader that starts late may skip records."""
     attempts = STREAM_ATTEMPTS if context.is_deployed else 1
@@ -224,6 +97,88 @@ def _counted(context: CheckContext, name: str) -> str:
     return f"{count:,} rows are counted, which is more than a count reads."
 
 
+@check("The Redrive state machine did not start, or its function fails. Look at its executions.")
+def redrive(context: CheckContext) -> str:
+    dead = context.queue("redrive-dead")
+    policy = {"deadLetterTargetArn": dead.attributes("QueueArn")["QueueArn"], "maxReceiveCount": 1}
+    queue = context.queue("redrive", RedrivePolicy=policy)
+    queue.send("failing")
+    receive_one(queue).release()
+    moved = receive_bodies(queue), [letter.body for letter in dead.peek()]
+    if moved != ([], ["failing"]):
+        raise CheckFailed("A message with no receives left did not become a dead letter.", _BUG)
+    task = dead.redrive()
+    eventually(lambda: task.refresh().done, True, "The move task had ended")
+    expect(task.refresh().status, "COMPLETED", "The move task's status")
+    expect(receive_bodies(queue), ["failing"], "Received after the redrive")
+    return "A message becomes a dead letter, and a move task brings it back."
+
+
+@check(_CLOCKS)
+def delay(context: CheckContext) -> str:
+    queue = context.queue("delay")
+    queue.send("later", delay=DELAY_S)
+    times = receive_one(queue).system_attributes
+    waited_ms = int(times["ApproximateFirstReceiveTimestamp"]) - int(times["SentTimestamp"])
+    if waited_ms < DELAY_S * 1000 - CLOCK_BOUND_MS:
+        raise CheckFailed(f"A message delayed by {DELAY_S} s came after {waited_ms} ms.")
+    return f"A message delayed by {DELAY_S} s came after {waited_ms:,} ms."
+
+
+@check(_CLOCKS)
+def leases(context: CheckContext) -> str:
+    queue = context.queue("leases")
+    queue.send("leased")
+    message = receive_one(queue)
+    expect(receive_bodies(queue), [], "Received while leased")
+    message.extend(1)
+    expect(receive_one(queue).receive_count, 2, "Receives once the lease had ended")
+    return "A leased message is hidden, and returns when its lease ends."
+
+
+@check("The function cannot use the messages table. Read its log.")
+def batches(context: CheckContext) -> str:
+    queue, sent = context.queue("batches"), [f"{n} {MEDIUM}" for n in range(MAX_BATCH)]
+    queue.send_many(sent)
+    messages = queue.receive(MAX_BATCH, lease=EXPIRY_S)
+    expect(sorted(message.body for message in messages), sent, "Received")
+    queue.delete_many(messages)
+    expect(sum(queue.counts()), 0, "Messages left after all were deleted")
+    return "Ten at once, with their bodies in the messages table."
+
+
+@check("The function cannot write to the messages and dedup tables together.")
+def fifo(context: CheckContext) -> str:
+    queue = context.queue("order.fifo", ContentBasedDeduplication=True)
+    for body in ("first", "second", "first"):
+        queue.send(body, group_id="a")
+    first = receive_one(queue)
+    expect([first.body, *receive_bodies(queue)], ["first"], "Received while the first was leased")
+    first.delete()
+    expect(receive_bodies(queue), ["second"], "Received next")
+    return "A group comes in order, and a repeat is dropped."
+
+
+@check("The function cannot write to the dedup table.")
+def deduplication(context: CheckContext) -> str:
+    queue = context.queue("deduplication", DeduplicationWindowSeconds=EXPIRY_S)
+    for body in ("once", "again"):
+        queue.send(body, deduplication_id="same")
+    expect(receive_bodies(queue), ["once"], "Received")
+    return "A standard queue drops a repeat."
+
+
+@check("S3 cannot be reached from here, or the policy of the bucket or its key refuses the link.")
+def large_payload(context: CheckContext) -> str:
+    queue, payload = context.queue("payload"), secrets.token_bytes(2 * MAX_MESSAGE_BYTES)
+    queue.send_payload(payload)
+    with receive_one(queue).open() as stream:
+        if stream.read() != payload:
+            raise CheckFailed("The payload came back changed.")
+    return "2 MiB goes up one signed link and down another."
+
+
+@check("The stack's outputs name other tables than its function uses.")
 def direct(context: CheckContext) -> str:
     with context.stack(direct=True) as client:
         queue = context.queue("direct")
@@ -236,40 +191,69 @@ def direct(context: CheckContext) -> str:
     return "A transaction on the tables is received at the endpoint."
 
 
-ROUND_TRIP = Check(
-    "round-trip",
-    round_trip,
-    "The function cannot use the queues or visibility table, or their key. Read its log.",
-)
-# The slow checks start first, so that the others run while they wait.
-CHECKS = [
-    Check(
-        "counters",
-        counters,
-        "The Counting function is not reading the visibility table's stream, or lags. "
-        "Look at its event source mapping and its log.",
-    ),
-    Check(
-        "redrive",
-        redrive,
-        "The Redrive state machine did not start, or its function fails. Look at its executions.",
-    ),
-    Check("delay", delay, _CLOCKS),
-    Check("leases", leases, _CLOCKS),
-    Check("batches", batches, "The function cannot use the messages table. Read its log."),
-    Check("fifo", fifo, "The function cannot write to the messages and dedup tables together."),
-    Check("deduplication", deduplication, "The function cannot write to the dedup table."),
-    Check(
-        "large-payload",
-        large_payload,
-        "S3 cannot be reached from here, or the policy of the bucket or its key refuses the link.",
-    ),
-    Check("direct", direct, "The stack's outputs name other tables than its function uses."),
-    Check("schedules", schedules, _BUG),
-    Check("peek", peek, _BUG),
-    Check("priority", priority, _BUG),
-    Check("fair-queue", fair_queue, _BUG),
-    Check("backoff", backoff, _BUG),
-    Check("pause", pause, _BUG),
-    Check("purge", purge, _BUG),
-]
+@check(_BUG)
+def schedules(context: CheckContext) -> str:
+    month = timedelta(days=30)
+    queue = context.queue("schedules", MaximumDelaySeconds=month)
+    sent = queue.send("next month", delay=month)
+    seen = queue.get(sent.id)
+    expect((seen.state, seen.due_at - seen.sent_at), (rowq.State.DELAYED, month), "State and delay")
+    queue.cancel(sent.id)
+    expect(sum(queue.counts()), 0, "Messages left after cancelling")
+    return "A message is scheduled for a month ahead, found and cancelled."
+
+
+@check(_BUG)
+def peek(context: CheckContext) -> str:
+    queue = context.queue("peek")
+    queue.send_many(['{"n": 1}', '{"n": 2}'])
+    found = [(each.body, each.receive_count) for each in queue.peek(filter={"body": {"n": [2]}})]
+    expect(found, [('{"n": 2}', 0)], "Bodies and receives that matched")
+    return "A filter finds a message without leasing it."
+
+
+@check(_BUG)
+def priority(context: CheckContext) -> str:
+    queue = context.queue("priority", PriorityLevels=2)
+    queue.send("low", priority=0)
+    queue.send("high", priority=1)
+    expect(receive_one(queue).body, "high", "Received first")
+    return "The higher priority comes first."
+
+
+@check(_BUG)
+def fair_queue(context: CheckContext) -> str:
+    queue, tenants = context.queue("fair"), ["a", "b", "c"]
+    queue.send_many(rowq.Outgoing(tenant, group_id=tenant) for tenant in tenants)
+    served = sorted(str(receive_one(queue).group_id) for _ in tenants)
+    expect(served, tenants, "Tenants served")
+    return "Each tenant of a standard queue is served."
+
+
+@check(_BUG)
+def backoff(context: CheckContext) -> str:
+    wait = {"initialSeconds": 600, "multiplier": 2, "maximumSeconds": 600}
+    queue = context.queue("backoff", RetryBackoff=wait)
+    sent = queue.send("failing")
+    receive_one(queue).release()
+    expect(queue.get(sent.id).state, rowq.State.BACKING_OFF, "The state after a release")
+    return "A released message waits for its retry."
+
+
+@check(_BUG)
+def pause(context: CheckContext) -> str:
+    queue = context.queue("pause", Paused=True)
+    queue.send("held")
+    expect(receive_bodies(queue), [], "Received while paused")
+    queue.resume()
+    expect(receive_bodies(queue), ["held"], "Received once resumed")
+    return "A paused queue delivers only once it is resumed."
+
+
+@check(_BUG)
+def purge(context: CheckContext) -> str:
+    queue = context.queue("purge")
+    queue.send("unwanted")
+    queue.purge()
+    expect(receive_bodies(queue), [], "Received after a purge")
+    return "A purge has applied when it returns."

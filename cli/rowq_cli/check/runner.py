@@ -7,17 +7,45 @@ from multiprocessing.pool import ThreadPool
 from typing import Literal, NamedTuple
 
 import rowq
-from rowq_cli.check import account, causes, endpoints, features
-from rowq_cli.check.context import EXPIRY_S, Check, CheckContext, CheckFailed, CheckSkipped
+from rowq_cli.check import account, endpoints, features
+from rowq_cli.check.context import EXPIRY_S, PREFIX, Check, CheckContext, CheckFailed, CheckSkipped
 from rowq_cli.connection import cause_of
 
 # A new account may run as few as ten Lambda instances, and the service needs some for itself.
 CONCURRENCY = 4
 
 # These run first, one at a time, because no other check can pass without them.
-PREREQUISITES = [endpoints.SIGNATURE, features.ROUND_TRIP]
-OTHERS = [*endpoints.CHECKS, *features.CHECKS, *account.CHECKS]
+PREREQUISITES = [endpoints.signature, features.round_trip]
+OTHERS = [
+    value
+    for module in (endpoints, features, account)
+    for value in vars(module).values()
+    if isinstance(value, Check) and value not in PREREQUISITES
+]
 NAMES = [check.name for check in PREREQUISITES + OTHERS]
+
+# The likely causes of errors that any check can get, by their codes.
+_CAUSES = {
+    "MissingAuthenticationToken": (
+        "The request was signed, so its Authorization header was dropped on the way, by API "
+        "Gateway or by something in front of it. No key can work here until it gets through. "
+        "Meanwhile roles can call the IAM endpoint (try --role), and a sidecar serves any client."
+    ),
+    "IncompleteSignature": "Something on the way rewrites Authorization or X-Amz-Date.",
+    "SignatureDoesNotMatch": (
+        "The key's secret is wrong, the region is not the stack's, or this machine's clock is "
+        "out. If they are right, something on the way changes the body, the path or a signed "
+        "header such as Host."
+    ),
+    "InvalidClientTokenId": (
+        "This service has no such key. It is another deployment's, has been revoked, or is an "
+        "IAM key. A changed admin key takes 30 s to apply."
+    ),
+    "AccessDenied": f"The caller needs the admin right on {PREFIX}*.",
+    "RequestThrottled": "DynamoDB is throttling. Look at the tables' throttle metrics.",
+    "InvalidAction": "The service is older than this command. Deploy again.",
+    "InvalidAttributeName": "The service is older than this command, or is not rowq.",
+}
 
 
 class Result(NamedTuple):
@@ -54,7 +82,7 @@ def run_check(context: CheckContext, check: Check) -> Result:
         detail, cause = str(failure), failure.cause or check.cause
     except rowq.RowqError as error:
         service_error = cause_of(error)
-        detail, cause = str(service_error), causes.of(service_error) or check.cause
+        detail, cause = str(service_error), _CAUSES.get(service_error.code, check.cause)
     except (LookupError, ValueError, TypeError) as error:
         detail = f"An answer could not be read: {error!r}"
         cause = "The service is not rowq, or is of another version than this command."
@@ -68,7 +96,7 @@ def clean_up(context: CheckContext) -> Result:
     if not left:
         return Result("removal", "passed", _ms_since(started_s), "Nothing is left behind.")
     error = next(iter(left.values()))
-    cause = causes.of(error) or "The service stopped answering."
+    cause = _CAUSES.get(error.code, "The service stopped answering.")
     return Result(
         "removal",
         "failed",

@@ -2,15 +2,13 @@
 
 import signal
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING
 
 import click
 
-from rowq_cli.connection import as_exit, connected
-from rowq_cli.parameters import json_option
+from rowq_cli.connection import as_exit
+from rowq_cli.parameters import service_command
 from rowq_cli.terminal import Failure, escaped, note, pluralise, print_json, print_line
 
 if TYPE_CHECKING:
@@ -21,10 +19,8 @@ if TYPE_CHECKING:
 _COLOURS = {"passed": "green", "failed": "red", "skipped": "yellow"}
 
 
-@click.command()
+@service_command
 @click.argument("names", metavar="[CHECK]...", nargs=-1)
-@json_option
-@connected
 def check(client: "rowq.Client", names: tuple[str, ...], as_json: bool) -> None:
     """Test each endpoint and feature of a service, as a client.
 
@@ -44,12 +40,14 @@ def check(client: "rowq.Client", names: tuple[str, ...], as_json: bool) -> None:
         if not as_json:
             _show(result)
 
-    with _termination_as_interrupt():
-        try:
-            for result in runner.run(context, names):
-                record(result)
-        finally:
-            record(runner.clean_up(context))
+    # SIGTERM is treated as Ctrl-C, so that a cancelled CI job still deletes its temporary queues.
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    click.get_current_context().call_on_close(lambda: signal.signal(signal.SIGTERM, before))
+    try:
+        for result in runner.run(context, names):
+            record(result)
+    finally:
+        record(runner.clean_up(context))
     counts = dict.fromkeys(_COLOURS, 0) | Counter(each.status for each in results)
     if as_json:
         facts = {"endpoint": context.transport.url, **counts, "latencies_ms": context.latencies_ms}
@@ -57,9 +55,8 @@ def check(client: "rowq.Client", names: tuple[str, ...], as_json: bool) -> None:
     else:
         print_line(", ".join(f"{count} {status}" for status, count in counts.items()) + ".")
     if failed := [each for each in results if each.status == "failed"]:
-        text = (
-            f"{pluralise(len(failed), 'check')} failed: {', '.join(each.name for each in failed)}."
-        )
+        listed = ", ".join(each.name for each in failed)
+        text = f"{pluralise(len(failed), 'check')} failed: {listed}."
         # The exit status names the cause only if one of the prerequisite checks failed.
         error = failed[0].error if failed[0] in results[: len(runner.PREREQUISITES)] else None
         raise as_exit(error, text) if error else Failure(text)
@@ -84,16 +81,6 @@ def _check_context(client: "rowq.Client") -> "CheckContext":
     )
 
 
-@contextmanager
-def _termination_as_interrupt() -> Iterator[None]:
-    """Treat SIGTERM as Ctrl-C, so that a cancelled CI job still deletes its temporary queues."""
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, before)
-
-
 def _show(result: "Result") -> None:
     status = click.style(f"{result.status:7}", fg=_COLOURS[result.status])
     taken = "" if result.ms is None else f"{result.ms:,} ms"
@@ -104,6 +91,3 @@ def _show(result: "Result") -> None:
 
 def _facts(result: "Result") -> dict[str, object]:
     return {name: getattr(result, name) for name in ("name", "status", "ms", "detail", "cause")}
-
-
-COMMANDS = [check]

@@ -16,6 +16,3 @@ def completion(context: click.Context, shell: str) -> None:
     from click.shell_completion import shell_complete
 
     shell_complete(context.find_root().command, {}, "rowq", "_ROWQ_COMPLETE", f"{shell}_source")
-
-
-COMMANDS = [completion]

@@ -7,7 +7,7 @@ import click
 
 from rowq_cli.connection import connected, connection_options
 from rowq_cli.parameters import json_option, queue_argument, yes_option
-from rowq_cli.terminal import Exit, Failure, confirm, note, report
+from rowq_cli.terminal import confirm, note, report
 
 if TYPE_CHECKING:
     import rowq
@@ -39,10 +39,10 @@ def create(client: "rowq.Client", name: str, as_json: bool, **options: Any) -> N
 
     The command also succeeds if the queue already exists with these settings.
     """
-    from rowq_cli.settings import QueueSettings
+    from rowq_cli.settings import QueueSettings, check
 
     wanted = QueueSettings.from_options(options)
-    _check(name, wanted, {})
+    check(name, wanted, {})
     attributes = _prepare_attributes(client, wanted)
     url = client.create_queue(name, tags=wanted.tags, **attributes).url()
     report(url, as_json, name=name, url=url)
@@ -63,7 +63,7 @@ def configure(
     **options: Any,
 ) -> None:
     """Change a queue's settings. The value `off` turns one off."""
-    from rowq_cli.settings import QueueSettings, data_loss_questions
+    from rowq_cli.settings import QueueSettings, check, data_loss_questions
 
     queue, wanted = client.queue(name), QueueSettings.from_options(options)
     if not (any(wanted) or untag):
@@ -72,7 +72,7 @@ def configure(
         )
     current = queue.attributes()
     wanted = wanted.with_current_policy(current)
-    _check(name, wanted, current)
+    check(name, wanted, current)
     questions = data_loss_questions(name, current, wanted.attributes)
     if questions and any(queue.counts()):
         for question in questions:
@@ -86,22 +86,13 @@ def configure(
     report(f"Configured {name}.", as_json, name=name, attributes=attributes)
 
 
-def _check(name: str, wanted: "QueueSettings", current: dict[str, str]) -> None:
-    from rowq_cli import settings
-
-    try:
-        settings.check(name, wanted, current)
-    except ValueError as problem:
-        raise Failure(str(problem), Exit.USAGE) from None
-
-
 def _prepare_attributes(client: "rowq.Client", wanted: "QueueSettings") -> dict[str, str]:
     """Create the dead-letter queue if it is missing, and return all the attributes to set."""
     import rowq
-    from rowq_cli.settings import DEAD_LETTER_QUEUE_ATTRIBUTES, redrive_policy_attribute
+    from rowq_cli.settings import DEAD_LETTER_QUEUE_ATTRIBUTES
 
     if not wanted.target:
-        return wanted.attributes | ({"RedrivePolicy": ""} if wanted.dead_letter_queue else {})
+        return wanted.attributes | wanted.redrive_policy(arn="")
     target = client.queue(wanted.target)
     try:
         found = target.attributes("QueueArn")
@@ -109,7 +100,4 @@ def _prepare_attributes(client: "rowq.Client", wanted: "QueueSettings") -> dict[
         client.create_queue(target.name, tags=None, **DEAD_LETTER_QUEUE_ATTRIBUTES)
         note(f"Created {target.name}, which keeps dead letters for 14 days.")
         found = target.attributes("QueueArn")
-    return wanted.attributes | redrive_policy_attribute(found["QueueArn"], wanted.max_receives)
-
-
-COMMANDS = [create, configure]
+    return wanted.attributes | wanted.redrive_policy(found["QueueArn"])

@@ -38,6 +38,3 @@ def console(client: "rowq.Client", port: int) -> None:
         )
         server = HttpServer(Console(client, sessions), on_start=sessions.issue_ticket)
         asyncio.run(server.serve_until_signalled(listener))
-
-
-COMMANDS = [console]

@@ -1,6 +1,6 @@
 """`rowq consume`"""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -17,10 +17,18 @@ if TYPE_CHECKING:
 @click.argument("handler", metavar="MODULE:HANDLER")
 @click.option("--batch-size", default=10, show_default=True, help="The most messages in an event.")
 @click.option(
-    "--window", type=DURATION, default=0, help="How long to gather a batch that is not full."
+    "--window",
+    "window_s",
+    type=DURATION,
+    default=0,
+    help="How long to gather a batch that is not full.",
 )
 @click.option(
-    "--concurrency", default=1, show_default=True, help="The most calls at once, each in a process."
+    "--concurrency",
+    "max_concurrency",
+    default=1,
+    show_default=True,
+    help="The most calls at once, each in a process.",
 )
 @click.option(
     "--report-batch-item-failures",
@@ -36,20 +44,15 @@ if TYPE_CHECKING:
     help="Deliver what this event pattern matches, and DELETE the rest. Can be repeated.",
 )
 @click.option(
-    "--timeout", type=DURATION, default="30s", show_default=True, help="End a call after this."
+    "--timeout",
+    "timeout_s",
+    type=DURATION,
+    default="30s",
+    show_default=True,
+    help="End a call after this.",
 )
 @connected
-def consume(
-    client: "rowq.Client",
-    name: str,
-    handler: str,
-    batch_size: int,
-    window: int,
-    concurrency: int,
-    reports_failures: bool,
-    filters: tuple[str, ...],
-    timeout: int,
-) -> None:
+def consume(client: "rowq.Client", name: str, handler: str, **options: Any) -> None:
     """Feed a Lambda handler from a queue, with SQS events.
 
     MODULE is imported from the current folder. Ctrl-C or SIGTERM lets the running calls finish.
@@ -58,20 +61,9 @@ def consume(
     from rowq.pump.settings import Settings
     from rowq_cli.consume import runner
 
-    settings = Settings(
-        batch_size=batch_size,
-        window_s=window,
-        max_concurrency=concurrency,
-        reports_failures=reports_failures,
-        filters=filters,
-        timeout_s=timeout,
-    )
-    queue = client.queue(name)
+    queue, settings = client.queue(name), Settings(**options)
     try:
         settings.check(fifo=queue.is_fifo)
     except InvalidParameterValue as error:
         raise click.UsageError(str(error)) from None
     runner.run(queue, handler, settings)
-
-
-COMMANDS = [consume]

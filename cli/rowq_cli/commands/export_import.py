@@ -5,14 +5,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from rowq_cli.connection import connected
-from rowq_cli.filters import filter_options, pattern_of
+from rowq_cli.filters import filter_options
 from rowq_cli.parameters import (
-    Pairs,
     from_line_option,
-    json_option,
     parallel_option,
-    queue_argument,
+    queue_command,
     state_option,
     yes_option,
 )
@@ -26,23 +23,13 @@ def _path(file: str) -> Path | None:
     return None if file == "-" else Path(file)
 
 
-@click.command()
-@queue_argument
+@queue_command
 @click.argument("file", type=click.Path(dir_okay=False, allow_dash=True))
 @state_option
 @filter_options
 @yes_option
-@json_option
-@connected
 def export(
-    client: "rowq.Client",
-    name: str,
-    file: str,
-    state: str | None,
-    where: Pairs,
-    pattern: str | None,
-    yes: bool,
-    as_json: bool,
+    queue: "rowq.Queue", file: str, state: str | None, pattern: str | None, yes: bool, as_json: bool
 ) -> None:
     """Copy a queue's messages to a file, and leave the queue as it is.
 
@@ -51,13 +38,13 @@ def export(
     from rowq import State
     from rowq_cli.transfer import export_queue
 
-    path, chosen = _path(file), pattern_of(pattern, where)
+    path = _path(file)
     if path and path.is_file() and path.stat().st_size:
         confirm(f"Replace {file}?", yes)
-    states = export_queue.export(client.queue(name), path, state=state, pattern=chosen)
-    done = f"Exported {pluralise(states.total())} of {name}"
+    states = export_queue.export(queue, path, state=state, pattern=pattern)
+    done = f"Exported {pluralise(states.total())} of {queue.name}"
     if path and path.is_file():
-        report(f"{done} to {file}.", as_json, name=name, messages=states.total())
+        report(f"{done} to {file}.", as_json, name=queue.name, messages=states.total())
     else:
         note(f"{done}.")
     if in_flight := states[State.IN_FLIGHT]:
@@ -66,22 +53,13 @@ def export(
         )
 
 
-@click.command("import")
-@queue_argument
+@queue_command
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, allow_dash=True))
 @click.option("--dry-run", is_flag=True, help="Check the file, and send nothing.")
 @from_line_option
 @parallel_option
-@json_option
-@connected
 def import_(
-    client: "rowq.Client",
-    name: str,
-    file: str,
-    dry_run: bool,
-    from_line: int,
-    parallel: int,
-    as_json: bool,
+    queue: "rowq.Queue", file: str, dry_run: bool, from_line: int, parallel: int, as_json: bool
 ) -> None:
     """Send the messages of an export to a queue, in order.
 
@@ -91,7 +69,7 @@ def import_(
 
     with click.open_file(file, "rb") as opened:
         total = load_file.load(
-            client.queue(name),
+            queue,
             opened,
             records.messages,
             from_line=from_line,
@@ -99,8 +77,5 @@ def import_(
             parallel=parallel,
             dry_run=dry_run,
         )
-    done = f"{'Would import' if dry_run else 'Imported'} {pluralise(total)} into {name}."
-    report(done, as_json, name=name, messages=total, dry_run=dry_run)
-
-
-COMMANDS = [export, import_]
+    done = f"{'Would import' if dry_run else 'Imported'} {pluralise(total)} into {queue.name}."
+    report(done, as_json, name=queue.name, messages=total, dry_run=dry_run)

@@ -5,12 +5,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from rowq_cli.connection import as_exit, connected
-from rowq_cli.parameters import (
-    json_option,
-    queue_argument,
-    yes_option,
-)
+from rowq_cli.connection import as_exit
+from rowq_cli.parameters import queue_command, yes_option
 from rowq_cli.terminal import confirm, note, pluralise, report
 from rowq_cli.times import DURATION, format_duration
 
@@ -18,22 +14,13 @@ if TYPE_CHECKING:
     import rowq
 
 
-@click.command()
-@queue_argument
+@queue_command
 @click.option("-n", "--limit", type=click.IntRange(1), default=1, metavar="N", help="Take up to N.")
 @click.option("--wait", type=DURATION, default=0, help="Wait this long for a message.")
 @click.option("--lease", type=DURATION, help="How long to hold each.  [default: the queue's]")
 @click.option("--delete", is_flag=True, help="Delete each message once it is printed.")
-@json_option
-@connected
 def receive(
-    client: "rowq.Client",
-    name: str,
-    limit: int,
-    wait: int,
-    lease: int | None,
-    delete: bool,
-    as_json: bool,
+    queue: "rowq.Queue", limit: int, wait: int, lease: int | None, delete: bool, as_json: bool
 ) -> None:
     """Receive messages, as a consumer does.
 
@@ -42,7 +29,7 @@ def receive(
     from rowq.engine import MAX_BATCH
     from rowq_cli import message_view
 
-    queue, taken, held = client.queue(name), 0, set[str]()
+    taken, held = 0, set[str]()
     while taken < limit:
         batch = queue.receive(min(MAX_BATCH, limit - taken), wait=0, lease=lease)
         if wait and not batch:
@@ -59,9 +46,8 @@ def receive(
         held |= kept
         taken += len(batch)
     if not taken:
-        note(
-            f"Nothing was available in {name}" + f" for {format_duration(wait)}" * bool(wait) + "."
-        )
+        waited = f" for {format_duration(wait)}" if wait else ""
+        note(f"Nothing was available in {queue.name}{waited}.")
     elif delete and held:
         note(f"Kept {pluralise(len(held))} with a large payload. `rowq export` saves those.")
     elif not delete and not as_json:
@@ -81,20 +67,15 @@ def _delete(queue: "rowq.Queue", messages: list["rowq.Message"]) -> None:
         raise as_exit(error, f"Could not delete {pluralise(len(error.failures))}.") from None
 
 
-@click.command()
-@queue_argument
+@queue_command
 @click.argument("ids", metavar="ID...", nargs=-1, required=True)
 @yes_option
-@json_option
-@connected
-def cancel(
-    client: "rowq.Client", name: str, ids: tuple[str, ...], yes: bool, as_json: bool
-) -> None:
+def cancel(queue: "rowq.Queue", ids: tuple[str, ...], yes: bool, as_json: bool) -> None:
     """Remove messages that are not in flight, by their ids."""
     import rowq
 
-    queue, wanted = client.queue(name), list(dict.fromkeys(ids))
-    confirm(f"Remove {pluralise(len(wanted))} from {name} for good?", yes)
+    wanted = list(dict.fromkeys(ids))
+    confirm(f"Remove {pluralise(len(wanted))} from {queue.name} for good?", yes)
     errors = []
     for message_id in wanted:
         try:
@@ -106,6 +87,3 @@ def cancel(
             report(f"Cancelled {message_id}.", as_json, cancelled=message_id)
     if errors:
         raise as_exit(errors[0], f"{len(errors):,} of {len(wanted):,} could not be cancelled.")
-
-
-COMMANDS = [receive, cancel]

@@ -5,15 +5,15 @@ from typing import TYPE_CHECKING
 
 import click
 
-from rowq_cli.connection import as_exit, connected
-from rowq_cli.parameters import json_option
+from rowq_cli.connection import as_exit
+from rowq_cli.parameters import service_command
 from rowq_cli.terminal import Exit, Failure, note, pluralise, print_json, progress, show_table
 
 if TYPE_CHECKING:
     import rowq
 
 
-@click.command()
+@service_command
 @click.argument("names", metavar="QUEUE...", nargs=-1, required=True)
 @click.option("--from", "from_url", metavar="URL", help="The SQS endpoint to take them from.")
 @click.option("--back-to", metavar="URL", help="Roll back: move messages to this SQS endpoint.")
@@ -28,8 +28,6 @@ if TYPE_CHECKING:
     metavar="N",
     help="Batches under way for each queue.  [default: 4]",
 )
-@json_option
-@connected
 def migrate(
     client: "rowq.Client",
     names: tuple[str, ...],
@@ -102,6 +100,3 @@ def _move(
         moved = pluralise(sum(mover.moved for mover in movers))
         raise as_exit(error, f"{error} Moved {moved}. The rest are at the source.") from None
     return {mover.source.name: mover.moved for mover in movers}
-
-
-COMMANDS = [migrate]

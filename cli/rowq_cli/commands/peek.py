@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from rowq_cli.connection import connected, connection_options
-from rowq_cli.filters import filter_options, pattern_of
-from rowq_cli.parameters import Pairs, json_option, queue_argument, state_option
+from rowq_cli.connection import connection_options
+from rowq_cli.filters import filter_options
+from rowq_cli.parameters import queue_command, state_option
 from rowq_cli.terminal import Cell, note, pluralise, print_json, show_table
 
 if TYPE_CHECKING:
@@ -22,8 +22,7 @@ SUMMARISED = 1_000
 COMMONEST = 5
 
 
-@click.command()
-@queue_argument
+@queue_command
 @click.argument("ids", metavar="[ID]...", nargs=-1)
 @state_option
 @filter_options
@@ -38,14 +37,10 @@ COMMONEST = 5
 @click.option("--summary", is_flag=True, help="Show what they have in common.")
 @click.option("--full", is_flag=True, help="Show whole bodies, as is done for an ID.")
 @click.option("--raw", is_flag=True, help="Write one ID's body or large payload to a file or pipe.")
-@json_option
-@connected
 def peek(
-    client: "rowq.Client",
-    name: str,
+    queue: "rowq.Queue",
     ids: tuple[str, ...],
     state: str | None,
-    where: Pairs,
     pattern: str | None,
     limit: int | None,
     everything: bool,
@@ -58,8 +53,7 @@ def peek(
     from rowq.engine import MAX_PEEKED
     from rowq_cli import message_view
 
-    queue, chosen = client.queue(name), pattern_of(pattern, where)
-    if ids and (state or chosen is not None or limit or everything or summary):
+    if ids and (state or pattern is not None or limit or everything or summary):
         raise click.UsageError("With ids, give no option that chooses or counts messages.")
     if limit and everything:
         raise click.UsageError("Give --limit or --all, not both.")
@@ -73,16 +67,17 @@ def peek(
     limit = None if everything else limit or (SUMMARISED if summary else SHOWN)
     # One extra message is requested, to learn whether there are more.
     page_size = min(MAX_PEEKED, limit + 1) if limit else MAX_PEEKED
-    found = queue.peek(state=state, filter=chosen, page_size=page_size)
+    found = queue.peek(state=state, filter=pattern, page_size=page_size)
     first = islice(found, limit)
     seen, dead = _summarise(first, as_json) if summary else _list(first, as_json, whole=full)
     if next(found, None):
         more = "." if summary else ", and --summary for what they have in common."
         note(f"These are the first {seen:,}. Add --all for the rest{more}")
     elif not seen:
-        note(f"No message of {name} matches." if state or chosen else f"{name} is empty.")
+        is_filtered = state or pattern
+        note(f"No message of {queue.name} matches." if is_filtered else f"{queue.name} is empty.")
     if dead and not as_json:
-        _suggest_redrive(name, where, pattern)
+        _suggest_redrive(queue.name)
 
 
 def _list(messages: Iterable["rowq.Peeked"], as_json: bool, *, whole: bool) -> tuple[int, bool]:
@@ -125,9 +120,10 @@ def _summarise(messages: Iterable["rowq.Peeked"], as_json: bool) -> tuple[int, b
     return seen, common_values.SOURCE in fields
 
 
-def _suggest_redrive(name: str, where: Pairs, pattern: str | None) -> None:
-    options = [word for pair in where for word in ("--where", "=".join(pair))]
-    options += ["--filter", pattern] if pattern else []
+def _suggest_redrive(name: str) -> None:
+    given = click.get_current_context().params
+    options = [word for pair in given["where"] for word in ("--where", "=".join(pair))]
+    options += ["--filter", given["pattern"]] if given["pattern"] else []
     command = shlex.join(["rowq", "redrive", name, *options]) + connection_options()
     if options:
         note(f"To send those that match back: {command}")
@@ -140,6 +136,3 @@ def _write_raw(queue: "rowq.Queue", ids: tuple[str, ...]) -> None:
         raise click.UsageError("--raw takes one ID, and writes only to a file or a pipe.")
     with queue.get(ids[0]).open() as content:
         shutil.copyfileobj(content, sys.stdout.buffer)
-
-
-COMMANDS = [peek]

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 import click
 
 from rowq_cli import terminal
-from rowq_cli.connection import connected, connection_options
-from rowq_cli.parameters import QUEUE, json_option, queue_argument
+from rowq_cli.connection import connection_options
+from rowq_cli.parameters import QUEUE, queue_command, service_command
 from rowq_cli.terminal import Cell, note, pluralise, print_json, show_table
 from rowq_cli.times import DURATION, format_duration
 
@@ -23,10 +23,8 @@ MAX_HINTS = 3
 prefix_argument = click.argument("prefix", type=QUEUE, default="")
 
 
-@click.command()
+@service_command
 @prefix_argument
-@json_option
-@connected
 def queues(client: "rowq.Client", prefix: str, as_json: bool) -> None:
     """List the queues, with their counts and oldest ages."""
     from rowq_cli import overview
@@ -44,12 +42,10 @@ def queues(client: "rowq.Client", prefix: str, as_json: bool) -> None:
             note(f"{pluralise(available, 'dead letter')}: rowq peek {name}{connection_options()}")
 
 
-@click.command()
+@service_command
 @prefix_argument
 @click.option("--every", type=DURATION, default="2s", show_default=True, help="Between updates.")
 @click.option("--times", type=click.IntRange(1), metavar="N", help="Stop after N updates.")
-@json_option
-@connected
 def watch(client: "rowq.Client", prefix: str, every: int, times: int | None, as_json: bool) -> None:
     """Show the queues' counts as they change, until Ctrl-C."""
     from rich.live import Live
@@ -91,17 +87,12 @@ def _change(summary: "Summary", before: dict[str, int], elapsed_s: float) -> Cel
     return (f"{change / elapsed_s:+,.1f}/s", "yellow" if change > 0 else "green") if change else ""
 
 
-@click.command()
-@queue_argument
-@json_option
-@connected
-def show(client: "rowq.Client", name: str, as_json: bool) -> None:
+@queue_command
+def show(queue: "rowq.Queue", as_json: bool) -> None:
     """Show one queue's counts, settings and tags."""
     from rowq_cli import overview
-    from rowq_cli.setting_options import DEAD_LETTER_QUEUE, MAX_RECEIVES_OPTION, OPTIONS
-    from rowq_cli.settings import redrive_policy_in
+    from rowq_cli.settings import as_written
 
-    queue = client.queue(name)
     summary, attributes = overview.summary_of(queue), queue.attributes()
     url, tags = queue.url(), queue.tags()
     if as_json:
@@ -112,15 +103,8 @@ def show(client: "rowq.Client", name: str, as_json: bool) -> None:
         "messages": f"{summary.available:,} available, {summary.in_flight:,} in flight, "
         f"{summary.delayed:,} delayed",
         "oldest": format_duration(summary.oldest_age_seconds) if summary.oldest_age_seconds else "",
-        "paused": f"yes, until `rowq resume {name}{connection_options()}`" * summary.paused,
+        "paused": f"yes, until `rowq resume {queue.name}{connection_options()}`" * summary.paused,
     }
-    if policy := redrive_policy_in(attributes):
-        facts |= {DEAD_LETTER_QUEUE: policy.target, MAX_RECEIVES_OPTION: str(policy.max_receives)}
-    for label, option in OPTIONS.items():
-        if option.attribute in attributes:
-            facts[label] = option.format(attributes[option.attribute])
+    facts |= as_written(attributes)
     facts |= {f"tag {key}": value or '""' for key, value in tags.items()}
     show_table(["", ""], [[(label, "dim"), fact] for label, fact in facts.items() if fact])
-
-
-COMMANDS = [queues, watch, show]

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from rowq_cli.connection import connected, connection_options
-from rowq_cli.filters import filter_options, pattern_of
-from rowq_cli.parameters import QUEUE, Pairs, json_option, queue_argument
+from rowq_cli.connection import connection_options
+from rowq_cli.filters import filter_options
+from rowq_cli.parameters import QUEUE, queue_command
 from rowq_cli.terminal import (
     Exit,
     Failure,
@@ -23,8 +23,7 @@ if TYPE_CHECKING:
     import rowq
 
 
-@click.command()
-@queue_argument
+@queue_command
 @click.argument("ids", metavar="[ID]...", nargs=-1)
 @filter_options
 @click.option("--to", type=QUEUE, help="Move them here.  [default: where each came from]")
@@ -33,13 +32,9 @@ if TYPE_CHECKING:
 @click.option("--no-wait", is_flag=True, help="Return once the service has begun.")
 @click.option("--status", is_flag=True, help="List the queue's last redrives.")
 @click.option("--stop", is_flag=True, help="Stop the redrive that is under way.")
-@json_option
-@connected
 def redrive(
-    client: "rowq.Client",
-    name: str,
+    queue: "rowq.Queue",
     ids: tuple[str, ...],
-    where: Pairs,
     pattern: str | None,
     to: str | None,
     rate: int | None,
@@ -53,8 +48,7 @@ def redrive(
 
     QUEUE is the dead-letter queue. What is not chosen is left untouched.
     """
-    queue, chosen = client.queue(name), pattern_of(pattern, where)
-    if status + stop + any([ids, chosen is not None, to, rate, dry_run]) > 1:
+    if status + stop + any([ids, pattern is not None, to, rate, dry_run]) > 1:
         raise click.UsageError("--status and --stop each go alone.")
     if status:
         _list(queue, as_json)
@@ -64,10 +58,10 @@ def redrive(
     else:
         _require_dead_letter_queue(queue)
         task = queue.redrive(
-            to=to, per_second=rate, ids=ids or None, filter=chosen, dry_run=dry_run
+            to=to, per_second=rate, ids=ids or None, filter=pattern, dry_run=dry_run
         )
     if not no_wait:
-        task = _wait_with_progress(task, None if chosen else task.to_move)
+        task = _wait_with_progress(task, None if pattern else task.to_move)
     if as_json:
         print_json(_facts(task))
     else:
@@ -76,14 +70,15 @@ def redrive(
         _report_failure(task)
     if task.status == "CANCELLED" and not stop:
         raise Failure("The redrive was stopped.", Exit.UNFINISHED)
-    if task.done and chosen is None and (missing := len(set(ids)) - task.selected) > 0:
-        raise Failure(f"{missing:,} of the ids named nothing available in {name}.", Exit.NOT_FOUND)
+    if task.done and pattern is None and (missing := len(set(ids)) - task.selected) > 0:
+        text = f"{missing:,} of the ids named nothing available in {queue.name}."
+        raise Failure(text, Exit.NOT_FOUND)
 
 
 def _report_failure(task: "rowq.MoveTask") -> None:
     from rowq_cli.redrive_failure import describe_failure, only_left_messages
 
-    text = f"{describe_failure(task, option='--to')}"
+    text = describe_failure(task, option="--to") or ""
     if task.left:
         text += f" `rowq peek {task.source.name} --all{connection_options()}` lists the ids."
     if not (task.dry_run and only_left_messages(task)):
@@ -160,6 +155,3 @@ def _list(queue: "rowq.Queue", as_json: bool) -> None:
             for task in tasks
         ]
         show_table(["STARTED", "STATUS", ">MOVED", ">OF", "TO", ""], rows)
-
-
-COMMANDS = [redrive]

@@ -2,20 +2,18 @@
 
 import sys
 import uuid
-from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from typing import IO, TYPE_CHECKING
 
 import click
 
-from rowq_cli.connection import connected
 from rowq_cli.parameters import (
     PAIR,
     Pairs,
     from_line_option,
-    json_option,
     parallel_option,
-    queue_argument,
+    queue_command,
 )
 from rowq_cli.terminal import Failure, is_interactive, note, pluralise, report
 from rowq_cli.times import DURATION, MOMENT
@@ -24,8 +22,7 @@ if TYPE_CHECKING:
     import rowq
 
 
-@click.command()
-@queue_argument
+@queue_command
 @click.argument("body", required=False)
 @click.option("--file", type=click.File("rb"), help="Send each line of JSON as a message's body.")
 @from_line_option
@@ -39,11 +36,8 @@ if TYPE_CHECKING:
 @click.option("--group", metavar="ID", help="Its FIFO group, or on a standard queue its tenant.")
 @click.option("--deduplication-id", metavar="ID", help="Drop it if this id has just been seen.")
 @click.option("--priority", type=click.IntRange(0), metavar="N", help="Higher goes first.")
-@json_option
-@connected
 def send(
-    client: "rowq.Client",
-    name: str,
+    queue: "rowq.Queue",
     body: str | None,
     file: IO[bytes] | None,
     from_line: int,
@@ -58,11 +52,9 @@ def send(
     as_json: bool,
 ) -> None:
     """Send BODY, or standard input, or each line of a file."""
-    import rowq
-    from rowq.client.messages import SendOptions
+    from rowq.client.messages import Outgoing, SendOptions
     from rowq_cli.transfer import load_file, records
 
-    queue = client.queue(name)
     if sum(source is not None for source in (body, file, payload)) > 1:
         raise click.UsageError("Give only one of BODY, --file and --payload.")
     if delay is not None and at:
@@ -72,20 +64,15 @@ def send(
     if file and deduplication_id is not None:
         raise click.UsageError("With one --deduplication-id, only the first line would arrive.")
     if queue.is_fifo and group is None:
-        raise click.UsageError(f"{name} is a FIFO queue, so give --group.")
+        raise click.UsageError(f"{queue.name} is a FIFO queue, so give --group.")
     options = SendOptions(
         attributes=dict(attribute), delay=at or delay, group_id=group, priority=priority
     )
     if file:
-        like = rowq.Outgoing("", **options)
-        total = load_file.load(
-            queue,
-            file,
-            lambda lines: ((n, replace(like, body=text)) for n, text in records.bodies(lines)),
-            from_line=from_line,
-            parallel=parallel,
-        )
-        report(f"Sent {pluralise(total)} to {name}.", as_json, name=name, messages=total)
+        read = partial(records.bodies, like=Outgoing("", **options))
+        total = load_file.load(queue, file, read, from_line=from_line, parallel=parallel)
+        done = f"Sent {pluralise(total)} to {queue.name}."
+        report(done, as_json, name=queue.name, messages=total)
         return
     generated_id = _generated_deduplication_id(queue) if deduplication_id is None else None
     options["deduplication_id"] = generated_id or deduplication_id
@@ -96,7 +83,7 @@ def send(
     # A generated id repeats only if this command retried, and then the message did arrive.
     duplicate = sent.duplicate and generated_id is None
     if duplicate:
-        note(f"Not sent: {name} dropped it as a duplicate of the message {sent.id}.")
+        note(f"Not sent: {queue.name} dropped it as a duplicate of the message {sent.id}.")
     report(sent.id, as_json, **sent._asdict() | {"duplicate": duplicate})
 
 
@@ -122,6 +109,3 @@ def _standard_input() -> str:
     if not text:
         raise click.UsageError("Give a BODY: standard input is empty.")
     return text
-
-
-COMMANDS = [send]

@@ -120,6 +120,3 @@ def serve(
         tls=load_certificate(tls_cert, tls_key) if tls_cert and tls_key else None,
     )
     run.run(host, port, options)
-
-
-COMMANDS = [serve]

@@ -5,6 +5,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import click
 import msgspec
 
 import rowq
@@ -85,6 +86,8 @@ class Console:
             return _error_response(400, "InvalidRequest", f"The request cannot be read: {error}.")
         try:
             return _json(200, call.run(self._client))
+        except click.ClickException as error:  # The calls share the command line's parsers.
+            return _error_response(400, "InvalidRequest", error.message)
         except rowq.RowqError as error:
             kind = type(error).__name__
             return _error_response(_STATUSES.get(kind, 400), kind, str(error))

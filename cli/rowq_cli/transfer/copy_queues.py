@@ -13,7 +13,7 @@ from rowq.engine import (
     queue_name_in_arn,
     sibling_arn,
 )
-from rowq_cli.settings import redrive_policy_attribute, redrive_policy_in
+from rowq_cli.settings import QueueSettings, redrive_policy_in
 from rowq_cli.terminal import Exit, Failure, note
 
 # These attributes are not copied, because they name the other service's principals and keys.
@@ -81,7 +81,7 @@ def _policies(found: Mapping[str, str], arn: str) -> dict[str, str]:
     """Return the redrive policies, with their ARNs rewritten for the target service."""
     policies: dict[str, str] = {}
     if policy := redrive_policy_in(found):
-        policies |= redrive_policy_attribute(sibling_arn(arn, policy.target), policy.max_receives)
+        policies |= QueueSettings({}, {}, policy.target, policy.max_receives).redrive_policy(arn)
     if text := found.get("RedriveAllowPolicy"):
         permission, sources = RedriveAllowPolicy.parse(text)
         ours = [sibling_arn(arn, queue_name_in_arn(source)) for source in sources]

@@ -5,7 +5,7 @@ import json
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import partial
 from typing import IO, Any, NamedTuple, NoReturn
 
@@ -62,13 +62,13 @@ class Lines:
 
 @contextmanager
 def lines_of(file: IO[bytes]) -> Iterator[Lines]:
-    with ExitStack() as stack:
-        if not file.seekable():
-            copy = stack.enter_context(tempfile.TemporaryFile())
-            shutil.copyfileobj(file, copy)
-            copy.seek(0)
-            file = copy
+    if file.seekable():
         yield Lines(file)
+        return
+    with tempfile.TemporaryFile() as copy:
+        shutil.copyfileobj(file, copy)
+        copy.seek(0)
+        yield Lines(copy)
 
 
 def _reject_constant(name: str) -> NoReturn:

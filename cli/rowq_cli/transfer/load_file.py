@@ -23,7 +23,7 @@ def load(
     *,
     from_line: int,
     payloads: Path | None = None,
-    parallel: int = 1,
+    parallel: int,
     dry_run: bool = False,
 ) -> int:
     """Returns how many messages were sent, or would be."""

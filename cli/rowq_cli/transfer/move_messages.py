@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 
 import rowq
 from rowq.client.batching import Batches
@@ -101,9 +102,7 @@ class Mover:
         """After a failure, only the sends and deletes that are still missing are repeated."""
         unsent, undeleted = list(messages), list[rowq.Message]()
         try:
-            with ExitStack() as leases:
-                for message in messages:
-                    leases.enter_context(self._heartbeat.renewing(message))
+            with self._heartbeat.renewing(*messages):
                 while unsent or undeleted:
                     try:
                         self._attempt(unsent, undeleted)
@@ -129,7 +128,7 @@ class Mover:
 
         try:
             Batches[rowq.Message](
-                lambda entries: self.target.call("SendMessageBatch", Entries=entries),
+                partial(self.target.call, "SendMessageBatch"),
                 self._members,
                 size_bytes,
                 arrived,

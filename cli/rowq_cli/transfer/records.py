@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
@@ -96,12 +97,12 @@ def messages(lines: Iterable[Line]) -> Iterator[tuple[int, rowq.Outgoing]]:
     _require_ended(begun_at)
 
 
-def bodies(lines: Iterable[Line]) -> Iterator[tuple[int, str]]:
-    """Check that each line is JSON, and yield it unchanged."""
+def bodies(lines: Iterable[Line], like: rowq.Outgoing) -> Iterator[tuple[int, rowq.Outgoing]]:
+    """Check that each line is JSON, and make it the body of a copy of `like`."""
     for line in lines:
         if isinstance(found := line.json(), dict) and HEADER in found:
             raise BadFile(line.number, "This is an export. Use `rowq import`.")
-        yield line.number, line.text
+        yield line.number, replace(like, body=line.text)
 
 
 def _check_version(number: int, version: object) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Generic, TypeVar
 
 from rowq.client import errors
 from rowq.client.errors import BatchError, Failure, InvalidRequest, RowqError
@@ -26,11 +26,6 @@ class _Remaining(Iterator[M]):
         return self.pushed_back.pop() if self.pushed_back else next(self._source)
 
 
-class _Entry(NamedTuple):
-    message: Any
-    members: Members
-
-
 @dataclass
 class Batches(Generic[M]):
     """Call `run` once. It always stops if a whole request fails.
@@ -38,7 +33,8 @@ class Batches(Generic[M]):
     With `stop_at_failure`, it also stops after a batch in which any entry failed.
     """
 
-    call: Callable[[list[Members]], Members]
+    # Calls the batch action, given its `Entries`.
+    call: Callable[..., Members]
     members_of: Callable[[M], Members]
     size_bytes: Callable[[Members], int] = lambda _: 0
     on_success: Callable[[M, Members], object] | None = None
@@ -52,7 +48,7 @@ class Batches(Generic[M]):
         rest = messages if isinstance(messages, _Remaining) else _Remaining(messages)
         more = True
         while more and not self._stopped:
-            batch: list[_Entry] = []
+            batch: list[tuple[M, Members]] = []
             try:
                 more = self._fill(batch, rest)
             except Exception as error:
@@ -72,7 +68,7 @@ class Batches(Generic[M]):
     def _batch_error(self, rest: _Remaining[M]) -> BatchError:
         return BatchError(self._tried - len(self._failures), self._failures, rest)
 
-    def _fill(self, batch: list[_Entry], rest: _Remaining[M]) -> bool:
+    def _fill(self, batch: list[tuple[M, Members]], rest: _Remaining[M]) -> bool:
         """Add messages to `batch` until it is full. Return whether more may remain."""
         batch_bytes = 0
         for message in rest:
@@ -88,16 +84,16 @@ class Batches(Generic[M]):
             if batch and batch_bytes > MAX_MESSAGE_BYTES:
                 rest.pushed_back.append(message)
                 return True
-            batch.append(_Entry(message, members))
+            batch.append((message, members))
             if len(batch) == MAX_BATCH:
                 return True
         return False
 
-    def _submit(self, batch: list[_Entry]) -> None:
+    def _submit(self, batch: list[tuple[M, Members]]) -> None:
         outcomes: dict[str, Members | RowqError]
-        entries = [{"Id": str(place), **entry.members} for place, entry in enumerate(batch)]
+        entries = [{"Id": str(place), **members} for place, (_, members) in enumerate(batch)]
         try:
-            response = self.call(entries)
+            response = self.call(Entries=entries)
         except RowqError as error:
             self._stopped = True
             outcomes = {entry["Id"]: error for entry in entries}
@@ -105,9 +101,9 @@ class Batches(Generic[M]):
             outcomes = {each["Id"]: each for each in response.get("Successful", ())}
             for each in response.get("Failed", ()):
                 outcomes[each["Id"]] = errors.from_service(each["Code"], each.get("Message", ""))
-        for place, entry in enumerate(batch):
+        for place, (message, _) in enumerate(batch):
             outcome = outcomes.get(str(place)) or errors.Unavailable("The response left it out.")
-            self._record(entry.message, outcome)
+            self._record(message, outcome)
 
     def _record(self, message: M, outcome: Members | RowqError) -> None:
         if isinstance(outcome, RowqError):

@@ -3,9 +3,10 @@
 import logging
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, NamedTuple, Self, Unpack
+from typing import Any, NamedTuple, Unpack
 from uuid import UUID
 
 from rowq.client import messages as entries
@@ -45,7 +46,7 @@ class Page(NamedTuple):
     next_token: str | None
 
 
-class Client:
+class Client(AbstractContextManager["Client"]):
     """A connection, made by `connect`. Threads may share it, its queues and its messages."""
 
     def __init__(self, transport: Transport) -> None:
@@ -53,9 +54,6 @@ class Client:
 
     def __repr__(self) -> str:
         return f"Client({self.transport!r})"
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
@@ -181,7 +179,7 @@ class Queue:
         if isinstance(messages, str | bytes | Mapping):
             raise InvalidRequest("send_many takes an iterable of messages. For one, use send.")
         batches = Batches[str | Outgoing](
-            self._batch("SendMessageBatch"),
+            partial(self.call, "SendMessageBatch"),
             entries.send_members,
             entries.size_bytes,
             (lambda message, response: on_sent(message, Sent.of(response))) if on_sent else None,
@@ -234,16 +232,18 @@ class Queue:
 
         `release_many` and `extend_many` handle failures in the same way.
         """
-        call = self._batch("DeleteMessageBatch", **entries.delete_condition(latest_lease_only))
+        call = partial(
+            self.call, "DeleteMessageBatch", **entries.delete_condition(latest_lease_only)
+        )
         return Batches(call, entries.delete_members).run(messages)
 
     def release_many(self, messages: Iterable[Message], delay: When = 0) -> int:
         members_of = partial(entries.release_members, delay=delay)
-        return Batches(self._batch("ChangeMessageVisibilityBatch"), members_of).run(messages)
+        return Batches(partial(self.call, "ChangeMessageVisibilityBatch"), members_of).run(messages)
 
     def extend_many(self, messages: Iterable[Message], lease: When) -> int:
         members_of = partial(entries.extend_members, lease=lease)
-        return Batches(self._batch("ChangeMessageVisibilityBatch"), members_of).run(messages)
+        return Batches(partial(self.call, "ChangeMessageVisibilityBatch"), members_of).run(messages)
 
     def peek(
         self,
@@ -307,20 +307,17 @@ class Queue:
         """Start moving dead letters back to their source queues, or to the queue `to`."""
         if isinstance(ids, str):
             raise InvalidRequest("`ids` takes a list of message ids, not one str.")
-        order = values.without_none(
+        options = values.without_none(
             MaxNumberOfMessagesPerSecond=per_second,
             MessageIds=None if ids is None else list(ids),
             Filter=values.pattern(filter),
             DryRun=dry_run,
         )
-        return MoveTask.start(self, to.name if isinstance(to, Queue) else to, order)
+        return MoveTask.start(self, to.name if isinstance(to, Queue) else to, options)
 
     def moves(self) -> list[MoveTask]:
         """The last ten move tasks out of this queue, the newest first."""
         return MoveTask.latest(self)
-
-    def _batch(self, action: str, **members: Any) -> Callable[[list[Members]], Members]:
-        return lambda batch: self.call(action, Entries=batch, **members)
 
     def _next_batch(
         self, limit: int, wait: Duration | None, lease: Duration | None

@@ -35,14 +35,15 @@ class Heartbeat:
             thread.join()
 
     @contextmanager
-    def renewing(self, message: Message) -> Iterator[None]:
+    def renewing(self, *messages: Message) -> Iterator[None]:
         with self._lock:
-            self._renewed_s[message] = time.monotonic()
+            self._renewed_s |= dict.fromkeys(messages, time.monotonic())
         try:
             yield
         finally:
             with self._lock:
-                self._renewed_s.pop(message, None)
+                for message in messages:
+                    self._renewed_s.pop(message, None)
 
     def _run(self, stopped: threading.Event) -> None:
         while not stopped.wait(self._lease_s * CHECK_EVERY):

@@ -91,9 +91,8 @@ class HttpTransport:
         except exceptions.BotoCoreError as error:
             raise errors.ConfigurationError(f"Cannot call {self.url}: {error}") from error
         # Any web server can return 200, which must not be mistaken for a successful call.
-        if "x-amz-json" not in result.pop("ResponseMetadata")["HTTPHeaders"].get(
-            "content-type", ""
-        ):
+        headers = result.pop("ResponseMetadata")["HTTPHeaders"]
+        if "x-amz-json" not in headers.get("content-type", ""):
             raise errors.ConfigurationError(f"{self.url} did not answer as rowq does. Check it.")
         return result
 

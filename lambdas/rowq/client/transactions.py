@@ -1,7 +1,8 @@
 """Commits sends, acknowledgements and the user's own DynamoDB writes together."""
 
 from collections.abc import Mapping
-from typing import Any, Self, Unpack
+from contextlib import AbstractContextManager
+from typing import Any, Unpack
 
 from rowq.client.errors import InvalidRequest, LeaseLost, RowqError
 from rowq.client.handles import ClientHandle, QueueHandle
@@ -23,7 +24,7 @@ _NEEDS_TABLES = (
 )
 
 
-class Transaction:
+class Transaction(AbstractContextManager["Transaction"]):
     """Made by `Client.transaction`, for use on one thread. Nothing is written before `commit`.
 
     The four write methods take the same parameters as boto3's Table. Each returns the write's
@@ -39,9 +40,6 @@ class Transaction:
         self._ended = False
         # After the commit, this has one result for each send.
         self.sent: list[Sent] = []
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
         if error_type is None and not self._ended:

@@ -53,11 +53,9 @@ class Worker:
         self._concurrency = concurrency
         self._lease_s = _within("lease", lease, 1, MAX_VISIBILITY_S)
         self._wait_s = _within("wait", wait, 1, MAX_WAIT_S)
-        self._retry_s = (
-            None
-            if retry_delay is None
-            else _within("retry_delay", retry_delay, 0, MAX_VISIBILITY_S)
-        )
+        self._retry_s: int | None = None
+        if retry_delay is not None:
+            self._retry_s = _within("retry_delay", retry_delay, 0, MAX_VISIBILITY_S)
         self._heartbeat = Heartbeat(self._lease_s)
         self._stopping = False
         # Each finished message puts its queue here, and `stop` puts None. This keeps the scheduler

@@ -1,8 +1,7 @@
 """The calls that the page can make. Other actions, such as issuing a key, are out of its reach."""
 
-from rowq_cli.console.calls import messages, queues, redrive, settings
-from rowq_cli.console.calls.call import Call
+from rowq_cli.console.calls import messages, queues, redrive, settings  # noqa: F401
+from rowq_cli.console.calls.call import Call, QueueCall
 
-CALLS: dict[str, type[Call]] = {
-    call.__name__: call for module in (queues, messages, redrive, settings) for call in module.CALLS
-}
+_DEFINED = [*Call.__subclasses__(), *QueueCall.__subclasses__()]
+CALLS = {call.__name__: call for call in _DEFINED if call is not QueueCall}

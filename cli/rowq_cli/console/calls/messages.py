@@ -2,11 +2,10 @@
 
 from base64 import b64encode
 
-import click
-
 import rowq
-from rowq_cli.console.calls.call import Call, QueueCall, epoch_ms
-from rowq_cli.console.calls.search import filter_of, message_id_in
+from rowq.engine import is_message_id
+from rowq_cli.console.calls.call import QueueCall, epoch_ms
+from rowq_cli.filters import pattern_of
 from rowq_cli.times import DURATION
 
 PAGE_SIZE = 50
@@ -14,14 +13,15 @@ PAGE_SIZE = 50
 
 class Peek(QueueCall):
     state: rowq.State | None = None
+    # What is typed into the search box: a message's id, `field=value`, or a filter.
     search: str = ""
     token: str | None = None
 
     def on(self, queue: rowq.Queue) -> object:
-        if message_id := message_id_in(self.search):
+        if is_message_id(message_id := self.search.strip().lower()):
             pattern, page = None, _by_id(queue, message_id)
         else:
-            pattern = filter_of(self.search)
+            pattern = _filter_of(self.search)
             page = queue.peek_page(
                 state=self.state, filter=pattern, limit=PAGE_SIZE, token=self.token
             )
@@ -38,14 +38,10 @@ class Send(QueueCall):
     priority: int | None = None
 
     def on(self, queue: rowq.Queue) -> object:
-        try:
-            delay_s = DURATION(self.delay)
-        except click.BadParameter as error:
-            raise rowq.InvalidRequest(error.message) from None
         sent = queue.send(
             self.body,
             attributes=self.attributes,
-            delay=delay_s,
+            delay=DURATION(self.delay),
             group_id=self.group_id,
             deduplication_id=self.deduplication_id,
             priority=self.priority,
@@ -58,6 +54,19 @@ class Cancel(QueueCall):
 
     def on(self, queue: rowq.Queue) -> None:
         queue.cancel(self.id)
+
+
+def _filter_of(search: str) -> str | None:
+    text = search.strip()
+    if not text or text.startswith("{"):
+        return text or None
+    path, equals, value = (part.strip() for part in text.partition("="))
+    if not (path and equals):
+        raise rowq.InvalidRequest(
+            "Search by a message's id, by a field of a JSON body such as order.status=failed, "
+            'or by a filter such as {"body": [{"wildcard": "*timeout*"}]} for a text body.'
+        )
+    return pattern_of(None, ((path, value),))
 
 
 def _by_id(queue: rowq.Queue, message_id: str) -> rowq.Page:
@@ -88,6 +97,3 @@ def _shown(message: rowq.Peeked) -> object:
             for name, (data_type, value) in message.typed_attributes.items()
         ],
     }
-
-
-CALLS: list[type[Call]] = [Peek, Send, Cancel]

@@ -61,6 +61,3 @@ class Resume(QueueCall):
 class Purge(QueueCall):
     def on(self, queue: rowq.Queue) -> None:
         queue.purge()
-
-
-CALLS: list[type[Call]] = [Service, Queues, Count, Pause, Resume, Purge]

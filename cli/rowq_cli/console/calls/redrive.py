@@ -1,7 +1,7 @@
 """Starting, following and stopping a redrive. The page identifies a task by its start time."""
 
 import rowq
-from rowq_cli.console.calls.call import Call, QueueCall, epoch_ms
+from rowq_cli.console.calls.call import QueueCall, epoch_ms
 from rowq_cli.redrive_failure import describe_failure
 
 
@@ -52,6 +52,3 @@ def _shown(task: rowq.MoveTask) -> object:
         "dry_run": task.dry_run,
         "failure": describe_failure(task),
     }
-
-
-CALLS: list[type[Call]] = [Redrive, Progress, StopRedrive]
