@@ -1,1 +1,1 @@
-"""Long-running tasks that move messages, such as a redrive."""
+"""Long-running tasks that go through a queue's messages, such as a redrive or a replay."""

@@ -1,24 +1,26 @@
 """Starting, advancing, listing and cancelling move tasks. Only `advance` moves messages."""
 
+from dataclasses import replace
 from functools import partial
 
 from rowq.engine.base.clock import due_after, is_future
-from rowq.engine.base.concurrency import gather_all
-from rowq.engine.base.errors import (
-    InvalidParameterValue,
-    QueueDoesNotExist,
-    ResourceNotFoundException,
-)
+from rowq.engine.base.errors import InvalidParameterValue, QueueDoesNotExist
+from rowq.engine.base.limits import MAX_BATCH
 from rowq.engine.core.context import EngineContext
 from rowq.engine.core.queue_type import OpenQueue
 from rowq.engine.core.transaction import Transaction, atomically
 from rowq.engine.model import ids
 from rowq.engine.model.patterns import Pattern
 from rowq.engine.model.queue import Queue
-from rowq.engine.operations.get_message import check_message_id, find_message
-from rowq.engine.tasks.redrive import NO_QUEUE, move_batch
+from rowq.engine.tasks.destinations import existing_queue
+from rowq.engine.tasks.kind import TaskFailed, TaskKind
+from rowq.engine.tasks.redrive import Redrive
 from rowq.engine.tasks.repository import TaskRepository
-from rowq.engine.tasks.task import MAX_IDS, MAX_LISTED, MAX_RATE, Order, Status, Task
+from rowq.engine.tasks.step import take_step
+from rowq.engine.tasks.task import MAX_LISTED, MAX_RATE, Kind, Order, Status, Task
+from rowq.engine.tasks.unmoved import NO_QUEUE
+
+_KINDS: dict[Kind, type[TaskKind]] = {Kind.REDRIVE: Redrive}
 
 
 class MoveTasks:
@@ -28,20 +30,12 @@ class MoveTasks:
         self._tasks = TaskRepository(context.store, context.clock)
 
     async def start(self, source: str, order: Order) -> Task:
-        queue = self._open_queue(await self._existing(source))
-        await self._validate(queue.record, order)
-        if order.message_ids is None:
-            to_move = (await queue.count()).visible
-        else:
-            messages = await gather_all([find_message(queue, each) for each in order.message_ids])
-            # These ids say where the messages are stored, and sort in the order of arrival.
-            stored_ids = sorted({each.stored_id for each in messages if each})
-            order, to_move = order._replace(message_ids=stored_ids), len(stored_ids)
-        now_ms = queue.clock.now_ms()
-        task_id = ids.message_id(
-            self._context.ids.new(now_ms, due_ms=due_after(now_ms, 0), lane=0), 0
-        )
-        return await self._tasks.create(Task(source, task_id, order, now_ms, to_move))
+        record = await self._existing(source)
+        _validate(order)
+        now_ms = self._context.clock.now_ms()
+        row_id = self._context.ids.new(now_ms, due_ms=due_after(now_ms, 0), lane=0)
+        task = Task(source, ids.message_id(row_id, 0), order, now_ms, to_move=0)
+        return await self._tasks.create(await self._kind_of(task, record).prepare())
 
     async def advance(self, source: str, task_id: str, *, for_ms: int) -> Task:
         """Move messages, at the task's rate, until it ends or about that much time has passed.
@@ -49,9 +43,17 @@ class MoveTasks:
         This is safe to repeat, to interrupt at any point, and to run in two places at once.
         """
         clock = self._context.clock
-        deadline_ms = clock.now_ms() + for_ms
+        deadline_ms, max_batch = clock.now_ms() + for_ms, MAX_BATCH
         while True:
-            task = await atomically(self._context, partial(self._step, source, task_id))
+            try:
+                step = partial(self._step, source, task_id, max_batch)
+                task = await atomically(self._context, step)
+            except (
+                TooManyWrites
+            ):  # How many writes a message takes depends on the queues' features.
+                if (max_batch := max_batch // 2) == 0:
+                    raise
+                continue
             now_ms = clock.now_ms()
             if not task.is_under_way or now_ms >= deadline_ms:
                 return task
@@ -96,48 +98,37 @@ class MoveTasks:
 
         await atomically(self._context, build)
 
-    async def _step(self, source: str, task_id: str, transaction: Transaction) -> Task:
-        lifecycle, task = self._context.lifecycle, await self._tasks.read(source, task_id)
+    async def _step(
+        self, source: str, task_id: str, max_batch: int, transaction: Transaction
+    ) -> Task:
+        clock, task = self._context.clock, await self._tasks.read(source, task_id)
         if task.status is Status.CANCELLING:
             return self._tasks.update(transaction, task, status=Status.CANCELLED)
-        if task.status is not Status.RUNNING or _is_pausing(task, self._context.clock.now_ms()):
+        if task.status is not Status.RUNNING or _is_pausing(task, clock.now_ms()):
             return task
         try:
-            queue = self._open_queue(await lifecycle.in_use(source))
-            return self._tasks.update(
-                transaction, await move_batch(transaction, lifecycle, queue, task)
-            )
+            kind = self._kind_of(task, await self._context.lifecycle.in_use(source))
+            task = await take_step(transaction, kind, task, clock, max_batch=max_batch)
         except QueueDoesNotExist:
-            return self._tasks.update(transaction, task, status=Status.FAILED, failure=NO_QUEUE)
+            task = replace(task, status=Status.FAILED, failure=NO_QUEUE)
+        except TaskFailed as failure:
+            task = replace(task, status=Status.FAILED, failure=str(failure))
+        return self._tasks.update(transaction, task)
 
-    async def _validate(self, source: Queue, order: Order) -> None:
-        if order.per_second is not None and not 1 <= order.per_second <= MAX_RATE:
-            raise InvalidParameterValue.of(
-                "MaxNumberOfMessagesPerSecond", order.per_second, f"Must be from 1 to {MAX_RATE}."
-            )
-        if order.message_ids is not None and not 1 <= len(order.message_ids) <= MAX_IDS:
-            raise InvalidParameterValue(f"MessageIds must list from 1 to {MAX_IDS} ids.")
-        for message_id in order.message_ids or ():
-            check_message_id(message_id)
-        if order.pattern is not None:
-            Pattern.parse(order.pattern)
-        if not await self._context.index.sources_of(source.name, limit=1):
-            raise InvalidParameterValue("Source queue must be configured as a Dead Letter Queue.")
-        if order.destination is not None:
-            destination = await self._existing(order.destination, "DestinationArn")
-            if destination.is_fifo != source.is_fifo:
-                raise InvalidParameterValue(
-                    "The destination must be the same type of queue as the source."
-                )
-            if destination.name == source.name:
-                raise InvalidParameterValue("The destination must not be the source.")
+    def _kind_of(self, task: Task, source: Queue) -> TaskKind:
+        return _KINDS[task.order.kind](self._context, self._open_queue(source), task)
 
-    async def _existing(self, name: str, parameter: str = "SourceArn") -> Queue:
-        if queue := await self._context.queues.find(name, fresh=True):
-            return queue
-        raise ResourceNotFoundException(
-            f"The resource that you specified for the {parameter} parameter doesn't exist."
+    async def _existing(self, source: str) -> Queue:
+        return await existing_queue(self._context.queues, source, "SourceArn")
+
+
+def _validate(order: Order) -> None:
+    if order.per_second is not None and not 1 <= order.per_second <= MAX_RATE:
+        raise InvalidParameterValue.of(
+            "MaxNumberOfMessagesPerSecond", order.per_second, f"Must be from 1 to {MAX_RATE}."
         )
+    if order.pattern is not None:
+        Pattern.parse(order.pattern)
 
 
 def _is_pausing(task: Task, now_ms: int) -> bool:

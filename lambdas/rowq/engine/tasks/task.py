@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 
 from rowq.engine.model.queue import LIFETIME_S, REVISION
-from rowq.store import EXPIRES, Item
+from rowq.store import EXPIRES, Item, MissingFeature
 
 MAX_RATE = 500
 MAX_IDS = 500
@@ -16,6 +16,10 @@ _RECORD = "record"
 # Release 0.1.0 fails on a field of the record that it does not know, so newer facts are
 # attributes of the item.
 _LEFT = "left"
+# The order's first fields are stored as a list. The others are stored by name in this field, and
+# only if they are set. Release 0.1.0 then fails on the task, instead of running it as a redrive.
+_OPTIONS = "options"
+_LISTED_FIELDS = 5
 
 
 class Status(StrEnum):
@@ -24,6 +28,10 @@ class Status(StrEnum):
     CANCELLING = "CANCELLING"
     CANCELLED = "CANCELLED"
     FAILED = "FAILED"
+
+
+class Kind(StrEnum):
+    REDRIVE = "REDRIVE"
 
 
 class Order(NamedTuple):
@@ -35,6 +43,7 @@ class Order(NamedTuple):
     message_ids: list[str] | None = None
     pattern: str | None = None
     dry_run: bool = False
+    kind: Kind = Kind.REDRIVE
 
 
 class Left(NamedTuple):
@@ -75,22 +84,34 @@ class Task:
     def from_item(cls, item: Item) -> "Task":
         record = json.loads(item[_RECORD])
         known = {name: record[name] for name in _RECORD_FIELDS}
-        known["order"] = Order(*record["order"][: len(Order._fields)])
+        known["order"] = _order_in(record)
         known["status"] = Status(record["status"])
         left = (Left(*each) for each in json.loads(item.get(_LEFT, "[]")))
         return cls(**known, left=tuple(left), stored=item)
 
     def to_item(self, now_ms: int) -> Item:
         record: dict[str, Any] = json.loads(self.stored.get(_RECORD, "{}"))
-        newer_order = record.get("order", [])[len(Order._fields) :]
+        newer_order = record.get("order", [])[_LISTED_FIELDS:]
         record |= {name: getattr(self, name) for name in _RECORD_FIELDS}
-        record["order"] = [*self.order, *newer_order]
+        record["order"] = [*self.order[:_LISTED_FIELDS], *newer_order]
+        named = [*self.order._asdict().items()][_LISTED_FIELDS:]
+        if options := {name: each for name, each in named if each != Order._field_defaults[name]}:
+            record[_OPTIONS] = options
         item = {**self.stored, _RECORD: json.dumps(record), REVISION: self.revision}
         if self.left:
             item[_LEFT] = json.dumps(self.left)
         if not self.is_under_way:
             item[EXPIRES] = now_ms // 1000 + LIFETIME_S
         return item
+
+
+def _order_in(record: dict[str, Any]) -> Order:
+    """Ignoring a later release's kind or option could move messages that the task was not to."""
+    options = record.get(_OPTIONS, {})
+    kind = options.get("kind", Kind.REDRIVE)
+    if unknown := options.keys() - Order._fields | {kind} - set(Kind):
+        raise MissingFeature("The task", unknown)
+    return Order(*record["order"][:_LISTED_FIELDS], **options)._replace(kind=Kind(kind))
 
 
 _RECORD_FIELDS = [each.name for each in fields(Task) if each.name not in ("left", "stored")]

@@ -6,6 +6,11 @@ from typing import NamedTuple
 
 from rowq.engine.tasks.task import Left
 
+# The first two are SQS's own values of FailureReason.
+NO_QUEUE = "AWS.SimpleQueueService.NonExistentQueue"
+NO_SOURCE = "CouldNotDetermineMessageSource"
+TOO_COSTLY = "FilterTooCostly"
+
 # The task's item is written at every step, so it must stay small.
 MAX_NAMED_QUEUES = 20
 

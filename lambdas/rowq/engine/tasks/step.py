@@ -1,0 +1,70 @@
+"""One step of a task of any kind: choose a batch of messages, and work on it in one transaction.
+
+A message that the task cannot deal with stays and is counted, and the task fails only after it has
+dealt with the rest.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from rowq.engine.base.clock import Clock
+from rowq.engine.core.transaction import Transaction
+from rowq.engine.model.pattern_budget import FilterTooCostly
+from rowq.engine.model.patterns import Pattern
+from rowq.engine.operations.peek import READ_AHEAD, matches
+from rowq.engine.tasks import unmoved
+from rowq.engine.tasks.kind import Candidate, TaskKind
+from rowq.engine.tasks.task import Order, Status, Task
+from rowq.engine.tasks.unmoved import TOO_COSTLY, Cause
+
+
+class _Batch(NamedTuple):
+    chosen: list[Candidate]
+    # One for each message that is left although it was the task's to deal with.
+    causes: list[Cause]
+    reached: str | None
+
+
+async def take_step(
+    transaction: Transaction, kind: TaskKind, task: Task, clock: Clock, *, max_batch: int
+) -> Task:
+    """Returns the task with its new progress."""
+    order, pause_ms = task.order, 0
+    size = READ_AHEAD if order.dry_run else min(max_batch, order.per_second or max_batch)
+    # Nothing may be added to the transaction until every queue is known to exist.
+    chosen, causes, reached = await _choose(kind, order, size)
+    if not order.dry_run:
+        await kind.apply(transaction, chosen)
+        pause_ms = len(chosen) * 1000 // order.per_second if order.per_second else 0
+    task = replace(
+        task,
+        moved=task.moved + len(chosen),
+        left=unmoved.added(task.left, causes),
+        reached=reached or "",
+        next_ms=clock.now_ms() + pause_ms if pause_ms else 0,
+    )
+    if reached is not None:
+        return task
+    if task.left:
+        return replace(task, status=Status.FAILED, failure=task.left[0].reason)
+    return replace(task, status=Status.COMPLETED)
+
+
+async def _choose(kind: TaskKind, order: Order, size: int) -> _Batch:
+    pattern = Pattern.parse(order.pattern) if order.pattern else None
+    candidates, reached = await kind.read(READ_AHEAD if pattern else size)
+    batch = _Batch([], [], reached)
+    for candidate in candidates:
+        try:
+            if not await matches(pattern, candidate.message, candidate.content):
+                continue
+            cause = await kind.obstacle(candidate)
+        except FilterTooCostly:
+            cause = Cause(TOO_COSTLY)
+        if cause:
+            batch.causes.append(cause)
+        else:
+            batch.chosen.append(candidate)
+        if len(batch.chosen) == size and candidate is not candidates[-1]:
+            return batch._replace(reached=candidate.reached)
+    return batch
