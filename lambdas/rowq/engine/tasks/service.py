@@ -48,9 +48,8 @@ class MoveTasks:
             try:
                 step = partial(self._step, source, task_id, max_batch)
                 task = await atomically(self._context, step)
-            except (
-                TooManyWrites
-            ):  # How many writes a message takes depends on the queues' features.
+            except InvalidParameterValue:
+                # The transaction has too many writes, as each feature of the queues adds some.
                 if (max_batch := max_batch // 2) == 0:
                     raise
                 continue
