@@ -36,13 +36,26 @@ def _structure(value: Any, shape: Shape, parameter: str) -> Members:
     }
 
 
-def _list(value: Any, shape: Shape, parameter: str) -> list[Any]:
-    if type(value) not in (list, tuple) or len(value) > MAX_COLLECTION_SIZE:
-        raise _must_be(parameter, f"a list of at most {MAX_COLLECTION_SIZE} items")
-    return [_read(item, shape.members["member"], f"{parameter}.N") for item in value]
+def _read(value: Any, shape: Shape, parameter: str) -> Any:
+    match shape.type:
+        case "string":
+            if type(value) is not str:
+                raise _must_be(parameter, "a string")
+            if not value.isascii() and parameter not in _MESSAGE_TEXT and _SURROGATE.search(value):
+                raise _must_be(parameter, "valid Unicode")
+            return value
+        case "structure":
+            return _structure(value, shape, parameter)
+        case "list" | "map":
+            return _collection(value, shape, parameter)
+    return _scalar(value, shape.type, parameter)
 
 
-def _map(value: Any, shape: Shape, parameter: str) -> dict[str, Any]:
+def _collection(value: Any, shape: Shape, parameter: str) -> list[Any] | dict[str, Any]:
+    if shape.type == "list":
+        if type(value) not in (list, tuple) or len(value) > MAX_COLLECTION_SIZE:
+            raise _must_be(parameter, f"a list of at most {MAX_COLLECTION_SIZE} items")
+        return [_read(item, shape.members["member"], f"{parameter}.N") for item in value]
     if type(value) is not dict or len(value) > MAX_COLLECTION_SIZE:
         raise _must_be(parameter, f"a map of at most {MAX_COLLECTION_SIZE} entries")
     keys, values = shape.members["key"], shape.members["value"]
@@ -52,49 +65,20 @@ def _map(value: Any, shape: Shape, parameter: str) -> dict[str, Any]:
     }
 
 
-def _string(value: Any, _: Shape, parameter: str) -> str:
-    if type(value) is not str:
-        raise _must_be(parameter, "a string")
-    if parameter not in _MESSAGE_TEXT and not value.isascii() and _SURROGATE.search(value):
-        raise _must_be(parameter, "valid Unicode")
-    return value
-
-
-def _integer(value: Any, shape: Shape, parameter: str) -> int:
-    bits = 64 if shape.type == "long" else 32
-    bound = 1 << (bits - 1)
-    if type(value) is not int or not -bound <= value < bound:
+def _scalar(value: Any, kind: str, parameter: str) -> Any:
+    if kind == "blob":
+        try:
+            return value if type(value) is bytes else base64.b64decode(value, validate=True)
+        except (TypeError, ValueError):
+            raise _must_be(parameter, "base64") from None
+    if kind == "boolean":
+        if type(value) is not bool:
+            raise _must_be(parameter, "true or false")
+        return value
+    bits = {"integer": 32, "long": 64}[kind]
+    if type(value) is not int or not -(2 ** (bits - 1)) <= value < 2 ** (bits - 1):
         raise _must_be(parameter, f"a {bits}-bit integer")
     return value
-
-
-def _boolean(value: Any, _: Shape, parameter: str) -> bool:
-    if type(value) is not bool:
-        raise _must_be(parameter, "true or false")
-    return value
-
-
-def _blob(value: Any, _: Shape, parameter: str) -> bytes:
-    try:
-        return value if type(value) is bytes else base64.b64decode(value, validate=True)
-    except (TypeError, ValueError):
-        raise _must_be(parameter, "base64") from None
-
-
-_READERS = {
-    "structure": _structure,
-    "list": _list,
-    "map": _map,
-    "string": _string,
-    "integer": _integer,
-    "long": _integer,
-    "boolean": _boolean,
-    "blob": _blob,
-}
-
-
-def _read(value: Any, shape: Shape, parameter: str) -> Any:
-    return _READERS[shape.type](value, shape, parameter)
 
 
 def _must_be(parameter: str, expected: str) -> InvalidParameterValue:

@@ -32,7 +32,7 @@ class JsonProtocol:
             raise InvalidAction(target.removeprefix("AmazonSQS.").removeprefix("Rowq."))
         _check_complexity(body := self._request.body)
         try:
-            members = json.JSONDecoder().decode(body.decode() or "{}")
+            members = json.loads(body.decode() or "{}")
         except ValueError as error:
             raise SerializationException(f"The request body is not valid JSON: {error}") from None
         if type(members) is not dict:

@@ -16,7 +16,7 @@ def _to_base64(data: bytes) -> str:
 def write_output(shape: Shape, members: Members, encode_blob: _EncodeBlob = _to_base64) -> Members:
     """Encode blobs, and leave out None. As in SQS, an empty optional collection is left out too."""
     return {
-        name: _write(value, shape.members[name], encode_blob)
+        name: value if type(value) is str else _write(value, shape.members[name], encode_blob)
         for name, value in members.items()
         if value or (value is not None and not _is_optional_collection(shape, name))
     }

@@ -15,6 +15,9 @@ NAMESPACE = "rowq"
 # A temporary queue gets metrics only once it is this old.
 TEMPORARY_QUEUE_AGE_MS = 3_600_000
 
+# A flush empties this. A service name would add a dimension, which the alarms would not match.
+_line = EphemeralMetrics(namespace=NAMESPACE, service="")
+
 
 class Metric(NamedTuple):
     name: str
@@ -26,15 +29,13 @@ def publish(metrics: Sequence[Metric], *, queue: str | None = None) -> None:
     """Publish metrics of one queue or, without `queue`, of the whole deployment."""
     if not metrics:
         return
-    # A service name would become one more dimension, which the alarms would not match.
-    line = EphemeralMetrics(namespace=NAMESPACE, service="")
-    line.add_dimension("Deployment", os.environ["ROWQ_DEPLOYMENT"])
+    _line.add_dimension("Deployment", os.environ["ROWQ_DEPLOYMENT"])
     if queue:
-        line.add_dimension("QueueName", queue)
+        _line.add_dimension("QueueName", queue)
     for name, values, unit in metrics:
         for value in values:
-            line.add_metric(name, unit, value)
-    line.flush_metrics()
+            _line.add_metric(name, unit, value)
+    _line.flush_metrics()
 
 
 def increment(name: str) -> None:

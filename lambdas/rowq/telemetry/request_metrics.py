@@ -24,8 +24,9 @@ async def publish_request_metrics(engine: Engine, response: Response) -> None:
     if not (response.queue and response.traffic):
         return
     try:
-        async with asyncio.timeout(READ_TIMEOUT_S):
-            queue = engine.cached_queue(response.queue) or await engine.queue(response.queue)
+        queue = engine.cached_queue(response.queue) or await asyncio.wait_for(
+            engine.queue(response.queue), READ_TIMEOUT_S
+        )
         if not has_metrics(queue):
             return
     except (QueueDoesNotExist, StoreError, TimeoutError) as error:

@@ -2,8 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
 from rowq.protocol import Request, Response
@@ -44,27 +43,27 @@ class AsgiAdapter:
             response = Response(500, {}, b"The server's log says what failed.")
         finally:
             incoming.release_body()
-        if isinstance(response, FileResponse):
-            with response.file, self._counted_as_unread(guard, FILE_CHUNK_BYTES):
-                await _send_file(send, response, guard)
-        else:
-            with self._counted_as_unread(guard, len(response.body)):
+        try:
+            if isinstance(response, FileResponse):
+                self._count_as_unread(guard, FILE_CHUNK_BYTES)
+                with response.file:
+                    await _send_file(send, response, guard)
+            else:
+                self._count_as_unread(guard, len(response.body))
+                guard.output.holds_next_write = bool(response.body) and scope["method"] != "HEAD"
                 await _send_headers(send, response, len(response.body), guard)
                 await _send_body(send, response.body, guard, is_last=True)
+        finally:
+            self._unread.pop(guard, None)
         guard.has_open_request = guard.is_responding = False
 
-    @contextmanager
-    def _counted_as_unread(self, guard: Guard, size_bytes: int) -> Iterator[None]:
+    def _count_as_unread(self, guard: Guard, size_bytes: int) -> None:
         """Make room for a response by disconnecting the clients that have been reading longest."""
         self._unread[guard] = size_bytes
         while len(self._unread) > 1 and sum(self._unread.values()) > MAX_UNREAD_BYTES:
             slowest = next(iter(self._unread))
             slowest.abort()
             del self._unread[slowest]
-        try:
-            yield
-        finally:
-            self._unread.pop(guard, None)
 
 
 def _request_from(scope: Mapping[str, Any], header_count: int) -> Request:

@@ -13,6 +13,8 @@ from typing import Any, cast
 import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
+from rowq_server.http.transport import JoiningTransport
+
 MAX_HEAD_BYTES = 64 * 1024
 MAX_HEADERS = 200
 # A client that is still sending would lose the error response if its connection closed at once.
@@ -51,8 +53,9 @@ class Guard(asyncio.Protocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
+        self.output = JoiningTransport(self.transport)
         self._connections.add(self)
-        self._uvicorn.connection_made(self.transport)
+        self._uvicorn.connection_made(cast(asyncio.Transport, self.output))
         if len(self._connections) > self._max_connections * 9 // 8:
             self.transport.abort()  # Even an error response occupies a file descriptor for a while.
         elif len(self._connections) > self._max_connections:

@@ -16,7 +16,7 @@ def listen(host: str, port: int) -> socket.socket:
         listener = socket.create_server((host, port), family=family)
     except (OSError, TypeError) as error:  # A name that cannot be encoded raises TypeError.
         raise click.ClickException(f"Cannot listen on port {port} of {host}: {error}") from None
-    # Connections inherit both options. A response takes several writes, which must not be delayed.
+    # Connections inherit both options. The last write of a large response must not be delayed.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     # Without probes, a client that vanished in the middle of a request would stay for ever.
     listener.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
