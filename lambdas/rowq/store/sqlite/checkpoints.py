@@ -33,7 +33,6 @@ class Checkpoints:
         self._database_file = database_file
         self._log_file = log_file
         self._page_bytes: int = self._pragma("page_size")[0]
-        self._changes = database.total_changes
         self._is_erasure_requested = False
         self._is_shrinking = False
         self._blocked = 0
@@ -53,12 +52,11 @@ class Checkpoints:
             raise StoreError(f"Cannot checkpoint the database: {failure}") from failure
         return self._is_shrinking
 
-    def after_commit(self) -> None:
-        """The commit has already succeeded, so an error here is saved for `finish_erasure`."""
-        has_changed, self._changes = (
-            self._changes != self._database.total_changes,
-            self._database.total_changes,
-        )
+    def after_commit(self, *, has_changed: bool) -> None:
+        """Call this while no transaction is open.
+
+        The commit has already succeeded, so an error here is saved for `finish_erasure`.
+        """
         try:
             if self._is_erasure_requested:
                 self._is_erasure_requested = False
@@ -91,11 +89,18 @@ class Checkpoints:
 
     def _checkpoint(self) -> bool:
         """Returns whether the whole log has been copied."""
+        version = self._pragma("data_version")
         is_busy, frames, copied = self._pragma("wal_checkpoint(PASSIVE)")
         if is_busy or copied < frames:
             return False
-        pages = {int.from_bytes(self._frame_header(index)[:4]) for index in range(frames)}
-        if zero_unused_space(self._database_file, self._page_bytes, pages):
+        with self._database:
+            # Without the write lock, another program could fill the space that is being zeroed.
+            self._database.execute("BEGIN IMMEDIATE")
+            if self._pragma("data_version") != version:
+                return False
+            pages = {int.from_bytes(self._frame_header(index)[:4]) for index in range(frames)}
+            has_zeroed = zero_unused_space(self._database_file, self._page_bytes, pages)
+        if has_zeroed:
             # Drop SQLite's page cache, or it would write the old bytes back.
             self._pragma("shrink_memory")
         return True

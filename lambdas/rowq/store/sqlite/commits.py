@@ -3,10 +3,11 @@
 import asyncio
 import os
 import sqlite3
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable
 from contextlib import suppress
 
 from rowq.store.errors import DiskFull, StoreError
+from rowq.store.sqlite.folder import Folder
 from rowq.store.sqlite.syncer import Syncer
 
 # One future for each write of a transaction, so that each can be cancelled separately.
@@ -16,16 +17,10 @@ Group = list[asyncio.Future[None]]
 class Commits:
     """While one group of writes is being synced, new writes collect in the next group."""
 
-    def __init__(
-        self,
-        database: sqlite3.Connection,
-        syncer: Syncer | None,
-        after_commit: Callable[[], None],
-    ) -> None:
-        """`after_commit` runs while no transaction is open, and must not raise."""
-        self._after_commit = after_commit
+    def __init__(self, database: sqlite3.Connection, folder: Folder | None) -> None:
+        self._checkpoints = folder.checkpoints if folder else None
         self._database = database
-        self._syncer = syncer
+        self._syncer = folder.syncer if folder else None
         self._pending: Group = []
         self._syncing: Group = []
         self._changes_committed = database.total_changes
@@ -75,7 +70,9 @@ class Commits:
     def _commit(self) -> None:
         try:
             self._database.commit()
-            self._after_commit()
+            if self._checkpoints:
+                has_changed = self._database.total_changes != self._changes_committed
+                self._checkpoints.after_commit(has_changed=has_changed)
             # Begin the next transaction now, so that reads do not each take their own locks.
             self._database.execute("BEGIN")
         except sqlite3.Error as error:

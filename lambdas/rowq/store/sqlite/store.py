@@ -2,7 +2,7 @@
 
 import asyncio
 import sqlite3
-from collections.abc import Awaitable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -25,22 +25,6 @@ _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder().decode
 
 
-def _for_each_table(statement: str) -> dict[Table, str]:
-    return {table: statement.format(table) for table in Table}
-
-
-_GET = _for_each_table("SELECT item FROM {} WHERE p = ? AND s = ?")
-_RANGE = _for_each_table(
-    "SELECT s, item FROM {} WHERE p = ? AND s > ? AND s < ? ORDER BY s LIMIT ?"
-)
-_SCAN = _for_each_table("SELECT p, s FROM {} WHERE (p, s) > (?, ?) ORDER BY p, s LIMIT ?")
-_PUT = _for_each_table("REPLACE INTO {} (p, s, expires_s, item) VALUES (?, ?, ?, ?)")
-_DELETE = _for_each_table("DELETE FROM {} WHERE p = ? AND s = ?")
-
-# A key, its new item and the item's encoding. A deletion has None and empty bytes.
-Change = tuple[Key, Item | None, bytes]
-
-
 class SqliteStore:
     """Keeps its data in `folder`, or in memory if `folder` is None.
 
@@ -56,12 +40,7 @@ class SqliteStore:
         self._folder = Folder(folder) if folder else None
         database = self._folder.database if self._folder else connect(":memory:")
         self._cursor = database.cursor()
-        syncer = self._folder.syncer if self._folder else None
-        self._commits = Commits(
-            database,
-            syncer,
-            after_commit=self._folder.checkpoints.after_commit if self._folder else lambda: None,
-        )
+        self._commits = Commits(database, self._folder)
         self._erased_s = 0
         self._sweep = Sweep(database)
 
@@ -71,32 +50,18 @@ class SqliteStore:
     async def range(
         self, table: Table, partition: str, *, after: str, before: str, limit: int
     ) -> Page:
-        rows = self._run(_RANGE[table], (partition, after, before, limit))
+        select = f"SELECT s, item FROM {table} WHERE p = ? AND s > ? AND s < ? ORDER BY s LIMIT ?"
+        rows = self._run(select, (partition, after, before, limit))
         items = [(sort, _decode(data)) for sort, data in rows]
         return Page(items, rows[-1][0] if len(rows) == limit else None)
 
     async def write(self, write: Write) -> Item | None:
-        before = self._get(write.key)
-        if write.when and not write.when.holds(before or {}):
-            # The item that failed the condition may not be on disk yet, so wait until it is.
-            await self._apply([])
-            raise ConditionFailed(before)
-        await self._apply([_change(write, before)])
+        (before,) = await self._write_all([write])
         return before
 
     async def transact(self, writes: Sequence[Action], *, token: str) -> None:
         # The token is not needed: no outcome is ever uncertain, so no transaction is retried.
-        changes = []
-        for index, write in enumerate(writes):
-            if isinstance(write, UserWrite):
-                raise StoreError("A transaction with the caller's own writes needs DynamoDB.")
-            before = self._get(write.key)
-            if write.when and not write.when.holds(before or {}):
-                await self._apply([])
-                raise ConditionFailed(before, index)
-            if not isinstance(write, Check):
-                changes.append(_change(write, before))
-        await self._apply(changes)
+        await self._write_all(writes)
 
     async def put_blob(self, name: str, data: bytes, *, expires_s: int) -> None:
         self._commits.begin()
@@ -122,7 +87,8 @@ class SqliteStore:
         return [Blob(name, 0) for (name,) in rows]
 
     async def scan_keys(self, table: Table, *, after: Key | None, limit: int) -> KeyPage:
-        rows = self._run(_SCAN[table], (*(after[1:] if after else ("", "")), limit))
+        select = f"SELECT p, s FROM {table} WHERE (p, s) > (?, ?) ORDER BY p, s LIMIT ?"
+        rows = self._run(select, (*(after[1:] if after else ("", "")), limit))
         keys = [Key(table, partition, sort) for partition, sort in rows]
         return KeyPage(keys, keys[-1] if len(keys) == limit else None)
 
@@ -145,7 +111,7 @@ class SqliteStore:
     async def _erase_from_files(self, checkpoints: Checkpoints) -> None:
         for _ in range(_SHRINK_STEPS):
             checkpoints.request_erasure()
-            await self._apply([])
+            await self._write_all([])
             if not checkpoints.finish_erasure():
                 return
             await asyncio.sleep(0)
@@ -164,7 +130,7 @@ class SqliteStore:
         (self._folder or self._cursor.connection).close()
 
     def _get(self, key: Key) -> Item | None:
-        rows = self._run(_GET[key.table], key[1:])
+        rows = self._run(f"SELECT item FROM {key.table} WHERE p = ? AND s = ?", key[1:])
         return _decode(rows[0][0]) if rows else None
 
     def _run(self, sql: str, parameters: tuple[object, ...]) -> list[Any]:
@@ -173,16 +139,28 @@ class SqliteStore:
         except sqlite3.Error as error:
             raise self._commits.abandon(error) from error
 
-    def _apply(self, changes: Sequence[Change]) -> Awaitable[None]:
+    async def _write_all(self, writes: Sequence[Action]) -> list[Item | None]:
+        """Apply all the writes or none, and return the items as they were before."""
         self._commits.begin()
-        for (table, partition, sort), item, data in changes:
-            if item is None:
-                self._run(_DELETE[table], (partition, sort))
-            else:
-                self._run(_PUT[table], (partition, sort, item.get(EXPIRES), data))
-        return self._commits.durable()
+        befores, statements = [], []
+        for index, write in enumerate(writes):
+            if isinstance(write, UserWrite):
+                raise StoreError("A transaction with the caller's own writes needs DynamoDB.")
+            befores.append(before := self._get(write.key))
+            if write.when and not write.when.holds(before or {}):
+                # The item that failed the condition may not be on disk yet, so wait until it is.
+                await self._commits.durable()
+                raise ConditionFailed(before, index)
+            if not isinstance(write, Check):
+                statements.append(_statement(write.key, write.apply(before)))
+        for statement in statements:
+            self._run(*statement)
+        await self._commits.durable()
+        return befores
 
 
-def _change(write: Write, before: Item | None) -> Change:
-    after = write.apply(before)
-    return write.key, after, b"" if after is None else _encode(after)
+def _statement(key: Key, item: Item | None) -> tuple[str, tuple[object, ...]]:
+    if item is None:
+        return f"DELETE FROM {key.table} WHERE p = ? AND s = ?", key[1:]
+    replace = f"REPLACE INTO {key.table} (p, s, expires_s, item) VALUES (?, ?, ?, ?)"
+    return replace, (*key[1:], item.get(EXPIRES), _encode(item))

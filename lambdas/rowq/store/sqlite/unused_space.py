@@ -14,18 +14,21 @@ _HEADER_BYTES = {2: 12, 5: 12, 10: 8, 13: 8}
 # Other pages begin with a page number, whose first byte is below 2 in a file shorter than this.
 _MAX_PAGES = 2 << 24
 _LOCK_BYTE = 1 << 30
+# The file's header says here how many bytes at the end of each page are not SQLite's to use.
+_RESERVED_BYTES_OFFSET = 20
 
 
 def zero_unused_space(descriptor: int, page_bytes: int, pages: Iterable[int]) -> bool:
-    """Call this only while the log is fully checkpointed. Returns whether it wrote anything.
+    """Call this with the write lock, and the log fully checkpointed. Returns whether it wrote.
 
     It changes no byte that SQLite reads, so a crash during the write does no harm.
     """
     if os.fstat(descriptor).st_size >= _MAX_PAGES * page_bytes:
         return False
+    usable_bytes = page_bytes - os.pread(descriptor, 1, _RESERVED_BYTES_OFFSET)[0]
     wrote = False
     for number in pages:
-        if number == 1 or _is_pointer_map(number, page_bytes):
+        if number == 1 or _is_pointer_map(number, page_bytes, usable_bytes):
             continue
         offset = (number - 1) * page_bytes
         page = os.pread(descriptor, page_bytes, offset)
@@ -33,7 +36,7 @@ def zero_unused_space(descriptor: int, page_bytes: int, pages: Iterable[int]) ->
             continue
         cells, content_start = struct.unpack_from(">HH", page, 3)
         start = _HEADER_BYTES[page[0]] + 2 * cells
-        if start < content_start <= page_bytes:
+        if start < content_start <= usable_bytes:
             zeros = bytes(content_start - start)
             if page[start:content_start] != zeros:
                 os.pwrite(descriptor, zeros, offset + start)
@@ -41,8 +44,7 @@ def zero_unused_space(descriptor: int, page_bytes: int, pages: Iterable[int]) ->
     return wrote
 
 
-def _is_pointer_map(number: int, page_bytes: int) -> bool:
+def _is_pointer_map(number: int, page_bytes: int, usable_bytes: int) -> bool:
     """A pointer map can look like a b-tree page. If it falls on the lock page, it moves up one."""
-    if number - 1 == _LOCK_BYTE // page_bytes + 1:
-        number -= 1
-    return (number - 2) % (page_bytes // 5 + 1) == 0
+    place = number - (number - 2) % (usable_bytes // 5 + 1)
+    return number == (place + 1 if place == _LOCK_BYTE // page_bytes + 1 else place)
