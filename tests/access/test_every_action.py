@@ -36,6 +36,8 @@ ROWS = {
     "DeleteMessageBatch": (CONSUMERS, URL | {"Entries": [{"Id": "1", **HANDLE}]}),
     "ChangeMessageVisibility": (CONSUMERS, URL | HANDLE),
     "ChangeMessageVisibilityBatch": (CONSUMERS, URL | {"Entries": [{"Id": "1", **HANDLE}]}),
+    "ReleaseMessage": (CONSUMERS, URL | HANDLE),
+    "ReleaseMessageBatch": (CONSUMERS, URL | {"Entries": [{"Id": "1", **HANDLE}]}),
     "GetQueueUrl": (USERS, {"QueueName": "orders"}),
     "GetQueueAttributes": (USERS, URL | {"AttributeNames": ["All"]}),
     "ListQueueTags": (USERS, URL),

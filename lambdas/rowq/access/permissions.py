@@ -6,7 +6,7 @@ from rowq.access.callers import Caller
 from rowq.access.errors import AccessDenied
 from rowq.access.policies import Effect, PolicyRequest, evaluate
 from rowq.access.principals import Principal
-from rowq.access.rules import QUEUE_RULES, RULES, OnDeployment, OnQueue
+from rowq.access.rules import QUEUE_RULES, RULES, OnDeployment, OnQueue, names_in_policies
 from rowq.engine import Engine, QueueDoesNotExist
 
 
@@ -64,7 +64,7 @@ class Permissions:
             return in_scope
         # A key belongs to the deployment's account.
         principal = caller.principal or Principal(self._account, caller.id)
-        actions = (action, rule.counts_as or action)
+        actions = names_in_policies(action)
         request = PolicyRequest(
             principal, actions, self._arn_of(queue), caller.secure, self._account
         )

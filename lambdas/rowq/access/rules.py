@@ -36,6 +36,8 @@ RULES: dict[str, OnQueue | OnDeployment] = {
     "DeleteMessageBatch": OnQueue(CONSUME, counts_as="DeleteMessage"),
     "ChangeMessageVisibility": OnQueue(CONSUME),
     "ChangeMessageVisibilityBatch": OnQueue(CONSUME, counts_as="ChangeMessageVisibility"),
+    "ReleaseMessage": OnQueue(CONSUME, counts_as="ChangeMessageVisibility"),
+    "ReleaseMessageBatch": OnQueue(CONSUME, counts_as="ReleaseMessage"),
     "GetQueueUrl": OnQueue(ANY, owner_overrides_policy=True),
     "GetQueueAttributes": OnQueue(ANY, owner_overrides_policy=True),
     "ListQueueTags": OnQueue(ANY),
@@ -68,3 +70,9 @@ RULES: dict[str, OnQueue | OnDeployment] = {
 }
 
 QUEUE_RULES = {action: rule for action, rule in RULES.items() if isinstance(rule, OnQueue)}
+
+
+def names_in_policies(action: str) -> tuple[str, ...]:
+    """The action's own name, and those of the actions that it counts as."""
+    wider = QUEUE_RULES[action].counts_as
+    return (action, *names_in_policies(wider)) if wider else (action,)

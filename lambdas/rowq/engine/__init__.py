@@ -8,6 +8,7 @@ from rowq.engine.base.concurrency import capture_error, gather_all, gather_pair
 from rowq.engine.base.errors import (
     InvalidAttributeValue,
     InvalidParameterValue,
+    LeaseLost,
     MissingParameter,
     OwnWriteRefused,
     QueueDeletedRecently,
@@ -36,10 +37,26 @@ from rowq.engine.model.attribute_table import (
 )
 from rowq.engine.model.attribute_types import MAX_POLICY_CHARACTERS
 from rowq.engine.model.attributes import IMPLIED, changed, normalised
+from rowq.engine.model.causes import cause_of
 from rowq.engine.model.contents import TRACE_HEADER
+from rowq.engine.model.failed_delivery import (
+    MAX_ERROR_BYTES,
+    FailedDelivery,
+    FailureType,
+    cut_error,
+)
 from rowq.engine.model.ids import is_message_id
 from rowq.engine.model.json_settings import MAX_CHARACTERS
-from rowq.engine.model.messages import Attribute, Delivery, Outgoing, Peeked, Sent, State
+from rowq.engine.model.messages import (
+    Attribute,
+    Delivery,
+    Outgoing,
+    Peeked,
+    Release,
+    ReleaseOutcome,
+    Sent,
+    State,
+)
 from rowq.engine.model.patterns import Pattern, record_of
 from rowq.engine.model.queue import Queue
 from rowq.engine.model.redrive_policies import MAX_RECEIVES, RedriveAllowPolicy, RedrivePolicy
@@ -70,6 +87,7 @@ __all__ = [
     "MANAGED_SSE",
     "MAX_BATCH",
     "MAX_CHARACTERS",
+    "MAX_ERROR_BYTES",
     "MAX_LISTED",
     "MAX_MESSAGE_BYTES",
     "MAX_PEEKED",
@@ -92,8 +110,11 @@ __all__ = [
     "Counts",
     "Delivery",
     "Engine",
+    "FailedDelivery",
+    "FailureType",
     "InvalidAttributeValue",
     "InvalidParameterValue",
+    "LeaseLost",
     "Left",
     "ManualClock",
     "MissingParameter",
@@ -111,6 +132,8 @@ __all__ = [
     "ReadThroughCache",
     "RedriveAllowPolicy",
     "RedrivePolicy",
+    "Release",
+    "ReleaseOutcome",
     "ResourceNotFoundException",
     "Sent",
     "Setting",
@@ -122,12 +145,14 @@ __all__ = [
     "UnsupportedOperation",
     "attributes",
     "capture_error",
+    "cause_of",
     "changed",
     "check_queue_arn",
     "check_queue_name",
     "check_tags",
     "chunks_of_ten",
     "compare_and_swap",
+    "cut_error",
     "gather_all",
     "gather_pair",
     "is_message_id",

@@ -13,7 +13,7 @@ from rowq.engine.core.transaction import atomically
 from rowq.engine.erasure.service import Erasure
 from rowq.engine.fifo.queue import FifoQueue
 from rowq.engine.model import attributes
-from rowq.engine.model.messages import Delivery, Outgoing, Peeked, Sent, State
+from rowq.engine.model.messages import Delivery, Outgoing, Peeked, Release, Sent, State
 from rowq.engine.model.patterns import Pattern
 from rowq.engine.model.queue import Queue
 from rowq.engine.operations.cancel import cancel_message
@@ -24,6 +24,7 @@ from rowq.engine.operations.maintenance.service import Maintenance
 from rowq.engine.operations.next_due import next_available_ms
 from rowq.engine.operations.peek import Page, peek
 from rowq.engine.operations.receive import Receiver
+from rowq.engine.operations.release import release
 from rowq.engine.operations.retention_check import would_expire
 from rowq.engine.operations.send import send
 from rowq.engine.operations.transact import prepare_transaction
@@ -198,6 +199,13 @@ class Engine:
         queue.notify_long_polls()
         return results
 
+    async def release(self, name: str, releases: Sequence[Release]) -> list[QueueError | None]:
+        """Give messages back, to be retried, deferred or dead-lettered. It is safe to repeat."""
+        queue = self._open(await self._context.lifecycle.in_use(name))
+        results = await release(queue, self._context.erasure_candidates, releases)
+        queue.notify_long_polls()
+        return results
+
     async def transact(
         self,
         *,
@@ -224,7 +232,7 @@ class Engine:
         limit: int = 10,
         token: str | None = None,
     ) -> Page:
-        parsed = None if pattern is None else Pattern.parse(pattern)
+        parsed = None if pattern is None else Pattern.parse(pattern, of_stored=True)
         return await peek(
             self._open(await self.queue(name)), state, parsed, limit=limit, token=token
         )

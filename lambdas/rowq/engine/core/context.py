@@ -1,5 +1,6 @@
 """The components of one engine, wired together. Operations are given the ones that they use."""
 
+from collections.abc import Sequence
 from random import Random
 from typing import Any
 
@@ -16,7 +17,7 @@ from rowq.engine.queues.index import QueueIndex
 from rowq.engine.queues.lifecycle import Lifecycle
 from rowq.engine.queues.repository import QueueRepository
 from rowq.engine.timeline.bodies import Bodies
-from rowq.engine.timeline.counters import Counters
+from rowq.engine.timeline.counters import Change, Counters
 from rowq.engine.timeline.counts import CountReader
 from rowq.engine.timeline.erasure_candidates import ErasureCandidates
 from rowq.engine.timeline.lanes import LaneOpener
@@ -55,7 +56,12 @@ class EngineContext:
         self.counts = CountReader(self.store, self.counters)
         self.erasure_candidates = ErasureCandidates(shared=store.traits.shared)
         self.bodies = Bodies(self.store, self.erasure_candidates, clock)
-        tally = (lambda _: None) if stream_counts else self.counters.tally_changes
+
+        def tally(changes: Sequence[Change]) -> None:
+            if not stream_counts:
+                self.counters.tally_changes(changes)
+            self.erasure_candidates.note_changes(changes)
+
         self.timeline = Timeline(self.store, self.bodies, clock, errors, tally)
         # The lists of groups that the latest peeks of FIFO queues are working through.
         self.group_listings: LRUCache[str, Any] = LRUCache(8)

@@ -63,6 +63,13 @@ class QueueType(ABC):
     def receipt_handle(self, row: Row, message: StoredMessage) -> ReceiptHandle: ...
 
     @abstractmethod
+    def stored_id_in(self, handle: ReceiptHandle) -> str: ...
+
+    @abstractmethod
+    async def read_leases(self, handles: Sequence[ReceiptHandle]) -> list[str | None]:
+        """The handles are of one row or group. Returns the lease that each message has now."""
+
+    @abstractmethod
     async def delete(
         self, handles: Sequence[ReceiptHandle], *, latest_lease_only: bool
     ) -> Sequence[bool]:

@@ -5,6 +5,7 @@ from hashlib import sha256
 
 from rowq.engine.model.contents import (
     DEDUPLICATION_ID,
+    FAILURES,
     FIRST_RECEIVED,
     GROUP_ID,
     ID,
@@ -100,6 +101,7 @@ class StoredMessage:
         if content.system_attributes:
             system |= content.system_attributes
             system.pop(PAYLOAD_SEAL, None)
+            system.pop(FAILURES, None)
             message_id = system.pop(ID, message_id)
             receives += int(system.get(RECEIVES, 0))
         system[RECEIVES] = f"{receives}"

@@ -16,6 +16,8 @@ from rowq.engine.core.context import EngineContext
 from rowq.engine.core.queue_type import OpenQueue
 from rowq.engine.erasure import blobs, epochs, payloads
 from rowq.engine.erasure.expired import erase_from_log, remove_expired
+from rowq.engine.erasure.failures import erase_reports
+from rowq.engine.failures.reports import reported_message
 from rowq.engine.fifo.group import Group
 from rowq.engine.model.queue import Queue
 from rowq.engine.queues.repository import CACHED_QUEUES
@@ -128,21 +130,24 @@ class Erasure:
         return stages
 
     async def _table(self, table: Table, place: str) -> str | None:
-        def note_log(queue: Queue, key: Key) -> None:
-            if queue.is_fifo and key.partition.startswith(start := f"{queue.prefix}g"):
+        def note_item(queue: Queue, key: Key) -> None:
+            if stored_id := reported_message(queue, key):
+                self._context.erasure_candidates.add_reports(queue.name, stored_id)
+            elif queue.is_fifo and key.partition.startswith(start := f"{queue.prefix}g"):
                 self._context.erasure_candidates.add_group(
                     queue.name, key.partition.removeprefix(start)
                 )
 
         if not self._round.scans_tables:
             return None
-        checks_logs = table is Table.MESSAGES and self._is_thorough and not self._is_shared
+        checks_items = table is Table.MESSAGES and self._is_thorough and not self._is_shared
         after = Key(table, *json.loads(place)) if place else None
         resume = await epochs.erase_page(
-            self._context.store, self._epochs(), table, after, note_log if checks_logs else None
+            self._context.store, self._epochs(), table, after, note_item if checks_items else None
         )
-        if checks_logs:
+        if checks_items:
             await self._erase_from_logs()
+            await self._erase_reports()
         return json.dumps(resume[1:]) if resume else None
 
     async def _blobs(self, lifetime: str, place: str) -> str | None:
@@ -171,6 +176,7 @@ class Erasure:
 
     async def _leftovers(self, place: str) -> None:
         await self._erase_from_logs()
+        await self._erase_reports()
         names = self._context.erasure_candidates.take_blobs()
         await self._blob_eraser(thorough=True).erase_unneeded([Blob(name, 0) for name in names])
 
@@ -179,6 +185,11 @@ class Erasure:
             if queue := await self._context.queues.find(name, fresh=True):
                 await erase_from_log(Group(self._context, queue, group), queue)
             await asyncio.sleep(0)
+
+    async def _erase_reports(self) -> None:
+        await erase_reports(
+            self._context.queues, self._context.erasure_candidates, self._open_queue
+        )
 
     def _epochs(self) -> epochs.Epochs:
         return epochs.Epochs(self._context.queues, self._context.clock, shared=self._is_shared)

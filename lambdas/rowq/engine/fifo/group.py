@@ -30,6 +30,8 @@ from rowq.engine.fifo.pointer import (
     first_sequence_after,
     sent_ms_of,
 )
+from rowq.engine.model.ids import fifo_message_id
+from rowq.engine.model.lease import has_reports
 from rowq.engine.model.queue import Queue
 from rowq.engine.timeline.guards import NEXT, POINTER
 from rowq.engine.timeline.rows import row_key
@@ -79,13 +81,13 @@ class Group:
     async def read_pointer(self, hint: str | None = None) -> Pointer | None:
         """Reads the head too. The group is empty if no pointer is where the head says it is."""
         if hint:
-            head, pointer = await gather_pair(self.read_head(), self._get_pointer(hint))
+            head, pointer = await gather_pair(self.read_head(), self.pointer_at(hint))
         else:
             head, pointer = await self.read_head(), None
         for _ in range(MAX_ATTEMPTS):
             if pointer or head.pointer is None:
                 break
-            followed, pointer = head.pointer, await self._get_pointer(head.pointer)
+            followed, pointer = head.pointer, await self.pointer_at(head.pointer)
             if pointer is None and (head := await self.read_head()).pointer == followed:
                 break
         else:
@@ -212,6 +214,16 @@ class Group:
         self.pointer = planned.pointer
         if old and context.store.traits.deletes_are_cheap:
             transaction.clean_up_after_commit(queue, partial(self._trim_log, old.progress.oldest))
+            if any(has_reports(each.lease) for each in old.progress.delivered):
+                transaction.clean_up_after_commit(queue, partial(self._note_reports, old.progress))
+
+    async def _note_reports(self, before: Progress) -> None:
+        """Tell the erasure job of the messages that have left failure reports behind."""
+        remaining = {each.sequence for each in self.progress.delivered}
+        for entry in before.delivered:
+            if entry.sequence not in remaining and has_reports(entry.lease):
+                stored_id = fifo_message_id(self.name, entry.sequence)
+                self._context.erasure_candidates.add_reports(self._queue.name, stored_id)
 
     async def _trim_log(self, previous_oldest: int) -> None:
         """Delete the items that the cursor has passed. The erasure job deals with any others."""
@@ -226,7 +238,7 @@ class Group:
     def _has_more(self) -> bool:
         return self.head is not None and self.progress.cursor < self.head.next
 
-    async def _get_pointer(self, sort: str) -> Pointer | None:
+    async def pointer_at(self, sort: str) -> Pointer | None:
         key = row_key(self._queue, sort)
         item = await self._context.store.get(key)
         pointer = Pointer(self._queue, key, item) if item else None

@@ -174,6 +174,16 @@ class FifoQueue(QueueType):
             self.record.epoch, row.key.sort, message.sequence, row.identity, _lease_of(message)
         )
 
+    def stored_id_in(self, handle: ReceiptHandle) -> str:
+        return ids.fifo_message_id(handle.row_slots_or_group, handle.position)
+
+    async def read_leases(self, handles: Sequence[ReceiptHandle]) -> list[str | None]:
+        group = self.group(handles[0].row_slots_or_group)
+        pointer = await group.pointer_at(handles[0].sort) or await group.read_pointer()
+        entries = pointer.progress.delivered if pointer else ()
+        leases = {each.sequence: each.lease for each in entries if self._is_retained(each.sequence)}
+        return [leases.get(handle.position) for handle in handles]
+
     async def delete(
         self, handles: Sequence[ReceiptHandle], *, latest_lease_only: bool
     ) -> Sequence[bool]:

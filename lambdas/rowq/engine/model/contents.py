@@ -16,6 +16,8 @@ ID = "MessageId"
 SOURCE_ARN = "DeadLetterQueueSourceArn"
 RECEIVES = "ApproximateReceiveCount"
 FIRST_RECEIVED = "ApproximateFirstReceiveTimestamp"
+# The failures that a dead letter or a redriven message brought with it. It is never delivered.
+FAILURES = "RowqFailures"
 
 _to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 

@@ -14,6 +14,11 @@ ENCODED_PATTERN = r"\.".join([r"\h{1,12}+"] * 5)
 # An upper bound on how long a lease and its backoff together can hide a message.
 MAX_HIDDEN_MS = 26 * 3600 * 1000
 
+# Two flags lie above the random bits of a token, where release 0.1.0 can read past them.
+_RANDOM_BITS = 40
+_HAS_REPORTS = 1 << _RANDOM_BITS
+_RELEASED = 2 << _RANDOM_BITS
+
 
 class Lease(NamedTuple):
     receives: int
@@ -35,6 +40,25 @@ class Lease(NamedTuple):
         receives, first_ms, since_ms, token, backoff_ms = [int(n, 16) for n in text.split(".")]
         return cls(receives, first_ms, first_ms + since_ms, token, backoff_ms)
 
+    @property
+    def has_reports(self) -> bool:
+        """Whether a consumer has reported a failure of this delivery or an earlier one."""
+        return bool(self.token & _HAS_REPORTS)
+
+    @property
+    def is_released(self) -> bool:
+        return bool(self.token & _RELEASED)
+
+    def released(self, delay_s: int, *, failed: bool) -> "Lease":
+        """The lease once its holder has given the message back. No handle matches it any more.
+
+        The whole wait counts as backoff, because nobody is working on the message meanwhile.
+        """
+        token, wait_ms = self.token | _RELEASED, delay_s * 1000
+        if failed:
+            return self._replace(token=token | _HAS_REPORTS, backoff_ms=wait_ms + self.backoff_ms)
+        return self._replace(receives=max(0, self.receives - 1), token=token, backoff_ms=wait_ms)
+
     def hidden_until_ms(self, now_ms: int, visibility_s: int) -> int:
         if self.backoff_ms:
             return now_ms + visibility_s * 1000 + self.backoff_ms
@@ -49,6 +73,11 @@ class Lease(NamedTuple):
         return due_after(now_ms, 0) if until_ms > now_ms + MAX_HIDDEN_MS else until_ms
 
 
+def has_reports(encoded: str) -> bool:
+    """As `Lease.has_reports`, without decoding the other fields."""
+    return bool(int(encoded.split(".")[3], 16) & _HAS_REPORTS)
+
+
 class LeaseTerms:
     """The time, visibility timeout and token shared by all the leases of one receive attempt."""
 
@@ -56,7 +85,7 @@ class LeaseTerms:
         self.now_ms = now_ms
         self._backoff = queue.backoff
         self._visibility_s = visibility_s
-        self._token = rng.getrandbits(40)
+        self._token = rng.getrandbits(_RANDOM_BITS)
 
     def grant(self, last: Lease | None) -> tuple[Lease, int]:
         """Return the lease that follows `last`, and the time until which it hides the message."""
@@ -64,8 +93,11 @@ class LeaseTerms:
         receives, first_ms = (last.receives + 1, last.first_received_ms) if last else (1, now_ms)
         # The first receive may have been stamped by a clock that was ahead.
         first_ms = min(first_ms, now_ms)
-        backoff_ms = self._backoff.after_ms(receives, token / 2**40) if self._backoff else 0
-        lease = Lease(receives, first_ms, now_ms, token, backoff_ms)
+        backoff_ms = (
+            self._backoff.after_ms(receives, token / 2**_RANDOM_BITS) if self._backoff else 0
+        )
+        inherited = last.token & _HAS_REPORTS if last else 0
+        lease = Lease(receives, first_ms, now_ms, token | inherited, backoff_ms)
         return lease, lease.hidden_until_ms(now_ms, self._visibility_s)
 
 

@@ -1,9 +1,11 @@
 """Messages as the engine's callers see them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
+
+from rowq.engine.model.failed_delivery import FailedDelivery
 
 
 class Attribute(NamedTuple):
@@ -41,6 +43,19 @@ class Delivery:
     system_attributes: Mapping[str, str]
 
 
+class ReleaseOutcome(StrEnum):
+    RETRY = "RETRY"
+    DEFER = "DEFER"
+    REJECT = "REJECT"
+
+
+class Release(NamedTuple):
+    receipt_handle: str
+    outcome: ReleaseOutcome = ReleaseOutcome.RETRY
+    error: str | None = None
+    delay_s: int = 0
+
+
 class State(StrEnum):
     AVAILABLE = "AVAILABLE"
     DELAYED = "DELAYED"
@@ -59,3 +74,4 @@ class Peeked:
     due_ms: int
     receives: int
     payload_seal: str | None = field(default=None, repr=False)
+    failures: Sequence[FailedDelivery] = ()

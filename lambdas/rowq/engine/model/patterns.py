@@ -20,6 +20,8 @@ MAX_PATTERN_CHARACTERS = 4096
 MAX_PATTERN_DEPTH = 16
 
 _MEMBERS = ("body", "messageId", "attributes", "messageAttributes")
+# The last failure's text and its cause.
+_FAILURE_MEMBERS = ("error", "cause")
 # The steps that it takes to look up one field of one object.
 _FIELD_STEPS = 4
 _CONTAINERS_PER_STEP = 2
@@ -32,16 +34,23 @@ Test = Callable[[Any, Budget], bool]
 class Pattern:
     text: str
     _test: Test = field(repr=False, compare=False)
+    names_failures: bool = False
 
     @classmethod
-    def parse(cls, text: str) -> "Pattern":
+    def parse(cls, text: str, *, of_stored: bool = False) -> "Pattern":
+        """Only a pattern of stored messages can name a failure, because a delivery carries none."""
         if len(text) > MAX_PATTERN_CHARACTERS:
             reject("", f"it must be at most {MAX_PATTERN_CHARACTERS} characters long")
         try:
             tree = _decode(text)
         except _NOT_JSON as error:
             reject("", f"it cannot be read as JSON ({error})")
-        return cls(text, _fields(tree, "", 1))
+        test, members = _fields(tree, "", 1), _top_members(tree)
+        known = _MEMBERS + _FAILURE_MEMBERS * of_stored
+        for name in members:
+            if name not in known:
+                reject(name, f"a message has only {', '.join(known)}; its own fields go under body")
+        return cls(text, test, any(name in _FAILURE_MEMBERS for name in members))
 
     def matches(self, record: Mapping[str, Any]) -> bool:
         """`record` has the form of one record of Lambda's SQS event: see `record_of`.
@@ -125,6 +134,11 @@ class _Record(dict[str, Any]):
             return self._text
 
 
+def _top_members(tree: dict[str, Any]) -> list[str]:
+    in_branches = [name for branch in tree.get("$or", ()) for name in _top_members(branch)]
+    return [name for name in tree if name != "$or"] + in_branches
+
+
 def _fields(tree: Any, path: str, depth: int) -> Test:
     """Compile a pattern's object to a test of one JSON object."""
     if not isinstance(tree, dict) or not tree:
@@ -146,8 +160,6 @@ def _any_branch(branches: Any, path: str, depth: int) -> Test:
 
 
 def _field(name: str, rule: Any, parent: str, depth: int) -> Test:
-    if not parent and name not in _MEMBERS:
-        reject(name, f"a message has only {', '.join(_MEMBERS)}; its own fields go under body")
     path = f"{parent}.{name}" if parent else name
     test = _nested(rule, path, depth) if isinstance(rule, dict) else _alternatives(rule, path)
     if not parent and name == "body":

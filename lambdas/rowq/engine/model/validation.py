@@ -18,7 +18,7 @@ from rowq.engine.model.attribute_table import (
     MAX_VISIBILITY_S,
     MAX_WAIT_S,
 )
-from rowq.engine.model.messages import Attribute, Outgoing
+from rowq.engine.model.messages import Attribute, Outgoing, Release, ReleaseOutcome
 from rowq.engine.model.queue import Queue
 
 MAX_ATTRIBUTES = 10
@@ -68,6 +68,13 @@ def check_receive(limit: int, visibility_s: int | None, wait_s: int | None) -> N
 
 def check_visibility(visibility_s: int | None) -> None:
     _check_seconds("VisibilityTimeout", visibility_s, MAX_VISIBILITY_S)
+
+
+def check_release(release: Release) -> None:
+    _check_seconds("DelaySeconds", release.delay_s, MAX_VISIBILITY_S)
+    if release.delay_s and release.outcome is ReleaseOutcome.REJECT:
+        reason = "A rejected message moves to the dead-letter queue at once."
+        raise InvalidParameterValue.of("DelaySeconds", release.delay_s, reason)
 
 
 def _check_seconds(parameter: str, value: int | None, maximum: int) -> None:

@@ -4,10 +4,13 @@ from collections.abc import Sequence
 from contextlib import aclosing
 from dataclasses import replace
 
+from rowq.engine.base.concurrency import gather_all
 from rowq.engine.base.errors import QueueDoesNotExist, TryAgain
 from rowq.engine.core.queue_type import QueueType
 from rowq.engine.core.receive_request import DeadLetterRule, ResponseBudget
 from rowq.engine.core.stored_message import PendingMessage, StoredMessage
+from rowq.engine.core.transaction import Transaction
+from rowq.engine.failures.listing import with_failures
 from rowq.engine.model.arns import sibling_arn
 from rowq.engine.model.contents import FIRST_RECEIVED, ID, RECEIVES, SOURCE_ARN, Content
 from rowq.engine.model.queue import LIFETIME_S, Queue
@@ -45,27 +48,44 @@ async def move_to_dead_letter_queue(
         contents = await source.read_contents(messages)
     except (TryAgain, QueueDoesNotExist):  # Another receiver has moved them, or the queue is gone.
         return True
+    copies = await gather_all(
+        [
+            with_failures(source, message, content)
+            for message, content in zip(messages, contents, strict=True)
+            if content
+        ]
+    )
     # The target is read last, so that one which was deleted meanwhile is seen to be gone.
     target = await source.dead_letter_queue()
     if target is None or None in contents:
         return True
-    source_arn, now_ms = sibling_arn(policy.target_arn, source.name), source.clock.now_ms()
+    with source.transaction() as transaction:
+        await add_dead_letters(transaction, source, target, messages, copies)
+        await transaction.commit()
+    return True
+
+
+async def add_dead_letters(
+    transaction: Transaction,
+    source: QueueType,
+    target: QueueType,
+    messages: Sequence[StoredMessage],
+    contents: Sequence[Content],
+) -> None:
+    """Add the writes that take messages from the source, and give the target these contents."""
+    policy, now_ms = source.record.redrive_policy, source.clock.now_ms()
+    assert policy is not None
+    source_arn = sibling_arn(policy.target_arn, source.name)
     dead_letters = [
         _dead_letter(message, content, source_arn, now_ms)
         for message, content in zip(messages, contents, strict=True)
-        if content
     ]
-    with source.transaction() as transaction:
-        await source.remove(transaction, messages, ends_turn=True)
-        arrivals = await target.append(transaction, dead_letters)
-        for dead_letter, sent in zip(dead_letters, arrivals, strict=True):
-            alias = {_STORED_ID: sent.message_id, EXPIRES: now_ms // 1000 + LIFETIME_S}
-            transaction.write(
-                Put(_alias_key(target, dead_letter.content.system_attributes[ID]), alias)
-            )
-        record_move(transaction, source, target, dead_letters, arrivals)
-        await transaction.commit()
-    return True
+    await source.remove(transaction, messages, ends_turn=True)
+    arrivals = await target.append(transaction, dead_letters)
+    for dead_letter, sent in zip(dead_letters, arrivals, strict=True):
+        alias = {_STORED_ID: sent.message_id, EXPIRES: now_ms // 1000 + LIFETIME_S}
+        transaction.write(Put(_alias_key(target, dead_letter.content.system_attributes[ID]), alias))
+    record_move(transaction, source, target, dead_letters, arrivals)
 
 
 async def stored_id_of(queue: QueueType, message_id: str) -> str | None:
@@ -75,7 +95,7 @@ async def stored_id_of(queue: QueueType, message_id: str) -> str | None:
 
 
 def as_new_message(content: Content) -> Content:
-    """A dead letter's content without its history, as a redrive sends it."""
+    """A dead letter's content without its old id and receives, as a redrive sends it."""
     history = (ID, SOURCE_ARN, RECEIVES, FIRST_RECEIVED)
     kept = {name: value for name, value in content.system_attributes.items() if name not in history}
     return replace(content, system_attributes=kept)

@@ -1,6 +1,7 @@
 """PeekMessages: reading a page of a queue's messages without leasing them."""
 
 import asyncio
+from collections.abc import Sequence
 from contextlib import aclosing
 from typing import NamedTuple
 
@@ -9,7 +10,9 @@ from rowq.engine.core.iteration import Cursor, read_chunk
 from rowq.engine.core.queue_type import QueueType
 from rowq.engine.core.receive_request import ResponseBudget
 from rowq.engine.core.stored_message import StoredMessage
+from rowq.engine.failures.listing import failures_of_all
 from rowq.engine.model.contents import Content
+from rowq.engine.model.failed_delivery import FailedDelivery
 from rowq.engine.model.messages import Peeked, State
 from rowq.engine.model.patterns import Pattern, record_of
 from rowq.engine.operations.get_message import as_peeked
@@ -23,6 +26,7 @@ TIMEOUT_MS = 5_000
 READ_AHEAD = 100
 # What a message adds to a response besides its content.
 ENVELOPE_BYTES = 250
+FAILURE_ENVELOPE_BYTES = 30
 
 
 class Page(NamedTuple):
@@ -45,16 +49,20 @@ async def peek(
             chunk = await read_chunk(
                 entries, lambda each: state in (None, each.state(now_ms)), ahead
             )
-            contents = await queue.read_contents([message for _, message in chunk.messages])
-            for (cursor, message), content in zip(chunk.messages, contents, strict=True):
+            messages = [message for _, message in chunk.messages]
+            contents = await queue.read_contents(messages)
+            failures = await failures_of_all(queue, messages, contents)
+            for (cursor, message), content, failed in zip(
+                chunk.messages, contents, failures, strict=True
+            ):
                 if (
                     content
                     and message.stored_id not in peeked
-                    and await matches(pattern, message, content)
+                    and await matches(pattern, message, content, failed)
                 ):
-                    if not budget.take(message.size_bytes + ENVELOPE_BYTES):
+                    if not budget.take(_response_bytes(message, failed)):
                         return Page(list(peeked.values()), seen and seen.encode())
-                    peeked[message.stored_id] = as_peeked(message, content, now_ms)
+                    peeked[message.stored_id] = as_peeked(message, content, now_ms, failed)
                 seen = cursor
             seen = chunk.reached
             if seen is None or queue.clock.now_ms() >= now_ms + TIMEOUT_MS:
@@ -62,12 +70,26 @@ async def peek(
     return Page(list(peeked.values()), seen and seen.encode())
 
 
-async def matches(pattern: Pattern | None, message: StoredMessage, content: Content) -> bool:
+async def matches(
+    pattern: Pattern | None,
+    message: StoredMessage,
+    content: Content,
+    failures: Sequence[FailedDelivery] = (),
+) -> bool:
     if pattern is None:
         return True
     await asyncio.sleep(0)  # Matching takes CPU time, so other requests get a turn.
     message_id, system = message.describe(content)
-    return pattern.matches(record_of(message_id, content.body, content.attributes, system))
+    record = record_of(message_id, content.body, content.attributes, system)
+    if failures and pattern.names_failures:
+        record |= {"error": failures[-1].error, "cause": failures[-1].cause}
+    return pattern.matches(record)
+
+
+def _response_bytes(message: StoredMessage, failures: Sequence[FailedDelivery]) -> int:
+    # An error is returned with its cause, which is mostly a part of it.
+    failure_bytes = sum(2 * len(each.error.encode()) + FAILURE_ENVELOPE_BYTES for each in failures)
+    return message.size_bytes + ENVELOPE_BYTES + failure_bytes
 
 
 def _bounds(state: State | None, now_ms: int) -> dict[str, str]:

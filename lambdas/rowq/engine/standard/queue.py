@@ -114,6 +114,15 @@ class StandardQueue(QueueType):
         slots, lease = "".join(map(str, row.slots)), row.lease(message.slot) or ""
         return ReceiptHandle(self.record.epoch, row.key.sort, message.slot, slots, lease)
 
+    def stored_id_in(self, handle: ReceiptHandle) -> str:
+        return ids.message_id(handle.sort[-ids.ROW_ID_DIGITS :], handle.position)
+
+    async def read_leases(self, handles: Sequence[ReceiptHandle]) -> list[str | None]:
+        row = await self._context.timeline.find(row_key(self.record, handles[0].sort))
+        if row is None or not self._is_retained(row):
+            return [None] * len(handles)
+        return [row.lease(handle.position) for handle in handles]
+
     async def delete(
         self, handles: Sequence[ReceiptHandle], *, latest_lease_only: bool
     ) -> Sequence[bool]:

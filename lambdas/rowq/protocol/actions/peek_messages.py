@@ -1,6 +1,6 @@
 """PeekMessages and GetMessage, which read messages without leasing them."""
 
-from rowq.engine import InvalidParameterValue, Peeked, State
+from rowq.engine import FailedDelivery, InvalidParameterValue, Peeked, State
 from rowq.protocol.actions.call import Call
 from rowq.protocol.actions.receive_message import attribute_members
 from rowq.protocol.model import Members
@@ -36,4 +36,15 @@ def _message(call: Call, peeked: Peeked) -> Members:
         "State": peeked.state.value,
         "DueTimestamp": peeked.due_ms,
         "ReceiveCount": peeked.receives,
+        "Failures": [_failure(each) for each in peeked.failures],
+    }
+
+
+def _failure(failure: FailedDelivery) -> Members:
+    return {
+        "Timestamp": failure.time_ms,
+        "ReceiveCount": failure.receives,
+        "Type": failure.type.value,
+        "Error": failure.error,
+        "Cause": failure.cause,
     }

@@ -1,0 +1,1 @@
+"""Why a message's deliveries failed: storing what consumers report, and inferring the rest."""

@@ -1,0 +1,130 @@
+"""An error's cause: its headline, without the details that differ from message to message.
+
+Errors that have the same cause can be counted, and redriven, together. A cause is computed when it
+is read and never stored, so these rules can improve from one release to the next.
+"""
+
+import functools
+import json
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from itertools import dropwhile, islice, takewhile
+
+PYTHON_TRACEBACK = "Traceback (most recent call last):"
+MASK = "<*>"
+MAX_CAUSE_CHARACTERS = 300
+
+_HEADLINE_LINES = 3
+# This bounds the time that the regular expressions can take.
+_MAX_HEADLINE_CHARACTERS = 600
+_JAVA_CAUSE = "Caused by: "
+
+_STACK_START = re.compile(
+    rf'\s+at |\s+File "|\s+from \S+:\d|#\d+ |goroutine \d|Stack trace:|{_JAVA_CAUSE}'
+    rf"|{re.escape(PYTHON_TRACEBACK)}"
+)
+_JAVA_THREAD = re.compile(r'^Exception in thread "[^"]*" ')
+
+_DAY = "Mon|Tue|Wed|Thu|Fri|Sat|Sun"
+_MONTH = "Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec"
+_QUOTED = r"""(?:'[^']*'|"[^"]*")"""
+
+# Numbers that say what went wrong, and names that happen to contain a digit.
+_KEPT = (
+    r"\b(?i:status(?:[ _]?code)?|HTTP(?:/[\d.]+)?(?: error)?|response code|responded with|returned)"
+    r"""["':= (]{1,4}[1-5]\d\d\b(?![.,]\d| (?:rows|items|results|bytes))""",
+    r"\b[45]\d\d(?= (?:Client Error|Server Error|Bad |Unauthorized|Forbidden|Not Found|Conflict"
+    r"|Unprocessable|Too Many Requests|Internal Server|Service Unavailable|Gateway Time))",
+    r"(?<=error occurred \()\d{3}(?=\))",
+    r"\b(?i:errno|winerror|sqlstate|error code|exit (?:code|status)|signal)[:= \[]{1,3}-?\w{1,5}\b",
+    r"\b(?:ORA|SQL|ERR)-\d{4,5}\b",
+    r"\b[A-Za-z_][\w.$]{0,200}(?:Error|Exception)\b",
+    r"(?i:\b(?:utf-?(?:8|16|32)|latin-?1|base64|sha-?(?:1|256|512)|md5|s3|ec2|ipv[46]|oauth2"
+    r"|x509|u?int(?:8|16|32|64)|float(?:32|64)|boto3|urllib3|psycopg2|sqlite3)\b(?!-))",
+)
+# Details that the rule for words would miss, or would mask only in part.
+_MASKED = (
+    r"\b[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}\b",
+    r"(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)+",
+    rf"\b(?:(?:{_DAY}),? )?(?:\d\d? (?:{_MONTH})[a-z]*|(?:{_MONTH})[a-z]* +\d\d?)\b",
+    r"(?<![\w:])(?=[0-9a-f:]*\d)(?:[0-9a-f]{0,4}:){2,7}[0-9a-f]{1,4}\b",
+    r"(?<=/tmp/)[^\s'\":]+",
+    r"(?<=\w\?)[\w%.-]+=[^\s'\")]*",
+    # A parser or a database quotes the value that it rejected.
+    r"(?<=\)=\()[^)]*",
+    r"(?<=input_value=).*?(?=, input_type=)",
+    r"(?<=Failing row contains ).*",
+    rf"(?:(?<=with base 10: )|(?<=to float: )|(?<=input string: )|(?<=Duplicate entry )"
+    rf"|(?<=isoformat string: )|(?<=time data )|(?<=Unexpected token )|(?<=from String ))"
+    rf"{_QUOTED}",
+    r'(?:\.\.\.)?".*"(?:\.\.\.)?(?= is not valid JSON)',
+)
+_PARTS = re.compile(
+    rf"(?P<kept>{'|'.join(_KEPT)})|(?P<masked>{'|'.join(_MASKED)})|(?P<word>\w+(?:-+\w+)*)"
+)
+# What an id's readable part looks like, as in `cus_9s6XKzkNRiz8i3` or `order-1042`.
+_ID_PREFIX = re.compile(r"(?:(?![a-f]{4,}[-_])[a-z]+[-_])+|")
+_HEX_LETTERS = re.compile(r"[a-f]{8,}|[A-F]{8,}")
+_MIN_RANDOM_LETTERS = 12
+_ESCAPED_MASK = re.escape(MASK)
+_RUN_OF_MASKS = re.compile(
+    rf"(?:(?<![\w>])-)?{_ESCAPED_MASK}(?:[-+.,:/ '\"]{{0,4}}{_ESCAPED_MASK})*"
+)
+
+
+@functools.lru_cache(maxsize=256)
+def cause_of(error: str) -> str:
+    """One line, in which `MASK` stands for each id, number, address or time."""
+    headline = " ".join(_headline(error).split())[:_MAX_HEADLINE_CHARACTERS]
+    cause = _RUN_OF_MASKS.sub(MASK, _PARTS.sub(_mask_detail, headline))
+    return cause[:MAX_CAUSE_CHARACTERS]
+
+
+def _headline(error: str) -> str:
+    """The lines that name the error, without its stack."""
+    lines = _unwrapped(error.strip()).splitlines()
+    if lines and lines[0] == PYTHON_TRACEBACK:
+        last_start = len(lines) - lines[::-1].index(PYTHON_TRACEBACK)
+        lines = list(dropwhile(lambda line: line.startswith(" "), lines[last_start:])) or lines
+    headline = _JAVA_THREAD.sub("", _first_paragraph(lines))
+    # Java wraps exceptions, and the innermost one tells two failures of one call apart.
+    inner = [line for line in lines[1:] if line.startswith(_JAVA_CAUSE)]
+    if inner and inner[-1].removeprefix(_JAVA_CAUSE) not in headline:
+        return f"{headline[: _MAX_HEADLINE_CHARACTERS // 4]} {inner[-1]}"
+    return headline
+
+
+def _first_paragraph(lines: Iterable[str]) -> str:
+    first, *others = list(islice(lines, _HEADLINE_LINES)) or [""]
+    continued = takewhile(lambda line: line.strip() and not _STACK_START.match(line), others)
+    return " ".join([first, *continued])
+
+
+def _unwrapped(error: str) -> str:
+    """Lambda reports a function's error as a JSON object."""
+    if error.startswith("{"):
+        with suppress(ValueError, RecursionError, KeyError):
+            report = json.loads(error)
+            return f"{report.get('errorType', 'Error')}: {report['errorMessage']}"
+    return error
+
+
+def _mask_detail(part: re.Match[str]) -> str:
+    text = part[0]
+    if part.lastgroup != "word":
+        return text if part.lastgroup == "kept" else MASK
+    prefix = match[0] if (match := _ID_PREFIX.match(text)) else ""
+    return prefix + MASK if _is_id(text.removeprefix(prefix)) else text
+
+
+def _is_id(word: str) -> bool:
+    if any(map(str.isdigit, word)) or _HEX_LETTERS.fullmatch(word):
+        return True
+    # A random id may happen to have no digit. It has more capitals than a name in camel case.
+    capitals = sum(map(str.isupper, word))
+    return (
+        len(word) >= _MIN_RANDOM_LETTERS
+        and 0.3 * len(word) < capitals < 0.9 * len(word)
+        and word.isalpha()
+    )
