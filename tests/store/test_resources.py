@@ -36,7 +36,7 @@ def test_creating_again_keeps_the_data_and_the_owners_rules(moto_session):
     rules = s3.get_bucket_lifecycle_configuration(Bucket=RESOURCES.bucket)["Rules"]
     days = {rule["Filter"].get("Prefix"): rule["Expiration"]["Days"] for rule in rules}
     assert days.pop(None)  # Payloads' rules go by a tag as well.
-    assert days == {"x/": 1, "15d/": 15, "45d/": 45, "135d/": 135, "380d/": 380}
+    assert days == {"x/": 1, "15d/": 15, "45d/": 45, "135d/": 135, "380d/": 380, "750d/": 750}
 
 
 def test_another_programs_table_is_refused_and_gets_no_ttl(moto_session):

@@ -3,8 +3,8 @@
 # SQS's longest retention, plus one day for clock errors and calls in progress.
 STANDARD = "15d"
 
-# The longer ones are for messages that are scheduled up to a year ahead.
-DAYS = {STANDARD: 15, "45d": 45, "135d": 135, "380d": 380}
+# The longer ones are for messages that are scheduled up to a year ahead, or archived, or both.
+DAYS = {STANDARD: 15, "45d": 45, "135d": 135, "380d": 380, "750d": 750}
 
 
 def covering(duration_s: int) -> str:

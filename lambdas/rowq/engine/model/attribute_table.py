@@ -11,6 +11,7 @@ from rowq.engine.model.attribute_types import ValueType, number, one_of, seconds
 
 SQS_MAX_DELAY_S = 900
 MAX_DELAY_S = 31_536_000
+MAX_ARCHIVE_S = 31_536_000
 MAX_MESSAGE_BYTES = 1_048_576
 MAX_RETENTION_S = 1_209_600
 MAX_VISIBILITY_S = 43_200
@@ -128,6 +129,14 @@ SETTINGS = {
         "The queue and its messages are deleted after this long without use.",
         option="idle-expiry",
         is_extension=True,
+    ),
+    "ArchiveSeconds": Setting(
+        seconds(0, MAX_ARCHIVE_S).off_at_zero(),
+        "How long a message is kept after it has left the queue. 0 erases the archive.",
+        implied="0",
+        option="archive",
+        is_extension=True,
+        requires="archive",
     ),
     "Paused": Setting(
         types.BOOLEAN.optional(),

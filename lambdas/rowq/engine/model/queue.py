@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from rowq.engine.base.clock import is_future
+from rowq.engine.model.archive_state import ArchiveState
 from rowq.engine.model.attribute_table import MAX_RETENTION_S, SCOPE, SQS_MAX_DELAY_S
 from rowq.engine.model.backoff import Backoff
 from rowq.engine.model.rate_limit import RateLimit
@@ -99,6 +100,7 @@ class Queue:
     corrected_until_ms: int = 0
     # When MaxInFlight was last turned on or lowered. It is 0 if it was set with the queue.
     capped_ms: int = 0
+    archive: ArchiveState = field(default_factory=ArchiveState)
     # The features that a reader must understand to use the queue.
     requires: tuple[str, ...] = ()
     unknown: UnknownFields = field(default_factory=lambda: UnknownFields({}, {}, {}))
@@ -129,6 +131,10 @@ class Queue:
     @cached_property
     def deduplication_s(self) -> int:
         return self._number("DeduplicationWindowSeconds", FIFO_DEDUPLICATION_S * self.is_fifo)
+
+    @cached_property
+    def archive_s(self) -> int:
+        return self._number("ArchiveSeconds")
 
     @cached_property
     def delay_s(self) -> int:
@@ -194,6 +200,12 @@ class Queue:
         """
         expired_ms = 0 if self.has_clock_error else self.expired_ms
         return max(expired_ms, self.read_ms - self.retention_s * 1000)
+
+    @cached_property
+    def archive_cutoff_ms(self) -> int:
+        """The archive no longer has the messages that left the queue up to this time."""
+        expired_ms = 0 if self.has_clock_error else self.archive.expired_ms
+        return max(expired_ms, self.read_ms - self.archive_s * 1000)
 
     @cached_property
     def has_clock_error(self) -> bool:

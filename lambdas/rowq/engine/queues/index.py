@@ -8,7 +8,7 @@ from rowq.store import EXPIRES, Delete, Item, Key, Put, Table, Write
 
 # No queue's name is empty, so this lies outside every queue's prefix.
 ALL_QUEUES = "#queues"
-# An item for each purge and deletion, by time. It tells the erasure job that there is work.
+# An item for each purge, deletion and ended archive, by time. It gives the erasure job work.
 ENDED_EPOCHS = "#jobs#ended"
 _END = "end"
 _PAGE_NAMES = 1_000
@@ -60,11 +60,17 @@ def index_writes(before: Queue | None, after: Queue) -> list[Write]:
     """The writes that keep the lists in step with a change to a queue's record."""
     old, new = _entries(before), _entries(after)
     puts = [Put(key, item) for key, item in new.items() if old.get(key) != item]
-    if before and (after.epoch != before.epoch or after.deleted_ms > before.deleted_ms):
-        ended_ms = max(after.created_ms, after.purged_ms, after.deleted_ms)
+    if before and _ends_an_epoch(before, after):
+        ended_ms = max(after.created_ms, after.modified_ms, after.purged_ms, after.deleted_ms)
         key = Key(Table.QUEUES, ENDED_EPOCHS, f"{ended_ms:012x} {after.name}")
         puts.append(Put(key, {EXPIRES: ended_ms // 1000 + LIFETIME_S}))
     return [*puts, *(Delete(key) for key in old if key not in new)]
+
+
+def _ends_an_epoch(before: Queue, after: Queue) -> bool:
+    is_archive_turned_off = before.archive_s > 0 and after.archive_s == 0
+    is_deleted = after.deleted_ms > before.deleted_ms
+    return after.epoch != before.epoch or is_deleted or is_archive_turned_off
 
 
 def _entries(queue: Queue | None) -> dict[Key, Item]:

@@ -12,6 +12,7 @@ from rowq.engine.base.errors import (
     QueueNameExists,
 )
 from rowq.engine.model import attributes
+from rowq.engine.model.archive_state import ArchiveState
 from rowq.engine.model.queue import USE_RECORDING_FRACTION, Lanes, Queue
 from rowq.engine.model.redrive_policies import RedriveAllowPolicy, RedrivePolicy
 from rowq.engine.model.validation import check_queue_name, check_tags
@@ -64,6 +65,7 @@ class Lifecycle:
                     "You must wait 60 seconds after deleting a queue before you can create "
                     "another with the same name."
                 )
+            archive = current.archive if current else ArchiveState()
             return Queue(
                 name,
                 attributes.changed(attributes.defaults(fifo=fifo), wanted),
@@ -73,6 +75,7 @@ class Lifecycle:
                 used_ms=now_ms,
                 epoch=_next_epoch(current, now_ms),
                 lanes=Lanes(levels=int(wanted.get("PriorityLevels") or 1)),
+                archive=archive.restarted(now_ms) if wanted.get("ArchiveSeconds") else archive,
             )
 
         await self._queues.replace(name, make)
@@ -108,10 +111,12 @@ class Lifecycle:
                 raise PurgeQueueInProgress(
                     f"Only one PurgeQueue operation on {name} is allowed every 60 seconds."
                 )
+            archive = queue.archive
             return replace(
                 queue,
                 epoch=_next_epoch(queue, now_ms),
                 purged_ms=now_ms,
+                archive=archive.with_purge(queue.epoch, now_ms) if queue.archive_s else archive,
                 lanes=queue.lanes._replace(levels=queue.priority_levels or 1, widest=1, dormant=()),
                 pending_change=queue.revision,
             )
@@ -238,6 +243,7 @@ def _with_corrected_times(queue: Queue, now_ms: int) -> Queue:
         queue,
         modified_ms=queue.modified_ms - error_ms,
         expired_ms=0,
+        archive=queue.archive._replace(expired_ms=0),
         read_ahead_until_ms=max(0, queue.read_ahead_until_ms - error_ms),
         other_scope_until_ms=max(0, queue.other_scope_until_ms - error_ms),
     )
@@ -251,6 +257,9 @@ def _with_transition(old: Queue, new: Queue, now_ms: int) -> Queue:
         new = replace(new, lanes=lanes, pending_change=old.revision)
     if new.max_in_flight and not 0 < old.max_in_flight <= new.max_in_flight:
         new = replace(new, capped_ms=max(now_ms, old.capped_ms + 1), pending_change=old.revision)
+    if new.archive_s != old.archive_s:
+        changed = old.archive._replace(changed_ms=now_ms, expired_ms=old.archive_cutoff_ms)
+        new = replace(new, archive=changed if old.archive_s else changed.restarted(now_ms))
     if new.is_fifo and new.delay_s < old.delay_s:
         new = replace(
             new,

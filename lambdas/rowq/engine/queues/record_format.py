@@ -8,6 +8,7 @@ reader keeps unknown fields, and refuses a queue that requires a feature which i
 import json
 from dataclasses import fields
 
+from rowq.engine.model.archive_state import ArchiveState
 from rowq.engine.model.attribute_table import SETTINGS
 from rowq.engine.model.queue import MAX_LANES, REVISION, Lanes, Queue, UnknownFields
 from rowq.store import EXPIRES, Item, MissingFeature, NewerFormat
@@ -23,13 +24,16 @@ FEATURES = frozenset(_REQUIRED_BY.values())
 _OPEN_LANES = "open_lanes"
 _CORRECTED_UNTIL = "redated_until_ms"
 _CAPPED = "capped_ms"
-_ATTRIBUTES = {"format", REVISION, "record", _OPEN_LANES, _CORRECTED_UNTIL, _CAPPED, EXPIRES}
+_ARCHIVE = "archive"
+_ATTRIBUTES = {"format", REVISION, "record", EXPIRES}
+_ATTRIBUTES |= {_OPEN_LANES, _CORRECTED_UNTIL, _CAPPED, _ARCHIVE}
 # The fields that are stored under another name.
 _STORED_AS = {"pending_change": "settling", "read_ahead_until_ms": "reach_ms"}
 _FIELDS = {
     each.name: _STORED_AS.get(each.name, each.name)
     for each in fields(Queue)
-    if each.compare and each.name not in ("requires", "unknown", "corrected_until_ms", "capped_ms")
+    if each.compare
+    and each.name not in ("requires", "unknown", "corrected_until_ms", "capped_ms", "archive")
 }
 _LANE_FIELDS = [name for name in Lanes._fields if name not in ("widest", "dormant")]
 
@@ -60,6 +64,8 @@ def to_item(queue: Queue, revision: str) -> Item:
         item[_CORRECTED_UNTIL] = queue.corrected_until_ms
     if queue.capped_ms:
         item[_CAPPED] = queue.capped_ms
+    if queue.archive.epoch:
+        item[_ARCHIVE] = queue.archive.encode()
     if lanes.open < widest:
         dormant = [each for each in lanes.dormant if each[0] % MAX_LANES >= lanes.open]
         item[_OPEN_LANES] = json.dumps([lanes.open, dormant], separators=(",", ":"))
@@ -92,6 +98,7 @@ def from_item(item: Item, *, read_ms: int, known_ms: int) -> Queue:
         **known,
         corrected_until_ms=item.get(_CORRECTED_UNTIL, 0),
         capped_ms=item.get(_CAPPED, 0),
+        archive=ArchiveState.decode(item[_ARCHIVE]) if _ARCHIVE in item else ArchiveState(),
         requires=requires,
         unknown=UnknownFields(attributes, record, stored_lanes),
         revision=item[REVISION],
