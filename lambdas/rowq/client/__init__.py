@@ -19,6 +19,7 @@ from rowq.client.errors import (
     Unavailable,
 )
 from rowq.client.messages import Outgoing, Sent
+from rowq.client.outcomes import Defer, Reject
 from rowq.client.stats import Counts, Stats
 from rowq.client.transactions import Transaction
 from rowq.client.worker import Worker
@@ -33,6 +34,7 @@ __all__ = [
     "ConditionFailed",
     "ConfigurationError",
     "Counts",
+    "Defer",
     "InvalidRequest",
     "LeaseLost",
     "Message",
@@ -46,6 +48,7 @@ __all__ = [
     "Queue",
     "QueueNotFound",
     "Refused",
+    "Reject",
     "RowqError",
     "Sent",
     "State",
