@@ -5,7 +5,6 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -22,10 +21,7 @@ def folder(*others: str) -> Path:
     root = Path(tempfile.mkdtemp(prefix="rowq-asset-"))
     atexit.register(shutil.rmtree, root)
     for module in {*BUNDLED, *others}:
-        for source, name in _files(module):
-            target = root / name
-            target.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(source, target)
+        _copy(module, root)
     # Only the runtime's own version of Python can make its bytecode.
     if sys.version_info[:2] == PYTHON:
         add_bytecode(root)
@@ -46,16 +42,13 @@ def add_bytecode(root: Path) -> None:
     subprocess.run([sys.executable, "-I", "-m", "compileall", *options, str(root)], check=True)
 
 
-def _files(module: str) -> Iterator[tuple[Path, Path]]:
-    """Yield each file of an installed module, with its path inside the asset."""
+def _copy(module: str, root: Path) -> None:
     spec = find_spec(module)
     if spec is None or spec.origin is None:
         raise ModuleNotFoundError(f"The functions need {module}, which is not installed.")
     origin = Path(spec.origin)
     if spec.submodule_search_locations is None:
-        yield origin, Path(origin.name)
-        return
-    for source in origin.parent.rglob("*"):
-        name = module / source.relative_to(origin.parent)
-        if source.is_file() and not any(p.startswith((".", "__pycache__")) for p in name.parts):
-            yield source, name
+        shutil.copyfile(origin, root / origin.name)
+    else:
+        hidden = shutil.ignore_patterns(".*", "__pycache__*")
+        shutil.copytree(origin.parent, root / module, ignore=hidden)

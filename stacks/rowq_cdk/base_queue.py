@@ -11,6 +11,7 @@ from rowq.access.scopes import Right
 from rowq.engine import MAX_RECEIVES
 from rowq_cdk import consumer, direct_access
 from rowq_cdk.monitoring.queue_metrics import QueueMetrics
+from rowq_cdk.service.permissions import allow
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +35,7 @@ class BaseQueue(QueueMetrics):
     dead_letter_queue: DeadLetterQueue | None = None
 
     add_consumer = consumer.add_consumer
+    grant_direct_access = direct_access.grant_direct_access
 
     def grant_send_messages(self, grantee: iam.IGrantable) -> iam.Grant:
         return self._grant(grantee, Right.SEND)
@@ -44,24 +46,6 @@ class BaseQueue(QueueMetrics):
     def grant_admin(self, grantee: iam.IGrantable) -> iam.Grant:
         """Everything on this queue: sending, consuming, purging, redriving, changing, deleting."""
         return self._grant(grantee, Right.ADMIN)
-
-    def grant_direct_access(
-        self,
-        grantee: iam.IGrantable,
-        *,
-        send: bool = False,
-        consume: bool = False,
-        dead_letter_queue: "BaseQueue | None" = None,
-    ) -> None:
-        """Allow `rowq.connect(direct=True)`. For an imported queue, give `dead_letter_queue`."""
-        declared = self.dead_letter_queue.queue if self.dead_letter_queue else None
-        direct_access.grant_direct_access(
-            self,
-            grantee,
-            send=send,
-            consume=consume,
-            dead_letter_queue=dead_letter_queue or declared,
-        )
 
     def _grant(self, grantee: iam.IGrantable, right: Right) -> iam.Grant:
         """IAM lets the role call the endpoint, and a grant stored in rowq says what it may do."""
@@ -83,8 +67,4 @@ class BaseQueue(QueueMetrics):
             settings = {"principal": arns[0], "right": right.value, "queue": self.queue_name}
             grant = self.service.declare(scope, construct_id, kind="Grant", settings=settings)
             grant.node.add_dependency(*self.resources)
-        return iam.Grant.add_to_principal(
-            grantee=grantee,
-            actions=["execute-api:Invoke"],
-            resource_arns=[self.service.output("IamEndpointArn")],
-        )
+        return allow(grantee, ["execute-api:Invoke"], self.service.output("IamEndpointArn"))

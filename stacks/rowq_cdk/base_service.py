@@ -7,7 +7,9 @@ from aws_cdk import CustomResource, Duration, Fn, Stack
 from aws_cdk import aws_kms as kms
 from constructs import Construct
 
-from rowq_cdk.service.base_storage import BaseStorage, ImportedStorage
+from rowq.store import Table
+from rowq_cdk.existing import table_output
+from rowq_cdk.service.base_storage import BaseStorage
 from rowq_cdk.service.provisioning import TIMEOUT
 
 
@@ -50,20 +52,25 @@ class BaseService(Construct):
 
 
 class ImportedService(BaseService):
-    """A service in another stack. Only the exports that are used get imported."""
+    """A service that another stack of this account and region has deployed.
+
+    Only the exports that are used get imported. Only direct access needs `encryption_key`, if the
+    service has one.
+    """
 
     def __init__(
         self,
         scope: Construct,
         construct_id: str,
-        *,
         deployment: str,
-        encryption_key: kms.IKey | None,
+        *,
+        encryption_key: kms.IKey | None = None,
     ) -> None:
         super().__init__(scope, construct_id)
         self.deployment = deployment
-        self.storage = ImportedStorage(
-            self, "Storage", output=self.output, encryption_key=encryption_key
+        self.storage = BaseStorage(self, "Storage", encryption_key)
+        self.storage.use_existing(
+            {kind: self.output(table_output(kind)) for kind in Table}, self.output("Bucket")
         )
 
     def output(self, name: str) -> str:

@@ -48,11 +48,11 @@ def add_consumer(
         raise ValueError("Make each filter with aws_lambda.FilterCriteria.filter(...).")
     settings = Settings(
         batch_size=batch_size,
-        window_s=_seconds(max_batching_window) if max_batching_window else 0,
+        window_s=cast(int, max_batching_window.to_seconds()) if max_batching_window else 0,
         max_concurrency=max_concurrency,
         reports_failures=report_batch_item_failures,
         filters=tuple(each["pattern"] for each in filters),
-        timeout_s=_seconds(function_timeout) if function_timeout else _timeout_s(function),
+        timeout_s=cast(int, (function_timeout or _timeout(function)).to_seconds()),
     )
     _check(settings, queue)
     if enabled:
@@ -98,17 +98,12 @@ def _is_same_queue(one: QueueIdentity, other: QueueIdentity) -> bool:
     return is_same_service and one.queue_name == other.queue_name
 
 
-def _timeout_s(function: lambda_.IFunction) -> int:
+def _timeout(function: lambda_.IFunction) -> Duration:
     while isinstance(function, lambda_.Alias | lambda_.Version):
         function = function.lambda_
     if not isinstance(function, lambda_.Function):
-        return MAX_TIMEOUT_S
-    return _seconds(function.timeout) if function.timeout else LAMBDA_TIMEOUT_S
-
-
-def _seconds(duration: Duration) -> Any:
-    """A whole number, or a token for one."""
-    return duration.to_seconds()
+        return Duration.seconds(MAX_TIMEOUT_S)
+    return function.timeout or Duration.seconds(LAMBDA_TIMEOUT_S)
 
 
 def _check(settings: Settings, queue: QueueIdentity) -> None:

@@ -50,7 +50,7 @@ class _Access(NamedTuple):
     if_standard: Sequence[_Permission] = ()
     on_payloads: Sequence[str] = ()
 
-    def rights(self, queue: QueueIdentity) -> list[_Permission]:
+    def permissions(self, queue: QueueIdentity) -> list[_Permission]:
         # A name that is not known until deployment may be that of a standard or a FIFO queue.
         maybe_fifo = queue.fifo or Token.is_unresolved(queue.queue_name)
         return [
@@ -90,23 +90,23 @@ class _Policy:
         service.storage.grant_requesting_cleanup(principal)
         service.storage.grant_key(principal, through="s3", actions=["Decrypt", "GenerateDataKey"])
 
-    def allow(self, use: _Access, queue: QueueIdentity) -> None:
+    def allow(self, access: _Access, queue: QueueIdentity) -> None:
         name, storage = queue.queue_name, queue.service.storage
         # A queue name cannot contain `#` or `/`, so these prefixes never match another queue.
-        for right in use.rights(queue):
-            if right not in self._on_tables:
+        for permission in access.permissions(queue):
+            if permission not in self._on_tables:
                 statement = iam.PolicyStatement(
-                    actions=[f"dynamodb:{action}" for action in right.actions],
-                    resources=[storage.tables[table].table_arn for table in right.tables],
+                    actions=[f"dynamodb:{action}" for action in permission.actions],
+                    resources=[storage.tables[table].table_arn for table in permission.tables],
                 )
-                self._on_tables[right] = statement, {}
+                self._on_tables[permission] = statement, {}
                 self._placement.add(statement)
-            statement, keys = self._on_tables[right]
-            keys[f"{record_key(name).partition}{right.partitions}"] = None
+            statement, keys = self._on_tables[permission]
+            keys[f"{record_key(name).partition}{permission.partitions}"] = None
             statement.add_condition("ForAllValues:StringLike", {"dynamodb:LeadingKeys": [*keys]})
-        self._allow_objects(queue, [use.on_bodies], _BODY_FOLDERS)
-        if use.on_payloads:
-            self._allow_objects(queue, use.on_payloads, [payloads.PREFIX])
+        self._allow_objects(queue, [access.on_bodies], _BODY_FOLDERS)
+        if access.on_payloads:
+            self._allow_objects(queue, access.on_payloads, [payloads.PREFIX])
 
     def _allow_objects(
         self, queue: QueueIdentity, actions: Sequence[str], folders: Sequence[str]
@@ -127,20 +127,21 @@ def grant_direct_access(
     queue: QueueIdentity,
     grantee: iam.IGrantable,
     *,
-    send: bool,
-    consume: bool,
-    dead_letter_queue: QueueIdentity | None,
+    send: bool = False,
+    consume: bool = False,
+    dead_letter_queue: QueueIdentity | None = None,
 ) -> None:
-    """A consumer dead-letters messages itself, so it may also write to `dead_letter_queue`."""
+    """Allow `rowq.connect(direct=True)`. For an imported queue, give `dead_letter_queue`."""
     if not (send or consume):
         raise ValueError("Direct access needs send=True, consume=True or both.")
-    uses = [(_SEND, queue)] * send + [(_CONSUME, queue)] * consume
-    if consume and dead_letter_queue:
-        uses.append((_DEAD_LETTER, dead_letter_queue))
-    for _, used in uses:
+    needs = [(_SEND, queue)] * send + [(_CONSUME, queue)] * consume
+    if consume and (target := dead_letter_queue or queue.dead_letter_target):
+        # A consumer dead-letters messages itself.
+        needs.append((_DEAD_LETTER, target))
+    for _, each in needs:
         # In a policy, `*`, `?` and `${...}` are wildcards that could match other queues.
-        if not (Token.is_unresolved(used.queue_name) or QUEUE_NAME.fullmatch(used.queue_name)):
-            raise ValueError(f"{used.queue_name!r} is not a queue's name.")
+        if not (Token.is_unresolved(each.queue_name) or QUEUE_NAME.fullmatch(each.queue_name)):
+            raise ValueError(f"{each.queue_name!r} is not a queue's name.")
 
     service, principal = queue.service, grantee.grant_principal
     policies = _POLICIES.setdefault(service, {})
@@ -148,8 +149,8 @@ def grant_direct_access(
     key = owner.node.path if hasattr(owner, "node") else owner
     if key not in policies:
         policies[key] = _Policy(service, principal)
-    for use, used in uses:
-        policies[key].allow(use, used)
+    for access, each in needs:
+        policies[key].allow(access, each)
     if isinstance(grantee, lambda_.Function):
         for name, value in direct_environment(service).items():
             grantee.add_environment(name, value)

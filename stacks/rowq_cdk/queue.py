@@ -24,6 +24,9 @@ class Queue(BaseQueue):
     A shorter retention period that would expire messages is refused, unless `force_retention`.
     """
 
+    # Imports a queue that another stack declares, or that is created outside any.
+    from_queue_name = BaseQueue
+
     def __init__(
         self,
         scope: Construct,
@@ -88,15 +91,9 @@ class Queue(BaseQueue):
         resource = service.declare(self, "Resource", kind="Queue", settings=settings)
         self.resources.append(resource)
         if dead_letter_queue:
+            self.dead_letter_target = dead_letter_queue.queue
             self._check_dead_letter_queue(dead_letter_queue.queue)
             resource.node.add_dependency(*dead_letter_queue.queue.resources)
-
-    @staticmethod
-    def from_queue_name(
-        scope: Construct, construct_id: str, *, service: BaseService, queue_name: str
-    ) -> BaseQueue:
-        """A queue that another stack declares, or that is created outside any."""
-        return BaseQueue(scope, construct_id, service=service, queue_name=queue_name)
 
     def _generated_name(self) -> str:
         """The name is derived from the construct's path, so it is the same at each deployment."""

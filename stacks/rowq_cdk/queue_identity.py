@@ -16,6 +16,7 @@ class QueueIdentity(Construct):
         self.service = service
         self.queue_name = queue_name
         self.fifo = queue_name.endswith(".fifo")
+        self.dead_letter_target: QueueIdentity | None = None
         self.resources: list[Construct] = []
 
     @property

@@ -18,14 +18,13 @@ from rowq_cdk.existing import ExistingStorage, table_output
 from rowq_cdk.monitoring.construct import Monitoring
 from rowq_cdk.monitoring.service_metrics import ServiceMetrics
 from rowq_cdk.service.api import Api
-from rowq_cdk.service.counting import Counting
-from rowq_cdk.service.handler import Telemetry
-from rowq_cdk.service.payloads import Payloads
-from rowq_cdk.service.provisioning import Provisioning
+from rowq_cdk.service.counting import add_counting
+from rowq_cdk.service.functions import Functions
+from rowq_cdk.service.provisioning import add_provisioning
 from rowq_cdk.service.pumping import Pumping
 from rowq_cdk.service.redrive import Redrive
 from rowq_cdk.service.storage import STREAMS, Storage
-from rowq_cdk.service.tick import Tick
+from rowq_cdk.service.tick import add_tick
 
 REQUESTS_PER_SECOND = 500
 # Lambda allows this many requests a second for each unit of concurrency, however short they are.
@@ -49,6 +48,7 @@ class Service(BaseService):
     """
 
     storage: Storage
+    from_deployment = ImportedService
 
     def __init__(
         self,
@@ -73,7 +73,6 @@ class Service(BaseService):
         super().__init__(scope, construct_id)
         self.deployment = deployment or Stack.of(self).stack_name
         self._outputs: dict[str, str] = {}
-        telemetry = Telemetry(deployment=self.deployment, log_retention=log_retention)
         self.storage = storage = Storage(
             self,
             "Storage",
@@ -82,30 +81,30 @@ class Service(BaseService):
             removal_policy=removal_policy,
             warm_throughput=warm_throughput,
         )
-        self.provisioning = Provisioning(self, "Provisioning", storage=storage, telemetry=telemetry)
-        self.publish("ProvisionerArn", self.provisioning.function.function_arn)
-        self.payloads = Payloads(self, "Payloads", storage=storage)
+        functions = Functions(
+            storage=storage, deployment=self.deployment, log_retention=log_retention
+        )
+        provisioner = add_provisioning(Construct(self, "Provisioning"), functions)
+        self.publish("ProvisionerArn", provisioner.function_arn)
         self._storage_check = self._check_storage(replace_storage)
         if existing:
             storage.use_streams(self._storage_check.get_att_string)
         self.api = Api(
             self,
             "Api",
-            storage=storage,
-            telemetry=telemetry,
+            functions=functions,
             requests_per_second=requests_per_second,
             max_concurrency=max_concurrency,
             domain=domain,
             iam_domain=iam_domain,
         )
-        self.counting = Counting(self, "Counting", storage=storage, telemetry=telemetry)
-        self.tick = Tick(self, "Tick", storage=storage, telemetry=telemetry)
-        self.redrive = Redrive(self, "Redrive", storage=storage, telemetry=telemetry)
+        self.counting = add_counting(Construct(self, "Counting"), functions)
+        self.tick = add_tick(Construct(self, "Tick"), functions)
+        self.redrive = Redrive(self, "Redrive", functions=functions)
         self.redrive.grant_start(self.api.function)
-        self.redrive.grant_watch(self.tick.function)
-        self.pumping = Pumping(self, "Pumping", storage=storage, telemetry=telemetry)
-        self.pumping.grant_start(self.tick.function)
-        self.pumping.grant_trigger(self.provisioning.function)
+        self.redrive.grant_watch(self.tick)
+        self.pumping = Pumping(self, "Pumping", functions=functions)
+        self.pumping.grant_start(self.tick)
         self.monitoring = Monitoring(
             self,
             "Monitoring",
@@ -113,8 +112,8 @@ class Service(BaseService):
             topic=alarm_topic,
             max_concurrency=max_concurrency,
         )
-        for part in (self.api, self.counting, self.tick, self.redrive, self.pumping):
-            part.node.add_dependency(self._storage_check)
+        for part in ("Api", "Counting", "Tick", "Redrive", "Pumping"):
+            self.node.find_child(part).node.add_dependency(self._storage_check)
         self._warn_of_low_concurrency(requests_per_second, max_concurrency)
 
         self.publish("Endpoint", self.api.key_url)
@@ -125,27 +124,11 @@ class Service(BaseService):
         self.publish("PumpRoleArn", self.pumping.role_arn)
         self.publish("KeyRootSecret", storage.key_root_arn)
         self.publish("Bucket", storage.bucket.bucket_name)
-        self.publish("ExtendedClientBucket", self.payloads.extended_client_bucket.bucket_name)
+        self.publish("ExtendedClientBucket", storage.extended_client_bucket.bucket_name)
         for kind, table in storage.tables.items():
             self.publish(table_output(kind), table.table_name)
         if encryption_key:
             self.publish("EncryptionKey", encryption_key.key_arn)
-
-    @staticmethod
-    def from_deployment(
-        scope: Construct,
-        construct_id: str,
-        deployment: str,
-        *,
-        encryption_key: kms.IKey | None = None,
-    ) -> BaseService:
-        """A service that another stack of this account and region has deployed.
-
-        Only direct access needs `encryption_key`, if the service has one.
-        """
-        return ImportedService(
-            scope, construct_id, deployment=deployment, encryption_key=encryption_key
-        )
 
     def publish(self, name: str, value: str) -> None:
         """Make a value both an output of the stack and an export that other stacks can import."""
@@ -168,7 +151,7 @@ class Service(BaseService):
         settings = {
             **{kind.value: table.table_name for kind, table in storage.tables.items()},
             "bucket": storage.bucket.bucket_name,
-            "extended_client_bucket": self.payloads.extended_client_bucket.bucket_name,
+            "extended_client_bucket": storage.extended_client_bucket.bucket_name,
             "key_root": storage.key_root_arn,
             "owns_tables": storage.existing is None,
             "is_protected": storage.removal_policy is not RemovalPolicy.DESTROY,
@@ -201,12 +184,11 @@ class Service(BaseService):
             storage=self.storage,
             functions={
                 "api": self.api.function,
-                "counting": self.counting.function,
-                # The stream trigger is labelled as its deployed function is named.
-                "doorbell": self.pumping.stream_trigger,
+                "counting": self.counting,
+                "stream trigger": self.pumping.stream_trigger,
                 "pump": self.pumping.pump,
                 "redrive": self.redrive.function,
-                "tick": self.tick.function,
+                "tick": self.tick,
             },
         )
 

@@ -236,7 +236,7 @@ def test_the_stack_watches_exactly_what_the_functions_publish(
     from rowq_cdk.monitoring.queue_metrics import QueueMetrics  # slow to import
 
     class Names:
-        def _metric(self, name, *_):
+        def metric(self, name, **_):
             return name
 
     methods = [method for name, method in vars(QueueMetrics).items() if name.startswith("metric_")]

@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 from rowq.client import Message, Queue
 from rowq.client.errors import Unavailable
 from rowq.client.transport import Members
-from rowq.engine import Delivery
-from rowq.pump.interfaces import QueueUnavailable, log_stale
+from rowq.engine import Delivery, TryAgain
+from rowq.pump.interfaces import log_stale
 
 T = TypeVar("T")
 
@@ -74,4 +74,4 @@ async def _in_thread(call: Callable[[], T]) -> T:
     try:
         return await asyncio.to_thread(call)
     except Unavailable as error:
-        raise QueueUnavailable(str(error)) from error
+        raise TryAgain(str(error)) from error

@@ -6,15 +6,8 @@ from urllib.request import Request, urlopen
 
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
-from rowq.handlers.provisioning import (
-    ResourceType,
-    consumers,
-    grants,
-    keys,
-    queues,
-    requests,
-    tables,
-)
+from rowq.handlers.provisioning import ResourceType, consumers, grants, keys, queues, tables
+from rowq.handlers.provisioning.requests import respond
 from rowq.handlers.shared.runtime import engine, loop
 from rowq.telemetry.logs import log_invocation
 
@@ -33,9 +26,7 @@ RESPONSE_TIMEOUT_S = 15
 @log_invocation
 def handler(event: dict[str, Any], context: LambdaContext) -> None:
     within_s = context.get_remaining_time_in_millis() / 1000 - RESPONSE_TIMEOUT_S
-    response = loop.run_until_complete(
-        requests.respond(engine, RESOURCE_TYPES, event, within_s=within_s)
-    )
+    response = loop.run_until_complete(respond(engine, RESOURCE_TYPES, event, within_s=within_s))
     # The URL is signed for an empty content type. If this call fails, Lambda retries the event.
     headers = {"Content-Type": ""}
     put = Request(event["ResponseURL"], json.dumps(response).encode(), headers, method="PUT")

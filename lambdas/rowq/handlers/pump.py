@@ -14,7 +14,6 @@ from rowq.pump.invoker import Invoker
 from rowq.pump.run import PumpRun
 from rowq.pump.starter import PumpRequest
 from rowq.telemetry.logs import log_invocation
-from rowq.telemetry.metrics import Metric, publish
 from rowq.telemetry.request_metrics import publish_pump_metrics
 
 log = logging.getLogger(__name__)
@@ -30,14 +29,9 @@ def handler(event: dict[str, Any], context: LambdaContext) -> None:
     consumer = loop.run_until_complete(consumers.find(request.queue, request.function_arn))
     if consumer:
         function = partial(_invoker(consumer.settings.timeout_s).call, consumer.function_arn)
-        on_filtered = partial(_publish_filtered, request.queue)
-        pump = PumpRun(engine, consumer, function, request.ticket, rng, on_filtered)
+        pump = PumpRun(engine, consumer, function, request.ticket, rng)
         running = pump.run(for_ms=context.get_remaining_time_in_millis())
         loop.run_until_complete(publish_pump_metrics(running, request.queue, pump.traffic))
-
-
-def _publish_filtered(queue: str, count: int) -> None:
-    publish([Metric("NumberOfMessagesFiltered", [count])], queue=queue)
 
 
 @cache

@@ -13,6 +13,8 @@ class Traffic:
     received: int = 0
     empty_receives: int = 0
     deleted: int = 0
+    # The deleted messages that matched none of a push consumer's filters.
+    filtered: int = 0
 
     def add(self, other: "Traffic") -> None:
         self.sent += other.sent
@@ -20,3 +22,4 @@ class Traffic:
         self.received += other.received
         self.empty_receives += other.empty_receives
         self.deleted += other.deleted
+        self.filtered += other.filtered

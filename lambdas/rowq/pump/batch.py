@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from rowq.engine import CLOCK_BOUND_MS, MAX_BATCH, Clock, Delivery, chunks_of_ten, gather_all
 from rowq.pump import events
-from rowq.pump.interfaces import QueueUnavailable, Source
+from rowq.pump.interfaces import UNAVAILABLE, Source
 from rowq.pump.settings import Settings
 
 # The pause between two polls of an empty queue.
@@ -91,24 +91,21 @@ class Batch:
             else:
                 done.append(message)
         await self._call_in_chunks("delete handled messages", self._source.delete, done)
-        await self._return_unprocessed(blocked)
+        await self.return_unprocessed(blocked)
         if self._lease_s > self._visibility_s:
             left_s = max(0, self._visibility_s - (self._clock.now_ms() - started_ms) // 1000)
             release = partial(self._source.change_visibility, after_s=left_s, counted=True)
             await self._call_in_chunks("release failed messages", release, retried)
 
-    async def return_unprocessed(self) -> None:
+    async def return_unprocessed(self, messages: Sequence[LeasedMessage]) -> None:
         """Make the messages visible again, without counting this receive."""
-        await self._return_unprocessed(self.messages)
-
-    async def _return_unprocessed(self, messages: Sequence[LeasedMessage]) -> None:
         release = partial(self._source.change_visibility, after_s=0, counted=False)
         await self._call_in_chunks("give messages back", release, messages)
 
     async def _receive(self, limit: int) -> int:
         try:
             deliveries = await self._source.receive(limit, self._lease_s, may_wait=not self.found)
-        except QueueUnavailable as error:
+        except UNAVAILABLE as error:
             self._source.report("receive for a consumer", error)
             return 0
         unwanted: list[LeasedMessage] = []
@@ -122,7 +119,7 @@ class Batch:
                 overflow.append(message)
         drop = partial(self._source.delete, filtered=True)
         await self._call_in_chunks("delete filtered messages", drop, unwanted)
-        await self._return_unprocessed(overflow)
+        await self.return_unprocessed(overflow)
         return len(deliveries)
 
     def _add(self, message: LeasedMessage, record: bytes) -> bool:
@@ -154,7 +151,7 @@ class Batch:
             for chunk in waiting:
                 try:
                     await call(chunk)
-                except QueueUnavailable as error:
+                except UNAVAILABLE as error:
                     self._source.report(activity, error)
 
         await gather_all([drain() for _ in chunks[:CALLS_AT_ONCE]])

@@ -14,15 +14,7 @@ from rowq.engine import (
     time_bound,
 )
 from rowq.pump.settings import FilterConflict, Settings
-from rowq.store import (
-    EXPIRES,
-    Delete,
-    Item,
-    Key,
-    NewerFormat,
-    Put,
-    Table,
-)
+from rowq.store import EXPIRES, Delete, Item, Key, NewerFormat, Put, Table
 
 # Raise this for a consumer with a setting that an older pump must not ignore.
 FORMAT = 1

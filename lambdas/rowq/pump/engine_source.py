@@ -1,15 +1,11 @@
 """The `Source` of a deployed pump, which calls the engine directly."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TypeVar
 
-from rowq.engine import Delivery, Engine, QueueError, TryAgain, queue_name_in_arn
+from rowq.engine import Delivery, Engine, QueueError, queue_name_in_arn
 from rowq.protocol.traffic import Traffic
-from rowq.pump.interfaces import QueueUnavailable, log_stale
-from rowq.store import StoreError
-
-T = TypeVar("T")
+from rowq.pump.interfaces import log_stale
 
 
 @dataclass(frozen=True)
@@ -17,32 +13,28 @@ class EngineSource:
     engine: Engine
     arn: str
     traffic: Traffic = field(default_factory=Traffic)
-    # Called with the number of messages that were deleted because they matched no filter.
-    on_filtered: Callable[[int], None] | None = None
 
     @property
     def _name(self) -> str:
         return queue_name_in_arn(self.arn)
 
     async def visibility_s(self) -> int:
-        return (await _translate_errors(self.engine.queue(self._name))).visibility_s
+        return (await self.engine.queue(self._name)).visibility_s
 
     async def receive(self, limit: int, lease_s: int, *, may_wait: bool) -> list[Delivery]:
         # A long poll checks only once a second, and more reads cost less than an idle pump.
-        deliveries = await _translate_errors(
-            self.engine.receive(self._name, limit=limit, visibility_s=lease_s, wait_s=0)
+        deliveries = await self.engine.receive(
+            self._name, limit=limit, visibility_s=lease_s, wait_s=0
         )
         self.traffic.received += len(deliveries)
         return deliveries
 
     async def delete(self, handles: Sequence[str], *, filtered: bool = False) -> None:
-        outcomes = await _translate_errors(
-            self.engine.delete(self._name, handles, latest_lease_only=True)
-        )
+        outcomes = await self.engine.delete(self._name, handles, latest_lease_only=True)
         deleted = outcomes.count(None)
         self.traffic.deleted += deleted
-        if filtered and deleted and self.on_filtered:
-            self.on_filtered(deleted)
+        if filtered:
+            self.traffic.filtered += deleted
         self._log_stale("deleted", outcomes)
 
     async def change_visibility(
@@ -50,7 +42,7 @@ class EngineSource:
     ) -> None:
         changes = [(handle, after_s) for handle in handles]
         change = self.engine.change_visibility(self._name, changes, counted=counted)
-        self._log_stale("released", await _translate_errors(change))
+        self._log_stale("released", await change)
 
     def report(self, activity: str, error: Exception) -> None:
         self.engine.errors.report(self._name, activity, error)
@@ -58,10 +50,3 @@ class EngineSource:
     def _log_stale(self, verb: str, outcomes: Sequence[QueueError | None]) -> None:
         # An error's text may quote the receipt handle, which must stay out of the log.
         log_stale(self._name, verb, [type(each).__name__ for each in outcomes if each])
-
-
-async def _translate_errors(call: Awaitable[T]) -> T:
-    try:
-        return await call
-    except (StoreError, TryAgain) as error:
-        raise QueueUnavailable(str(error)) from error

@@ -4,13 +4,13 @@ import logging
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Protocol
 
-from rowq.engine import Delivery
+from rowq.engine import Delivery, TryAgain
+from rowq.store import StoreError
 
 log = logging.getLogger(__name__)
 
-
-class QueueUnavailable(Exception):
-    """A call to the queue failed, and may succeed next time. Any other error stops the pump."""
+# A call to the queue that raises these may succeed next time. Any other error stops the pump.
+UNAVAILABLE = (StoreError, TryAgain)
 
 
 class Source(Protocol):

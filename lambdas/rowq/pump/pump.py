@@ -8,11 +8,11 @@ from rowq.engine import Clock
 from rowq.pump import events
 from rowq.pump.batch import POLL_MS, SLACK_S, Batch
 from rowq.pump.interfaces import (
+    UNAVAILABLE,
     Function,
     FunctionFailed,
     NotInvoked,
     OutcomeUnknown,
-    QueueUnavailable,
     Source,
 )
 from rowq.pump.settings import Settings
@@ -112,7 +112,7 @@ class Pump:
 
     def _end_batch(self, task: asyncio.Task[None]) -> None:
         if self._batches.pop(task).found:
-            # In a FIFO queue, the messages blocked these have just become available.
+            # In a FIFO queue, the messages that this batch blocked have just become available.
             self._last_work_ms = self._next_poll_ms = self._clock.now_ms()
         if not task.cancelled() and (error := task.exception()):
             if self._error is None:
@@ -129,13 +129,13 @@ class Pump:
             return
         started_ms = self._clock.now_ms()
         if started_ms >= self._allowed_until_ms or not batch.leases_outlast_call:
-            await batch.return_unprocessed()
+            await batch.return_unprocessed(batch.messages)
             return
         try:
             failed = await self._call(batch)
         except NotInvoked as error:
             self._back_off(error)
-            await batch.return_unprocessed()
+            await batch.return_unprocessed(batch.messages)
         else:
             self._backoff_ms, self.cannot_invoke = 0, False
             await batch.finish(failed, started_ms=started_ms)
@@ -144,7 +144,7 @@ class Pump:
         polled_ms = self._clock.now_ms()
         try:
             await batch.fill(should_stop=lambda: self.stopping)
-        except QueueUnavailable as error:
+        except UNAVAILABLE as error:
             self._source.report("read the queue's settings", error)
         finally:
             self._filling -= 1

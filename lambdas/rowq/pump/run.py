@@ -1,7 +1,6 @@
 """One invocation of the pump function: claim a concurrency lease, pump, and release the lease."""
 
 import asyncio
-from collections.abc import Callable
 from contextlib import suppress
 from random import Random
 
@@ -35,13 +34,7 @@ COOLDOWN_MS = 30_000
 
 class PumpRun:
     def __init__(
-        self,
-        engine: Engine,
-        consumer: Consumer,
-        function: Function,
-        ticket: str,
-        rng: Random,
-        on_filtered: Callable[[int], None] | None = None,
+        self, engine: Engine, consumer: Consumer, function: Function, ticket: str, rng: Random
     ) -> None:
         self._engine = engine
         self._clock = engine.clock
@@ -50,7 +43,7 @@ class PumpRun:
         self._holder = f"{rng.getrandbits(32):x}"
         self._consumers = Consumers(engine, rng)
         self._lease_store = LeaseStore(engine, consumer)
-        self._source = EngineSource(engine, consumer.queue_arn, on_filtered=on_filtered)
+        self._source = EngineSource(engine, consumer.queue_arn)
         self.traffic = self._source.traffic
         self._pump = Pump(self._source, function, consumer.settings, engine.clock)
         self._call_ms = (consumer.settings.timeout_s + SLACK_S) * 1000

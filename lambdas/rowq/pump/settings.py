@@ -55,16 +55,13 @@ class Settings:
         """A large payload is not downloaded, so its pointer passes every rule on the body."""
         if not self.filters:
             return True
-        patterns = self._pointer_patterns if Pointer.in_body(record["body"]) else self._patterns
+        is_pointer = Pointer.in_body(record["body"])
+        patterns = (for_pointers if is_pointer else whole for whole, for_pointers in self._patterns)
         return any(pattern is None or pattern.may_match(record) for pattern in patterns)
 
     @cached_property
-    def _patterns(self) -> list[Pattern]:
-        return [Pattern.parse(text) for text in self.filters]
-
-    @cached_property
-    def _pointer_patterns(self) -> list[Pattern | None]:
-        return [_pattern_for_pointers(text) for text in self.filters]
+    def _patterns(self) -> list[tuple[Pattern, Pattern | None]]:
+        return [(Pattern.parse(text), _pattern_for_pointers(text)) for text in self.filters]
 
 
 class FilterConflict(InvalidParameterValue):

@@ -73,12 +73,8 @@ class PumpStarter:
         await self._ensure_all(await self._consumers.all(), None)
 
     async def _ensure_all(self, consumers: Iterable[Consumer], timeout_s: float | None) -> None:
-        await gather_all(
-            [
-                self._report_errors(each.queue, self._ensure_pumps(each, timeout_s))
-                for each in consumers
-            ]
-        )
+        checks = [(each.queue, self._ensure_pumps(each, timeout_s)) for each in consumers]
+        await gather_all([self._report_errors(queue, check) for queue, check in checks])
 
     async def _ensure_pumps(self, consumer: Consumer, timeout_s: float | None) -> None:
         store = LeaseStore(self._engine, consumer)

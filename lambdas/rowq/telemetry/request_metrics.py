@@ -41,7 +41,9 @@ async def publish_pump_metrics(run: Awaitable[None], queue: str, total: Traffic)
     while not task.done():
         await asyncio.wait([task], timeout=PUMP_INTERVAL_S)
         added = Traffic(
-            received=total.received - published.received, deleted=total.deleted - published.deleted
+            received=total.received - published.received,
+            deleted=total.deleted - published.deleted,
+            filtered=total.filtered - published.filtered,
         )
         publish(_metrics(added), queue=queue)
         published = replace(total)
@@ -54,6 +56,7 @@ def _metrics(traffic: Traffic) -> list[Metric]:
         "NumberOfMessagesReceived": traffic.received,
         "NumberOfEmptyReceives": traffic.empty_receives,
         "NumberOfMessagesDeleted": traffic.deleted,
+        "NumberOfMessagesFiltered": traffic.filtered,
     }
     # Zeros are left out, because they are billed like any other value.
     metrics = [Metric(name, [n]) for name, n in counts.items() if n]

@@ -1,6 +1,7 @@
 """The definitions of the alarms. docs/guides/operations.md says what to do about each."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from aws_cdk import Duration, Tokenization
@@ -63,7 +64,7 @@ def _on_failures(source: ServiceMetrics) -> Iterator[Rule]:
         ),
         threshold=1,
     )
-    in_background = ["counting", "doorbell", "pump", "redrive", "tick"]
+    in_background = ["counting", "stream trigger", "pump", "redrive", "tick"]
     failures = [
         source.of_deployment("BackgroundErrors", "Sum"),
         *source.of_functions("Errors", only=in_background),
@@ -96,29 +97,24 @@ def _on_failures(source: ServiceMetrics) -> Iterator[Rule]:
 
 def _on_capacity(source: ServiceMetrics, max_concurrency: int | None) -> Iterator[Rule]:
     """These fire only on sustained throttling, because retries and new lanes absorb a burst."""
-
-    def sustained(
-        name: str, description: str, metric: cloudwatch.IMetric, threshold: float
-    ) -> Rule:
-        return Rule(name, description, metric, threshold, breaches=3, periods=5)
-
+    sustained = partial(Rule, breaches=3, periods=5)
     yield sustained(
         "Throttles",
         "The gateway or Lambda is throttling requests.",
         _total(source.throttles()),
-        1,
+        threshold=1,
     )
     yield sustained(
         "TableThrottles",
         "DynamoDB is throttling requests.",
         _total(source.table_throttles()),
-        1,
+        threshold=1,
     )
     yield sustained(
         "AccountConcurrency",
         "Most of the account's Lambda concurrency in this region is taken.",
         source.account_concurrency(),
-        NEARLY_FULL_PERCENT,
+        threshold=NEARLY_FULL_PERCENT,
     )
     if max_concurrency is not None:
         running = source.of_functions("ConcurrentExecutions", "Maximum", only=["api"])
@@ -126,7 +122,7 @@ def _on_capacity(source: ServiceMetrics, max_concurrency: int | None) -> Iterato
             "ApiConcurrency",
             "The function behind the endpoints is near its max_concurrency.",
             _formula(f"100 * m0 / {Tokenization.stringify_number(max_concurrency)}", running),
-            NEARLY_FULL_PERCENT,
+            threshold=NEARLY_FULL_PERCENT,
         )
 
 

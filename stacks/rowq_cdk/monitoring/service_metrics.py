@@ -80,7 +80,7 @@ class ServiceMetrics(Construct):
         return self.of_tables("ReadThrottleEvents", "WriteThrottleEvents")
 
     def stream_lag(self) -> list[cloudwatch.Metric]:
-        return self.of_functions("IteratorAge", "Maximum", only=["counting", "doorbell"])
+        return self.of_functions("IteratorAge", "Maximum", only=["counting", "stream trigger"])
 
     def account_concurrency(self) -> cloudwatch.MathExpression:
         """A percentage of the account's quota, by the formula in Lambda's guide."""

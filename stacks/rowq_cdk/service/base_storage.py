@@ -1,6 +1,6 @@
 """IAM grants on a service's storage, whether it is in this app or imported."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from aws_cdk import Stack
 from aws_cdk import aws_dynamodb as dynamodb
@@ -11,7 +11,7 @@ from constructs import Construct
 
 from rowq.store import lifetimes, payloads
 from rowq.store.items import Table
-from rowq_cdk.existing import table_output
+from rowq_cdk.service.permissions import allow
 
 READ_ACTIONS = ("GetItem", "Query")
 # A transaction needs the action of each of its parts. A part that only checks needs the last one.
@@ -25,6 +25,9 @@ DECLARED_PARTITIONS = ("#consumers", "#declared#*", "#delivered")
 # Any function or direct client may leave a cleanup request for the tick in this partition.
 CLEANUP_PARTITION = "#jobs#cleanup"
 
+# The folders of the bucket.
+BODIES = [f"{name}/" for name in lifetimes.DAYS]
+PAYLOADS = [payloads.PREFIX]
 # A payload's lifetime is stored in a tag, which both sending and reading extend.
 PAYLOAD_ACTIONS = ("GetObject", "PutObject", "GetObjectTagging", "PutObjectTagging")
 
@@ -32,7 +35,17 @@ PAYLOAD_ACTIONS = ("GetObject", "PutObject", "GetObjectTagging", "PutObjectTaggi
 class BaseStorage(Construct):
     tables: Mapping[Table, dynamodb.ITable]
     bucket: s3.IBucket
-    encryption_key: kms.IKey | None
+
+    def __init__(self, scope: Construct, construct_id: str, key: kms.IKey | None) -> None:
+        super().__init__(scope, construct_id)
+        self.encryption_key = key
+
+    def use_existing(self, tables: Mapping[Table, str], bucket: str) -> None:
+        self.tables = {
+            kind: dynamodb.Table.from_table_name(self, kind.title(), name)
+            for kind, name in tables.items()
+        }
+        self.bucket = s3.Bucket.from_bucket_name(self, "Bodies", bucket)
 
     @property
     def environment(self) -> dict[str, str]:
@@ -54,12 +67,9 @@ class BaseStorage(Construct):
         conditions = {
             test: {"dynamodb:LeadingKeys": list(keys)} for test, keys in patterns.items() if keys
         }
-        iam.Grant.add_to_principal(
-            grantee=grantee,
-            actions=[f"dynamodb:{action}" for action in actions],
-            resource_arns=[self.tables[table].table_arn for table in tables],
-            conditions=conditions or None,
-        )
+        arns = [self.tables[table].table_arn for table in tables]
+        names = [f"dynamodb:{action}" for action in actions]
+        allow(grantee, names, *arns, conditions=conditions or None)
         self.grant_key(grantee, through="dynamodb", actions=["Decrypt"])
 
     def grant_reading(self, grantee: iam.IGrantable, *, tables: Sequence[Table]) -> None:
@@ -85,60 +95,28 @@ class BaseStorage(Construct):
             only=[CLEANUP_PARTITION],
         )
 
-    def grant_bodies(self, grantee: iam.IGrantable, actions: Sequence[str]) -> None:
-        iam.Grant.add_to_principal(
-            grantee=grantee,
-            actions=[f"s3:{action}" for action in actions],
-            resource_arns=[self.bucket.arn_for_objects(f"{name}/*") for name in lifetimes.DAYS],
-        )
-
-    def grant_payloads(self, grantee: iam.IGrantable, actions: Sequence[str]) -> None:
-        iam.Grant.add_to_principal(
-            grantee=grantee,
-            actions=[f"s3:{action}" for action in actions],
-            resource_arns=[self.bucket.arn_for_objects(f"{payloads.PREFIX}*")],
-        )
+    def grant_objects(
+        self, grantee: iam.IGrantable, actions: Sequence[str], folders: Sequence[str]
+    ) -> None:
+        arns = [self.bucket.arn_for_objects(f"{folder}*") for folder in folders]
+        allow(grantee, [f"s3:{action}" for action in actions], *arns)
 
     def grant_serving(self, grantee: iam.IGrantable) -> None:
         """Allow what the engine does to serve any request on any queue."""
         self.grant_reading(grantee, tables=list(Table))
         self.grant_writing(grantee, tables=list(Table))
         self.grant_reading_bodies(grantee)
-        self.grant_bodies(grantee, ["PutObject"])
+        self.grant_objects(grantee, ["PutObject"], BODIES)
         self.grant_key(grantee, through="s3", actions=["GenerateDataKey"])
 
     def grant_reading_bodies(self, grantee: iam.IGrantable) -> None:
-        self.grant_bodies(grantee, ["GetObject"])
+        self.grant_objects(grantee, ["GetObject"], BODIES)
         # The tick lists objects. The others need this for S3 to report a missing one as 404.
-        iam.Grant.add_to_principal(
-            grantee=grantee, actions=["s3:ListBucket"], resource_arns=[self.bucket.bucket_arn]
-        )
+        allow(grantee, ["s3:ListBucket"], self.bucket.bucket_arn)
         self.grant_key(grantee, through="s3", actions=["Decrypt"])
 
     def grant_key(self, grantee: iam.IGrantable, *, through: str, actions: Sequence[str]) -> None:
         if self.encryption_key:
-            service = f"{through}.{Stack.of(self).region}.amazonaws.com"
-            iam.Grant.add_to_principal(
-                grantee=grantee,
-                actions=[f"kms:{action}" for action in actions],
-                resource_arns=[self.encryption_key.key_arn],
-                conditions={"StringEquals": {"kms:ViaService": service}},
-            )
-
-
-class ImportedStorage(BaseStorage):
-    def __init__(
-        self,
-        scope: Construct,
-        construct_id: str,
-        *,
-        output: Callable[[str], str],
-        encryption_key: kms.IKey | None,
-    ) -> None:
-        super().__init__(scope, construct_id)
-        self.encryption_key = encryption_key
-        self.tables = {
-            kind: dynamodb.Table.from_table_name(self, kind.title(), output(table_output(kind)))
-            for kind in Table
-        }
-        self.bucket = s3.Bucket.from_bucket_name(self, "Bodies", output("Bucket"))
+            via = {"kms:ViaService": f"{through}.{Stack.of(self).region}.amazonaws.com"}
+            names = [f"kms:{action}" for action in actions]
+            allow(grantee, names, self.encryption_key.key_arn, conditions={"StringEquals": via})

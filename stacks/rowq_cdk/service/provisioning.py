@@ -1,12 +1,13 @@
 """The function that creates the queues, grants, keys and consumers that templates declare."""
 
-from aws_cdk import ArnFormat, Duration, Stack
-from aws_cdk import aws_iam as iam
+from aws_cdk import Duration, Stack
+from aws_cdk import aws_lambda as lambda_
 from constructs import Construct
 
+from rowq.pump.consumers import TRIGGER_SUFFIX
 from rowq.store.items import Table
-from rowq_cdk.service.handler import Handler, Telemetry, grant_reading_principals
-from rowq_cdk.service.storage import Storage
+from rowq_cdk.service.functions import Functions
+from rowq_cdk.service.permissions import allow
 
 TIMEOUT = Duration.minutes(5)
 
@@ -26,55 +27,32 @@ def key_secrets_prefix(deployment: str) -> str:
     return f"rowq/{deployment}/keys/"
 
 
-class Provisioning(Construct):
-    def __init__(
-        self, scope: Construct, construct_id: str, *, storage: Storage, telemetry: Telemetry
-    ) -> None:
-        super().__init__(scope, construct_id)
-        self.function = Handler(
-            self,
-            "Handler",
-            module="provision",
-            description="rowq: makes what templates declare",
-            timeout=TIMEOUT,
-            storage=storage,
-            telemetry=telemetry,
-            environment={
-                "ROWQ_ACCOUNT": Stack.of(self).account,
-                "ROWQ_KEY_ROOT_SECRET": storage.key_root_arn,
-            },
-        ).function
-        storage.grant_tables(self.function, tables=[Table.QUEUES])
-        storage.grant_key_root(self.function)
-        # It peeks at a queue's messages before it shortens the retention period.
-        storage.grant_reading(self.function, tables=[Table.VISIBILITY, Table.MESSAGES])
-        storage.grant_reading_bodies(self.function)
-        table_actions = _PREPARE_TABLES if storage.existing else _UNPROTECT_TABLES
-        storage.grant_tables(self.function, tables=list(Table), actions=table_actions)
-        storage.grant_describe_key(self.function)
-        grant_reading_principals(self.function)
-        # Any stack of the account may declare queues, and the function asks if it is rolling back.
-        iam.Grant.add_to_principal(
-            grantee=self.function,
-            actions=["cloudformation:DescribeStacks"],
-            resource_arns=[
-                Stack.of(self).format_arn(
-                    service="cloudformation", resource="stack", resource_name="*"
-                )
-            ],
-        )
-        # The exports name the storage in use. IAM cannot limit this action to a stack.
-        iam.Grant.add_to_principal(
-            grantee=self.function, actions=["cloudformation:ListExports"], resource_arns=["*"]
-        )
-        key_secrets = Stack.of(self).format_arn(
-            service="secretsmanager",
-            resource="secret",
-            resource_name=f"{key_secrets_prefix(telemetry.deployment)}*",
-            arn_format=ArnFormat.COLON_RESOURCE_NAME,
-        )
-        iam.Grant.add_to_principal(
-            grantee=self.function,
-            actions=["secretsmanager:PutSecretValue"],
-            resource_arns=[key_secrets],
-        )
+def add_provisioning(scope: Construct, functions: Functions) -> lambda_.Function:
+    storage = functions.storage
+    function = functions.create(
+        scope,
+        "Handler",
+        module="provision",
+        description="rowq: makes what templates declare",
+        timeout=TIMEOUT,
+    )
+    storage.grant_tables(function, tables=[Table.QUEUES])
+    # It peeks at a queue's messages before it shortens the retention period.
+    storage.grant_reading(function, tables=[Table.VISIBILITY, Table.MESSAGES])
+    storage.grant_reading_bodies(function)
+    table_actions = _PREPARE_TABLES if storage.existing else _UNPROTECT_TABLES
+    storage.grant_tables(function, tables=list(Table), actions=table_actions)
+    functions.grant_managing_access(function)
+    # Any stack of the account may declare queues, and the function asks if it is rolling back.
+    stacks = Stack.of(scope).format_arn(service="cloudformation", resource="stack/*")
+    allow(function, ["cloudformation:DescribeStacks"], stacks)
+    # The exports name the storage in use. IAM cannot limit this action to a stack.
+    allow(function, ["cloudformation:ListExports"], "*")
+    prefix = key_secrets_prefix(functions.deployment)
+    key_secrets = Stack.of(scope).format_arn(service="secretsmanager", resource=f"secret:{prefix}*")
+    allow(function, ["secretsmanager:PutSecretValue"], key_secrets)
+    # A new consumer needs a pump for the messages that are already waiting.
+    storage.grant_tables(
+        function, tables=[Table.VISIBILITY], actions=["PutItem"], only=[f"*{TRIGGER_SUFFIX}"]
+    )
+    return function

@@ -1,36 +1,30 @@
 """The functions for push consumers: the pump, and the stream trigger that starts it."""
 
 from aws_cdk import Duration
-from aws_cdk import aws_iam as iam
 from aws_cdk import aws_lambda as lambda_
 from aws_cdk.aws_lambda_event_sources import DynamoEventSource
 from constructs import Construct
 
 from rowq.pump.concurrency import LEASES_PREFIX
-from rowq.pump.consumers import TRIGGER_SUFFIX
 from rowq.pump.settings import MAX_TIMEOUT_S
 from rowq.store.items import Table
-from rowq_cdk.service.handler import Handler, Telemetry
-from rowq_cdk.service.storage import Storage
+from rowq_cdk.service.functions import Functions
+from rowq_cdk.service.permissions import allow
 
 
 class Pumping(Construct):
     """The pump's role allows no invocation. Each consumer's own resource policy admits it."""
 
-    def __init__(
-        self, scope: Construct, construct_id: str, *, storage: Storage, telemetry: Telemetry
-    ) -> None:
+    def __init__(self, scope: Construct, construct_id: str, *, functions: Functions) -> None:
         super().__init__(scope, construct_id)
-        self._storage = storage
-        self.pump = Handler(
+        storage = functions.storage
+        self.pump = functions.create(
             self,
             "Pump",
             module="pump",
             description="rowq: feeds a consumer's function from its queue",
             timeout=Duration.seconds(MAX_TIMEOUT_S),
-            storage=storage,
-            telemetry=telemetry,
-        ).function
+        )
         storage.grant_serving(self.pump)
         # By the time of a late start, its concurrency lease has expired and another pump has begun.
         self.pump.configure_async_invoke(retry_attempts=0, max_event_age=Duration.minutes(1))
@@ -38,15 +32,13 @@ class Pumping(Construct):
         self.role_arn = self.pump.role.role_arn
 
         # Changing the construct id would replace the deployed function.
-        self.stream_trigger = Handler(
+        self.stream_trigger = functions.create(
             self,
             "Doorbell",
             module="stream_trigger",
             description="rowq: starts pumps from the visibility table's stream",
             timeout=Duration.seconds(15),
-            storage=storage,
-            telemetry=telemetry,
-        ).function
+        )
         storage.grant_reading(self.stream_trigger, tables=[Table.QUEUES])
         storage.grant_tables(self.stream_trigger, tables=[Table.VISIBILITY], actions=["Query"])
         storage.grant_tables(
@@ -70,13 +62,4 @@ class Pumping(Construct):
 
     def grant_start(self, starter: lambda_.Function) -> None:
         starter.add_environment("ROWQ_PUMP_FUNCTION", self.pump.function_name)
-        iam.Grant.add_to_principal(
-            grantee=starter,
-            actions=["lambda:InvokeFunction"],
-            resource_arns=[self.pump.function_arn],
-        )
-
-    def grant_trigger(self, grantee: iam.IGrantable) -> None:
-        self._storage.grant_tables(
-            grantee, tables=[Table.VISIBILITY], actions=["PutItem"], only=[f"*{TRIGGER_SUFFIX}"]
-        )
+        allow(starter, ["lambda:InvokeFunction"], self.pump.function_arn)

@@ -1,34 +1,29 @@
 """The state machine that runs move tasks, and the function that it calls for each step."""
 
-from aws_cdk import ArnFormat, Duration, Stack
-from aws_cdk import aws_iam as iam
+from aws_cdk import Duration, Stack
 from aws_cdk import aws_lambda as lambda_
 from aws_cdk import aws_stepfunctions as states
 from aws_cdk.aws_stepfunctions_tasks import LambdaInvoke
 from constructs import Construct
 
 from rowq.jobs.move_executions import EXECUTION_MS, STEP_MS
-from rowq_cdk.service.handler import Handler, Telemetry
-from rowq_cdk.service.storage import Storage
+from rowq_cdk.service.functions import Functions
+from rowq_cdk.service.permissions import allow
 
 
 class Redrive(Construct):
     """The function limits a task's rate itself, as Wait states would cost ten times as much."""
 
-    def __init__(
-        self, scope: Construct, construct_id: str, *, storage: Storage, telemetry: Telemetry
-    ) -> None:
+    def __init__(self, scope: Construct, construct_id: str, *, functions: Functions) -> None:
         super().__init__(scope, construct_id)
-        self.function = Handler(
+        self.function = functions.create(
             self,
             "Handler",
             module="redrive",
             description="rowq: moves messages out of a dead-letter queue",
             timeout=Duration.millis(STEP_MS).plus(Duration.minutes(1)),
-            storage=storage,
-            telemetry=telemetry,
-        ).function
-        storage.grant_serving(self.function)
+        )
+        functions.storage.grant_serving(self.function)
 
         advance = LambdaInvoke(
             self,
@@ -63,11 +58,6 @@ class Redrive(Construct):
     def grant_watch(self, function: lambda_.Function) -> None:
         self.grant_start(function)
         executions = Stack.of(self).format_arn(
-            service="states",
-            resource="execution",
-            resource_name=f"{self.machine.state_machine_name}:*",
-            arn_format=ArnFormat.COLON_RESOURCE_NAME,
+            service="states", resource=f"execution:{self.machine.state_machine_name}:*"
         )
-        iam.Grant.add_to_principal(
-            grantee=function, actions=["states:DescribeExecution"], resource_arns=[executions]
-        )
+        allow(function, ["states:DescribeExecution"], executions)

@@ -1,24 +1,25 @@
 """Everything that holds messages or issued keys. By default it outlives the stack."""
 
 from collections.abc import Callable
-from typing import Any, cast
+from typing import cast
 
 from aws_cdk import Duration, RemovalPolicies, RemovalPolicy
 from aws_cdk import aws_dynamodb as dynamodb
-from aws_cdk import aws_iam as iam
 from aws_cdk import aws_kms as kms
-from aws_cdk import aws_lambda as lambda_
 from aws_cdk import aws_s3 as s3
 from aws_cdk import aws_secretsmanager as secrets
 from constructs import Construct
 
-from rowq.store import lifetimes
+from rowq.store import lifetimes, payloads
 from rowq.store.items import EXPIRES, PARTITION, SORT, Table
 from rowq_cdk.existing import ExistingStorage
 from rowq_cdk.service.base_storage import BaseStorage
 
 # The tables that have a stream, and the attribute in which `Custom::RowqTables` gives its ARN.
 STREAMS = {Table.VISIBILITY: "StreamArn", Table.MESSAGES: "MessagesStreamArn"}
+# The due time of a message is unknown to the bucket of AWS's extended client, so that bucket keeps
+# each payload for the longest schedule.
+EXTENDED_CLIENT_DAYS = 450
 
 
 class Storage(BaseStorage):
@@ -39,49 +40,20 @@ class Storage(BaseStorage):
                 "The stack does not own existing storage, so it can neither destroy it nor set its "
                 "warm_throughput."
             )
-        super().__init__(scope, construct_id)
+        super().__init__(scope, construct_id, encryption_key)
         self.removal_policy = removal_policy
         self._is_disposable = removal_policy is RemovalPolicy.DESTROY
         self._warm_throughput = warm_throughput
-        self.encryption_key = encryption_key
         self.existing = existing
-        self.tables = {
-            kind: dynamodb.Table.from_table_name(self, kind.title(), existing.tables[kind])
-            if existing
-            else self._table(kind)
-            for kind in Table
-        }
-        self.bucket = self.private_bucket("Bodies", existing=existing.bucket if existing else None)
-        for name, days in lifetimes.DAYS.items():
-            self.add_lifecycle_rule(id=name, prefix=f"{name}/", expiration=Duration.days(days))
+        if existing:
+            self.use_existing(existing.tables, existing.bucket)
+        else:
+            self.tables = {kind: self._table(kind) for kind in Table}
+            self.bucket = self._bucket("Bodies", _expiry_rules())
         self.key_root_arn = existing.key_root_secret_arn if existing else self._key_root()
+        self.extended_client_bucket = self._extended_client_bucket()
         # This also retains the bucket's policy, without which the bucket would stop requiring TLS.
         RemovalPolicies.of(self).apply(removal_policy)
-
-    def private_bucket(
-        self, construct_id: str, *rules: s3.LifecycleRule, existing: str | None = None
-    ) -> s3.IBucket:
-        if existing:
-            return s3.Bucket.from_bucket_name(self, construct_id, existing)
-        key = self.encryption_key
-        return s3.Bucket(
-            self,
-            construct_id,
-            encryption=s3.BucketEncryption.KMS if key else s3.BucketEncryption.S3_MANAGED,
-            encryption_key=key,
-            # Without it, KMS bills a request for each body.
-            bucket_key_enabled=True if key else None,
-            block_public_access=s3.BlockPublicAccess.BLOCK_ALL,
-            enforce_ssl=True,
-            lifecycle_rules=list(rules),
-            removal_policy=self.removal_policy,
-            auto_delete_objects=self._is_disposable,
-        )
-
-    def add_lifecycle_rule(self, **rule: Any) -> None:
-        """An existing bucket keeps the rules that its own stack gave it."""
-        if isinstance(self.bucket, s3.Bucket):
-            self.bucket.add_lifecycle_rule(**rule)
 
     def use_streams(self, attribute: Callable[[str], str]) -> None:
         """Use the stream ARNs that `Custom::RowqTables` returns for existing tables."""
@@ -96,20 +68,31 @@ class Storage(BaseStorage):
         }
         self.tables = {**self.tables, **streamed}
 
-    def grant_key_root(self, grantee: iam.IGrantable) -> None:
-        iam.Grant.add_to_principal(
-            grantee=grantee,
-            actions=["secretsmanager:GetSecretValue"],
-            resource_arns=[self.key_root_arn],
+    def _extended_client_bucket(self) -> s3.IBucket:
+        """That client chooses its own keys and needs a whole bucket. The service has no access."""
+        if self.existing and (name := self.existing.extended_client_bucket):
+            return s3.Bucket.from_bucket_name(self, "ExtendedClient", name)
+        expiry = s3.LifecycleRule(
+            expiration=Duration.days(EXTENDED_CLIENT_DAYS),
+            abort_incomplete_multipart_upload_after=Duration.days(1),
         )
+        return self._bucket("ExtendedClient", [expiry])
 
-    def grant_describe_key(self, function: lambda_.Function) -> None:
-        """Let a function check that the KMS key or alias that a queue names is the service's."""
-        if key := self.encryption_key:
-            function.add_environment("ROWQ_ENCRYPTION_KEY", key.key_arn)
-            iam.Grant.add_to_principal(
-                grantee=function, actions=["kms:DescribeKey"], resource_arns=[key.key_arn]
-            )
+    def _bucket(self, construct_id: str, rules: list[s3.LifecycleRule]) -> s3.IBucket:
+        key = self.encryption_key
+        return s3.Bucket(
+            self,
+            construct_id,
+            encryption=s3.BucketEncryption.KMS if key else s3.BucketEncryption.S3_MANAGED,
+            encryption_key=key,
+            # Without it, KMS bills a request for each body.
+            bucket_key_enabled=True if key else None,
+            block_public_access=s3.BlockPublicAccess.BLOCK_ALL,
+            enforce_ssl=True,
+            lifecycle_rules=rules,
+            removal_policy=self.removal_policy,
+            auto_delete_objects=self._is_disposable,
+        )
 
     def _key_root(self) -> str:
         secret = secrets.Secret(
@@ -142,3 +125,19 @@ class Storage(BaseStorage):
             # The queues table holds no messages, and warming a table is billed.
             warm_throughput=None if table is Table.QUEUES else self._warm_throughput,
         )
+
+
+def _expiry_rules() -> list[s3.LifecycleRule]:
+    """A body's lifetime is in its key. A payload's is in a tag, because it can be extended."""
+    return [
+        s3.LifecycleRule(id=name, prefix=f"{name}/", expiration=Duration.days(days))
+        for name, days in lifetimes.DAYS.items()
+    ] + [
+        s3.LifecycleRule(
+            id=f"payloads-{days}d",
+            prefix=payloads.PREFIX,
+            tag_filters={payloads.TAG: str(days)},
+            expiration=Duration.days(days),
+        )
+        for days in payloads.DAYS
+    ]

@@ -4,13 +4,12 @@ from dataclasses import fields
 from random import Random
 
 from rowq.handlers.provisioning import Change, InvalidResource, Settings
-from rowq.handlers.provisioning.stacks import Stacks
-from rowq.handlers.shared.runtime import engine, session
+from rowq.handlers.provisioning.stacks import is_rolling_back
+from rowq.handlers.shared.runtime import engine
 from rowq.pump.consumers import Consumer, Consumers
 from rowq.pump.settings import FilterConflict
 
 consumers = Consumers(engine, Random())
-stacks = Stacks(session)
 
 
 def identity(settings: Settings) -> str:
@@ -34,7 +33,7 @@ async def apply(settings: Settings, change: Change) -> None:
     try:
         await consumers.put(consumer, replacing=change.replaces.removeprefix(f"{consumer.queue} "))
     except FilterConflict as conflict:
-        if not await stacks.is_rolling_back(change.stack_id):
+        if not await is_rolling_back(change.stack_id):
             advice = "To replace one with the other, remove the first in an earlier deployment."
             raise InvalidResource(f"{conflict} {advice}") from None
         await consumers.put(consumer, force=True)

@@ -26,7 +26,7 @@ from rowq.engine import (
     normalised,
 )
 from rowq.handlers.provisioning import Change, InvalidResource, Settings
-from rowq.handlers.provisioning.stacks import Stacks
+from rowq.handlers.provisioning.stacks import is_rolling_back
 from rowq.handlers.shared.runtime import engine, session
 
 # This must be well within the function's timeout.
@@ -35,7 +35,6 @@ EXPIRY_CHECK_S = 120
 log = logging.getLogger(__name__)
 
 encryption = Encryption(os.environ.get("ROWQ_ENCRYPTION_KEY", ""), session)
-stacks = Stacks(session)
 
 
 class Edit(NamedTuple):
@@ -56,15 +55,15 @@ async def apply(settings: Settings, change: Change) -> None:
         await _update(settings, change)
         return
     await _check(settings)
-    inverse = await _inverse(settings["name"], _edit_between(None, settings))
-    await _edit_or_create(settings, _edit_between(None, settings), change)
+    inverse = await _inverse(settings["name"], _declared(settings))
+    await _edit_or_create(settings, _declared(settings), change)
     await change.save_state({"applied": settings, "adoption": inverse})
 
 
 async def remove(settings: Settings, change: Change) -> None:
     adoption = change.state.get("adoption")
     with suppress(QueueDoesNotExist):
-        if adoption and await stacks.is_rolling_back(change.stack_id):
+        if adoption and await is_rolling_back(change.stack_id):
             # The queue existed before the deployment that is being rolled back.
             await _apply_edit(settings, Edit(*adoption), change)
         elif not settings["retain"]:
@@ -75,10 +74,10 @@ async def _update(settings: Settings, change: Change) -> None:
     applied, undo = _last_applied(settings, change), change.state.get("undo")
     if undo and undo["to"] == settings:
         edit = Edit(*undo["edit"])
-        if applied != settings and not await stacks.is_rolling_back(change.stack_id):
+        if applied != settings and not await is_rolling_back(change.stack_id):
             # This is a reverted template and not a rollback, so its settings apply as usual.
             await _check(settings)
-            edit = _edit_between(applied, settings).then(edit).then(_edit_between(None, settings))
+            edit = _edit_between(applied, settings).then(edit).then(_declared(settings))
         await _edit_or_create(settings, edit, change)
         await change.save_state({"applied": settings})
     elif applied != settings:
@@ -115,12 +114,13 @@ async def _check(settings: Settings) -> None:
         await encryption.check(attributes[KMS_KEY])
 
 
-def _edit_between(applied: Settings | None, settings: Settings) -> Edit:
-    given = Edit(_attributes(settings), settings["tags"])
-    if applied is None:
-        return given
+def _declared(settings: Settings) -> Edit:
+    return Edit(_attributes(settings), settings["tags"])
+
+
+def _edit_between(applied: Settings, settings: Settings) -> Edit:
     defaults = {each: _unset(each) for each in applied["attributes"] if each in SETTINGS}
-    return Edit(defaults, dict.fromkeys(applied["tags"])).then(given)
+    return Edit(defaults, dict.fromkeys(applied["tags"])).then(_declared(settings))
 
 
 async def _inverse(name: str, edit: Edit) -> Edit | None:
@@ -150,7 +150,7 @@ async def _apply_edit(settings: Settings, edit: Edit, change: Change) -> None:
     name, attributes = settings["name"], dict(edit.attributes)
     current = await engine.get_attributes(name, attributes.keys(), arn="")
     if not settings.get("force_retention") and (risk := await _risk_of_expiry(name, attributes)):
-        if not await stacks.is_rolling_back(change.stack_id):
+        if not await is_rolling_back(change.stack_id):
             raise InvalidResource(
                 f"A retention period of {attributes[RETENTION]} s {risk}. Consume or export them "
                 "first, or give the queue force_retention=True."

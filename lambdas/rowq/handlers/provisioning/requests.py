@@ -15,7 +15,7 @@ from typing import Any
 from botocore.exceptions import ClientError
 
 from rowq.engine import Engine, QueueDeletedRecently, QueueError, TryAgain
-from rowq.handlers.provisioning import Change, InvalidResource, ResourceType, Settings
+from rowq.handlers.provisioning import Change, InvalidResource, ResourceType
 from rowq.store import Delete, Key, StoreError, Table, Update
 
 log = logging.getLogger(__name__)
@@ -34,21 +34,19 @@ MAX_REASON_BYTES = 2_000
 _STATE_ATTRIBUTE = "memory"
 
 Request = dict[str, Any]
+Response = dict[str, Any]
 
 
 async def respond(
     engine: Engine, resource_types: Mapping[str, ResourceType], request: Request, *, within_s: float
-) -> dict[str, Any]:
+) -> Response:
     """Never raises, because the deployment would hang without a response."""
     echoed = {name: request[name] for name in ("StackId", "RequestId", "LogicalResourceId")}
     unchanged = echoed | {"PhysicalResourceId": request.get("PhysicalResourceId", NOT_CREATED)}
     try:
         async with asyncio.timeout(within_s):
-            return (
-                unchanged
-                | await _handle_with_retries(engine, resource_types, request)
-                | {"Status": "SUCCESS"}
-            )
+            result = await _with_retries(engine, partial(_handle, engine, resource_types, request))
+        return unchanged | result | {"Status": "SUCCESS"}
     except Exception as error:
         log.exception("Failed", extra={"resource": request["LogicalResourceId"]})
         reason = str(error) if isinstance(error, QueueError | InvalidResource) else repr(error)
@@ -61,20 +59,18 @@ def _truncated(reason: str) -> str:
     return reason
 
 
-async def _handle_with_retries(
-    engine: Engine, resource_types: Mapping[str, ResourceType], request: Request
-) -> dict[str, Any]:
+async def _with_retries(engine: Engine, call: Callable[[], Awaitable[Response]]) -> Response:
     for _ in range(MAX_ATTEMPTS - 1):
         try:
-            return await _handle(engine, resource_types, request)
+            return await call()
         except (ClientError, QueueDeletedRecently, StoreError, TryAgain):
             await engine.clock.sleep(RETRY_DELAY_MS)
-    return await _handle(engine, resource_types, request)
+    return await call()
 
 
 async def _handle(
     engine: Engine, resource_types: Mapping[str, ResourceType], request: Request
-) -> dict[str, Any]:
+) -> Response:
     if request.get("PhysicalResourceId") == NOT_CREATED:
         return {}
     name = request["ResourceType"].removeprefix(TYPE_PREFIX)
@@ -82,7 +78,8 @@ async def _handle(
         raise InvalidResource(
             f"This deployment of rowq knows no {request['ResourceType']}. Upgrade it."
         )
-    resource_type, settings = resource_types[name], _settings(request["ResourceProperties"])
+    resource_type = resource_types[name]
+    settings = json.loads(request["ResourceProperties"]["Settings"])
     identity = resource_type.identity(settings)
     # The stack's name is used and not its id, which changes if it is re-created on the same tables.
     owner = f"{request['StackId'].split('/')[1]}/{request['LogicalResourceId']}"
@@ -96,7 +93,7 @@ async def _handle(
     physical_id, old = request.get("PhysicalResourceId", ""), request.get("OldResourceProperties")
     change = Change(
         stack_id=request["StackId"],
-        previous=_settings(old) if old else None,
+        previous=json.loads(old["Settings"]) if old else None,
         replaces="" if physical_id == identity else physical_id,
         state=json.loads((await engine.store.get(record) or {}).get(_STATE_ATTRIBUTE, "{}")),
         save_state=save_state,
@@ -130,8 +127,3 @@ async def _delete_declaration(
     await engine.store.write(Delete(record))
     if not is_removed:
         await remove_if_last()  # The other resources may have been deleted at the same time.
-
-
-def _settings(properties: Mapping[str, str]) -> Settings:
-    settings: Settings = json.loads(properties["Settings"])
-    return settings

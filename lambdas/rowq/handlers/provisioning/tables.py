@@ -5,17 +5,17 @@ time to live or deletion protection.
 """
 
 import asyncio
-from typing import Final
+from collections.abc import Callable
+from typing import Any
 
 from rowq.handlers.provisioning import Change, InvalidResource, Settings
-from rowq.handlers.provisioning.stacks import Stacks
+from rowq.handlers.provisioning.stacks import is_rolling_back, stack_outputs, stack_status
 from rowq.handlers.shared.runtime import session
 from rowq.store.items import EXPIRES, PARTITION, SORT, Table
 
 dynamodb = session.client("dynamodb")
-stacks = Stacks(session)
 
-BOTH_IMAGES: Final = "NEW_AND_OLD_IMAGES"
+BOTH_IMAGES = "NEW_AND_OLD_IMAGES"
 # Maps the setting that names each part of the storage to the stack output that names it.
 PARTS = {
     **{kind.value: f"{kind.title()}Table" for kind in Table},
@@ -31,15 +31,16 @@ def identity(settings: Settings) -> str:
 
 async def apply(settings: Settings, change: Change) -> dict[str, str]:
     await _reject_storage_switch(settings, change)
+    names = [settings[each] for each in Table]
     if settings.get("owns_tables"):
         # Rejecting a switch turns deletion protection off. If the switch is then confirmed without
         # a rollback, protection has to be turned on again.
         if settings.get("is_protected"):
-            await _set_protections([settings[each] for each in Table], True)
+            await _for_each(names, _set_protection, True)
         return {}
     # All are checked before any is changed.
-    await asyncio.gather(*(asyncio.to_thread(_check, settings[each]) for each in Table))
-    await asyncio.gather(*(asyncio.to_thread(_enable_safeguards, settings[each]) for each in Table))
+    await _for_each(names, _check)
+    await _for_each(names, _enable_safeguards)
     # A template of release 0.1.0 names no streams.
     streams = settings.get("streams", {Table.VISIBILITY: "StreamArn"})
     return {
@@ -66,7 +67,7 @@ async def _reject_storage_switch(settings: Settings, change: Change) -> None:
     }
     if not abandoned or settings.get("replace_storage") in abandoned.values():
         return
-    if await stacks.is_rolling_back(change.stack_id):
+    if await is_rolling_back(change.stack_id):
         return
     if settings.get("owns_tables"):
         new = [settings[each] for each in Table if each in abandoned]
@@ -81,26 +82,21 @@ async def _reject_storage_switch(settings: Settings, change: Change) -> None:
 
 async def _storage_in_use(change: Change) -> Settings:
     """The storage of the stack's last successful deployment, if it has had one."""
-    if change.previous is None:
-        # This resource is new, but the service may have been renamed or be an older release.
-        exports = await stacks.exports(change.stack_id)
-        outputs = {
-            name.rpartition(":")[2]: value
-            for name, value in exports.items()
-            if name.startswith("rowq:")
-        }
-        return {part: outputs[output] for part, output in PARTS.items() if output in outputs}
-    return change.previous
+    if change.previous is not None:
+        return change.previous
+    # This resource is new, but the service may have been renamed or be an older release.
+    outputs = await stack_outputs(change.stack_id)
+    return {part: outputs[output] for part, output in PARTS.items() if output in outputs}
 
 
 async def _unprotect(names: list[str], change: Change, *, during: str) -> None:
     """Let the rollback delete tables that the deployment has only just created."""
-    if await stacks.status(change.stack_id) == during:
-        await _set_protections(names, False)
+    if await stack_status(change.stack_id) == during:
+        await _for_each(names, _set_protection, False)
 
 
-async def _set_protections(names: list[str], enabled: bool) -> None:
-    await asyncio.gather(*(asyncio.to_thread(_set_protection, each, enabled) for each in names))
+async def _for_each(names: list[str], call: Callable[..., None], *arguments: object) -> None:
+    await asyncio.gather(*(asyncio.to_thread(call, name, *arguments) for name in names))
 
 
 def _check(name: str) -> None:
@@ -129,23 +125,20 @@ def _enable_safeguards(name: str) -> None:
 def _set_protection(name: str, enabled: bool) -> None:
     table = dynamodb.describe_table(TableName=name)["Table"]
     if table.get("DeletionProtectionEnabled", False) != enabled:
-        dynamodb.update_table(TableName=name, DeletionProtectionEnabled=enabled)
-        _wait_for(name)
+        _update_table(name, DeletionProtectionEnabled=enabled)
 
 
 def _ensure_stream(name: str) -> str:
     stream = dynamodb.describe_table(TableName=name)["Table"].get("StreamSpecification")
     if not (stream and stream["StreamEnabled"]):
-        dynamodb.update_table(
-            TableName=name,
-            StreamSpecification={"StreamEnabled": True, "StreamViewType": BOTH_IMAGES},
-        )
-        _wait_for(name)
+        wanted = {"StreamEnabled": True, "StreamViewType": BOTH_IMAGES}
+        _update_table(name, StreamSpecification=wanted)
     elif stream["StreamViewType"] != BOTH_IMAGES:
         raise InvalidResource(f"The stream of the table {name} must have the view {BOTH_IMAGES}.")
     return dynamodb.describe_table(TableName=name)["Table"]["LatestStreamArn"]
 
 
-def _wait_for(name: str) -> None:
+def _update_table(name: str, **changes: Any) -> None:
+    dynamodb.update_table(TableName=name, **changes)
     waiter = dynamodb.get_waiter("table_exists")
     waiter.wait(TableName=name, WaiterConfig={"Delay": 2, "MaxAttempts": 60})

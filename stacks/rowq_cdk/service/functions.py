@@ -1,6 +1,5 @@
 """The settings that all of the service's Lambda functions share."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 from aws_cdk import Duration, RemovalPolicy, Stack
@@ -10,11 +9,15 @@ from aws_cdk import aws_logs as logs
 from constructs import Construct
 
 from rowq_cdk import asset
+from rowq_cdk.service.permissions import allow
 from rowq_cdk.service.storage import Storage
 
 
 @dataclass(frozen=True, kw_only=True)
-class Telemetry:
+class Functions:
+    """Creates the functions of one deployment."""
+
+    storage: Storage
     # This dimension separates the deployment's metrics from those of others in the account.
     deployment: str
     log_retention: logs.RetentionDays
@@ -30,11 +33,7 @@ class Telemetry:
             removal_policy=RemovalPolicy.DESTROY,
         )
 
-
-class Handler(Construct):
-    """A function that runs one module of `rowq.handlers`. At first it may only write its log."""
-
-    def __init__(
+    def create(
         self,
         scope: Construct,
         construct_id: str,
@@ -42,18 +41,16 @@ class Handler(Construct):
         module: str,
         description: str,
         timeout: Duration,
-        storage: Storage,
-        telemetry: Telemetry,
-        environment: Mapping[str, str] | None = None,
         max_concurrency: int | None = None,
-    ) -> None:
-        super().__init__(scope, construct_id)
-        log_group = telemetry.log_group(self, "Logs")
+    ) -> lambda_.Function:
+        """A function that runs a module of `rowq.handlers`. At first it may only write its log."""
+        parent = Construct(scope, construct_id)
+        log_group = self.log_group(parent, "Logs")
         # The CDK's default role could write to every log group in the account.
-        role = iam.Role(self, "Role", assumed_by=iam.ServicePrincipal("lambda.amazonaws.com"))
+        role = iam.Role(parent, "Role", assumed_by=iam.ServicePrincipal("lambda.amazonaws.com"))
         log_group.grant_write(role)
-        self.function = lambda_.Function(
-            self,
+        return lambda_.Function(
+            parent,
             "Function",
             description=description,
             code=lambda_.Code.from_asset(str(asset.folder())),
@@ -65,11 +62,7 @@ class Handler(Construct):
             timeout=timeout,
             reserved_concurrent_executions=max_concurrency,
             role=role,
-            environment={
-                **storage.environment,
-                "ROWQ_DEPLOYMENT": telemetry.deployment,
-                **(environment or {}),
-            },
+            environment={**self.storage.environment, "ROWQ_DEPLOYMENT": self.deployment},
             log_group=log_group,
             logging_format=lambda_.LoggingFormat.JSON,
             application_log_level_v2=lambda_.ApplicationLogLevel.INFO,
@@ -77,13 +70,17 @@ class Handler(Construct):
             system_log_level_v2=lambda_.SystemLogLevel.WARN,
         )
 
-
-def grant_reading_principals(function: lambda_.Function) -> None:
-    """A grant is bound to the id of its role or user, which the function looks up."""
-    for kind in ("role", "user"):
-        arn = Stack.of(function).format_arn(
-            service="iam", region="", resource=kind, resource_name="*"
-        )
-        iam.Grant.add_to_principal(
-            grantee=function, actions=[f"iam:Get{kind.title()}"], resource_arns=[arn]
-        )
+    def grant_managing_access(self, function: lambda_.Function) -> None:
+        """Let a function issue keys, give grants and check the encryption key of a queue."""
+        stack, storage = Stack.of(function), self.storage
+        function.add_environment("ROWQ_ACCOUNT", stack.account)
+        function.add_environment("ROWQ_KEY_ROOT_SECRET", storage.key_root_arn)
+        allow(function, ["secretsmanager:GetSecretValue"], storage.key_root_arn)
+        # A queue may name the service's key by an alias, which the function resolves.
+        if key := storage.encryption_key:
+            function.add_environment("ROWQ_ENCRYPTION_KEY", key.key_arn)
+            allow(function, ["kms:DescribeKey"], key.key_arn)
+        # A grant is bound to the id of its role or user, which the function looks up.
+        for kind in ("role", "user"):
+            arn = stack.format_arn(service="iam", region="", resource=f"{kind}/*")
+            allow(function, [f"iam:Get{kind.title()}"], arn)
