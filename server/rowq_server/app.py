@@ -1,5 +1,7 @@
 """Routes each request to the console, a payload link, monitoring or the SQS API."""
 
+from dataclasses import dataclass
+
 from rowq.protocol import Response, Service, error_response
 from rowq.store.payloads import PREFIX
 from rowq_server import monitoring, payload_links
@@ -9,18 +11,12 @@ from rowq_server.payload_folder import PayloadFolder
 _LINKS = f"/{PREFIX}"
 
 
+@dataclass
 class App:
-    def __init__(
-        self,
-        service: Service,
-        folder: PayloadFolder | None = None,
-        console: Handler | None = None,
-        monitor: monitoring.Monitor | None = None,
-    ) -> None:
-        self.service = service
-        self.folder = folder
-        self.console = console
-        self.monitor = monitor
+    service: Service
+    folder: PayloadFolder | None = None
+    console: Handler | None = None
+    monitor: monitoring.Monitor | None = None
 
     async def __call__(self, incoming: Incoming) -> Response | FileResponse:
         request = incoming.request

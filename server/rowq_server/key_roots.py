@@ -8,8 +8,7 @@ import click
 
 from rowq.access.issued_keys import MIN_ROOT_CHARACTERS, ReadRoot, fixed_root
 from rowq.engine import UnsupportedOperation
-from rowq.store.flush import flush
-from rowq_server.disk import sync_folder
+from rowq.store.flush import flush, sync_folder
 
 ROOT_FILE = "key-root"
 

@@ -3,6 +3,9 @@
 import asyncio
 import hmac
 from contextlib import suppress
+from dataclasses import astuple
+
+from cachetools import FIFOCache
 
 from rowq.access.loopback import is_loopback_host_header
 from rowq.engine import Engine, QueueDoesNotExist, TryAgain
@@ -14,7 +17,7 @@ ROUTES = {(method, path) for method in ("GET", "HEAD") for path in ("/health", "
 # A queue can expire without a request to delete it, so the oldest counters are dropped past this.
 MAX_COUNTED_QUEUES = 100_000
 
-# Each metric maps to the name that SQS gives it in CloudWatch.
+# Each metric maps to the name that SQS gives it in CloudWatch. The totals are in `Traffic`'s order.
 _METRICS = {
     "rowq_messages_visible": "ApproximateNumberOfMessagesVisible",
     "rowq_messages_not_visible": "ApproximateNumberOfMessagesNotVisible",
@@ -37,18 +40,14 @@ class Monitor:
         self._engine = engine
         self._has_key = has_key
         self._token = token
-        self._traffic: dict[str, Traffic] = {}
+        self._traffic: FIFOCache[str, Traffic] = FIFOCache(MAX_COUNTED_QUEUES)
         self._is_healthy = True
 
     def count(self, response: Response) -> None:
         if response.queue is None:
             return
         if response.traffic:
-            if response.queue not in self._traffic:
-                if len(self._traffic) >= MAX_COUNTED_QUEUES:
-                    del self._traffic[next(iter(self._traffic))]
-                self._traffic[response.queue] = Traffic()
-            self._traffic[response.queue].add(response.traffic)
+            self._traffic.setdefault(response.queue, Traffic()).add(response.traffic)
         elif response.action == "DeleteQueue" and not response.error:
             self._traffic.pop(response.queue, None)
 
@@ -102,15 +101,7 @@ class Monitor:
     async def _values(self, name: str) -> tuple[int, ...]:
         counts = await self._engine.counts(name)
         age_s = counts.age_s(self._engine.clock.now_ms())
-        traffic = self._traffic.get(name) or Traffic()
-        totals = (
-            traffic.sent,
-            traffic.sent_bytes,
-            traffic.received,
-            traffic.empty_receives,
-            traffic.deleted,
-        )
-        return *counts[:3], age_s, *totals
+        return *counts[:3], age_s, *astuple(self._traffic.get(name) or Traffic())
 
 
 def _text(status: int, text: str, parameters: str = "") -> Response:

@@ -15,9 +15,8 @@ from typing import IO
 
 from rowq.engine import Clock
 from rowq.store import StoreError
-from rowq.store.flush import flush
+from rowq.store.flush import flush, sync_folder
 from rowq.store.payloads import DAYS, LINK_S, PREFIX, UNSENT_DAYS, Link, Payload
-from rowq_server.disk import sync_folder
 
 DAY_S = 86_400
 SWEEP_INTERVAL_S = 3_600

@@ -100,15 +100,18 @@ def serve(
 
     from rowq_cli import queues_file
     from rowq_cli.console.mount import Mount
-    from rowq_server import backends, run, shared_tables
+    from rowq_server import backends, run
     from rowq_server.http import load_certificate
 
-    if on_dynamodb and not trust_local_users:
-        shared_tables.require_key(stack)
+    if on_dynamodb:
+        from rowq_server import shared_tables  # This imports boto3, which slows a start.
+
+        if not trust_local_users:
+            shared_tables.require_key(stack)
 
     def open_backend() -> backends.Backend:
         if on_dynamodb:
-            return backends.on_dynamodb(stack, create_tables=create_tables)
+            return shared_tables.on_dynamodb(stack, create_tables=create_tables)
         return backends.in_memory() if memory else backends.on_sqlite(data or Path(".rowq"))
 
     declared = queues_file.read(queues, force=force) if queues else {}

@@ -10,9 +10,8 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import NamedTuple
 
-from rowq.access.cache import caller_cache
+from rowq.access.cache import CachedRecords
 from rowq.access.errors import ResourceNotFoundException
-from rowq.access.features import require_known_features
 from rowq.access.principals import Principal
 from rowq.access.scopes import NOTHING, Right, Scope
 from rowq.engine import Engine, InvalidParameterValue, compare_and_swap
@@ -25,7 +24,6 @@ from rowq.store import (
     Equals,
     Exists,
     Item,
-    Key,
     Table,
     Update,
 )
@@ -56,12 +54,12 @@ class Grants:
     def __init__(self, engine: Engine, find_id: FindId | None = None) -> None:
         self._store = engine.store
         self._find_id = find_id
-        self._scopes = caller_cache(self._read_grant, engine.clock)
+        self._records = CachedRecords(engine, _PARTITION, "The grant of", _stored_grant)
 
     async def scope_of(self, principal: Principal, principal_id: str) -> Scope:
         if not principal.identity:
             return NOTHING
-        held = await self._scopes.get(principal.identity)
+        held = await self._records.cache.get(principal.identity)
         if held.scope.pairs and held.principal_id is None:
             held = await self._bind(principal.identity, principal_id)
         if held.principal_id not in (None, principal_id):
@@ -87,13 +85,12 @@ class Grants:
         that has `orders*` would appear to succeed.
         """
         identity = _identity(arn)
-        item = await self._store.get(_key(identity))
+        item = await self._store.get(self._records.key(identity))
         if item is None:
             raise ResourceNotFoundException(f"{arn} has no grant.")
         if scope is None:
             # Deleting is safe even if the grant uses features that this release does not know.
-            await self._store.write(Delete(_key(identity)))
-            self._scopes.invalidate(identity)
+            await self._records.write(Delete(self._records.key(identity)))
             return Grant(identity, arn, NOTHING)
         held = _scope_in(item)
         if missing := scope.pairs - held.pairs:
@@ -108,12 +105,12 @@ class Grants:
         return [Grant(identity, item["arn"], _scope_in(item)) for identity, item in items]
 
     async def _bind(self, identity: str, principal_id: str) -> _StoredGrant:
+        key = self._records.key(identity)
         unbound = AllOf([Exists(_SCOPE), Absent(_ID)])
         # If the condition fails, the grant was bound or revoked meanwhile, as the next read shows.
         with suppress(ConditionFailed):
-            await self._store.write(Update(_key(identity), {_ID: principal_id}, when=unbound))
-        self._scopes.invalidate(identity)
-        return await self._scopes.get(identity)
+            await self._records.write(Update(key, {_ID: principal_id}, when=unbound))
+        return await self._records.cache.get(identity)
 
     async def _change(
         self,
@@ -122,10 +119,10 @@ class Grants:
         edit: Callable[[Scope], Scope],
         principal_id: str | None = None,
     ) -> Grant:
-        key = _key(identity)
+        key = self._records.key(identity)
 
         async def attempt() -> Grant:
-            item = await self._read(identity)
+            item = await self._records.read(identity)
             unchanged = AllOf([_is_unchanged(item, _SCOPE), _is_unchanged(item, _ID)])
             if item and principal_id and item.get(_ID, principal_id) != principal_id:
                 item = None
@@ -134,20 +131,10 @@ class Grants:
             binding = {_ID: principal_id} if principal_id else {}
             # Unlike a put, an update keeps the fields that a later release has added.
             update = Update(key, {"arn": arn, _SCOPE: json.dumps(rights)} | binding, when=unchanged)
-            await self._store.write(update if rights else Delete(key, unchanged))
-            self._scopes.invalidate(identity)
+            await self._records.write(update if rights else Delete(key, unchanged))
             return Grant(identity, arn, scope)
 
         return await compare_and_swap(attempt, what="the grant")
-
-    async def _read_grant(self, identity: str) -> _StoredGrant:
-        item = await self._read(identity)
-        return _StoredGrant(_scope_in(item), item.get(_ID) if item else None)
-
-    async def _read(self, identity: str) -> Item | None:
-        item = await self._store.get(_key(identity))
-        require_known_features(item, f"The grant of {identity}")
-        return item
 
 
 def _identity(arn: str) -> str:
@@ -158,8 +145,8 @@ def _identity(arn: str) -> str:
     return principal.identity
 
 
-def _key(identity: str) -> Key:
-    return Key(Table.QUEUES, _PARTITION, identity)
+def _stored_grant(item: Item | None) -> _StoredGrant:
+    return _StoredGrant(_scope_in(item), item.get(_ID) if item else None)
 
 
 def _is_unchanged(item: Item | None, name: str) -> Condition:

@@ -14,13 +14,12 @@ import secrets
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
-from rowq.access.cache import caller_cache
+from rowq.access.cache import CachedRecords
 from rowq.access.errors import ResourceNotFoundException
-from rowq.access.features import require_known_features
 from rowq.access.keys import AccessKey
 from rowq.access.scopes import NOTHING, Scope
 from rowq.engine import Engine, InvalidParameterValue
-from rowq.store import ConditionFailed, Delete, Exists, Item, Key, Put, Table, Update
+from rowq.store import ConditionFailed, Delete, Exists, Item, Put, Table, Update
 
 ISSUED_KEY_ID = re.compile(r"RQ[A-Z2-7]{24}")
 MAX_NAME_CHARACTERS = 128
@@ -52,7 +51,7 @@ class IssuedKeys:
         self._store = engine.store
         self._clock = engine.clock
         self._read_root = read_root
-        self._scopes = caller_cache(self._read_scope, engine.clock)
+        self._records = CachedRecords(engine, _PARTITION, "The key", _scope_in)
 
     async def find(self, key_id: str) -> AccessKey | None:
         if not ISSUED_KEY_ID.fullmatch(key_id):
@@ -60,7 +59,7 @@ class IssuedKeys:
         root = await self._read_root()
         if not hmac.compare_digest(key_id, _with_checksum(root, key_id[:-_CHECKSUM_CHARACTERS])):
             return None
-        scope = await self._scopes.get(key_id)
+        scope = await self._records.cache.get(key_id)
         return AccessKey(key_id, _secret(root, key_id), scope) if scope.pairs else None
 
     async def create(self, name: str, scope: Scope) -> tuple[IssuedKey, str]:
@@ -75,46 +74,37 @@ class IssuedKeys:
             "scope": json.dumps(scope.by_right()),
             "created_ms": self._clock.now_ms(),
         }
-        await self._store.write(Put(_key(key_id), item))
+        await self._records.write(Put(self._records.key(key_id), item))
         return _from_item(key_id, item), _secret(root, key_id)
 
     async def change(self, key_id: str, name: str, scope: Scope) -> None:
         """Replace a key's name and scope. This cannot bring back a revoked key."""
-        await self._read(key_id)
+        await self._records.read(key_id)
         changes = {"name": name, "scope": json.dumps(scope.by_right())}
+        update = Update(self._records.key(key_id), changes, when=Exists("scope"))
         try:
-            await self._store.write(Update(_key(key_id), changes, when=Exists("scope")))
+            await self._records.write(update)
         except ConditionFailed:
             raise ResourceNotFoundException("No issued key has that id.") from None
-        self._scopes.invalidate(key_id)
 
     async def page(self, after: str, limit: int) -> list[IssuedKey]:
         items = await self._store.read(Table.QUEUES, _PARTITION, after=after, limit=limit)
         return [_from_item(key_id, item) for key_id, item in items]
 
     async def revoke(self, key_id: str) -> None:
-        if not (ISSUED_KEY_ID.fullmatch(key_id) and await self._store.get(_key(key_id))):
+        key = self._records.key(key_id)
+        if not (ISSUED_KEY_ID.fullmatch(key_id) and await self._store.get(key)):
             # The error does not quote the id, in case the caller pasted the secret by mistake.
             raise ResourceNotFoundException("No issued key has that id.")
-        await self._store.write(Delete(_key(key_id)))
-        self._scopes.invalidate(key_id)
-
-    async def _read_scope(self, key_id: str) -> Scope:
-        item = await self._read(key_id)
-        return _from_item(key_id, item).scope if item else NOTHING
-
-    async def _read(self, key_id: str) -> Item | None:
-        item = await self._store.get(_key(key_id))
-        require_known_features(item, f"The key {key_id}")
-        return item
+        await self._records.write(Delete(key))
 
 
-def _key(key_id: str) -> Key:
-    return Key(Table.QUEUES, _PARTITION, key_id)
+def _scope_in(item: Item | None) -> Scope:
+    return Scope.of(json.loads(item["scope"])) if item else NOTHING
 
 
 def _from_item(key_id: str, item: Item) -> IssuedKey:
-    return IssuedKey(key_id, item["name"], Scope.of(json.loads(item["scope"])), item["created_ms"])
+    return IssuedKey(key_id, item["name"], _scope_in(item), item["created_ms"])
 
 
 def _with_checksum(root: str, prefix: str) -> str:

@@ -3,6 +3,7 @@
 import logging
 import traceback
 from collections.abc import Callable
+from functools import partial
 from uuid import uuid4
 
 from rowq.access import Authenticator, Caller, Permissions, Registry, Request
@@ -66,10 +67,9 @@ class Service:
         self._fixed_region = fixed_region
         # Policies always see the same ARN, so signing for another region cannot avoid a Deny.
         self._arn_in_policies = Addresses("", account, region).arn
-        self._registry = registry or Registry(engine)
-        self._check_kms_key = check_kms_key
-        self._run_move = run_move
-        self._payloads = payloads
+        self._new_call = partial(
+            Call, engine, registry or Registry(engine), check_kms_key, run_move, payloads
+        )
         self._check_room = check_room
 
     async def handle(self, request: Request, on_disconnect: OnDisconnect | None = None) -> Response:
@@ -99,7 +99,7 @@ class Service:
         except Exception as error:
             failure = Failure.of(error)
             _log_error(error, failure, name, request_id)
-            response = _encode_error(protocol, failure, request_id)
+            response = error_response(request, failure, request_id)
             # A batch entry's error is stored in a list before it is raised, so it forms a reference
             # cycle with its frames. That would keep the request in memory.
             error.__traceback__ = None
@@ -118,12 +118,7 @@ class Service:
     ) -> Call:
         """Validate the request's members, and collect everything that its action needs."""
         members = read_input(operation.input, members)
-        return Call(
-            self._engine,
-            self._registry,
-            self._check_kms_key,
-            self._run_move,
-            self._payloads,
+        return self._new_call(
             caller,
             Permissions(self._engine, caller, account=self._account, arn_of=self._arn_in_policies),
             operation.name,
@@ -135,15 +130,10 @@ class Service:
         )
 
 
-def error_response(request: Request, failure: Failure) -> Response:
-    """Encode a server's own error in the request's protocol. This does not read the body."""
-    return _encode_error(_protocol_of(request), failure, str(uuid4()))
-
-
-def _encode_error(
-    protocol: JsonProtocol | QueryProtocol, failure: Failure, request_id: str
-) -> Response:
-    response = protocol.encode_error(failure, request_id)
+def error_response(request: Request, failure: Failure, request_id: str = "") -> Response:
+    """Encode an error in the request's protocol. This does not read the body."""
+    request_id = request_id or str(uuid4())
+    response = _protocol_of(request).encode_error(failure, request_id)
     response.headers[_REQUEST_ID] = request_id
     response.error = failure.name
     return response

@@ -21,6 +21,14 @@ def flush(descriptor: int, *, data_only: bool = False) -> None:
         (getattr(os, "fdatasync", os.fsync) if data_only else os.fsync)(descriptor)
 
 
+def sync_folder(folder: os.PathLike[str]) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        flush(descriptor)
+    finally:
+        os.close(descriptor)
+
+
 def _flush_drive_cache(descriptor: int) -> bool:
     """Use F_FULLFSYNC, since macOS's fsync stops at the drive's cache. False if unsupported."""
     if os.name != "posix":

@@ -102,21 +102,16 @@ def _create_bucket(name: str, session: boto3.Session) -> None:
     except ClientError as error:
         if error.response["Error"]["Code"] != "NoSuchLifecycleConfiguration":
             raise
+
+    def expire(rule_id: str, days: int, objects: Mapping[str, Any]) -> None:
+        expiration = {"Status": "Enabled", "Filter": objects, "Expiration": {"Days": days}}
+        rules[rule_id] = {"ID": rule_id, **expiration}
+
     for lifetime, days in lifetimes.DAYS.items():
-        rules[f"rowq-{lifetime}"] = {
-            "ID": f"rowq-{lifetime}",
-            "Status": "Enabled",
-            "Filter": {"Prefix": f"{lifetime}/"},
-            "Expiration": {"Days": days},
-        }
+        expire(f"rowq-{lifetime}", days, {"Prefix": f"{lifetime}/"})
     for days in payloads.DAYS:
         tags = [{"Key": payloads.TAG, "Value": str(days)}]
-        rules[f"rowq-payloads-{days}d"] = {
-            "ID": f"rowq-payloads-{days}d",
-            "Status": "Enabled",
-            "Filter": {"And": {"Prefix": payloads.PREFIX, "Tags": tags}},
-            "Expiration": {"Days": days},
-        }
+        expire(f"rowq-payloads-{days}d", days, {"And": {"Prefix": payloads.PREFIX, "Tags": tags}})
     s3.put_bucket_lifecycle_configuration(
         Bucket=name, LifecycleConfiguration={"Rules": list(rules.values())}
     )

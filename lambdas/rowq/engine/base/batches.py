@@ -38,6 +38,8 @@ async def map_groups(
     act: Callable[[list[T]], Awaitable[Sequence[R]]],
 ) -> list[R]:
     """Call `act` on each group of entries concurrently, and return the results in entry order."""
+    if len(groups) == 1:
+        return list(await act(list(entries)))
     by_group = await gather_all([act([entries[index] for index in group]) for group in groups])
     by_index = dict(zip(chain(*groups), chain(*by_group), strict=True))
     return [by_index[index] for index in range(len(entries))]

@@ -10,6 +10,7 @@ from rowq.protocol.actions.call import Call
 from rowq.protocol.actions.pagination import page
 from rowq.protocol.model import Members
 
+ACTIONS = ("CreateKey", "ListKeys", "RevokeKey", "AddGrant", "ListGrants", "RevokeGrant")
 # Even with the largest scopes, a page of this size fits in a Lambda response.
 PAGE_SIZE = 100
 
@@ -62,6 +63,3 @@ def _key(key: IssuedKey) -> Members:
 
 def _grant(grant: Grant) -> Members:
     return {"PrincipalArn": grant.arn, "Scope": grant.scope.by_right()}
-
-
-ACTIONS = ("CreateKey", "ListKeys", "RevokeKey", "AddGrant", "ListGrants", "RevokeGrant")

@@ -79,6 +79,10 @@ class Missing(StoreError):
     """The table or bucket does not exist, or the credentials or the region are not set."""
 
 
+class NoSuchKey(StoreError):
+    """The bucket has no such object."""
+
+
 class Malformed(StoreError):
     """DynamoDB or botocore rejected the request as invalid."""
 
@@ -133,7 +137,7 @@ def _permanent_error(response: Mapping[str, Any], code: str, text: str) -> Store
         return Missing(f"{text} It does not exist in this account and region.")
     if code in _DENIED:
         return Denied(f"{text} {response['Error'].get('Message', '')}")
-    return StoreError(text)
+    return NoSuchKey(text) if code == "NoSuchKey" else StoreError(text)
 
 
 def _causes(response: Mapping[str, Any], user_writes: Sequence[int]) -> str:

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 
 import boto3
 from botocore.awsrequest import AWSRequest
@@ -11,20 +11,15 @@ from botocore.config import Config
 from botocore.exceptions import ClientError
 
 from rowq.store.clock_check import ClockCheck, Reading
-from rowq.store.dynamodb.errors import BOTO_ERRORS, Denied, translate
+from rowq.store.dynamodb.bucket import Bucket
+from rowq.store.dynamodb.errors import BOTO_ERRORS, Denied, NoSuchKey, translate
 from rowq.store.dynamodb.expressions import range_parameters, write_parameters
 from rowq.store.dynamodb.values import Wire, found_in, item_from_wire, key_from_wire, key_to_wire
 from rowq.store.interface import Blob, KeyPage, Page, Traits
 from rowq.store.items import PARTITION, SORT, Item, Key, Table
 from rowq.store.lazy_client import LazyClient
-from rowq.store.object_listing import list_objects
 from rowq.store.resources import Resources
 from rowq.store.writes import Action, Check, Delete, Put, Update, UserWrite, Write
-
-if TYPE_CHECKING:
-    from mypy_boto3_s3 import S3Client
-
-T = TypeVar("T")
 
 _THREADS = 64
 _CONFIG = Config(
@@ -49,7 +44,6 @@ class DynamoStore:
 
     def __init__(self, resources: Resources, session: boto3.Session | None = None) -> None:
         self._tables = resources.tables
-        self._bucket = resources.bucket
         self._session = session or boto3.Session()
         try:
             self._dynamodb = self._session.client("dynamodb", config=_CONFIG)
@@ -57,6 +51,7 @@ class DynamoStore:
             raise translate(error, "DynamoDB") from None
         self._s3 = LazyClient(self._make_s3)
         self._threads = ThreadPoolExecutor(_THREADS, thread_name_prefix="rowq-store")
+        self._bucket = Bucket(resources.bucket, self._s3, self._threads)
         self._clock_check = ClockCheck()
         # The clock is rechecked by reading this key, which the role is known to have access to.
         self._last_read: Key | None = None
@@ -108,29 +103,20 @@ class DynamoStore:
         )
 
     async def put_blob(self, name: str, data: bytes, *, expires_s: int) -> None:
-        await self._on_bucket(lambda s3: s3.put_object(Bucket=self._bucket, Key=name, Body=data))
+        await self._bucket.call("put_object", Key=name, Body=data)
 
     async def get_blob(self, name: str, *, start: int, end: int) -> bytes | None:
-        def read(s3: "S3Client") -> bytes | None:
-            try:
-                response = s3.get_object(
-                    Bucket=self._bucket, Key=name, Range=f"bytes={start}-{end - 1}"
-                )
-            except ClientError as error:
-                if error.response.get("Error", {}).get("Code") == "NoSuchKey":
-                    return None
-                raise
-            return response["Body"].read()
-
-        return await self._on_bucket(read)
+        where = {"Bucket": self._bucket.name, "Key": name, "Range": f"bytes={start}-{end - 1}"}
+        try:
+            return await self._bucket.run(lambda s3: bytes(s3.get_object(**where)["Body"].read()))
+        except NoSuchKey:
+            return None
 
     async def delete_blob(self, name: str) -> None:
-        await self._on_bucket(lambda s3: s3.delete_object(Bucket=self._bucket, Key=name))
+        await self._bucket.call("delete_object", Key=name)
 
     async def list_blobs(self, prefix: str, *, after: str, limit: int) -> list[Blob]:
-        return await self._on_bucket(
-            lambda s3: list_objects(s3, self._bucket, prefix, after, limit)
-        )
+        return await self._bucket.list(prefix, after, limit)
 
     async def scan_keys(self, table: Table, *, after: Key | None, limit: int) -> KeyPage:
         start = {"ExclusiveStartKey": key_to_wire(after)} if after else {}
@@ -176,27 +162,20 @@ class DynamoStore:
             return response
 
         try:
-            return await self._call(where, call_and_observe_clock, user_writes)
-        except Denied:
-            # AWS rejects the signature of a machine whose clock is many minutes off.
-            self._clock_check.raise_if_wrong()
-            raise
+            loop = asyncio.get_running_loop()
+            return await loop.run_in_executor(self._threads, call_and_observe_clock)
+        except BOTO_ERRORS as error:
+            if isinstance(translate(error, where, user_writes), Denied):
+                # AWS rejects the signature of a machine whose clock is many minutes off.
+                self._clock_check.raise_if_wrong()
+            raise translate(error, where, user_writes) from None
 
     async def _check_clock_before_writing(self) -> None:
         """Recheck a clock that was wrong or has jumped. Normally the read before a write did so."""
         if self._last_read and self._clock_check.needs_recheck():
             await self.get(self._last_read)
 
-    async def _on_bucket(self, call: "Callable[[S3Client], T]") -> T:
-        return await self._call(f"bucket {self._bucket}", lambda: call(self._s3()))
-
-    async def _call(self, where: str, call: Callable[[], T], user_writes: Sequence[int] = ()) -> T:
-        try:
-            return await asyncio.get_running_loop().run_in_executor(self._threads, call)
-        except BOTO_ERRORS as error:
-            raise translate(error, where, user_writes) from None
-
-    def _make_s3(self) -> "S3Client":
+    def _make_s3(self) -> Any:
         s3 = self._session.client("s3", config=_CONFIG)
         s3.meta.events.register("before-sign.s3.PutObject", _skip_expect_continue)
         return s3
