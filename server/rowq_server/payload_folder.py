@@ -36,16 +36,16 @@ class PayloadFolder:
     def __init__(self, path: Path | None, clock: Clock) -> None:
         self._path = path
         self._clock = clock
-        self._temporary: Path | None = None
+        self._is_temporary = path is None
         # The secret is not stored, so a restart invalidates every link.
         self._secret = secrets.token_bytes()
         self._next_sweep_s = 0
 
     async def upload_link(self, payload: Payload, origin: str) -> Link:
-        return self._link("PUT", payload, origin, {"content-length": str(payload.size_bytes)})
+        return Link(self._url("PUT", payload, origin), {"content-length": str(payload.size_bytes)})
 
     async def download_link(self, payload: Payload, origin: str) -> Link:
-        return self._link("GET", payload, origin, {})
+        return Link(self._url("GET", payload, origin), {})
 
     def is_valid_link(self, method: str, payload: Payload, query: str) -> bool:
         expires = query.removeprefix("expires=").partition("&")[0]
@@ -68,8 +68,7 @@ class PayloadFolder:
         return True
 
     async def list(self, *, after: str, limit: int) -> Sequence[str]:
-        folder = self._path or self._temporary
-        if not (folder and folder.exists()):
+        if not (self._path and self._path.exists()):
             return []
         names = await asyncio.to_thread(os.listdir, self._root / SENT)
         keys = (PREFIX + name.replace("+", "/") for name in names)
@@ -112,19 +111,18 @@ class PayloadFolder:
         return path.open("rb") if path else None
 
     async def run_maintenance(self) -> None:
-        now_s, folder = self._now_s(), self._path or self._temporary
-        if now_s >= self._next_sweep_s and folder and folder.exists():
+        now_s = self._now_s()
+        if now_s >= self._next_sweep_s and self._path and self._path.exists():
             self._next_sweep_s = now_s + SWEEP_INTERVAL_S
             await asyncio.to_thread(_delete_expired, self._root, now_s)
 
     def close(self) -> None:
-        if self._temporary:
-            shutil.rmtree(self._temporary)
+        if self._is_temporary and self._path:
+            shutil.rmtree(self._path)
 
     @cached_property
     def _root(self) -> Path:
-        if (root := self._path) is None:
-            root = self._temporary = Path(tempfile.mkdtemp(prefix="rowq-payloads-"))
+        root = self._path = self._path or Path(tempfile.mkdtemp(prefix="rowq-payloads-"))
         # Any drafts are uploads that were in progress when an earlier server died.
         shutil.rmtree(root / "drafts", ignore_errors=True)
         for folder in (root, root / "drafts", root / SENT, *(root / str(days) for days in DAYS)):
@@ -144,9 +142,8 @@ class PayloadFolder:
         """Rename on the event loop, so that `_find` never misses a file that is being moved."""
         return path.rename(self._root / str(days) / payload.name)
 
-    def _link(self, method: str, payload: Payload, origin: str, headers: dict[str, str]) -> Link:
-        query = self._query(method, payload, str(self._now_s() + LINK_S))
-        return Link(f"{origin}/{payload.key}?{query}", headers)
+    def _url(self, method: str, payload: Payload, origin: str) -> str:
+        return f"{origin}/{payload.key}?{self._query(method, payload, str(self._now_s() + LINK_S))}"
 
     def _query(self, method: str, payload: Payload, expires: str) -> str:
         signed = f"{method} {payload.key} {expires}".encode(errors="replace")

@@ -121,18 +121,14 @@ async def _serve(
     ]
     running_jobs = asyncio.create_task(run_periodically(engine, jobs, stopping))
     try:
-        _tune_garbage_collector()
-        await server.serve_until_signalled(listener)
+        # Collect less often: loaded modules never become garbage, and requests make little.
+        gc.freeze()
+        gc.set_threshold(GC_THRESHOLD)
+        await server.serve([listener])
     finally:
         stopping.set()
         await running_jobs
         await moves.stop()
-
-
-def _tune_garbage_collector() -> None:
-    """Collect less often, because loaded modules never become garbage and requests make little."""
-    gc.freeze()
-    gc.set_threshold(GC_THRESHOLD)
 
 
 def _raise_open_file_limit() -> int:

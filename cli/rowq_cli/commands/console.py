@@ -37,4 +37,4 @@ def console(client: "rowq.Client", port: int) -> None:
             "Open this link. It works once, and then another is printed. Ctrl-C stops the console."
         )
         server = HttpServer(Console(client, sessions), on_start=sessions.issue_ticket)
-        asyncio.run(server.serve_until_signalled(listener))
+        asyncio.run(server.serve([listener]))

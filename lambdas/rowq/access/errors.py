@@ -1,7 +1,5 @@
 """Authentication and authorization errors, named as in AWS."""
 
-from rowq.engine import QueueError
-
 
 class AccessError(Exception):
     """The caller sees the text, so it must never contain a secret or an expected signature."""
@@ -25,7 +23,3 @@ class SignatureDoesNotMatch(AccessError):
 
 class AccessDenied(AccessError):
     pass
-
-
-class ResourceNotFoundException(QueueError):
-    """There is no such key or grant."""

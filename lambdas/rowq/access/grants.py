@@ -11,10 +11,9 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from rowq.access.cache import CachedRecords
-from rowq.access.errors import ResourceNotFoundException
 from rowq.access.principals import Principal
 from rowq.access.scopes import NOTHING, Right, Scope
-from rowq.engine import Engine, InvalidParameterValue, compare_and_swap
+from rowq.engine import Engine, InvalidParameterValue, ResourceNotFoundException, compare_and_swap
 from rowq.store import (
     Absent,
     AllOf,

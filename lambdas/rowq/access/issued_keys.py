@@ -15,10 +15,9 @@ from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
 from rowq.access.cache import CachedRecords
-from rowq.access.errors import ResourceNotFoundException
 from rowq.access.keys import AccessKey
 from rowq.access.scopes import NOTHING, Scope
-from rowq.engine import Engine, InvalidParameterValue
+from rowq.engine import Engine, InvalidParameterValue, ResourceNotFoundException
 from rowq.store import ConditionFailed, Delete, Exists, Item, Put, Table, Update
 
 ISSUED_KEY_ID = re.compile(r"RQ[A-Z2-7]{24}")

@@ -1,11 +1,9 @@
 """uvicorn's configuration, and a stop that lets requests in progress finish."""
 
 import asyncio
-import signal
 import socket
 import ssl
 from collections.abc import Callable
-from contextlib import AbstractContextManager, ExitStack, nullcontext
 from functools import partial
 from typing import cast
 
@@ -59,16 +57,9 @@ class HttpServer(uvicorn.Server):
         self.force_exit = self.should_exit
         self.should_exit = True
 
-    async def serve_until_signalled(self, listener: socket.socket) -> None:
-        with ExitStack() as restore:
-            for number in (signal.SIGINT, signal.SIGTERM):
-                previous = signal.signal(number, lambda *_: self.stop())
-                restore.callback(signal.signal, number, previous)
-            await self.serve([listener])
-
-    def capture_signals(self) -> AbstractContextManager[None]:  # type: ignore[override]
-        # uvicorn would raise the signal again, killing the process before its store is closed.
-        return nullcontext()
+    def handle_exit(self, sig: int, frame: object) -> None:
+        # uvicorn's own handler raises the signal again, killing the process with its store open.
+        self.stop()
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)

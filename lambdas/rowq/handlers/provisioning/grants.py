@@ -2,10 +2,10 @@
 
 from contextlib import suppress
 
-from rowq.access.errors import ResourceNotFoundException
 from rowq.access.grants import Grants
 from rowq.access.principal_ids import PrincipalIds
 from rowq.access.scopes import Scope
+from rowq.engine import ResourceNotFoundException
 from rowq.handlers.provisioning import Change, Settings
 from rowq.handlers.shared.runtime import engine, session
 

@@ -6,9 +6,9 @@ import os
 from contextlib import suppress
 
 from rowq.access.aws_secrets import root_in_secret
-from rowq.access.errors import ResourceNotFoundException
 from rowq.access.issued_keys import IssuedKeys
 from rowq.access.scopes import Scope
+from rowq.engine import ResourceNotFoundException
 from rowq.handlers.provisioning import Change, Settings
 from rowq.handlers.shared.runtime import engine, session
 from rowq.store import Delete, Key, Put, Table

@@ -3,7 +3,6 @@
 import asyncio
 import os
 import sqlite3
-from collections.abc import Awaitable
 from contextlib import suppress
 
 from rowq.store.errors import DiskFull, StoreError
@@ -36,17 +35,17 @@ class Commits:
         if not self._database.in_transaction:
             self._database.execute("BEGIN")
 
-    def durable(self) -> Awaitable[None]:
-        """Return an awaitable that completes once everything written so far is on disk."""
+    async def durable(self) -> None:
+        """Return once everything written so far is on disk."""
         if not (self._pending or self._syncing):
             if not self._syncer or self._database.total_changes == self._changes_committed:
                 self._commit()
-                return _already_durable()
+                return
             self._loop = asyncio.get_running_loop()
             self._loop.call_soon(self._start_sync, self._syncer)
         waiter: asyncio.Future[None] = asyncio.Future(loop=self._loop)
         self._pending.append(waiter)
-        return waiter
+        await waiter
 
     def abandon(self, error: sqlite3.Error) -> StoreError:
         """Fail the whole group: after an error, SQLite may have rolled back any of it."""
@@ -125,10 +124,6 @@ class Commits:
         group, self._pending = self._pending, []
         _resolve(group, failure, kind)
         return kind(failure)
-
-
-async def _already_durable() -> None:
-    pass
 
 
 def _resolve(group: Group, failure: str | None, kind: type[StoreError] = StoreError) -> None:

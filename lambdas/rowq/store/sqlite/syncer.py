@@ -70,8 +70,6 @@ class Syncer:
         )
         assert self._process.stdin
         assert self._process.stdout
-        self._requests, self._responses = (
-            self._process.stdin.fileno(),
-            self._process.stdout.fileno(),
-        )
+        self._requests = self._process.stdin.fileno()
+        self._responses = self._process.stdout.fileno()
         self.is_running = True
