@@ -12,6 +12,8 @@ from rowq.engine.core.queue_type import QueueType
 from rowq.engine.core.transaction import atomically
 from rowq.engine.erasure.service import Erasure
 from rowq.engine.fifo.queue import FifoQueue
+from rowq.engine.limits.admission import Limiter
+from rowq.engine.limits.status import reached_limits
 from rowq.engine.model import attributes
 from rowq.engine.model.messages import Delivery, Outgoing, Peeked, Release, Sent, State
 from rowq.engine.model.patterns import Pattern
@@ -41,6 +43,8 @@ _COUNTS = (
 )
 # In seconds. SQS has it only as a metric, so `All` leaves it out.
 _AGE = "ApproximateAgeOfOldestMessage"
+# The limits that keep available messages waiting, separated by commas. `All` leaves it out too.
+_HELD_BACK_BY = "HeldBackBy"
 
 
 class Engine:
@@ -75,7 +79,8 @@ class Engine:
             cooldowns=cooldowns,
             drops_erased=drops_erased,
         )
-        self._receiver = Receiver(context, self._open)
+        self._limiter = Limiter()
+        self._receiver = Receiver(context, self._open, self._limiter)
         self.store = context.store
         self.moves = MoveTasks(context, self._open)
         self.erasure = Erasure(context, self._open)
@@ -103,6 +108,10 @@ class Engine:
     async def counts(self, name: str) -> Counts:
         return await self._open(await self.queue(name)).count()
 
+    async def held_back_by(self, queue: Queue, counts: Counts) -> list[str]:
+        """The names of the limits that keep the queue's available messages waiting."""
+        return await reached_limits(self._limiter, self._open(queue)) if counts.visible else []
+
     async def get_attributes(
         self, name: str, names: Collection[str], *, arn: str
     ) -> dict[str, str]:
@@ -113,13 +122,15 @@ class Engine:
             "CreatedTimestamp": str(queue.created_ms // 1000),
             "LastModifiedTimestamp": str(queue.modified_ms // 1000),
         }
-        counted = {*_COUNTS, _AGE, "All"}
+        counted = {*_COUNTS, _AGE, _HELD_BACK_BY, "All"}
         attributes.check_readable(names, also=counted | in_all.keys())
         readable = dict(attributes.IMPLIED)
         if not counted.isdisjoint(names):
             counts = await self._open(queue).count()
             in_all.update(zip(_COUNTS, map(str, counts[:3]), strict=True))
             readable[_AGE] = str(counts.age_s(self.clock.now_ms()))
+            if _HELD_BACK_BY in names:
+                readable[_HELD_BACK_BY] = ",".join(await self.held_back_by(queue, counts))
         readable |= in_all
         asked = {each: readable[each] for each in names if each in readable}
         return in_all | asked if "All" in names else asked

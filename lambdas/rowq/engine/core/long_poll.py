@@ -58,7 +58,7 @@ class LongPolls:
                 if on_disconnect and not watcher:
                     watcher = asyncio.ensure_future(on_disconnect())
                     watcher.add_done_callback(lambda _: wakeup.set())
-                cancel = self._clock.alarm(next_due_ms, wakeup.set)
+                cancel = self._clock.alarm(min(next_due_ms, deadline_ms), wakeup.set)
                 try:
                     await wakeup.wait()
                 finally:

@@ -15,7 +15,7 @@ from rowq.engine.core.receive_request import Attempt, ReceiveRequest, ResponseBu
 from rowq.engine.core.stored_message import PendingMessage, StoredMessage
 from rowq.engine.core.transaction import Transaction, atomically
 from rowq.engine.model.contents import Content
-from rowq.engine.model.lease import LeaseState
+from rowq.engine.model.lease import LeaseState, LeaseTerms
 from rowq.engine.model.messages import Sent
 from rowq.engine.model.queue import Queue
 from rowq.engine.model.receipt_handle import ReceiptHandle
@@ -144,6 +144,11 @@ class QueueType(ABC):
             message if message and message.is_held_by(handle.lease) else None
             for message, handle in zip(messages, handles, strict=True)
         ]
+
+    def lease_terms(self, request: ReceiveRequest) -> LeaseTerms:
+        """Call this just before writing leases."""
+        now_ms = self.clock.now_ms()
+        return request.terms or LeaseTerms(self.record, request.visibility_s, now_ms, self.rng)
 
     def in_epoch(self, epoch: int) -> Self:
         return self.with_record(self.record.in_epoch(epoch))

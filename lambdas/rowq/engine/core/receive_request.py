@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from rowq.engine.base.concurrency import Failure
 from rowq.engine.core.stored_message import StoredMessage
+from rowq.engine.model.lease import LeaseTerms
 from rowq.engine.timeline.rows import Row
 
 # Escaped for XML, text grows up to five times, and Lambda's response must stay within 6 MB.
@@ -48,6 +49,8 @@ class ReceiveRequest(NamedTuple):
     # A long poll wants to know of the messages that fall due until this time.
     until_ms: int
     dead_letter_rule: DeadLetterRule
+    # Under MaxInFlight, the terms for which permits have been taken.
+    terms: LeaseTerms | None = None
 
 
 class LeasedRow(NamedTuple):

@@ -5,7 +5,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from rowq.engine.base.clock import is_future
-from rowq.engine.model.lease import Lease
+from rowq.engine.model.lease import Lease, LeaseState
 from rowq.engine.model.queue import Queue
 from rowq.engine.timeline.counters import DELIVERED, NOTE
 from rowq.engine.timeline.rows import CONTENT, VERSION, Row
@@ -157,6 +157,10 @@ class Pointer(Row):
     def has_come_back(self) -> bool:
         """A group that was leased in place has not gone to the back of the timeline yet."""
         return bool(self.progress.delivered and self.item[VERSION])
+
+    def leases(self) -> dict[int, LeaseState]:
+        delivered = self.progress.delivered
+        return {each.sequence: LeaseState(each.lease, each.until_ms) for each in delivered}
 
     def is_misdated(self, now_ms: int) -> bool:
         too_late = is_future(self.due_ms, max(now_ms, self._available_ms))

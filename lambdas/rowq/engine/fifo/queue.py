@@ -36,7 +36,7 @@ from rowq.engine.fifo.pointer import (
     sent_ms_of,
 )
 from rowq.engine.model import ids
-from rowq.engine.model.lease import LeaseState, LeaseTerms
+from rowq.engine.model.lease import LeaseState
 from rowq.engine.model.messages import Sent
 from rowq.engine.model.receipt_handle import ReceiptHandle
 from rowq.engine.operations.deduplicate import append_once
@@ -108,16 +108,16 @@ class FifoQueue(QueueType):
                 elif fitting := list(
                     takewhile(lambda each: budget.take(each.size_bytes), messages)
                 ):
-                    leasing.append(self._lease_messages(pointer, fitting, request.visibility_s))
+                    leasing.append(self._lease_messages(pointer, fitting, request))
             attempts += await gather_all([*map(capture_error, leasing)])
             if budget.messages == 0:
                 break
         return attempts
 
     async def _lease_messages(
-        self, pointer: Pointer, messages: list[StoredMessage], visibility_s: int
+        self, pointer: Pointer, messages: list[StoredMessage], request: ReceiveRequest
     ) -> Attempt:
-        terms = LeaseTerms(self.record, visibility_s, self.clock.now_ms(), self.rng)
+        terms = self.lease_terms(request)
         for each in messages:
             each.lease, each.due_ms = terms.grant(each.lease)
         entries = tuple(

@@ -1,5 +1,7 @@
 """A lease: one delivery of a message, during which the message is hidden from other consumers."""
 
+from collections.abc import Iterable
+from itertools import repeat
 from random import Random
 from typing import NamedTuple
 
@@ -15,9 +17,11 @@ ENCODED_PATTERN = r"\.".join([r"\h{1,12}+"] * 5)
 MAX_HIDDEN_MS = 26 * 3600 * 1000
 
 # Two flags lie above the random bits of a token, where release 0.1.0 can read past them.
-_RANDOM_BITS = 40
-_HAS_REPORTS = 1 << _RANDOM_BITS
-_RELEASED = 2 << _RANDOM_BITS
+RANDOM_BITS = 40
+_HAS_REPORTS = 1 << RANDOM_BITS
+_RELEASED = 2 << RANDOM_BITS
+# The token's remaining bits say that the lease has a permit: see `limits/permits.py`.
+FIRST_PERMIT_BIT = RANDOM_BITS + 2
 
 
 class Lease(NamedTuple):
@@ -81,20 +85,23 @@ def has_reports(encoded: str) -> bool:
 class LeaseTerms:
     """The time, visibility timeout and token shared by all the leases of one receive attempt."""
 
-    def __init__(self, queue: Queue, visibility_s: int, now_ms: int, rng: Random) -> None:
+    def __init__(
+        self, queue: Queue, visibility_s: int, now_ms: int, rng: Random, tokens: Iterable[int] = ()
+    ) -> None:
+        """If there are `tokens`, each lease gets the next of them."""
         self.now_ms = now_ms
         self._backoff = queue.backoff
         self._visibility_s = visibility_s
-        self._token = rng.getrandbits(_RANDOM_BITS)
+        self._tokens = iter(tokens or repeat(rng.getrandbits(RANDOM_BITS)))
 
     def grant(self, last: Lease | None) -> tuple[Lease, int]:
         """Return the lease that follows `last`, and the time until which it hides the message."""
-        now_ms, token = self.now_ms, self._token
+        now_ms, token = self.now_ms, next(self._tokens)
         receives, first_ms = (last.receives + 1, last.first_received_ms) if last else (1, now_ms)
         # The first receive may have been stamped by a clock that was ahead.
         first_ms = min(first_ms, now_ms)
         backoff_ms = (
-            self._backoff.after_ms(receives, token / 2**_RANDOM_BITS) if self._backoff else 0
+            self._backoff.after_ms(receives, token / 2**RANDOM_BITS % 1) if self._backoff else 0
         )
         inherited = last.token & _HAS_REPORTS if last else 0
         lease = Lease(receives, first_ms, now_ms, token | inherited, backoff_ms)
@@ -106,6 +113,11 @@ class LeaseState(NamedTuple):
 
     lease: str
     until_ms: int
+
+    @property
+    def end_ms(self) -> int:
+        """When the lease itself ends, and any backoff begins."""
+        return self.until_ms - Lease.decode(self.lease).backoff_ms
 
     @classmethod
     def of(cls, held: str, now_ms: int, visibility_s: int, *, counted: bool) -> "LeaseState":

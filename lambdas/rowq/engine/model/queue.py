@@ -98,8 +98,8 @@ class Queue:
 
     # Rows that were sent until this time may have been moved to keys from before they were sent.
     corrected_until_ms: int = 0
-    # When MaxInFlight was last turned on or lowered. It is 0 if it was set with the queue.
-    capped_ms: int = 0
+    # How often MaxInFlight has been turned on or lowered since the queue was created.
+    cap_generation: int = 0
     archive: ArchiveState = field(default_factory=ArchiveState)
     # The features that a reader must understand to use the queue.
     requires: tuple[str, ...] = ()

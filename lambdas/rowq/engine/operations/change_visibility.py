@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from rowq.engine.base.batches import map_groups
 from rowq.engine.base.errors import QueueError
 from rowq.engine.core.queue_type import QueueType
+from rowq.engine.limits.lease_changes import change_leases
 from rowq.engine.model.lease import LeaseState
 from rowq.engine.model.receipt_handle import ReceiptHandle, not_in_flight
 
@@ -26,7 +27,7 @@ async def change_visibility(
     held = await map_groups(
         list(wanted.values()),
         queue.split_handles([handle for handle, _ in wanted.values()]),
-        lambda some: queue.in_epoch(some[0][0].epoch).change_visibility(some),
+        lambda some: change_leases(queue.in_epoch(some[0][0].epoch), some),
     )
     for index, was_held in zip(wanted, held, strict=True):
         if was_held:

@@ -1,10 +1,12 @@
 """DeleteMessage: one write for the handles that share a row or a group."""
 
 from collections.abc import Awaitable, Sequence
+from itertools import compress
 
 from rowq.engine.base.batches import map_groups, merge_errors
 from rowq.engine.base.errors import LeaseLost, QueueError
 from rowq.engine.core.queue_type import QueueType
+from rowq.engine.limits.lease_changes import free_permits
 from rowq.engine.model.receipt_handle import ReceiptHandle, has_expired
 
 
@@ -23,6 +25,7 @@ async def delete(
         return queue.in_epoch(some[0].epoch).delete(some, latest_lease_only=latest_lease_only)
 
     deleted = await map_groups(handles, queue.split_handles(handles), delete_together)
+    await free_permits(queue, compress(handles, deleted))
     return [
         None
         if result is True

@@ -2,6 +2,7 @@
 
 from rowq.engine.base.concurrency import gather_all
 from rowq.engine.core.queue_type import QueueType
+from rowq.engine.limits.status import next_token_ms
 from rowq.engine.timeline.scan import Scan
 
 PAGE_ROWS = 8
@@ -16,6 +17,8 @@ async def next_available_ms(queue: QueueType, within_ms: int) -> int | None:
     next_ms = min(
         await gather_all([next_available_in_lane(queue, lane, until_ms) for lane in lanes])
     )
+    if next_ms < until_ms:
+        next_ms = max(next_ms, await next_token_ms(queue))
     return next_ms if next_ms < until_ms else None
 
 

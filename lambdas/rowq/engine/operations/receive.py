@@ -22,6 +22,7 @@ from rowq.engine.core.receive_request import (
     ReceiveRequest,
     ResponseBudget,
 )
+from rowq.engine.limits.admission import Admission, HeldBack, Limiter
 from rowq.engine.model import validation
 from rowq.engine.model.contents import Content
 from rowq.engine.model.messages import Delivery
@@ -54,7 +55,8 @@ class LaneResult(NamedTuple):
 
 
 class Receiver:
-    def __init__(self, context: EngineContext, open_queue: OpenQueue) -> None:
+    def __init__(self, context: EngineContext, open_queue: OpenQueue, limiter: Limiter) -> None:
+        self._limiter = limiter
         self._context = context
         self._open_queue = open_queue
         self._cleanup = ReceiveCleanup(context.cleanup_requests, context.rng)
@@ -77,17 +79,23 @@ class Receiver:
         wait_s = record.wait_s if wait_s is None else wait_s
         attempt_id = attempt_id if record.is_fifo and not record.is_paused else None
 
+        admission = Admission(self._limiter, name)
+
         async def poll(until_ms: int) -> PollResult:
+            admission.stop_waiting()
             current = self._open_queue(await self._context.lifecycle.in_use(name))
-            return await self._poll(current, limit, lease_s, until_ms)
+            return await self._poll(current, admission, limit, lease_s, until_ms)
 
         deliveries = (
             await request_attempt_ids.repeat(queue, attempt_id, lease_s) if attempt_id else []
         )
         if not deliveries and wait_s:
-            deliveries = await self._context.long_polls.wait(name, wait_s, poll, on_disconnect)
+            try:
+                deliveries = await self._context.long_polls.wait(name, wait_s, poll, on_disconnect)
+            finally:
+                admission.stop_waiting()
         elif not deliveries:
-            deliveries = (await self._poll(queue, limit, lease_s, until_ms=0)).deliveries
+            deliveries = (await self._poll(queue, admission, limit, lease_s, until_ms=0)).deliveries
         if attempt_id and deliveries:
             # The messages are leased, so a failure here must not keep them from the caller.
             handles = [delivery.receipt_handle for delivery in deliveries]
@@ -97,24 +105,24 @@ class Receiver:
         return deliveries
 
     async def _poll(
-        self, queue: QueueType, limit: int, visibility_s: int, until_ms: int
+        self, queue: QueueType, admission: Admission, limit: int, visibility_s: int, until_ms: int
     ) -> PollResult:
         context = self._context
         if queue.record.is_paused:
             return PollResult([], until_ms)
         rule = await dead_letter_rule(context.queues, queue.record, self._selector(queue).unmovable)
         request = ReceiveRequest(visibility_s, until_ms, rule)
-        result = await self._poll_lanes(queue, request, limit)
+        result = await self._poll_lanes(queue, admission, request, limit)
         if not result.deliveries and await correct_first_dates(
             queue, context.clock_watch, context.cleanup_requests
         ):
-            return await self._poll_lanes(queue, request, limit)
+            return await self._poll_lanes(queue, admission, request, limit)
         return result
 
     async def _poll_lanes(
-        self, queue: QueueType, request: ReceiveRequest, limit: int
+        self, queue: QueueType, admission: Admission, request: ReceiveRequest, limit: int
     ) -> PollResult:
-        """The result is empty only if every lane has been read."""
+        """The result is empty only if every lane has been read, or a limit holds it back."""
         budget, deliveries, next_due_ms = ResponseBudget(limit), list[Delivery](), request.until_ms
         lanes, starvation_s = (
             self._lanes_in_order(queue.record, request.until_ms),
@@ -131,7 +139,7 @@ class Receiver:
                     scans.sort(key=lambda scan: min(scan.waiting_since_ms, starved_ms + 1))
                 for scan in scans:
                     leased, due_ms = await self._receive_from_lane(
-                        queue, request, budget, scan, is_first=not deliveries
+                        queue, admission, request, budget, scan, is_first=not deliveries
                     )
                     deliveries += _attach_bodies(queue, leased)
                     for _, packed in (message for row in leased for message in row.messages):
@@ -140,15 +148,20 @@ class Receiver:
                     if due_ms is None or (deliveries and not is_filling):
                         return PollResult(deliveries, next_due_ms)
                     next_due_ms = min(next_due_ms, due_ms)
+        except HeldBack as held:
+            next_due_ms = held.until_ms
         except (StoreError, TryAgain) as failure:
             if not deliveries:
                 raise
             self._context.errors.report(queue.name, "fill a receive's batch", failure)
+        finally:
+            await admission.end_poll(queue)
         return PollResult(deliveries, next_due_ms)
 
     async def _receive_from_lane(
         self,
         queue: QueueType,
+        admission: Admission,
         request: ReceiveRequest,
         budget: ResponseBudget,
         scan: Scan,
@@ -162,8 +175,9 @@ class Receiver:
         selector, started_ms = self._selector(queue), queue.clock.now_ms()
         lost_races = cleared = 0
         while lost_races < MAX_LOST_RACES and cleared < MAX_CLEARED_ROWS:
-            admitted = selector.admit(scan, budget)  # Every limit on a receive applies here.
-            attempts = await queue.lease(admitted, request, budget) if admitted else []
+            chosen = selector.admit(scan, budget)
+            # The queue's limits apply here.
+            attempts = await admission.lease(queue, chosen, request, budget) if chosen else []
             leased = self._successes(queue, attempts)
             has_lost_every_row = bool(attempts) and not leased
             if not has_lost_every_row:

@@ -16,6 +16,7 @@ from rowq.engine.core.queue_type import QueueType
 from rowq.engine.core.transaction import Transaction
 from rowq.engine.failures.listing import with_failures
 from rowq.engine.failures.reports import write_report
+from rowq.engine.limits.lease_changes import change_leases, free_permits
 from rowq.engine.model import validation
 from rowq.engine.model.failed_delivery import (
     UNEXPLAINED_ERROR,
@@ -116,7 +117,7 @@ async def _give_back(
             [write_report(queue, at, each.failure(now_ms)) for at, each in failed.items()]
         )
         if changes := [(each.handle, each.next_lease(queue.clock.now_ms())) for each in held]:
-            done.update(compress(held, await queue.change_visibility(changes)))
+            done.update(compress(held, await change_leases(queue, changes)))
     finally:
         # The message may have been deleted while its report was being written.
         for stored_id, each in failed.items():
@@ -159,4 +160,8 @@ async def _reject(queue: QueueType, entries: Sequence[_Entry]) -> list[QueueErro
             for each, message in zip(entries, found, strict=True)
         ]
 
-    return await queue.atomically(build) if entries else []
+    errors = await queue.atomically(build) if entries else []
+    await free_permits(
+        queue, [each.handle for each, error in zip(entries, errors, strict=True) if not error]
+    )
+    return errors

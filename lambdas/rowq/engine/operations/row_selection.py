@@ -54,7 +54,7 @@ class RowSelector:
             self._piles.pop(scan.partition, None)
 
     def admit(self, scan: Scan, budget: ResponseBudget) -> RowSlots:
-        """Which of the due messages may be leased now. Every limit on a receive applies here.
+        """Which of the due messages to try for.
 
         They are the oldest that fit in the response. After lost races they are picked at random
         from among the oldest.

@@ -1,10 +1,12 @@
 """A user's transaction: sends, deletes and the user's own writes, committed all or none."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from functools import partial
 
 from rowq.engine.base.errors import LeaseLost
 from rowq.engine.core.queue_type import QueueType
 from rowq.engine.core.transaction import Transaction
+from rowq.engine.limits.lease_changes import free_permits
 from rowq.engine.model import validation
 from rowq.engine.model.messages import Outgoing, Sent
 from rowq.engine.model.queue import Queue
@@ -56,3 +58,4 @@ async def _delete(
     if not all(messages):
         raise LeaseLost
     await queue.remove(transaction, [each for each in messages if each], ends_turn=True)
+    transaction.clean_up_after_commit(queue.record, partial(free_permits, queue, handles))

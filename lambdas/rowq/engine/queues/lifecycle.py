@@ -256,7 +256,7 @@ def _with_transition(old: Queue, new: Queue, now_ms: int) -> Queue:
         lanes = old.lanes._replace(levels=new.priority_levels)
         new = replace(new, lanes=lanes, pending_change=old.revision)
     if new.max_in_flight and not 0 < old.max_in_flight <= new.max_in_flight:
-        new = replace(new, capped_ms=max(now_ms, old.capped_ms + 1), pending_change=old.revision)
+        new = replace(new, cap_generation=old.cap_generation + 1, pending_change=old.revision)
     if new.archive_s != old.archive_s:
         changed = old.archive._replace(changed_ms=now_ms, expired_ms=old.archive_cutoff_ms)
         new = replace(new, archive=changed if old.archive_s else changed.restarted(now_ms))

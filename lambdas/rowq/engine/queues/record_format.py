@@ -23,17 +23,17 @@ FEATURES = frozenset(_REQUIRED_BY.values())
 # covers every lane that has been open, so 0.1.0 reads more lanes than it needs and misses nothing.
 _OPEN_LANES = "open_lanes"
 _CORRECTED_UNTIL = "redated_until_ms"
-_CAPPED = "capped_ms"
+_CAP_GENERATION = "cap_generation"
 _ARCHIVE = "archive"
 _ATTRIBUTES = {"format", REVISION, "record", EXPIRES}
-_ATTRIBUTES |= {_OPEN_LANES, _CORRECTED_UNTIL, _CAPPED, _ARCHIVE}
+_ATTRIBUTES |= {_OPEN_LANES, _CORRECTED_UNTIL, _CAP_GENERATION, _ARCHIVE}
 # The fields that are stored under another name.
 _STORED_AS = {"pending_change": "settling", "read_ahead_until_ms": "reach_ms"}
 _FIELDS = {
     each.name: _STORED_AS.get(each.name, each.name)
     for each in fields(Queue)
     if each.compare
-    and each.name not in ("requires", "unknown", "corrected_until_ms", "capped_ms", "archive")
+    and each.name not in ("requires", "unknown", "corrected_until_ms", "cap_generation", "archive")
 }
 _LANE_FIELDS = [name for name in Lanes._fields if name not in ("widest", "dormant")]
 
@@ -62,8 +62,8 @@ def to_item(queue: Queue, revision: str) -> Item:
     }
     if queue.corrected_until_ms:
         item[_CORRECTED_UNTIL] = queue.corrected_until_ms
-    if queue.capped_ms:
-        item[_CAPPED] = queue.capped_ms
+    if queue.cap_generation:
+        item[_CAP_GENERATION] = queue.cap_generation
     if queue.archive.epoch:
         item[_ARCHIVE] = queue.archive.encode()
     if lanes.open < widest:
@@ -97,7 +97,7 @@ def from_item(item: Item, *, read_ms: int, known_ms: int) -> Queue:
     return Queue(
         **known,
         corrected_until_ms=item.get(_CORRECTED_UNTIL, 0),
-        capped_ms=item.get(_CAPPED, 0),
+        cap_generation=item.get(_CAP_GENERATION, 0),
         archive=ArchiveState.decode(item[_ARCHIVE]) if _ARCHIVE in item else ArchiveState(),
         requires=requires,
         unknown=UnknownFields(attributes, record, stored_lanes),

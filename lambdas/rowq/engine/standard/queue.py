@@ -19,7 +19,7 @@ from rowq.engine.core.receive_request import (
 from rowq.engine.core.stored_message import PendingMessage, StoredMessage
 from rowq.engine.core.transaction import Transaction
 from rowq.engine.model import ids
-from rowq.engine.model.lease import Lease, LeaseState, LeaseTerms
+from rowq.engine.model.lease import Lease, LeaseState
 from rowq.engine.model.messages import Sent
 from rowq.engine.model.receipt_handle import ReceiptHandle
 from rowq.engine.operations.deduplicate import any_has_id, append_once
@@ -81,12 +81,12 @@ class StandardQueue(QueueType):
     async def lease(
         self, rows: RowSlots, request: ReceiveRequest, budget: ResponseBudget
     ) -> Sequence[Attempt]:
-        leasing = [self._lease_row(row, slots, request.visibility_s) for row, slots in rows]
+        leasing = [self._lease_row(row, slots, request) for row, slots in rows]
         return await gather_all([capture_error(each) for each in leasing])
 
-    async def _lease_row(self, row: Row, slots: Sequence[int], visibility_s: int) -> Attempt:
+    async def _lease_row(self, row: Row, slots: Sequence[int], request: ReceiveRequest) -> Attempt:
         timeline = self._context.timeline
-        terms = LeaseTerms(self.record, visibility_s, self.clock.now_ms(), self.rng)
+        terms = self.lease_terms(request)
         wanted = {}
         for slot in slots:
             lease, until_ms = terms.grant(Lease.decode(last) if (last := row.lease(slot)) else None)

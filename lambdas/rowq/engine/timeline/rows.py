@@ -6,7 +6,7 @@ from rowq.engine.base.clock import CLOCK_BOUND_MS, due_after, is_future
 from rowq.engine.base.limits import MAX_BATCH
 from rowq.engine.model.attribute_table import SQS_MAX_DELAY_S
 from rowq.engine.model.ids import ROW_ID_DIGITS, lane_of
-from rowq.engine.model.lease import Lease
+from rowq.engine.model.lease import Lease, LeaseState
 from rowq.engine.model.queue import Queue
 from rowq.store import Item, Key, Table
 
@@ -101,6 +101,11 @@ class Row:
 
     def lease(self, slot: int) -> str | None:
         return self.item.get(LEASE[slot])
+
+    def leases(self) -> dict[int, LeaseState]:
+        """The last lease of each message that has had one, by the message's position."""
+        held = {slot: self.lease(slot) for slot in self.slots}
+        return {slot: LeaseState(each, self.until_ms(slot)) for slot, each in held.items() if each}
 
     def until_ms(self, slot: int) -> int:
         return int(self.item.get(UNTIL[slot], self.due_ms))
