@@ -26,6 +26,13 @@ def _messages(s: Site) -> Act:
     return lambda: [message.delete() for message in itertools.islice(messages, count)]
 
 
+def _reject_many(s: Site) -> Act:
+    queue, messages = s.all_leased()
+    policy = {"deadLetterTargetArn": s.arn(s.new_queue().name), "maxReceiveCount": 5}
+    queue.configure(RedrivePolicy=policy)
+    return partial(queue.reject_many, messages, "unreadable")
+
+
 def _read_payload(s: Site) -> Act:
     message = s.holding_payload()
 
@@ -127,6 +134,8 @@ _CASES = [
     Case("Queue.messages", LINEAR, _messages),
     Case("Queue.delete_many", LINEAR, _bulk(rowq.Queue.delete_many)),
     Case("Queue.release_many", LINEAR, _bulk(rowq.Queue.release_many)),
+    Case("Queue.defer_many", LINEAR, _bulk(rowq.Queue.defer_many, 600)),
+    Case("Queue.reject_many", LINEAR, _reject_many),
     Case("Queue.extend_many", LINEAR, _bulk(rowq.Queue.extend_many, 600)),
     Case("Queue.peek", LINEAR, lambda s: _listing(s.full_queue().peek)),
     Case(
@@ -142,6 +151,7 @@ _CASES = [
     Case("Queue.moves", FLAT, lambda s: s.running_task().source.moves),
     Case("Message.delete", FLAT, lambda s: s.leased()[0].delete),
     Case("Message.release", FLAT, lambda s: s.leased()[0].release),
+    Case("Message.defer", FLAT, lambda s: partial(s.leased()[0].defer, 600)),
     Case("Message.extend", FLAT, lambda s: partial(s.leased()[0].extend, 600)),
     Case("Message.open", LINEAR, _read_payload),
     Case("Message.json", LINEAR, lambda s: _json_message(s).json),

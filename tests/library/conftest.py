@@ -44,7 +44,14 @@ class Tap:
 
 
 # These run over both transports.
-ALSO_DIRECT = {"test_browsing", "test_fifo", "test_queues", "test_receiving", "test_sending"}
+ALSO_DIRECT = {
+    "test_browsing",
+    "test_failures",
+    "test_fifo",
+    "test_queues",
+    "test_receiving",
+    "test_sending",
+}
 
 
 def pytest_generate_tests(metafunc):

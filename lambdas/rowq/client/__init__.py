@@ -18,12 +18,13 @@ from rowq.client.errors import (
     RowqError,
     Unavailable,
 )
-from rowq.client.messages import Outgoing, Sent
+from rowq.client.messages import FailedDelivery, Outgoing, Sent
 from rowq.client.outcomes import Defer, Reject
 from rowq.client.stats import Counts, Stats
+from rowq.client.tracing import process_span
 from rowq.client.transactions import Transaction
 from rowq.client.worker import Worker
-from rowq.engine import Attribute, State
+from rowq.engine import Attribute, FailureType, State
 
 __all__ = [
     "Access",
@@ -35,6 +36,8 @@ __all__ = [
     "ConfigurationError",
     "Counts",
     "Defer",
+    "FailedDelivery",
+    "FailureType",
     "InvalidRequest",
     "LeaseLost",
     "Message",
@@ -57,4 +60,5 @@ __all__ = [
     "Unavailable",
     "Worker",
     "connect",
+    "process_span",
 ]

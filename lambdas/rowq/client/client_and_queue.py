@@ -16,6 +16,7 @@ from rowq.client.errors import InvalidRequest, RowqError
 from rowq.client.messages import BaseMessage, BasePeeked, Outgoing, SendOptions, Sent
 from rowq.client.move_tasks import BaseMoveTask
 from rowq.client.stats import COUNT_ATTRIBUTES, STATS_ATTRIBUTES, Counts, Stats
+from rowq.client.tracing import traced_call
 from rowq.client.transactions import Transaction
 from rowq.client.transport import Members, Transport, paged
 from rowq.client.values import Duration, Filter, Setting, When
@@ -63,7 +64,7 @@ class Client(AbstractContextManager["Client"]):
 
     def call(self, action: str, /, **members: Any) -> Members:
         """Call any action of SQS or rowq, with the API's own parameter names."""
-        return self.transport.call(action, members)
+        return traced_call(self.transport, action, members)
 
     def queue(self, name: str) -> "Queue":
         """Refer to a queue. This sends no request, so it does not check that the queue exists."""
@@ -230,16 +231,32 @@ class Queue:
     def delete_many(self, messages: Iterable[Message], *, latest_lease_only: bool = False) -> int:
         """If some messages fail, the others are still deleted, and BatchError lists the failures.
 
-        `release_many` and `extend_many` handle failures in the same way.
+        The other methods that take many received messages handle failures in the same way.
         """
         call = partial(
             self.call, "DeleteMessageBatch", **entries.delete_condition(latest_lease_only)
         )
         return Batches(call, entries.delete_members).run(messages)
 
-    def release_many(self, messages: Iterable[Message], delay: When = 0) -> int:
-        members_of = partial(entries.release_members, delay=delay)
-        return Batches(partial(self.call, "ChangeMessageVisibilityBatch"), members_of).run(messages)
+    def release_many(
+        self,
+        messages: Iterable[Message],
+        delay: When = 0,
+        *,
+        error: BaseException | str | None = None,
+    ) -> int:
+        call = partial(self.call, f"{entries.release_action(error)}Batch")
+        return Batches(call, partial(entries.release_members, delay=delay, error=error)).run(
+            messages
+        )
+
+    def defer_many(self, messages: Iterable[Message], delay: When) -> int:
+        members_of = partial(entries.defer_members, delay=delay)
+        return Batches(partial(self.call, "ReleaseMessageBatch"), members_of).run(messages)
+
+    def reject_many(self, messages: Iterable[Message], reason: BaseException | str) -> int:
+        members_of = partial(entries.reject_members, reason=reason)
+        return Batches(partial(self.call, "ReleaseMessageBatch"), members_of).run(messages)
 
     def extend_many(self, messages: Iterable[Message], lease: When) -> int:
         members_of = partial(entries.extend_members, lease=lease)

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from itertools import dropwhile
 
 from rowq.client.outcomes import Reject
+from rowq.engine import MAX_ERROR_BYTES
 
-MAX_BYTES = 4096
 MAX_FRAME_BYTES = 400
 MAX_CAUSES = 3
 # With every cause at this size, the exception itself still gets about half of the room.
@@ -22,12 +22,12 @@ _CUT = "..."
 
 def error_text(error: BaseException | str) -> str:
     if not isinstance(error, BaseException):
-        return _cut(str(error), MAX_BYTES)
+        return _cut(str(error), MAX_ERROR_BYTES)
     chain = list(_causes(error))
     # The last of a long chain is kept, because it is where the trouble began.
     kept = chain[: MAX_CAUSES - 1] + chain[MAX_CAUSES - 1 :][-1:]
     causes = "".join(_described(each, MAX_CAUSE_BYTES, "\n\nCaused by ") for each in kept)
-    room = MAX_BYTES - len(causes.encode())
+    room = MAX_ERROR_BYTES - len(causes.encode())
     own = _cut(error.reason, room) if isinstance(error, Reject) else _described(error, room)
     return own + causes
 

@@ -10,11 +10,12 @@ from typing import IO, TYPE_CHECKING, Any, Generic, NamedTuple, Self, TypedDict
 
 from rowq import engine
 from rowq.client import payloads, values
+from rowq.client.error_text import error_text
 from rowq.client.errors import InvalidRequest
 from rowq.client.handles import Q
 from rowq.client.transport import Members
 from rowq.client.values import Value, When
-from rowq.engine import PRIORITY, Attribute, State, queue_name_in_arn
+from rowq.engine import PRIORITY, Attribute, FailureType, State, queue_name_in_arn
 from rowq.store.payloads.names import SIZE_ATTRIBUTES, Payload, Pointer
 
 if TYPE_CHECKING:
@@ -166,6 +167,21 @@ def _stored_fields(members: Members) -> tuple[str, str, Mapping[str, Attribute],
     return members["MessageId"], members["Body"], typed, members.get("Attributes", {})
 
 
+class FailedDelivery(NamedTuple):
+    failed_at: datetime
+    # The message's receive count at that delivery.
+    receive_count: int
+    type: FailureType
+    error: str
+    # The error's headline without its ids and numbers, which is the same for similar errors.
+    cause: str
+
+    @classmethod
+    def of(cls, members: Members) -> "FailedDelivery":
+        failed_at, kind = values.from_epoch_ms(members["Timestamp"]), FailureType(members["Type"])
+        return cls(failed_at, members["ReceiveCount"], kind, members["Error"], members["Cause"])
+
+
 @dataclass(eq=False)
 class BasePeeked(_StoredMessage[Q]):
     """Implements `rowq.Peeked`."""
@@ -173,11 +189,14 @@ class BasePeeked(_StoredMessage[Q]):
     state: State
     # When it became available, or will if nothing else happens.
     due_at: datetime
+    # The last ten, oldest first.
+    failures: list[FailedDelivery] = field(default_factory=list, repr=False)
 
     @classmethod
     def of(cls, queue: Q, members: Members) -> Self:
         state, due_at = State(members["State"]), values.from_epoch_ms(members["DueTimestamp"])
-        return cls(queue, *_stored_fields(members), state, due_at)
+        failures = [FailedDelivery.of(each) for each in members.get("Failures", ())]
+        return cls(queue, *_stored_fields(members), state, due_at, failures)
 
 
 @dataclass(eq=False)
@@ -202,9 +221,17 @@ class BaseMessage(_StoredMessage[Q]):
         condition = delete_condition(latest_lease_only)
         self.queue.call("DeleteMessage", **delete_members(self), **condition)
 
-    def release(self, delay: When = 0) -> None:
-        """Give the message back, to be delivered again after `delay`."""
-        self.queue.call("ChangeMessageVisibility", **release_members(self, delay))
+    def release(self, delay: When = 0, *, error: BaseException | str | None = None) -> None:
+        """Give the message back, to be delivered again after `delay`. `error` is recorded."""
+        self.queue.call(release_action(error), **release_members(self, delay, error))
+
+    def defer(self, delay: When) -> None:
+        """Give the message back for `delay`, without counting this delivery as a failure."""
+        self.queue.call("ReleaseMessage", **defer_members(self, delay))
+
+    def reject(self, reason: BaseException | str) -> None:
+        """Move the message to the dead-letter queue. Raises InvalidRequest if there is none."""
+        self.queue.call("ReleaseMessage", **reject_members(self, reason))
 
     def extend(self, lease: When) -> None:
         """Make the lease end `lease` from now."""
@@ -218,9 +245,14 @@ def mark_finished(message: BaseMessage[Any]) -> bool:
     return not was_finished
 
 
-def delete_members(message: BaseMessage[Any]) -> Members:
+def _finish(message: BaseMessage[Any]) -> Members:
+    """Start the parameters of a request that ends this delivery."""
     mark_finished(message)
     return {"ReceiptHandle": message.receipt_handle}
+
+
+def delete_members(message: BaseMessage[Any]) -> Members:
+    return _finish(message)
 
 
 def delete_condition(latest_lease_only: bool) -> Members:
@@ -228,9 +260,25 @@ def delete_condition(latest_lease_only: bool) -> Members:
     return {"LatestLeaseOnly": True} if latest_lease_only else {}
 
 
-def release_members(message: BaseMessage[Any], delay: When) -> Members:
-    mark_finished(message)
-    return extend_members(message, delay)
+def release_action(error: BaseException | str | None) -> str:
+    """A release with nothing to record uses SQS's action, which is cheaper and works anywhere."""
+    return "ChangeMessageVisibility" if error is None else "ReleaseMessage"
+
+
+def release_members(
+    message: BaseMessage[Any], delay: When, error: BaseException | str | None
+) -> Members:
+    if error is None:
+        return _finish(message) | {"VisibilityTimeout": values.seconds(delay)}
+    return _finish(message) | {"DelaySeconds": values.seconds(delay), "Error": error_text(error)}
+
+
+def defer_members(message: BaseMessage[Any], delay: When) -> Members:
+    return _finish(message) | {"Outcome": "DEFER", "DelaySeconds": values.seconds(delay)}
+
+
+def reject_members(message: BaseMessage[Any], reason: BaseException | str) -> Members:
+    return _finish(message) | {"Outcome": "REJECT", "Error": error_text(reason)}
 
 
 def extend_members(message: BaseMessage[Any], lease: When) -> Members:

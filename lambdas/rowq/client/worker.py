@@ -12,10 +12,12 @@ from types import AsyncGeneratorType, GeneratorType
 
 from rowq.client import values
 from rowq.client.client_and_queue import Message, Queue
-from rowq.client.errors import InvalidRequest, RowqError, Unavailable
+from rowq.client.errors import InvalidRequest, LeaseLost, Refused, RowqError, Unavailable
 from rowq.client.heartbeat import Heartbeat
+from rowq.client.outcomes import Defer, Reject
 from rowq.client.scheduler import QueueState, Scheduler
 from rowq.client.signals import on_signal
+from rowq.client.tracing import process_span
 from rowq.client.values import Duration
 from rowq.engine import MAX_BATCH, MAX_VISIBILITY_S, MAX_WAIT_S
 
@@ -28,8 +30,9 @@ class Worker:
     """Calls `function` with each message, and deletes the message if the function returns.
 
     `queues` is one queue, several, or a mapping of queues to weights. While the function runs, the
-    message's `lease` is renewed. If the function raises, the message is delivered again after
-    `retry_delay`, or by default when its lease ends. `wait` is the length of each long poll.
+    message's `lease` is renewed. If the function raises, the error is recorded on the message,
+    which is delivered again after `retry_delay`, or by default after one `lease`. The function can
+    also raise `Defer` or `Reject`. `wait` is the length of each long poll.
     """
 
     def __init__(
@@ -53,7 +56,7 @@ class Worker:
         self._concurrency = concurrency
         self._lease_s = _within("lease", lease, 1, MAX_VISIBILITY_S)
         self._wait_s = _within("wait", wait, 1, MAX_WAIT_S)
-        self._retry_s: int | None = None
+        self._retry_s = self._lease_s
         if retry_delay is not None:
             self._retry_s = _within("retry_delay", retry_delay, 0, MAX_VISIBILITY_S)
         self._heartbeat = Heartbeat(self._lease_s)
@@ -143,15 +146,15 @@ class Worker:
 
     def _process(self, message: Message) -> None:
         with self._heartbeat.renewing(message):
-            succeeded = self._call_function(message)
+            raised = self._call_function(message)
         try:
             if message.finished:
                 return
-            if succeeded:
+            if raised is None:
                 # Deleting under another consumer's lease would make its transaction fail.
                 message.delete(latest_lease_only=True)
-            elif self._retry_s is not None:
-                message.release(self._retry_s)
+            else:
+                self._give_back(message, raised)
         except RowqError as error:
             log.warning(
                 "%s on %s may be delivered again: %s", message.id, message.queue.name, error
@@ -160,16 +163,57 @@ class Worker:
             # Nothing reads this thread's result, so the error would otherwise vanish.
             log.exception("%s on %s may be delivered again", message.id, message.queue.name)
 
-    def _call_function(self, message: Message) -> bool:
+    def _call_function(self, message: Message) -> BaseException | None:
+        """Return what the function raised, if anything."""
+        place = f"{message.id} of {message.queue.name}"
         try:
-            result = self._function(message)
-            if isinstance(result, Awaitable | GeneratorType | AsyncGeneratorType):
-                raise TypeError(f"The function did not do its work, but returned {result!r}.")
+            with process_span(message):
+                result = self._function(message)
+                if isinstance(result, Awaitable | GeneratorType | AsyncGeneratorType):
+                    raise TypeError(f"The function did not do its work, but returned {result!r}.")
+        except Defer as deferral:
+            log.info("The function deferred %s by %d s", place, deferral.delay_s)
+            return deferral
+        except Reject as rejection:
+            log.warning("The function rejected %s: %r", place, rejection.reason)
+            return rejection
         # This includes SystemExit, which on this thread would not end the process.
-        except BaseException:
-            log.exception("The function failed on %s of %s", message.id, message.queue.name)
-            return False
-        return True
+        except BaseException as error:
+            log.exception("The function failed on %s", place)
+            return error
+        return None
+
+    def _give_back(self, message: Message, raised: BaseException) -> None:
+        delay_s = raised.delay_s if isinstance(raised, Defer) else self._retry_s
+        try:
+            if isinstance(raised, Defer):
+                message.defer(delay_s)
+            elif not (isinstance(raised, Reject) and _try_to_reject(message, raised)):
+                message.release(delay_s, error=raised)
+        except LeaseLost:
+            raise
+        # rowq 0.1.0 lacks ReleaseMessage, and a queue's policy may allow only SQS's own actions.
+        except Refused as error:
+            log.warning(
+                "%s of %s gets a plain retry, which records no error and spends a receive, because "
+                "the service refused ReleaseMessage. Upgrade it, or allow that action: %s",
+                message.id,
+                message.queue.name,
+                error,
+            )
+            message.release(delay_s)
+
+
+def _try_to_reject(message: Message, rejection: Reject) -> bool:
+    """Return False if there is no dead-letter queue. The message is then retried, not dropped."""
+    try:
+        message.reject(rejection)
+    except InvalidRequest as error:
+        if error.code != "UnsupportedOperation":
+            raise
+        log.error("%s will be retried instead: %s", message.id, error)
+        return False
+    return True
 
 
 def _within(name: str, duration: Duration, min_s: int, max_s: int) -> int:
