@@ -212,3 +212,19 @@ def test_a_filter_matches_the_last_error_or_its_cause(create_either, release, ex
     assert matching(cause=["No order <*>"]) == ["a", "b"]
     assert matching(error=[{"prefix": "Time"}]) == ["c"]
     assert matching(**{"$or": [{"error": [{"exists": False}]}, {"body": ["a"]}]}) == ["a", "d"]
+
+
+def test_a_redrive_takes_one_cause_and_keeps_the_failures(source, dead, release, extensions):
+    source.send_all(["a", "b", "c"])
+    errors = {"a": "No order 17", "b": "Timeout", "c": "No order 2044"}
+    for message in source.receive():
+        release(source, message, Error=errors[message["Body"]])
+    source.receive()
+    pattern = json.dumps({"cause": ["No order <*>"]})
+    extensions.start_selective_move_task(SourceArn=dead.arn, Filter=pattern)
+    assert in_order(dead.receive()) == ["b"]
+    source.receive(VisibilityTimeout=0)
+    back = extensions.peek_messages(QueueUrl=source.url)["Messages"]
+    assert {each["Body"]: told(each) for each in back} == {
+        body: [(1, errors[body]), (1, EXPIRED)] for body in "ac"
+    }

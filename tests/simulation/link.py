@@ -112,7 +112,7 @@ class Link:
                 else Page([], after)
             ),
         )
-        is_log = table is Table.MESSAGES and before < "x" and PAYLOAD not in partition
+        is_log = table is Table.MESSAGES and before < "x" and "#g" in partition
         if is_log and self._happens(self._faults.torn_read):
             note("faults")
             return page._replace(items=page.items[:-2] + page.items[-1:])

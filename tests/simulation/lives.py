@@ -45,12 +45,26 @@ class Timed(NamedTuple):
     held: bool
 
 
+class Released(NamedTuple):
+    """A release that succeeded, if it `held`; if not, it may have had some of its effect."""
+
+    operation: Operation
+    outcome: str
+    error: str
+    delay_s: int
+    held: bool
+
+
 @dataclass(eq=False)
 class Lease:
     receive: Operation
     delivery: object
     timing: Timing
     changes: list[Timed] = field(default_factory=list)
+    releases: list[Released] = field(default_factory=list)
+
+    def may_end_in(self, outcome, by=inf):
+        return any(each.outcome == outcome and each.operation.start <= by for each in self.releases)
 
     @cached_property
     def count(self):
@@ -60,15 +74,19 @@ class Lease:
         """It certainly did not end before this."""
         backoff_s = self.timing.least_backoff / 1000 * with_backoff
         return min(
-            self.timing.earliest(operation, seconds + backoff_s)
+            self.timing.earliest(operation, seconds + backoff_s * (operation.kind != "release"))
             for operation, seconds, _ in self._possibly_last(inf, inf)
         )
 
     def is_over(self, start, end):
         """Whether it and its backoff were certainly over throughout that time."""
+        waits = [each[:2] for each in self._possibly_last(end, start)]
+        waits += [
+            (each.operation, each.delay_s) for each in self.releases if each.operation.start <= end
+        ]
         return all(
             self.timing.latest(operation, seconds, self.timing.most_backoff, by=end) <= start
-            for operation, seconds, _ in self._possibly_last(end, start)
+            for operation, seconds in waits
         )
 
     def _possibly_last(self, begun_by, done_by):

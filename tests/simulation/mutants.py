@@ -11,6 +11,7 @@ from rowq.engine.timeline.rows import LEASE
 from rowq.engine.timeline.scan import Scan
 from rowq.engine.timeline.writes import Timeline
 from rowq.store import ALWAYS, Exists, Put
+from tests.simulation import releases
 from tests.simulation.link import current_operation
 
 ENGINE = "rowq.engine"
@@ -65,6 +66,7 @@ def _retreat_is_enough(queue, now_ms, rested=lanes.senders_have_left):
 
 # By name: the scenario that shows it best, what is replaced, and by what.
 MUTANTS = {
+    **releases.MUTANTS,
     "record_is_unchanged": ("settings",),
     "task_is_unchanged": ("dead letters",),
     "no_task_is_running": ("dead letters",),

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from rowq.engine import Attribute, Order, Outgoing
+from rowq.engine import Attribute, Order, Outgoing, Release, ReleaseOutcome
 from rowq.engine.base.errors import QueueError
 from rowq.store import Key, Table, Update
 from rowq.store.payloads import Payload, Pointer
@@ -100,6 +100,27 @@ class Caller:
         ]:
             call = instance.engine.change_visibility(self.queue, changes)
             await self._record(instance, "change", call, changes=changes)
+
+    async def release(self, instance, deliveries=None):
+        """Sometimes it is repeated, as after a lost response."""
+        if releases := [self._release(each) for each in deliveries or self._some_deliveries()]:
+            for _ in range(self.rng.choice([1, 1, 2])):
+                if not instance.link.crashed.done():
+                    call = instance.engine.release(self.queue, releases)
+                    await self._record(instance, "release", call, releases=releases)
+
+    async def receive_and_release(self, instance):
+        receive = await self.receive(instance)
+        if receive.answer:
+            await self.release(instance, receive.answer)
+
+    def _release(self, delivery):
+        outcome = ReleaseOutcome(self.rng.choice(["RETRY"] * 4 + ["DEFER"] * 3 + ["REJECT"]))
+        count = delivery.system_attributes["ApproximateReceiveCount"]
+        # The error has the message's label, so that the checks of erasure cover it.
+        error = f"{delivery.body.rstrip('é')} {delivery.message_id} {count}"
+        delay_s = 0 if outcome == "REJECT" else self.rng.choice([0, 0, 2])
+        return Release(delivery.receipt_handle, outcome, error, delay_s)
 
     async def count(self, instance):
         return await self._record(

@@ -40,7 +40,7 @@ def leased_twice(queue):
     for life in queue.lives.values():
         for first, second in pairwise(life.leases):
             overlap = second.receive.end < first.lasts_until(with_backoff=True)
-            if overlap or first.count == second.count:
+            if overlap or (first.count == second.count and not first.may_end_in("DEFER")):
                 yield life.id, first.receive, *(each[0] for each in first.changes), second.receive
 
 

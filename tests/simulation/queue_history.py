@@ -6,7 +6,7 @@ from dataclasses import replace
 from math import inf
 
 from tests.simulation.history import Operation
-from tests.simulation.lives import Lease, Life, Timed, Timing
+from tests.simulation.lives import Lease, Life, Released, Timed, Timing
 
 # Within this time every instance has read a queue's settings afresh.
 SETTINGS_LAG_MS = 1_000
@@ -142,6 +142,9 @@ class QueueHistory:
             if each.start <= end
         )
 
+    def may_have_leased_unseen(self, start, end):
+        return any(each.start <= end and start <= each.end for each in self._doubtful)
+
     def before(self, life):
         """The messages that are known to be ahead of it in its group."""
         return [
@@ -182,7 +185,7 @@ class QueueHistory:
                 life.leases.append(Lease(receive, delivery, self.timing))
                 by_handle[delivery.receipt_handle] = life, life.leases[-1]
         for life in self.lives.values():
-            life.leases.sort(key=lambda lease: lease.count)
+            life.leases.sort(key=lambda lease: (lease.count, lease.receive.end))
         return by_handle
 
     def _add_repeat(self, receive, by_handle):
@@ -214,6 +217,7 @@ class QueueHistory:
         for cancel in self.of("cancel"):
             if cancel.asked["id"] in self.lives and not cancel.was_refused:
                 self.lives[cancel.asked["id"]].removals.append((cancel, cancel.succeeded))
+        self._add_releases(by_handle)
         for change in self.of("change"):
             for index, (handle, seconds) in enumerate(change.asked["changes"]):
                 held = change.succeeded and change.answer[index] is None
@@ -226,6 +230,15 @@ class QueueHistory:
                     or self.may_expire(life, change.end)
                 ):
                     lease.changes.append(Timed(change, seconds, held))
+
+    def _add_releases(self, by_handle):
+        for release in self.of("release"):
+            for index, (handle, *asked) in enumerate(release.asked["releases"]):
+                held = release.succeeded and release.answer[index] is None
+                lease = by_handle[handle][1]
+                lease.releases.append(Released(release, *asked, held))
+                if held or release.faults or not release.succeeded:
+                    lease.changes.append(Timed(release, 0, held and asked[0] != "REJECT"))
 
     def _is_doubtful(self, receive):
         # A message may be dead-lettered or deleted, body and all, from under a slow receiver.
@@ -244,12 +257,16 @@ class QueueHistory:
     def _has_no_gap(self, life, end):
         """Where the receive counts have no gap, there was no lease that nobody was told of."""
         earlier = [lease for lease in life.leases if lease.receive.start <= end]
+        if any(lease.may_end_in("DEFER") for lease in earlier):
+            return False
         following = life.leases[len(earlier) : len(earlier) + 1]
         return following and following[0].count == len(earlier) + 1 and following[0] not in earlier
 
     def _may_be_spent(self, life, by):
         if not self.max_receives or by < self.history.moves_denied_until:
             return False
+        if any(lease.may_end_in("REJECT", by) for lease in life.leases):
+            return True
         receives = [lease.receive for lease in life.leases] + self._doubtful
         possible = [each for each in receives if each.start <= by and each.end >= life.send.start]
         return len(possible) >= self.max_receives

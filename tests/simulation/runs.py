@@ -18,10 +18,11 @@ from tests.simulation.incidents import INCIDENTS
 from tests.simulation.jobs import Jobs
 from tests.simulation.link import DYNAMODB, LOCAL, Faults
 from tests.simulation.operations import BUCKET, LABEL, LEDGER, Caller
+from tests.simulation.releases import RELEASES
 from tests.simulation.scenarios import EVERYDAY
 from tests.simulation.virtual_time import pass_ms, true_ms
 
-SCENARIOS = EVERYDAY + INCIDENTS + ERASURES
+SCENARIOS = EVERYDAY + INCIDENTS + ERASURES + RELEASES
 USUAL_CALL_MS = 200
 LOCAL_FAULTS = {"short_page", "crash"}
 FAULTS = {
@@ -132,7 +133,9 @@ class Run:
             Pointer(BUCKET, key).body(): erased_ms for key, erased_ms in cloud.payloads.items()
         }
         values = [value for item in cloud.items.values() for value in item.values()]
-        stored = b" ".join(value for value in values if isinstance(value, bytes))
+        stored = b" ".join(
+            each if isinstance(each, bytes) else str(each).encode() for each in values
+        )
         history.labels_left = set(LABEL.findall(stored.decode(errors="replace")))
 
     async def _burst(self):

@@ -24,9 +24,14 @@ async def erase_reports(
             return
         queue = open_queue(record)
         try:
-            if await queue.find(stored_id) is None:
-                await delete_reports(queue, stored_id)
+            message = await queue.find(stored_id)
         except TryAgain:
+            candidates.add_reports(name, stored_id)
+            return
+        if message is None:
+            await delete_reports(queue, stored_id)
+        elif not (message.lease and message.lease.has_reports):
+            # A release failed after writing its report, so the message's removal will not be noted.
             candidates.add_reports(name, stored_id)
 
     suspects = candidates.take_reports()

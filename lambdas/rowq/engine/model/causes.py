@@ -49,6 +49,7 @@ _MASKED = (
     r"(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)+",
     rf"\b(?:(?:{_DAY}),? )?(?:\d\d? (?:{_MONTH})[a-z]*|(?:{_MONTH})[a-z]* +\d\d?)\b",
     r"(?<![\w:])(?=[0-9a-f:]*\d)(?:[0-9a-f]{0,4}:){2,7}[0-9a-f]{1,4}\b",
+    r"(?<![\w+/])[A-Za-z0-9+/]{20,}={1,2}(?![\w'\"])",
     r"(?<=/tmp/)[^\s'\":]+",
     r"(?<=\w\?)[\w%.-]+=[^\s'\")]*",
     # A parser or a database quotes the value that it rejected.
@@ -67,6 +68,11 @@ _PARTS = re.compile(
 _ID_PREFIX = re.compile(r"(?:(?![a-f]{4,}[-_])[a-z]+[-_])+|")
 _HEX_LETTERS = re.compile(r"[a-f]{8,}|[A-F]{8,}")
 _MIN_RANDOM_LETTERS = 12
+_SHORTEST_MEAN_HUMP = 2.7
+_HUMP = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_UNSPEAKABLE = re.compile(
+    r"^(?!Db$|Ms$)[^AEIOUYaeiouy][^A-Zaeiouy]$|(?<![A-Z])[^A-Zaeiouy]{5}|q[^ul]|[A-Z]{6}"
+)
 _ESCAPED_MASK = re.escape(MASK)
 _RUN_OF_MASKS = re.compile(
     rf"(?:(?<![\w>])-)?{_ESCAPED_MASK}(?:[-+.,:/ '\"]{{0,4}}{_ESCAPED_MASK})*"
@@ -115,16 +121,15 @@ def _mask_detail(part: re.Match[str]) -> str:
     if part.lastgroup != "word":
         return text if part.lastgroup == "kept" else MASK
     prefix = match[0] if (match := _ID_PREFIX.match(text)) else ""
-    return prefix + MASK if _is_id(text.removeprefix(prefix)) else text
+    return prefix + MASK if _is_id(text.removeprefix(prefix), has_prefix=bool(prefix)) else text
 
 
-def _is_id(word: str) -> bool:
+def _is_id(word: str, *, has_prefix: bool) -> bool:
     if any(map(str.isdigit, word)) or _HEX_LETTERS.fullmatch(word):
         return True
-    # A random id may happen to have no digit. It has more capitals than a name in camel case.
-    capitals = sum(map(str.isupper, word))
-    return (
-        len(word) >= _MIN_RANDOM_LETTERS
-        and 0.3 * len(word) < capitals < 0.9 * len(word)
-        and word.isalpha()
-    )
+    if len(word) < _MIN_RANDOM_LETTERS or not word.isalpha() or word.islower() or word.isupper():
+        return False
+    # A random id may happen to have no digit. Unlike a name in camel case, it cannot be spoken.
+    humps = _HUMP.findall(word)
+    is_choppy = len(word) < _SHORTEST_MEAN_HUMP * len(humps)
+    return has_prefix or is_choppy or any(map(_UNSPEAKABLE.search, humps))

@@ -11,7 +11,7 @@ MAX_ERROR_BYTES = 4096
 LEASE_EXPIRED_ERROR = "The lease ran out before the message was deleted."
 UNEXPLAINED_ERROR = "The consumer gave no reason."
 
-_OMISSION = b"\n  ...\n"
+_OMISSION = b"\n  ..."
 
 
 class FailureType(StrEnum):

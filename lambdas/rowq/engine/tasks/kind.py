@@ -12,7 +12,9 @@ from rowq.engine.core.context import EngineContext
 from rowq.engine.core.queue_type import QueueType
 from rowq.engine.core.stored_message import StoredMessage
 from rowq.engine.core.transaction import Transaction
+from rowq.engine.failures.listing import failures_of_all
 from rowq.engine.model.contents import Content
+from rowq.engine.model.failed_delivery import FailedDelivery
 from rowq.engine.tasks.task import Task
 from rowq.engine.tasks.unmoved import Cause
 
@@ -49,6 +51,11 @@ class TaskKind(ABC):
     @abstractmethod
     async def read(self, limit: int) -> Candidates:
         """The next messages after `task.reached`. There may be none before the end is reached."""
+
+    async def failures(self, candidates: Sequence[Candidate]) -> list[list[FailedDelivery]]:
+        """They are read only for a filter that names them."""
+        messages = [each.message for each in candidates]
+        return await failures_of_all(self._source, messages, [each.content for each in candidates])
 
     async def obstacle(self, candidate: Candidate) -> Cause | None:
         """Why a message that matches the filter must be left, if it must."""

@@ -8,10 +8,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from rowq.engine.base.batches import split
+from rowq.engine.base.concurrency import gather_all
 from rowq.engine.base.errors import InvalidParameterValue, QueueDoesNotExist
 from rowq.engine.core.context import EngineContext
 from rowq.engine.core.queue_type import QueueType
+from rowq.engine.core.stored_message import PendingMessage
 from rowq.engine.core.transaction import Transaction
+from rowq.engine.failures.listing import with_failures
 from rowq.engine.model.arns import queue_name_in_arn
 from rowq.engine.model.contents import SOURCE_ARN
 from rowq.engine.model.queue import Queue
@@ -65,7 +68,12 @@ class Redrive(TaskKind):
         for indexes in split(batch, self._destination_of):
             moving = [batch[index] for index in indexes]
             destination = source.with_record(self._destinations[self._destination_of(moving[0])])
-            await append_copies(transaction, source, destination, [*map(copy_of, moving)])
+            copies = await gather_all([self._copy_of(each) for each in moving])
+            await append_copies(transaction, source, destination, copies)
+
+    async def _copy_of(self, candidate: Candidate) -> PendingMessage:
+        content = await with_failures(self._source, candidate.message, candidate.content)
+        return copy_of(candidate._replace(content=content))
 
     def _destination_of(self, candidate: Candidate) -> str:
         """Empty for a message that is to go back to its queue, but is not a dead letter."""

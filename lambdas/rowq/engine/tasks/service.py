@@ -127,7 +127,7 @@ def _validate(order: Order) -> None:
             "MaxNumberOfMessagesPerSecond", order.per_second, f"Must be from 1 to {MAX_RATE}."
         )
     if order.pattern is not None:
-        Pattern.parse(order.pattern)
+        Pattern.parse(order.pattern, of_stored=True)
 
 
 def _is_pausing(task: Task, now_ms: int) -> bool:

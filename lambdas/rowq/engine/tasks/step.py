@@ -51,12 +51,14 @@ async def take_step(
 
 
 async def _choose(kind: TaskKind, order: Order, size: int) -> _Batch:
-    pattern = Pattern.parse(order.pattern) if order.pattern else None
+    pattern = Pattern.parse(order.pattern, of_stored=True) if order.pattern else None
     candidates, reached = await kind.read(READ_AHEAD if pattern else size)
     batch = _Batch([], [], reached)
-    for candidate in candidates:
+    is_needed = pattern and pattern.names_failures
+    failures = await kind.failures(candidates) if is_needed else [[] for _ in candidates]
+    for candidate, failed in zip(candidates, failures, strict=True):
         try:
-            if not await matches(pattern, candidate.message, candidate.content):
+            if not await matches(pattern, candidate.message, candidate.content, failed):
                 continue
             cause = await kind.obstacle(candidate)
         except FilterTooCostly:
