@@ -9,21 +9,3 @@ from rowq.access.registry import Registry
 from rowq.access.request import Request, Verified
 from rowq.access.roles import RoleAuthenticator
 from rowq.access.scopes import EVERYTHING, Scope
-
-__all__ = [
-    "EVERYTHING",
-    "AccessError",
-    "AccessKey",
-    "Authenticator",
-    "Caller",
-    "KeyAuthenticator",
-    "LoopbackAuthenticator",
-    "Permissions",
-    "Registry",
-    "Request",
-    "RoleAuthenticator",
-    "Scope",
-    "Verified",
-    "is_loopback",
-    "is_this_machine",
-]

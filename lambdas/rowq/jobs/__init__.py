@@ -2,5 +2,3 @@
 
 from rowq.jobs.catalog import Host, Job, background_jobs
 from rowq.jobs.runners import run_concurrently, run_in_order, run_periodically
-
-__all__ = ["Host", "Job", "background_jobs", "run_concurrently", "run_in_order", "run_periodically"]

@@ -5,14 +5,3 @@ from rowq.protocol.errors import Failure
 from rowq.protocol.response import Response
 from rowq.protocol.service import MAX_REQUEST_BYTES, TOO_LARGE, Service, error_response
 from rowq.protocol.traffic import Traffic
-
-__all__ = [
-    "MAX_REQUEST_BYTES",
-    "TOO_LARGE",
-    "Failure",
-    "Request",
-    "Response",
-    "Service",
-    "Traffic",
-    "error_response",
-]

@@ -3,16 +3,3 @@
 from rowq_server.http.handler import FILE_CHUNK_BYTES, FileResponse, Handler, Incoming
 from rowq_server.http.listener import endpoint_of, listen, load_certificate, url_of
 from rowq_server.http.server import MAX_CONNECTIONS, HttpServer
-
-__all__ = [
-    "FILE_CHUNK_BYTES",
-    "MAX_CONNECTIONS",
-    "FileResponse",
-    "Handler",
-    "HttpServer",
-    "Incoming",
-    "endpoint_of",
-    "listen",
-    "load_certificate",
-    "url_of",
-]

@@ -72,6 +72,10 @@ class UnknownFields(NamedTuple):
     lanes: Mapping[str, Any]
 
 
+def _number(attribute: str, default: int = 0) -> cached_property[int]:
+    return cached_property(lambda queue: int(queue.attributes.get(attribute, default)))
+
+
 @dataclass(frozen=True)
 class Queue:
     name: str
@@ -107,6 +111,16 @@ class Queue:
     # A time by which this revision is known to have been written.
     known_ms: int = field(default=0, compare=False)
 
+    delay_s = _number("DelaySeconds")
+    idle_s = _number("IdleExpirySeconds")
+    max_delay_s = _number("MaximumDelaySeconds", SQS_MAX_DELAY_S)
+    max_message_bytes = _number("MaximumMessageSize")
+    priority_levels = _number("PriorityLevels")
+    retention_s = _number("MessageRetentionPeriod")
+    starvation_s = _number("PriorityStarvationSeconds")
+    visibility_s = _number("VisibilityTimeout")
+    wait_s = _number("ReceiveMessageWaitTimeSeconds")
+
     @cached_property
     def prefix(self) -> str:
         return f"{self.name}#{self.epoch:x}#"
@@ -125,43 +139,8 @@ class Queue:
 
     @cached_property
     def deduplication_s(self) -> int:
-        return self._number("DeduplicationWindowSeconds", FIFO_DEDUPLICATION_S * self.is_fifo)
-
-    @cached_property
-    def delay_s(self) -> int:
-        return self._number("DelaySeconds")
-
-    @cached_property
-    def idle_s(self) -> int:
-        return self._number("IdleExpirySeconds")
-
-    @cached_property
-    def max_delay_s(self) -> int:
-        return self._number("MaximumDelaySeconds", SQS_MAX_DELAY_S)
-
-    @cached_property
-    def max_message_bytes(self) -> int:
-        return self._number("MaximumMessageSize")
-
-    @cached_property
-    def priority_levels(self) -> int:
-        return self._number("PriorityLevels")
-
-    @cached_property
-    def retention_s(self) -> int:
-        return self._number("MessageRetentionPeriod")
-
-    @cached_property
-    def starvation_s(self) -> int:
-        return self._number("PriorityStarvationSeconds")
-
-    @cached_property
-    def visibility_s(self) -> int:
-        return self._number("VisibilityTimeout")
-
-    @cached_property
-    def wait_s(self) -> int:
-        return self._number("ReceiveMessageWaitTimeSeconds")
+        default_s = FIFO_DEDUPLICATION_S if self.is_fifo else 0
+        return int(self.attributes.get("DeduplicationWindowSeconds", default_s))
 
     @cached_property
     def backoff(self) -> Backoff | None:
@@ -204,6 +183,3 @@ class Queue:
 
     def expiry(self) -> Item:
         return {EXPIRES: self.end_ms // 1000 + LIFETIME_S} if self.end_ms else {}
-
-    def _number(self, attribute: str, default: int = 0) -> int:
-        return int(self.attributes.get(attribute, default))

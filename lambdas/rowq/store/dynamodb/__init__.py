@@ -3,5 +3,3 @@
 from rowq.store.dynamodb.errors import Denied, Malformed, Missing
 from rowq.store.dynamodb.store import DynamoStore
 from rowq.store.dynamodb.values import item_from_wire
-
-__all__ = ["Denied", "DynamoStore", "Malformed", "Missing", "item_from_wire"]

@@ -2,16 +2,3 @@
 
 from rowq.store.payloads.interface import DAYS, LINK_S, TAG, UNSENT_DAYS, Link, Payloads
 from rowq.store.payloads.names import MAX_PAYLOAD_BYTES, PREFIX, Payload, Pointer
-
-__all__ = [
-    "DAYS",
-    "LINK_S",
-    "MAX_PAYLOAD_BYTES",
-    "PREFIX",
-    "TAG",
-    "UNSENT_DAYS",
-    "Link",
-    "Payload",
-    "Payloads",
-    "Pointer",
-]
