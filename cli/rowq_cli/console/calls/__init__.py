@@ -1,6 +1,6 @@
 """The calls that the page can make. Other actions, such as issuing a key, are out of its reach."""
 
-from rowq_cli.console.calls import messages, queues, redrive, settings  # noqa: F401
+from rowq_cli.console.calls import messages, queues, redrive, settings
 from rowq_cli.console.calls.call import Call, QueueCall
 
 _DEFINED = [*Call.__subclasses__(), *QueueCall.__subclasses__()]
