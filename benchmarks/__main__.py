@@ -16,6 +16,7 @@ BENCHMARKS = [
     "erasure",
     "load",
     "features",
+    "failures",
     "scale",
     "dollars",
     "function",

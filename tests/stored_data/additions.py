@@ -12,10 +12,11 @@ from rowq.engine.operations.receive_cleanup import MAX_LEASED_IN_PLACE
 from rowq.engine.queues.cleanup_requests import CleanupRequests, Need
 from rowq.store.payloads import Payload, Pointer
 from rowq.store.payloads.names import seal_digest
-from tests.stored_data import declaring
+from tests.stored_data import declaring, failures
 
 QUEUES = [
     declaring.QUEUE,
+    *failures.QUEUES,
     "halved.fifo",
     "payloads",
     "quiet",
@@ -42,6 +43,7 @@ async def fill(store, until_ms):
     await _row_moved_back(engine)
     await _task_with_leftovers(engine)
     await _payloads(engine)
+    await failures.fill(engine)
     requests = CleanupRequests(engine.store, engine.clock, engine.errors)
     for need in Need:
         await requests.add("released", need)
@@ -65,6 +67,7 @@ async def check(engine, drain):
         await engine.transact(
             sends={"payloads": [_sealed("erased")]}, deletes={}, writes=[], sender_id=""
         )
+    await failures.check(engine, drain)
     expected = {
         "halved.fifo": ["kept"],
         "released": ["released"],

@@ -20,6 +20,7 @@ KINDS = {
     "engine/operations/deduplicate.py _claim_keys": [f"dedup {_EPOCH}.+ id"],
     "engine/erasure/service.py PLACE": ["queues #jobs#erasure round"],
     "engine/operations/request_attempt_ids.py _key": [f"dedup {_EPOCH}.+ attempt"],
+    "engine/failures/reports.py _key": [rf"messages {_EPOCH}.+ failure\d"],
     "engine/fifo/log.py key": [
         f"messages {_EPOCH}g\\w+ {sort}" for sort in ("head", "[0-9a-f]+", "x[0-9a-f]+")
     ],

@@ -119,7 +119,7 @@ async def check_callers_and_consumers(engine, told, root):
     assert (await LeaseStore(engine, make.CONSUMER).read())["ticket"].calls == 3
     with mock.patch("rowq.jobs.queue_gauges.publish") as publish:
         await QueueGauges(engine).run()
-    dead_letters = 4 if told.get("has_additions") else 2
+    dead_letters = 5 if told.get("has_additions") else 2
     assert ("DeadLetters", [dead_letters], MetricUnit.Count) in publish.call_args.args[0]
 
 
