@@ -10,6 +10,7 @@ import pytest
 from rowq.engine import Outgoing
 from rowq.protocol import Traffic
 from rowq.pump.consumers import Consumer, Consumers
+from rowq.pump.interfaces import Response
 from rowq.pump.invoker import Invoker
 from rowq.pump.settings import Settings
 from rowq.pump.starter import PumpStarter
@@ -91,7 +92,7 @@ def pump_three(load, runtime, monkeypatch):
 
     async def fail_the_first(self, function_arn, event):
         failure = {"itemIdentifier": json.loads(event)["Records"][0]["messageId"]}
-        return json.dumps({"batchItemFailures": [failure]}).encode()
+        return Response(json.dumps({"batchItemFailures": [failure]}).encode())
 
     def pump_three(**settings):
         async def start(pump):

@@ -2,14 +2,17 @@
 
 import asyncio
 import json
+import traceback
 from collections import defaultdict
 from random import Random
 from typing import NamedTuple
 
+from rowq import Defer, Reject
 from rowq.engine import Engine, Outgoing
 from rowq.engine.base.errors import TryAgain
 from rowq.pump.consumers import Consumer, Consumers
-from rowq.pump.interfaces import FunctionFailed, NotInvoked, OutcomeUnknown
+from rowq.pump.failures import FunctionFailed, from_error_payload
+from rowq.pump.interfaces import NotInvoked, OutcomeUnknown, Response
 from rowq.pump.run import PumpRun
 from rowq.pump.settings import Settings
 from rowq.pump.starter import PumpStarter
@@ -49,7 +52,7 @@ class Function:
         self.handle = handle or (lambda call: None)
         self.takes_ms = takes_ms
         self.reserved = None
-        self.missing = False
+        self.missing = self.loses_answers = False
         self.calls = []
         self.refusals = self.running = self.most_running = 0
 
@@ -71,8 +74,13 @@ class Function:
         self.running -= 1
         try:
             answer = self.handle(call)
-        except RuntimeError:
-            return None
+        except (RuntimeError, Defer, Reject) as error:
+            # This is the form in which Lambda's Python runtime reports an exception.
+            return {
+                "errorType": type(error).__name__,
+                "errorMessage": str(error),
+                "stackTrace": traceback.format_tb(error.__traceback__),
+            }
         return answer if isinstance(answer, bytes) else json.dumps(answer).encode()
 
 
@@ -113,11 +121,14 @@ class Platform:
         )
 
     async def send(self, *bodies, queue="jobs", **options):
+        ids = []
         step = 10 if max(map(len, map(str, bodies))) < 10_000 else 1
         for start in range(0, len(bodies), step):
             messages = [Outgoing(str(body), **options) for body in bodies[start : start + step]]
             results = await self.engine.send(queue, messages, sender_id="sender")
             assert not any(isinstance(result, Exception) for result in results), results
+            ids += [result.message_id for result in results]
+        return ids
 
     async def left(self, queue="jobs"):
         assert not self.errors
@@ -174,13 +185,15 @@ class Platform:
         async def call(event):
             if link.crashed.done():
                 await asyncio.Future()
-            running = self.functions[start.function_arn].start(event)
+            function = self.functions[start.function_arn]
+            running = function.start(event)
             self._tasks.append(running)
-            if self._happens():
+            request_id = f"request-{len(function.calls)}"
+            if self._happens() or function.loses_answers:
                 raise OutcomeUnknown("The connection broke.")
-            if (answer := await asyncio.shield(running)) is None:
-                raise FunctionFailed("It threw.")
-            return answer
+            if isinstance(answer := await asyncio.shield(running), dict):
+                raise FunctionFailed(from_error_payload(json.dumps(answer).encode()), request_id)
+            return Response(answer, request_id)
 
         async def handler():
             if consumer := await Consumers(engine, self.rng).find(start.queue, start.function_arn):

@@ -112,3 +112,39 @@ def test_a_message_that_another_receiver_has_taken_is_not_deleted(queue, consume
     process.send_signal(signal.SIGTERM)
     _, logged = process.communicate(timeout=PATIENCE_S)
     assert (jobs.counts().in_flight, "were not deleted" in logged) == (1, True)
+
+
+OUTCOMES_HANDLER = """
+import os, rowq
+
+def handler(event, context):
+    [record] = event["Records"]
+    body = record["body"]
+    os.write(1, f"{body} {context.aws_request_id}\\n".encode())
+    raise {"throw": KeyError("email"), "defer": rowq.Defer(600), "reject": rowq.Reject("no")}[body]
+"""
+
+
+def test_errors_are_recorded_and_outcomes_applied(queue, consume, tmp_path):
+    _, jobs = queue
+    dead = jobs.client.create_queue("dead")
+    target = dead.attributes("QueueArn")["QueueArn"]
+    policy = json.dumps({"deadLetterTargetArn": target, "maxReceiveCount": 5})
+    attributes = {"RedrivePolicy": policy, "VisibilityTimeout": "600"}
+    jobs.call("SetQueueAttributes", Attributes=attributes)
+    (tmp_path / "outcomes.py").write_text(OUTCOMES_HANDLER)
+    ids = {body: jobs.send(body).id for body in ("throw", "defer", "reject")}
+    process = consume("jobs", "outcomes:handler", "--batch-size=1")
+    requests = dict(process.stdout.readline().split() for _ in ids)
+    process.send_signal(signal.SIGTERM)
+    _, logged = process.communicate(timeout=PATIENCE_S)
+
+    def errors(queue, body):
+        message = queue.call("GetMessage", MessageId=ids[body])["Message"]
+        return [each["Error"] for each in message.get("Failures", [])]
+
+    [error] = errors(jobs, "throw")
+    assert error.startswith(f"KeyError: 'email'\n\nRequest id: {requests['throw']}\n\nTraceback")
+    assert errors(dead, "reject") == [f"no\n\nRequest id: {requests['reject']}"]
+    assert (errors(jobs, "defer"), jobs.get(ids["defer"]).receive_count) == ([], 0)
+    assert ids["throw"] in logged

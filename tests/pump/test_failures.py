@@ -43,7 +43,7 @@ async def test_a_message_that_another_receiver_has_taken_is_not_deleted(queue, c
     [
         ("receive", None, "receive for a consumer"),
         ("delete", None, "delete handled messages"),
-        ("change_visibility", throw, "release failed messages"),
+        ("release", throw, "release failed messages"),
         ("next_available_ms", None, "look for a consumer's messages"),
     ],
 )

@@ -8,7 +8,8 @@ from botocore.awsrequest import AWSResponse
 from botocore.exceptions import ConnectionClosedError, EndpointConnectionError, ReadTimeoutError
 from urllib3 import HTTPResponse
 
-from rowq.pump.interfaces import FunctionFailed, NotInvoked, OutcomeUnknown
+from rowq.pump.failures import FunctionFailed
+from rowq.pump.interfaces import NotInvoked, OutcomeUnknown
 from rowq.pump.invoker import Invoker
 from rowq.pump.starter import PumpRequest
 from tests.rig import loopback
@@ -42,7 +43,13 @@ def error(status, code):
 
 
 async def test_an_answer_is_passed_on(invoke):
-    assert await invoke((200, {})) == b"{}"
+    assert await invoke((200, {"x-amzn-requestid": "r-1"})) == (b"{}", "r-1")
+
+
+async def test_an_error_comes_with_its_request_id(invoke):
+    with pytest.raises(FunctionFailed) as raised:
+        await invoke((200, {"X-Amz-Function-Error": "Unhandled", "x-amzn-requestid": "r-1"}))
+    assert raised.value.request_id == "r-1"
 
 
 @pytest.mark.parametrize(

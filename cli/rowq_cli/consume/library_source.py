@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 from rowq.client import Message, Queue
 from rowq.client.errors import Unavailable
 from rowq.client.transport import Members
-from rowq.engine import Delivery, TryAgain
-from rowq.pump.interfaces import log_stale
+from rowq.engine import Delivery, Release, TryAgain
+from rowq.pump.interfaces import Codes
 
 T = TypeVar("T")
 
@@ -39,35 +39,37 @@ class LibrarySource:
             for m in await _in_thread(receive)
         ]
 
-    async def delete(self, handles: Sequence[str], *, filtered: bool = False) -> None:
-        entries = _entries(handles)
-        deleted = await self._call("DeleteMessageBatch", "deleted", entries, LatestLeaseOnly=True)
-        if filtered and deleted:
-            log.warning("Deleted %d messages that matched no filter.", deleted)
+    async def delete(self, handles: Sequence[str], *, filtered: bool = False) -> Codes:
+        entries = [{"ReceiptHandle": handle} for handle in handles]
+        codes = await self._call("DeleteMessageBatch", entries, LatestLeaseOnly=True)
+        if filtered and None in codes:
+            log.warning("Deleted %d messages that matched no filter.", codes.count(None))
+        return codes
 
-    async def change_visibility(
-        self, handles: Sequence[str], after_s: int, *, counted: bool
-    ) -> None:
-        """`counted` is ignored, because SQS's protocol cannot lower a receive count."""
-        entries = _entries(handles, VisibilityTimeout=after_s)
-        await self._call("ChangeMessageVisibilityBatch", "released", entries)
+    async def release(self, releases: Sequence[Release]) -> Codes:
+        return await self._call("ReleaseMessageBatch", [_release_entry(each) for each in releases])
+
+    async def extend(self, handles: Sequence[str], lease_s: int) -> Codes:
+        entries = [{"ReceiptHandle": handle, "VisibilityTimeout": lease_s} for handle in handles]
+        return await self._call("ChangeMessageVisibilityBatch", entries)
 
     def report(self, activity: str, error: Exception) -> None:
         log.error("Could not %s: %s", activity, error)
 
-    async def _call(self, action: str, verb: str, entries: list[Members], **members: Any) -> int:
-        """Returns how many entries succeeded."""
-        response = await _in_thread(lambda: self._queue.call(action, Entries=entries, **members))
-        failed = response.get("Failed", [])
-        log_stale(self._queue.name, verb, [each["Code"] for each in failed])
-        return len(entries) - len(failed)
+    async def _call(self, action: str, entries: Sequence[Members], **members: Any) -> Codes:
+        numbered = [{"Id": str(index), **entry} for index, entry in enumerate(entries)]
+        response = await _in_thread(lambda: self._queue.call(action, Entries=numbered, **members))
+        codes = {each["Id"]: each["Code"] for each in response.get("Failed", [])}
+        return [codes.get(entry["Id"]) for entry in numbered]
 
 
-def _entries(handles: Sequence[str], **members: Any) -> list[Members]:
-    return [
-        {"Id": str(index), "ReceiptHandle": handle, **members}
-        for index, handle in enumerate(handles)
-    ]
+def _release_entry(release: Release) -> Members:
+    return {
+        "ReceiptHandle": release.receipt_handle,
+        "Outcome": release.outcome.value,
+        "Error": release.error or "",
+        "DelaySeconds": release.delay_s,
+    }
 
 
 async def _in_thread(call: Callable[[], T]) -> T:

@@ -8,14 +8,18 @@ import sys
 import time
 import traceback
 import uuid
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from decimal import Decimal
 from multiprocessing.connection import Connection
 from pathlib import Path
 from pkgutil import resolve_name
 
-from rowq.pump.interfaces import FunctionFailed, NotInvoked
+from rowq.client.error_text import error_text
+from rowq.engine import ReleaseOutcome
+from rowq.pump.failures import Failure, FunctionFailed, thrown
+from rowq.pump.interfaces import NotInvoked, Response
 
 
 @dataclass
@@ -24,7 +28,7 @@ class Context:
 
     function_name: str
     _deadline_s: float
-    aws_request_id: str = field(default_factory=lambda: str(uuid.uuid4()))
+    aws_request_id: str
     function_version: str = "$LATEST"
     invoked_function_arn: str = "arn:aws:lambda:us-east-1:000000000000:function:local"
     memory_limit_in_mb: str = "128"
@@ -48,16 +52,17 @@ class LocalFunction:
         """Raises `NotInvoked` if the handler cannot be loaded."""
         self._idle.append(_Instance(self._handler, self._timeout_s))
 
-    async def call(self, event: bytes) -> bytes:
+    async def call(self, event: bytes) -> Response:
         if self._idle:
             instance = self._idle.pop()
         else:
             instance = await asyncio.to_thread(_Instance, self._handler, self._timeout_s)
-        response = await asyncio.to_thread(instance.call, event)
+        request_id = str(uuid.uuid4())
+        response = await asyncio.to_thread(instance.call, event, request_id)
         self._idle.append(instance)
-        if response is None:
-            raise FunctionFailed("It threw an error.")
-        return response
+        if isinstance(response, Failure):
+            raise FunctionFailed(response, request_id)
+        return Response(response, request_id)
 
     def close(self) -> None:
         for instance in self._idle:
@@ -80,18 +85,18 @@ class _Instance:
             self.end()
             raise NotInvoked(f"Could not load {handler}: {fault}")
 
-    def call(self, event: bytes) -> bytes | None:
-        """Return None if the handler raised. After `FunctionFailed`, the process has ended."""
+    def call(self, event: bytes, request_id: str) -> bytes | Failure:
+        """Return the handler's exception as a `Failure`. Raise if the process has had to end."""
         try:
-            self._pipe.send(event)
+            self._pipe.send((event, request_id))
             if self._pipe.poll(self._timeout_s):
-                response: bytes | None = self._pipe.recv()
+                response: bytes | Failure = self._pipe.recv()
                 return response
-            reason = f"It timed out after {self._timeout_s} s."
+            reason = f"The function timed out after {self._timeout_s} s."
         except (EOFError, OSError):
-            reason = "Its process ended."
+            reason = "The function did not return. Its process ended."
         self.end()
-        raise FunctionFailed(reason)
+        raise FunctionFailed(Failure(reason), request_id)
 
     def end(self) -> None:
         self._process.kill()
@@ -111,15 +116,22 @@ def _serve(pipe: Connection, name: str, timeout_s: int) -> None:
         return
     pipe.send("" if callable(handler) else "it is not a function. Write MODULE:HANDLER.")
     with suppress(EOFError, BrokenPipeError):
-        while event := pipe.recv():
-            try:
-                result = handler(json.loads(event), Context(name, time.monotonic() + timeout_s))
-                response = json.dumps(result, default=_number).encode()
-            except Exception:
-                traceback.print_exc()
-                response = None
+        while True:
+            event, request_id = pipe.recv()
+            context = Context(name, time.monotonic() + timeout_s, request_id)
+            response = _invoke(handler, event, context)
             sys.stdout.flush()
             pipe.send(response)
+
+
+def _invoke(handler: Callable[..., object], event: bytes, context: Context) -> bytes | Failure:
+    try:
+        return json.dumps(handler(json.loads(event), context), default=_number).encode()
+    except Exception as error:
+        failure = thrown(type(error).__name__, str(error), error_text(error))
+        if failure.outcome is not ReleaseOutcome.DEFER:
+            traceback.print_exc()
+        return failure
 
 
 def _number(value: object) -> float:

@@ -1,13 +1,31 @@
 """One batch: receiving its messages, and deleting or returning them after the function has run."""
 
-from collections.abc import Awaitable, Callable, Collection, Sequence
+import logging
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
-from rowq.engine import CLOCK_BOUND_MS, MAX_BATCH, Clock, Delivery, chunks_of_ten, gather_all
+from rowq.engine import (
+    CLOCK_BOUND_MS,
+    MAX_BATCH,
+    Clock,
+    Delivery,
+    Release,
+    ReleaseOutcome,
+    UnsupportedOperation,
+    chunks_of_ten,
+    cut_error,
+    gather_all,
+    queue_name_in_arn,
+)
 from rowq.pump import events
-from rowq.pump.interfaces import UNAVAILABLE, Source
+from rowq.pump.failures import Failure
+from rowq.pump.interfaces import UNAVAILABLE, Codes, Source
 from rowq.pump.settings import Settings
+
+T = TypeVar("T")
+
+log = logging.getLogger(__name__)
 
 # The pause between two polls of an empty queue.
 POLL_MS = 200
@@ -24,13 +42,15 @@ class LeasedMessage(NamedTuple):
 
 
 class Batch:
-    def __init__(self, source: Source, settings: Settings, clock: Clock) -> None:
+    def __init__(self, source: Source, settings: Settings, clock: Clock, size: int) -> None:
         self.messages: list[LeasedMessage] = []
         # Whether any message was received, even one that the filters dropped.
         self.found = False
         # Whether the last receives were full, so that the queue probably has more.
         self.backlog = False
         self._source = source
+        self._queue = queue_name_in_arn(source.arn)
+        self._size = size
         self._settings = settings
         self._clock = clock
         self._records: list[bytes] = []
@@ -44,7 +64,7 @@ class Batch:
     def capacity(self) -> int:
         """How many more messages should fit."""
         by_size = self._free_bytes // self._largest_bytes
-        return min(self._settings.batch_size - len(self.messages), by_size)
+        return min(self._size - len(self.messages), by_size)
 
     @property
     def leases_outlast_call(self) -> bool:
@@ -77,30 +97,59 @@ class Batch:
         records, self._records = self._records, []
         return events.event(records)
 
-    async def finish(self, failed: Collection[str], *, started_ms: int) -> None:
-        """Delete the messages that succeeded. The others return after the visibility timeout."""
-        done, retried, blocked = [], [], []
-        stopped_groups = set()
+    async def finish(
+        self, failures: Mapping[str, Failure], request_id: str, started_ms: int
+    ) -> None:
+        """Delete the messages that succeeded, and release the others with their outcomes."""
+        done, releases, stopped_groups = [], [], set()
+        retry_s = max(0, self._visibility_s - (self._clock.now_ms() - started_ms) // 1000)
         for message in self.messages:
-            if message.message_id in failed:
-                retried.append(message)
+            if message.group is not None and message.group in stopped_groups:
+                # It must not overtake the failed message of its group, nor be blamed for it.
+                releases.append(Release(message.handle, ReleaseOutcome.DEFER))
+            elif failure := failures.get(message.message_id):
+                self._log_failure(message, failure, request_id)
+                releases.append(_release(message, failure, retry_s))
                 stopped_groups.add(message.group)
-            elif message.group is not None and message.group in stopped_groups:
-                # Deleting this message would let it overtake the failed one in its group.
-                blocked.append(message)
             else:
-                done.append(message)
-        await self._call_in_chunks("delete handled messages", self._source.delete, done)
-        await self.return_unprocessed(blocked)
-        if self._lease_s > self._visibility_s:
-            left_s = max(0, self._visibility_s - (self._clock.now_ms() - started_ms) // 1000)
-            release = partial(self._source.change_visibility, after_s=left_s, counted=True)
-            await self._call_in_chunks("release failed messages", release, retried)
+                done.append(message.handle)
+        await self._call_in_chunks("delete handled messages", "deleted", self._source.delete, done)
+        release = partial(self._release_or_retry, retry_s=retry_s)
+        await self._call_in_chunks("release failed messages", "released", release, releases)
 
     async def return_unprocessed(self, messages: Sequence[LeasedMessage]) -> None:
         """Make the messages visible again, without counting this receive."""
-        release = partial(self._source.change_visibility, after_s=0, counted=False)
-        await self._call_in_chunks("give messages back", release, messages)
+        releases = [Release(each.handle, ReleaseOutcome.DEFER) for each in messages]
+        await self._call_in_chunks("give messages back", "released", self._source.release, releases)
+
+    async def hold_until(self, until_ms: int) -> None:
+        """Wait until then, and keep the messages leased for long enough to return them."""
+        wait_ms = max(0, until_ms - self._clock.now_ms())
+        extend = partial(self._source.extend, lease_s=wait_ms // 1000 + SLACK_S)
+        handles = [message.handle for message in self.messages]
+        await self._call_in_chunks("extend leases", "extended", extend, handles)
+        await self._clock.sleep(max(0, until_ms - self._clock.now_ms()))
+
+    async def _release_or_retry(self, releases: Sequence[Release], retry_s: int) -> Codes:
+        """A rejected message is retried instead if its queue has no dead-letter queue."""
+        codes, refused = await self._source.release(releases), UnsupportedOperation.__name__
+        retries = [
+            each._replace(outcome=ReleaseOutcome.RETRY, delay_s=retry_s)
+            for each, code in zip(releases, codes, strict=True)
+            if code == refused
+        ]
+        if not retries:
+            return codes
+        log.error("%s has no dead-letter queue, so its rejected messages are retried.", self._queue)
+        return [*(code for code in codes if code != refused), *await self._source.release(retries)]
+
+    def _log_failure(self, message: LeasedMessage, failure: Failure, request_id: str) -> None:
+        log.log(
+            logging.INFO if failure.outcome is ReleaseOutcome.DEFER else logging.WARNING,
+            "Message %s (request %s, outcome %s): %s",
+            *(message.message_id, request_id or "unknown", failure.outcome, failure.summary),
+            extra={"queue": self._queue, "message_id": message.message_id, "request": request_id},
+        )
 
     async def _receive(self, limit: int) -> int:
         try:
@@ -108,17 +157,17 @@ class Batch:
         except UNAVAILABLE as error:
             self._source.report("receive for a consumer", error)
             return 0
-        unwanted: list[LeasedMessage] = []
+        unwanted: list[str] = []
         overflow: list[LeasedMessage] = []
         for delivery in deliveries:
             self.found = True
             record, message = events.record(delivery, self._source.arn), self._leased(delivery)
             if not self._settings.matches(record):
-                unwanted.append(message)
+                unwanted.append(message.handle)
             elif overflow or not self._add(message, events.encode(record)):
                 overflow.append(message)
         drop = partial(self._source.delete, filtered=True)
-        await self._call_in_chunks("delete filtered messages", drop, unwanted)
+        await self._call_in_chunks("delete filtered messages", "deleted", drop, unwanted)
         await self.return_unprocessed(overflow)
         return len(deliveries)
 
@@ -140,18 +189,34 @@ class Batch:
     async def _call_in_chunks(
         self,
         activity: str,
-        call: Callable[[Sequence[str]], Awaitable[None]],
-        messages: Sequence[LeasedMessage],
+        verb: str,
+        call: Callable[[Sequence[T]], Awaitable[Codes]],
+        entries: Sequence[T],
     ) -> None:
         """If a call fails, its messages become visible again when their leases end."""
-        chunks = chunks_of_ten([message.handle for message in messages])
+        chunks, stale = chunks_of_ten(entries), list[str]()
         waiting = iter(chunks)
 
         async def drain() -> None:
             for chunk in waiting:
                 try:
-                    await call(chunk)
+                    stale.extend(filter(None, await call(chunk)))
                 except UNAVAILABLE as error:
                     self._source.report(activity, error)
 
         await gather_all([drain() for _ in chunks[:CALLS_AT_ONCE]])
+        if stale:
+            # Only a warning, because another receiver has them or the function has deleted them.
+            log.warning(
+                "%d messages of %s were not %s, because the pump no longer held them (%s).",
+                *(len(stale), self._queue, verb, ", ".join(sorted(set(stale)))),
+            )
+
+
+def _release(message: LeasedMessage, failure: Failure, retry_s: int) -> Release:
+    release = Release(
+        message.handle, failure.outcome, cut_error(failure.error), failure.delay_s or 0
+    )
+    if failure.outcome is ReleaseOutcome.RETRY and failure.delay_s is None:
+        return release._replace(delay_s=retry_s)
+    return release

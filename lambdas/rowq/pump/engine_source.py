@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from rowq.engine import Delivery, Engine, QueueError, queue_name_in_arn
+from rowq.engine import Delivery, Engine, QueueError, Release, queue_name_in_arn
 from rowq.protocol.traffic import Traffic
-from rowq.pump.interfaces import log_stale
+from rowq.pump.interfaces import Codes
 
 
 @dataclass(frozen=True)
@@ -29,24 +29,25 @@ class EngineSource:
         self.traffic.received += len(deliveries)
         return deliveries
 
-    async def delete(self, handles: Sequence[str], *, filtered: bool = False) -> None:
+    async def delete(self, handles: Sequence[str], *, filtered: bool = False) -> Codes:
         outcomes = await self.engine.delete(self._name, handles, latest_lease_only=True)
         deleted = outcomes.count(None)
         self.traffic.deleted += deleted
         if filtered:
             self.traffic.filtered += deleted
-        self._log_stale("deleted", outcomes)
+        return _codes(outcomes)
 
-    async def change_visibility(
-        self, handles: Sequence[str], after_s: int, *, counted: bool
-    ) -> None:
-        changes = [(handle, after_s) for handle in handles]
-        change = self.engine.change_visibility(self._name, changes, counted=counted)
-        self._log_stale("released", await change)
+    async def release(self, releases: Sequence[Release]) -> Codes:
+        return _codes(await self.engine.release(self._name, releases))
+
+    async def extend(self, handles: Sequence[str], lease_s: int) -> Codes:
+        changes = [(handle, lease_s) for handle in handles]
+        return _codes(await self.engine.change_visibility(self._name, changes))
 
     def report(self, activity: str, error: Exception) -> None:
         self.engine.errors.report(self._name, activity, error)
 
-    def _log_stale(self, verb: str, outcomes: Sequence[QueueError | None]) -> None:
-        # An error's text may quote the receipt handle, which must stay out of the log.
-        log_stale(self._name, verb, [type(each).__name__ for each in outcomes if each])
+
+def _codes(outcomes: Sequence[QueueError | None]) -> Codes:
+    # An error's text may quote the receipt handle, which must stay out of the log.
+    return [type(each).__name__ if each else None for each in outcomes]

@@ -1,12 +1,11 @@
-"""Lambda's SQS event, and the partial batch response that a function may return."""
+"""Lambda's SQS event."""
 
 import json
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 from rowq.engine import Delivery, record_of
 from rowq.protocol.digests import md5_of_attributes, md5_of_body
-from rowq.pump.interfaces import FunctionFailed
 
 MAX_EVENT_BYTES = 6 * 2**20
 
@@ -33,22 +32,3 @@ def encode(record: dict[str, Any]) -> bytes:
 
 def event(records: Iterable[bytes]) -> bytes:
     return b'{"Records":[%b]}' % b",".join(records)
-
-
-def reported_failures(payload: bytes, message_ids: Collection[str]) -> set[str]:
-    """The failed ids, by the rules of ReportBatchItemFailures. A malformed response fails all."""
-    try:
-        response = json.loads(payload or b"null")
-        failures = None if response is None else response.get("batchItemFailures")
-        if not isinstance(failures, list | None):
-            raise TypeError
-        failed = {failure["itemIdentifier"] for failure in failures or ()}
-    except (ValueError, RecursionError, AttributeError, TypeError, KeyError):
-        raise FunctionFailed(
-            "Its response is not in the form of a partial batch response."
-        ) from None
-    if not failed.issubset(message_ids):
-        raise FunctionFailed(
-            "Its response has an itemIdentifier that names no message of the batch."
-        )
-    return failed

@@ -15,7 +15,8 @@ from botocore.exceptions import (
 )
 
 from rowq.pump.concurrency import CALLS_PER_PUMP
-from rowq.pump.interfaces import FunctionFailed, NotInvoked, OutcomeUnknown
+from rowq.pump.failures import FunctionFailed, from_error_payload
+from rowq.pump.interfaces import NotInvoked, OutcomeUnknown, Response
 from rowq.pump.starter import PumpRequest
 from rowq.store.lazy_client import LazyClient
 
@@ -45,7 +46,7 @@ class Invoker:
         self._starter = LazyClient(lambda: session.client("lambda", config=retrying))
         self._threads = ThreadPoolExecutor(CALLS_PER_PUMP, thread_name_prefix="rowq-invoke")
 
-    async def call(self, function: str, event: bytes) -> bytes:
+    async def call(self, function: str, event: bytes) -> Response:
         return await self._on_thread(self._caller, FunctionName=function, Payload=event)
 
     async def start(self, function: str, start: PumpRequest) -> None:
@@ -54,11 +55,11 @@ class Invoker:
             self._starter, FunctionName=function, Payload=payload, InvocationType="Event"
         )
 
-    async def _on_thread(self, client: LazyClient[Any], **request: Any) -> bytes:
+    async def _on_thread(self, client: LazyClient[Any], **request: Any) -> Response:
         loop = asyncio.get_running_loop()
         return await loop.run_in_executor(self._threads, self._invoke, client, request)
 
-    def _invoke(self, client: LazyClient[Any], request: dict[str, Any]) -> bytes:
+    def _invoke(self, client: LazyClient[Any], request: dict[str, Any]) -> Response:
         try:
             response = client().invoke(**request)
             payload: bytes = response["Payload"].read()
@@ -68,10 +69,10 @@ class Invoker:
             raise NotInvoked(str(error)) from None
         except BotoCoreError as error:
             raise OutcomeUnknown(str(error)) from None
+        request_id = response["ResponseMetadata"].get("RequestId", "")
         if "FunctionError" in response:
-            # The error's text may quote a message, so it stays in the function's own log.
-            raise FunctionFailed("It threw an error or timed out.")
-        return payload
+            raise FunctionFailed(from_error_payload(payload), request_id)
+        return Response(payload, request_id)
 
 
 def _translate(error: ClientError) -> NotInvoked | OutcomeUnknown:

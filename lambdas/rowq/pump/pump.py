@@ -4,17 +4,11 @@ import asyncio
 import logging
 import math
 
-from rowq.engine import Clock
-from rowq.pump import events
+from rowq.engine import Clock, ReleaseOutcome
+from rowq.pump import failures
 from rowq.pump.batch import POLL_MS, SLACK_S, Batch
-from rowq.pump.interfaces import (
-    UNAVAILABLE,
-    Function,
-    FunctionFailed,
-    NotInvoked,
-    OutcomeUnknown,
-    Source,
-)
+from rowq.pump.failures import Failure, FunctionFailed
+from rowq.pump.interfaces import UNAVAILABLE, Function, NotInvoked, OutcomeUnknown, Source
 from rowq.pump.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -24,6 +18,8 @@ MIN_BACKOFF_MS = 250
 MAX_BACKOFF_MS = 8_000
 # A function that keeps throwing is slowed to this many concurrent calls.
 MIN_CALLS_WHILE_FAILING = 5
+# The longest that a rejected batch makes the pump deliver messages one at a time.
+MAX_SINGLY_MS = 300_000
 
 
 class Pump:
@@ -50,6 +46,9 @@ class Pump:
         self._paused_until_ms = 0
         self._last_work_ms = clock.now_ms()
         self._saturated_ms = 0
+        # The messages of rejected batches that have not yet had an invocation to themselves.
+        self._suspects: set[str] = set()
+        self._singly_until_ms = 0
         self.stopping = False
         # Whether invocations are rejected, and a few more seconds of waiting will not help.
         self.cannot_invoke = False
@@ -104,7 +103,10 @@ class Pump:
         )
 
     def _start_batch(self) -> None:
-        batch = Batch(self._source, self._settings, self._clock)
+        if self._clock.now_ms() >= self._singly_until_ms:
+            self._suspects.clear()
+        size = 1 if self._suspects else self._settings.batch_size
+        batch = Batch(self._source, self._settings, self._clock, size)
         task = asyncio.create_task(self._process(batch))
         self._filling += 1
         self._batches[task] = batch
@@ -132,18 +134,23 @@ class Pump:
             await batch.return_unprocessed(batch.messages)
             return
         try:
-            failed = await self._call(batch)
+            failed, request_id = await self._call(batch)
         except NotInvoked as error:
             self._back_off(error)
             await batch.return_unprocessed(batch.messages)
+        except OutcomeUnknown as error:
+            self._source.report("get the response of a consumer's function", error)
+            # The call counts toward the limit, and keeps its messages, until it must have ended.
+            await batch.hold_until(started_ms + (self._settings.timeout_s + SLACK_S) * 1000)
+            await batch.return_unprocessed(batch.messages)
         else:
             self._backoff_ms, self.cannot_invoke = 0, False
-            await batch.finish(failed, started_ms=started_ms)
+            await batch.finish(failed, request_id, started_ms)
 
     async def _fill(self, batch: Batch) -> None:
         polled_ms = self._clock.now_ms()
         try:
-            await batch.fill(should_stop=lambda: self.stopping)
+            await batch.fill(should_stop=lambda: self.stopping or bool(self._suspects))
         except UNAVAILABLE as error:
             self._source.report("read the queue's settings", error)
         finally:
@@ -153,28 +160,40 @@ class Pump:
         self._next_poll_ms = 0 if batch.found else polled_ms + POLL_MS
         self._changed.set()
 
-    async def _call(self, batch: Batch) -> set[str]:
-        """Returns the ids of the messages that failed."""
-        settings, ids = self._settings, {message.message_id for message in batch.messages}
-        latest_end_ms = self._clock.now_ms() + (settings.timeout_s + SLACK_S) * 1000
+    async def _call(self, batch: Batch) -> tuple[dict[str, Failure], str]:
+        """Returns the failures by message id, and the id of the invocation."""
+        ids, failed = {message.message_id for message in batch.messages}, {}
+        self._suspects -= ids
         try:
-            payload = await self._function(batch.take_event())
-            failed = events.reported_failures(payload, ids) if settings.reports_failures else set()
-        except FunctionFailed as failure:
-            log.warning("The function failed a batch of %d. %s", len(ids), failure)
-            # As in Lambda, a function that reports its failures is not slowed by them.
-            if not settings.reports_failures and self._adaptive_limit > MIN_CALLS_WHILE_FAILING:
-                self._adaptive_limit = max(
-                    MIN_CALLS_WHILE_FAILING, min(self._adaptive_limit, self._allowed) - 1
-                )
-            return ids
-        except OutcomeUnknown as error:
-            self._source.report("get the response of a consumer's function", error)
-            # The call counts toward the limit, and keeps its messages, until it must have ended.
-            await self._clock.sleep(max(0, latest_end_ms - self._clock.now_ms()))
-            return ids
-        self._adaptive_limit = min(self._adaptive_limit + 1, settings.max_concurrency)
-        return failed
+            payload, request_id = await self._function(batch.take_event())
+            # Without the second test, a forgotten setting would delete the messages that failed.
+            if self._settings.reports_failures or failures.has_details(payload):
+                failed = failures.reported(payload, ids, request_id)
+        except FunctionFailed as error:
+            failure = self._fail_whole_batch(error.failure, ids)
+            failure = failure.recorded(error.request_id, batch_size=len(ids))
+            return dict.fromkeys(ids, failure), error.request_id
+        self._adaptive_limit = min(self._adaptive_limit + 1, self._settings.max_concurrency)
+        return failed, request_id
+
+    def _fail_whole_batch(self, failure: Failure, ids: set[str]) -> Failure:
+        """Adapt to an invocation that failed, and return what it means for each of its messages."""
+        if failure.outcome is ReleaseOutcome.REJECT and len(ids) > 1:
+            # The exception does not say which message it is about, so each must be tried alone.
+            if self.stopping:
+                # The next pump would start with a batch again. Counting this ends that cycle.
+                return failure._replace(outcome=ReleaseOutcome.RETRY)
+            self._suspects |= ids
+            self._singly_until_ms = self._clock.now_ms() + MAX_SINGLY_MS
+            summary = "The function rejected its batch, which will be delivered one at a time."
+            return Failure(summary, outcome=ReleaseOutcome.DEFER)
+        # As in Lambda, a function that reports its failures is not slowed by them.
+        is_slowed = failure.outcome is ReleaseOutcome.RETRY and not self._settings.reports_failures
+        if is_slowed and self._adaptive_limit > MIN_CALLS_WHILE_FAILING:
+            self._adaptive_limit = max(
+                MIN_CALLS_WHILE_FAILING, min(self._adaptive_limit, self._allowed) - 1
+            )
+        return failure
 
     def _back_off(self, error: NotInvoked) -> None:
         now_ms = self._clock.now_ms()
