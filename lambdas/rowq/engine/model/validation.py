@@ -13,6 +13,7 @@ from rowq.engine.base.errors import (
 )
 from rowq.engine.base.limits import MAX_BATCH
 from rowq.engine.model.attribute_table import (
+    MAX_DELAY_S,
     MAX_MESSAGE_BYTES,
     MAX_PRIORITY_LEVELS,
     MAX_VISIBILITY_S,
@@ -77,10 +78,10 @@ def check_release(release: Release) -> None:
         raise InvalidParameterValue.of("DelaySeconds", release.delay_s, reason)
 
 
-def _check_seconds(parameter: str, value: int | None, maximum: int) -> None:
+def _check_seconds(parameter: str, value: int | None, maximum: int, advice: str = "") -> None:
     if value is not None and not 0 <= value <= maximum:
         raise InvalidParameterValue.of(
-            parameter, value, f"Must be >= 0 and <= {maximum}, if provided."
+            parameter, value, f"Must be >= 0 and <= {maximum}, if provided.{advice}"
         )
 
 
@@ -141,9 +142,11 @@ def _check_fifo_ids(queue: Queue, messages: Sequence[Outgoing]) -> None:
             )
 
 
-def _not_for_this_queue(parameter: str, value: object) -> InvalidParameterValue:
+def _not_for_this_queue(parameter: str, value: object, advice: str = "") -> InvalidParameterValue:
     return InvalidParameterValue.of(
-        parameter, value, "The request include parameter that is not valid for this queue type."
+        parameter,
+        value,
+        f"The request include parameter that is not valid for this queue type.{advice}",
     )
 
 
@@ -169,7 +172,9 @@ def _check_message(queue: Queue, message: Outgoing) -> None:
     if message.attributes:
         _check_attributes(queue, message.attributes)
     if message.delay_s:
-        _check_seconds("DelaySeconds", message.delay_s, queue.max_delay_s)
+        may_be_allowed = not queue.is_fifo and 0 < message.delay_s <= MAX_DELAY_S
+        advice = " To allow a longer delay, raise the queue's MaximumDelaySeconds." * may_be_allowed
+        _check_seconds("DelaySeconds", message.delay_s, queue.max_delay_s, advice)
         if queue.is_fifo:
             raise _not_for_this_queue("DelaySeconds", message.delay_s)
     if message.group_id is not None:
@@ -177,7 +182,8 @@ def _check_message(queue: Queue, message: Outgoing) -> None:
     if message.deduplication_id is not None:
         check_identifier("MessageDeduplicationId", message.deduplication_id)
         if not queue.deduplication_s:
-            raise _not_for_this_queue("MessageDeduplicationId", message.deduplication_id)
+            advice = " To deduplicate on a standard queue, set its DeduplicationWindowSeconds."
+            raise _not_for_this_queue("MessageDeduplicationId", message.deduplication_id, advice)
     if message.trace_header is not None:
         _check_trace_header(message.trace_header)
 
