@@ -36,6 +36,8 @@ _CHANGE_HEADS = _Permission(("UpdateItem",), (Table.MESSAGES,))
 _CLAIM_IDS = _Permission(("GetItem", "PutItem"), (Table.DEDUP,))
 # A cancellation frees its message's deduplication id.
 _FREE_IDS = _Permission(("GetItem", "DeleteItem"), (Table.DEDUP,))
+# The item that says which lanes a fair queue's tenants use. `_CLAIM_IDS` covers it for a sender.
+_PLACE_TENANTS = _Permission(("GetItem", "PutItem"), (Table.DEDUP,), "*#tenants")
 _READ_PAYLOAD_STATE = _Permission(("GetItem",), (Table.MESSAGES,), "payload#*")
 # A payload's lifetime is stored in a tag, which both sending and reading extend.
 _KEEP_PAYLOADS = ("s3:GetObjectTagging", "s3:PutObjectTagging")
@@ -61,7 +63,10 @@ class _Access(NamedTuple):
 
 
 _DEAD_LETTER = _Access(
-    always=[_READ_RECORD, _PUT], if_fifo=[_GET, _CHANGE_HEADS], on_bodies="s3:PutObject"
+    always=[_READ_RECORD, _PUT],
+    if_fifo=[_GET, _CHANGE_HEADS],
+    if_standard=[_PLACE_TENANTS],
+    on_bodies="s3:PutObject",
 )
 _SEND = _DEAD_LETTER._replace(
     always=[*_DEAD_LETTER.always, _CLAIM_IDS],
@@ -70,7 +75,7 @@ _SEND = _DEAD_LETTER._replace(
 )
 _CONSUME = _Access(
     always=[_READ_RECORD, _READ_COUNTERS, _PUT, _GET, _TAKE_ROWS, _FREE_IDS],
-    if_standard=[_CHANGE_ROWS],
+    if_standard=[_PLACE_TENANTS, _CHANGE_ROWS],
     if_fifo=[_CHECK_RECORD, _READ_LOGS, _CHANGE_HEADS, _CLAIM_IDS],
     on_bodies="s3:GetObject",
     on_payloads=["s3:GetObject", *_KEEP_PAYLOADS],
