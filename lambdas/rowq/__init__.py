@@ -12,7 +12,9 @@ else:
 
     def __getattr__(name):
         # `from rowq import engine` asks here first, and tools probe for names like `__wrapped__`.
-        wanted = name in ("connect", "process_span", "__all__") or name[:1].isupper()
+        wanted = (
+            name in ("connect", "process_records", "process_span", "__all__") or name[:1].isupper()
+        )
         if wanted and hasattr(library := import_module("rowq.client"), name):
             return getattr(library, name)
         raise AttributeError(f"module 'rowq' has no attribute {name!r}")

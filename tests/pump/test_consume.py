@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 
 import rowq
+from rowq.engine import Release
+from rowq_cli.consume.library_source import LibrarySource
 from tests.behaviour.harness import PATIENCE_S
 from tests.server.conftest import launch, serve  # noqa: F401
 
@@ -148,3 +150,18 @@ def test_errors_are_recorded_and_outcomes_applied(queue, consume, tmp_path):
     assert errors(dead, "reject") == [f"no\n\nRequest id: {requests['reject']}"]
     assert (errors(jobs, "defer"), jobs.get(ids["defer"]).receive_count) == ([], 0)
     assert ids["throw"] in logged
+
+
+async def test_a_service_without_release_message_gets_a_plain_retry(queue, monkeypatch, caplog):
+    _, jobs = queue
+    jobs.send("job")
+    [message], call = jobs.receive(lease=600), rowq.Queue.call
+
+    def call_older_service(self, action, **members):
+        if action == "ReleaseMessageBatch":
+            raise rowq.InvalidRequest("No such action.", "InvalidAction")
+        return call(self, action, **members)
+
+    monkeypatch.setattr(rowq.Queue, "call", call_older_service)
+    assert await LibrarySource(jobs).release([Release(message.receipt_handle)]) == [None]
+    assert (jobs.counts().available, "plain retry" in caplog.text) == (1, True)

@@ -5,11 +5,11 @@ from itertools import pairwise
 
 import pytest
 
-from rowq import Defer, Reject
-from rowq.client.records import process_records
+from rowq import Defer, Reject, process_records
 from rowq.engine import cause_of
 from rowq.pump.failures import LISTED_ERROR, from_error_payload
 from tests.pump.lambdas import Platform, arn, report
+from tests.rig import docs
 from tests.simulation.script import simulated
 from tests.simulation.virtual_time import pass_ms
 
@@ -184,6 +184,18 @@ async def test_each_record_gets_its_own_outcome(queue, reports_failures):
     assert retried.error.startswith("KeyError: 'email'\n\nRequest id: request-2\n\nTraceback")
     assert (rejected.type, rejected.error) == ("REJECT", "no such user\n\nRequest id: request-1")
     assert (await consumed.failures("b", queue), await consumed.left()) == ([], (1, 2))
+
+
+@simulated
+async def test_the_guides_handler_rejects_only_what_is_not_an_address():
+    names = {}
+    exec(docs.snippets("guides/consumers.md#failing-one-message-of-a-batch")[0], names)
+    consumed = await Consumed().start(
+        "jobs", lambda call: names["handler"](call.event, None), ["a@example.com", "b"]
+    )
+    await pass_ms(3_000)
+    assert (await consumed.failures("b"))[0].cause == "That is not an address."
+    assert await consumed.left() == (0, 1)
 
 
 def with_details(details):

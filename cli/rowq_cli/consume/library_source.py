@@ -2,11 +2,11 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 from rowq.client import Message, Queue
-from rowq.client.errors import Unavailable
+from rowq.client.errors import Refused, Unavailable
 from rowq.client.transport import Members
 from rowq.engine import Delivery, Release, TryAgain
 from rowq.pump.interfaces import Codes
@@ -47,10 +47,22 @@ class LibrarySource:
         return codes
 
     async def release(self, releases: Sequence[Release]) -> Codes:
-        return await self._call("ReleaseMessageBatch", [_release_entry(each) for each in releases])
+        try:
+            return await self._call("ReleaseMessageBatch", [*map(_release_entry, releases)])
+        # rowq 0.1.0 lacks the action, and a queue's policy may allow only SQS's own.
+        except Refused as error:
+            log.warning(
+                "These messages get a plain retry, which records no error and spends a receive, "
+                "because the service refused ReleaseMessage. Upgrade it, or allow that action: %s",
+                error,
+            )
+            return await self._change_visibility((r.receipt_handle, r.delay_s) for r in releases)
 
     async def extend(self, handles: Sequence[str], lease_s: int) -> Codes:
-        entries = [{"ReceiptHandle": handle, "VisibilityTimeout": lease_s} for handle in handles]
+        return await self._change_visibility((handle, lease_s) for handle in handles)
+
+    async def _change_visibility(self, changes: Iterable[tuple[str, int]]) -> Codes:
+        entries = [{"ReceiptHandle": each, "VisibilityTimeout": time_s} for each, time_s in changes]
         return await self._call("ChangeMessageVisibilityBatch", entries)
 
     def report(self, activity: str, error: Exception) -> None:

@@ -20,6 +20,7 @@ from rowq.client.errors import (
 )
 from rowq.client.messages import FailedDelivery, Outgoing, Sent
 from rowq.client.outcomes import Defer, Reject
+from rowq.client.records import process_records
 from rowq.client.stats import Counts, Stats
 from rowq.client.tracing import process_span
 from rowq.client.transactions import Transaction
@@ -60,5 +61,6 @@ __all__ = [
     "Unavailable",
     "Worker",
     "connect",
+    "process_records",
     "process_span",
 ]
