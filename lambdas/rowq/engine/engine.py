@@ -12,8 +12,7 @@ from rowq.engine.core.queue_type import QueueType
 from rowq.engine.core.transaction import atomically
 from rowq.engine.erasure.service import Erasure
 from rowq.engine.fifo.queue import FifoQueue
-from rowq.engine.limits.admission import Limiter
-from rowq.engine.limits.status import reached_limits
+from rowq.engine.limits.limiter import Limiter
 from rowq.engine.model import attributes
 from rowq.engine.model.messages import Delivery, Outgoing, Peeked, Release, Sent, State
 from rowq.engine.model.patterns import Pattern
@@ -79,7 +78,7 @@ class Engine:
             cooldowns=cooldowns,
             drops_erased=drops_erased,
         )
-        self._limiter = Limiter()
+        self._limiter = Limiter(self.clock)
         self._receiver = Receiver(context, self._open, self._limiter)
         self.store = context.store
         self.moves = MoveTasks(context, self._open)
@@ -110,7 +109,7 @@ class Engine:
 
     async def held_back_by(self, queue: Queue, counts: Counts) -> list[str]:
         """The names of the limits that keep the queue's available messages waiting."""
-        return await reached_limits(self._limiter, self._open(queue)) if counts.visible else []
+        return await self._limiter.reached(self._open(queue)) if counts.visible else []
 
     async def get_attributes(
         self, name: str, names: Collection[str], *, arn: str
@@ -192,7 +191,7 @@ class Engine:
 
     async def next_available_ms(self, name: str, *, within_ms: int) -> int | None:
         """When a receive is next worth making, if within that time. It writes nothing."""
-        return await next_available_ms(self._open(await self.queue(name)), within_ms)
+        return await next_available_ms(self._open(await self.queue(name)), self._limiter, within_ms)
 
     async def delete(
         self, name: str, handles: Sequence[str], *, latest_lease_only: bool = False

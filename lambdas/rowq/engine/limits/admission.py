@@ -1,9 +1,11 @@
-"""Where a receive meets its queue's limits: it leases only as many messages as they allow."""
+"""Where a receive meets its queue's limits: it leases only as many messages as they allow.
+
+A receive takes tokens and permits before it writes any lease. If it then loses the race for a
+message, it keeps them for its next attempt. It gives back what is left when its poll ends.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
-
-from cachetools import LRUCache
 
 from rowq.engine.base.concurrency import gather_all
 from rowq.engine.core.long_poll import LONGEST_PAUSE_MS
@@ -17,19 +19,19 @@ from rowq.engine.core.receive_request import (
 )
 from rowq.engine.limits import permits
 from rowq.engine.limits.cap import Cap
-from rowq.engine.limits.earlier_leases import EarlierLeases
+from rowq.engine.limits.limiter import Limiter
 from rowq.engine.limits.permits import Permit, permit_end_ms
 from rowq.engine.limits.token_bucket import Take, TokenBucket
 from rowq.engine.model.lease import LeaseTerms
 from rowq.engine.model.rate_limit import RateLimit
-from rowq.engine.queues.repository import CACHED_QUEUES
 
 # At a high rate a receive waits for this long's tokens, so that the bucket takes few writes.
 BATCH_MS = 20
-# A long poll that comes for its token up to this late takes it as of when it was due.
-LATENESS_MS = 50
-# Each time that others get a long poll's tokens first, it spreads its next try this much wider.
-SPREADING = 4
+# A long poll whose tokens went to others spreads its next try over this many intervals or more.
+SPREADING = 3
+SMALL_BURST = 4
+# A lease is dated by when its permit was taken, so a permit is not used once it is this old.
+FRESH_PERMIT_MS = 200
 
 
 class HeldBack(Exception):
@@ -39,159 +41,148 @@ class HeldBack(Exception):
         self.until_ms = until_ms
 
 
-class Limiter:
-    """What one process knows about the limits of its queues."""
-
-    def __init__(self) -> None:
-        self._earlier: LRUCache[tuple[str, int], EarlierLeases] = LRUCache(CACHED_QUEUES)
-        # For each queue, the long poll that wakes when a limit allows more, and when that is.
-        self.alarms: dict[str, tuple[Admission, int]] = {}
-
-    def limits_of(self, queue: QueueType) -> tuple[TokenBucket | None, Cap | None]:
-        record = queue.record
-        bucket = TokenBucket(queue, record.rate_limit) if record.rate_limit else None
-        if not record.max_in_flight:
-            return bucket, None
-        earlier = self._earlier.setdefault((record.prefix, record.cap_generation), EarlierLeases())
-        return bucket, Cap(queue, earlier)
-
-
 class Admission:
     """One receive's dealings with the limits. Call `end_poll` after each of its polls."""
 
     def __init__(self, limiter: Limiter, name: str) -> None:
         self._limiter = limiter
         self._name = name
-        # Tokens that were taken for a race that was then lost are kept for the next attempt.
-        self._spare = 0
+        self._tokens = 0
         self._take: tuple[TokenBucket, Take] | None = None
-        # When the rate limit last told this receive to come back, and how often in vain.
+        self._permits: list[Permit] = []
+        self._permitted_ms = 0
+        # When the rate limit last told this receive to come back, and how often it came in vain.
         self._due_ms = 0
         self._misses = 0
+
+    @property
+    def has_tokens(self) -> bool:
+        return self._tokens > 0
 
     async def lease(
         self, queue: QueueType, rows: RowSlots, request: ReceiveRequest, budget: ResponseBudget
     ) -> Sequence[Attempt]:
         """`QueueType.lease`, within the limits. Raises `HeldBack` if they allow nothing."""
-        bucket, cap = self._limiter.limits_of(queue)
-        if not (bucket or cap):
+        if not (queue.record.rate_limit or queue.record.max_in_flight):
             return await queue.lease(rows, request, budget)
         # Only a read of a group's log tells how many messages its row stands for.
         wanted = budget.messages if queue.ROWS_HIDE_MESSAGES else _count(rows)
-        reads = [bucket.read()] if bucket and not self._spare else []
-        await gather_all(reads + ([cap.read(wanted)] if cap else []))
-        if cap and not (wanted := min(wanted, cap.free)):
-            raise self._held_back(queue, request, cap.next_free_ms(), is_certain=False)
-        if bucket:
-            wanted = min(
-                wanted, self._spare or await self._take_tokens(queue, request, bucket, wanted)
+        allowed = await self._acquire(queue, request, wanted)
+        if self._permits:
+            tokens = [permit.token for permit in self._permits]
+            terms = LeaseTerms(
+                queue.record, request.visibility_s, self._permitted_ms, queue.rng, tokens
             )
-        if cap:
-            attempts = await self._lease_with_permits(queue, rows, request, budget, cap, wanted)
-        else:
-            attempts = await _lease(queue, rows, request, budget, wanted)
-        self._spare -= sum(
-            len(each.messages) for each in attempts if isinstance(each, LeasedRow)
-        ) * bool(bucket)
+            request = request._replace(terms=terms)
+        attempts = await queue.lease(
+            _first(rows, allowed), request, replace(budget, messages=allowed)
+        )
+        self._spend(attempts)
         return attempts
 
+    async def end_poll(self, queue: QueueType) -> None:
+        if self._permits:
+            await self._free_permits(queue)
+        if self._tokens and self._take:
+            (bucket, take), tokens, self._tokens = self._take, self._tokens, 0
+            await queue.best_effort(
+                "return unused tokens of RateLimit", bucket.refund(take, tokens)
+            )
+            queue.notify_long_polls()
+
     def stop_waiting(self) -> None:
+        """Call this when a long poll wakes, and when it returns."""
         if self._limiter.alarms.get(self._name, (None, 0))[0] is self:
             del self._limiter.alarms[self._name]
 
-    async def end_poll(self, queue: QueueType) -> None:
-        if self._spare and self._take:
-            (bucket, take), spare, self._spare = self._take, self._spare, 0
-            await queue.best_effort("return unused tokens of RateLimit", bucket.refund(take, spare))
-            queue.notify_long_polls()
+    async def _acquire(self, queue: QueueType, request: ReceiveRequest, wanted: int) -> int:
+        """Both limits are read before either is written, so a held-back receive writes nothing."""
+        if self._permits and queue.clock.now_ms() - self._permitted_ms > FRESH_PERMIT_MS:
+            await self._free_permits(queue)
+        bucket = None if self._tokens else self._limiter.bucket(queue)
+        cap = None if self._permits else self._limiter.cap(queue)
+        await gather_all(
+            [*([bucket.read()] if bucket else []), *([cap.read(wanted)] if cap else [])]
+        )
+        if cap and not cap.free:
+            raise self._held_back(queue, request, cap.next_free_ms(), by_rate=False)
+        wanted = min(wanted, cap.free if cap else len(self._permits) or wanted)
+        if bucket:
+            await self._take_tokens(queue, request, bucket, wanted)
+        wanted = min(wanted, self._tokens or wanted)
+        if cap:
+            await self._take_permits(queue, request, cap, wanted)
+        return min(wanted, len(self._permits) or wanted)
 
     async def _take_tokens(
         self, queue: QueueType, request: ReceiveRequest, bucket: TokenBucket, wanted: int
-    ) -> int:
-        rate, shared = bucket.rate, queue.store.traits.shared
+    ) -> None:
+        rate, is_shared = bucket.rate, queue.store.traits.shared
         batch = max(1, min(wanted, rate.burst // 2, BATCH_MS * 1000 // rate.interval_us))
-        take = await bucket.take(
-            self._time_of_take(queue, bucket), least=batch if shared else 1, most=wanted
-        )
-        if take.tokens:
-            self._take, self._spare = (bucket, take), take.tokens
-            return take.tokens
-        now_ms = queue.clock.now_ms()
-        self._misses += 0 < self._due_ms <= now_ms
-        self._due_ms = rate.due_ms(bucket.state, now_ms, batch)
-        spread_ms = _spread_ms(rate, self._misses) if shared else 0
-        raise self._held_back(
-            queue, request, self._due_ms + queue.rng.randint(0, spread_ms), is_certain=True
-        )
+        least = batch if is_shared else 1
+        if take := await bucket.take(least=least, most=wanted, waiting_since_ms=self._due_ms):
+            self._take, self._tokens = (bucket, take), take.tokens
+            return
+        self._misses += 0 < self._due_ms <= queue.clock.now_ms()
+        self._due_ms = bucket.due_ms(batch)
+        jitter_ms = queue.rng.randint(0, _spread_ms(rate, self._misses)) if is_shared else 0
+        raise self._held_back(queue, request, self._due_ms + jitter_ms, by_rate=True)
 
-    def _time_of_take(self, queue: QueueType, bucket: TokenBucket) -> int:
-        """With a small burst, the time that it takes to wake up would be lost at every token."""
-        rate, now_ms = bucket.rate, queue.clock.now_ms()
-        full_ms = rate.due_ms(bucket.state, self._due_ms, rate.burst)
-        is_waking = self._due_ms and 0 < now_ms - full_ms < min(
-            LATENESS_MS, rate.interval_us / 1000
-        )
-        return full_ms if is_waking else now_ms
-
-    async def _lease_with_permits(
-        self,
-        queue: QueueType,
-        rows: RowSlots,
-        request: ReceiveRequest,
-        budget: ResponseBudget,
-        cap: Cap,
-        wanted: int,
-    ) -> Sequence[Attempt]:
-        # The leases start now, so that they end before their permits however late they are written.
-        now_ms = queue.clock.now_ms()
+    async def _take_permits(
+        self, queue: QueueType, request: ReceiveRequest, cap: Cap, wanted: int
+    ) -> None:
+        # The leases start now, so they end before their permits however late they are written.
+        self._permitted_ms = now_ms = queue.clock.now_ms()
         end_ms = permit_end_ms(queue, now_ms + request.visibility_s * 1000, now_ms)
-        if not (taken := await cap.take(wanted, end_ms)):
-            return [None]
-        tokens = [permit.token for permit in taken]
-        terms = LeaseTerms(queue.record, request.visibility_s, now_ms, queue.rng, tokens)
-        attempts = await _lease(queue, rows, request._replace(terms=terms), budget, len(taken))
-        # After a failure a lease may have been written, so its permit is left to end with it.
-        unused = [permit for permit in taken if permit not in _used_permits(attempts)]
-        if unused and not any(isinstance(each, Exception) for each in attempts):
-            await permits.free(queue, unused)
-            queue.notify_long_polls()
-        return attempts
+        self._permits = await cap.take(wanted, end_ms)
+        if not self._permits:
+            raise self._held_back(queue, request, cap.next_free_ms(), by_rate=False)
+
+    def _spend(self, attempts: Sequence[Attempt]) -> None:
+        rows = [attempt for attempt in attempts if isinstance(attempt, LeasedRow)]
+        leases = [each.lease for row in rows for each, _ in row.messages if each.lease]
+        self._tokens = max(0, self._tokens - len(leases))
+        used = set(map(Permit.of, leases))
+        # After a failure a lease may have been written, so the permits are left to end with it.
+        has_failed = any(isinstance(attempt, Exception) for attempt in attempts)
+        self._permits = [] if has_failed else [each for each in self._permits if each not in used]
+
+    async def _free_permits(self, queue: QueueType) -> None:
+        unused, self._permits = self._permits, []
+        await permits.free(queue, unused)
+        queue.notify_long_polls()
 
     def _held_back(
-        self, queue: QueueType, request: ReceiveRequest, due_ms: int, *, is_certain: bool
+        self, queue: QueueType, request: ReceiveRequest, due_ms: int, *, by_rate: bool
     ) -> HeldBack:
-        """`is_certain` says that only a change of the settings can allow a delivery sooner."""
         now_ms, alarms = queue.clock.now_ms(), self._limiter.alarms
         if queue.store.traits.shared:
-            latest_ms = now_ms + LONGEST_PAUSE_MS if is_certain else request.until_ms
-            return HeldBack(min(due_ms, latest_ms))
-        # One long poll wakes for the limit, and wakes the next as it returns.
-        if now_ms < alarms.get(queue.name, (None, 0))[1] <= due_ms or request.until_ms <= due_ms:
+            # Another process can free a permit at any time, but can only change the rate.
+            return HeldBack(min(due_ms, now_ms + LONGEST_PAUSE_MS if by_rate else request.until_ms))
+        # Only one long poll wakes for the limit. It wakes the next as it returns.
+        self.stop_waiting()
+        if now_ms < alarms.get(self._name, (None, 0))[1] <= due_ms or request.until_ms <= due_ms:
             return HeldBack(request.until_ms)
-        alarms[queue.name] = self, due_ms
+        alarms[self._name] = self, due_ms
         return HeldBack(due_ms)
 
 
 def _spread_ms(rate: RateLimit, misses: int) -> int:
-    """Polls in other processes all wake for the same token, so those that lose back off."""
-    first_ms = max(BATCH_MS, rate.interval_us // 1000)
-    return min(LONGEST_PAUSE_MS, int(first_ms * (SPREADING ** min(misses, 4) - 1)))
+    """Polls in other processes wake for the same token, so those that keep losing back off.
+
+    They do so later if the burst is small, as a token is then lost unless somebody is on time.
+    """
+    excess = max(0, misses - max(0, SMALL_BURST - rate.burst))
+    return min(LONGEST_PAUSE_MS, max(BATCH_MS, rate.interval_us // 1000) * SPREADING * excess**2)
 
 
-async def _lease(
-    queue: QueueType, rows: RowSlots, request: ReceiveRequest, budget: ResponseBudget, count: int
-) -> Sequence[Attempt]:
+def _first(rows: RowSlots, messages: int) -> RowSlots:
     first: RowSlots = []
     for row, slots in rows:
-        if allowed := slots[: count - _count(first)]:
+        if allowed := slots[: messages - _count(first)]:
             first.append((row, allowed))
-    return await queue.lease(first, request, replace(budget, messages=count))
+    return first
 
 
 def _count(rows: RowSlots) -> int:
     return sum(len(slots) for _, slots in rows)
-
-
-def _used_permits(attempts: Sequence[Attempt]) -> set[Permit]:
-    leased = [attempt for attempt in attempts if isinstance(attempt, LeasedRow)]
-    return {Permit.of(each.lease) for row in leased for each, _ in row.messages if each.lease}

@@ -7,7 +7,7 @@ from rowq.engine.limits.permits import Permit, PermitItem
 from rowq.engine.queues.repository import is_known_everywhere
 
 # One read unit covers this many items. With more, a receive first tries one of them at random.
-ITEMS_PER_READ = 4
+ITEMS_PER_READ = 5
 
 # The generation of the cap whose earlier leases have all ended. It saves new processes the search.
 _CLEARED = "c"
@@ -55,15 +55,21 @@ class Cap:
             await self._earlier.update(queue)
 
     async def take(self, wanted: int, end_ms: int) -> list[Permit]:
-        """It may return fewer, or none. It prefers one item, as each item costs two writes."""
-        generation = self._queue.record.cap_generation
+        """Take up to that many from one item, so that a batch is also freed with one write.
+
+        The result is empty only if all permits have been read, and others have taken the free ones.
+        """
+        queue, generation = self._queue, self._queue.record.cap_generation
         marks = {_CLEARED: generation} if generation and self._earlier.count == 0 else {}
-        items, taken = self._queue.rng.sample(self._items, len(self._items)), list[Permit]()
+        items = queue.rng.sample(self._items, len(self._items))
         items.sort(key=lambda item: -min(wanted, len(item.free_numbers(self.size))))
         for item in items:
-            if len(taken) < wanted:
-                taken += await item.take(wanted - len(taken), self.size, end_ms, marks)
-        return taken
+            if taken := await item.take(wanted, self.size, end_ms, marks):
+                return taken
+        if len(items) == permits.item_count(queue.record.max_in_flight):
+            return []
+        self._items = await permits.read_items(queue)
+        return await self.take(wanted, end_ms)
 
     def _has(self, wanted: int, items: list[PermitItem]) -> bool:
         self._items, generation = items, self._queue.record.cap_generation

@@ -17,8 +17,8 @@ from rowq.engine.model.lease import FIRST_PERMIT_BIT, RANDOM_BITS, Lease
 from rowq.engine.model.queue import Queue
 from rowq.store import EXPIRES, AllOf, ConditionFailed, Item, Key, Table, Update
 
-# This many fit in one write unit.
-PERMITS_PER_ITEM = 25
+# Two full batches. They fit in one write unit.
+PERMITS_PER_ITEM = 20
 MAX_ATTEMPTS = 16
 # An item is kept for longer than any lease can last.
 KEPT_S = 86_400

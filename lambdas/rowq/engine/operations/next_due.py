@@ -2,14 +2,14 @@
 
 from rowq.engine.base.concurrency import gather_all
 from rowq.engine.core.queue_type import QueueType
-from rowq.engine.limits.status import next_token_ms
+from rowq.engine.limits.limiter import Limiter
 from rowq.engine.timeline.scan import Scan
 
 PAGE_ROWS = 8
 MAX_ROWS = 4_096
 
 
-async def next_available_ms(queue: QueueType, within_ms: int) -> int | None:
+async def next_available_ms(queue: QueueType, limiter: Limiter, within_ms: int) -> int | None:
     if queue.record.is_paused:
         return None
     until_ms = queue.clock.now_ms() + within_ms
@@ -18,7 +18,7 @@ async def next_available_ms(queue: QueueType, within_ms: int) -> int | None:
         await gather_all([next_available_in_lane(queue, lane, until_ms) for lane in lanes])
     )
     if next_ms < until_ms:
-        next_ms = max(next_ms, await next_token_ms(queue))
+        next_ms = max(next_ms, await limiter.next_token_ms(queue))
     return next_ms if next_ms < until_ms else None
 
 

@@ -22,7 +22,8 @@ from rowq.engine.core.receive_request import (
     ReceiveRequest,
     ResponseBudget,
 )
-from rowq.engine.limits.admission import Admission, HeldBack, Limiter
+from rowq.engine.limits.admission import Admission, HeldBack
+from rowq.engine.limits.limiter import Limiter
 from rowq.engine.model import validation
 from rowq.engine.model.contents import Content
 from rowq.engine.model.messages import Delivery
@@ -138,12 +139,9 @@ class Receiver:
                     starved_ms = queue.clock.now_ms() - starvation_s * 1000
                     scans.sort(key=lambda scan: min(scan.waiting_since_ms, starved_ms + 1))
                 for scan in scans:
-                    leased, due_ms = await self._receive_from_lane(
-                        queue, admission, request, budget, scan, is_first=not deliveries
+                    due_ms = await self._add_from_lane(
+                        queue, admission, request, budget, scan, deliveries
                     )
-                    deliveries += _attach_bodies(queue, leased)
-                    for _, packed in (message for row in leased for message in row.messages):
-                        budget.take(len(packed))
                     is_filling = budget.messages and len(lanes) <= FILLING_LANES
                     if due_ms is None or (deliveries and not is_filling):
                         return PollResult(deliveries, next_due_ms)
@@ -157,6 +155,31 @@ class Receiver:
         finally:
             await admission.end_poll(queue)
         return PollResult(deliveries, next_due_ms)
+
+    async def _add_from_lane(
+        self,
+        queue: QueueType,
+        admission: Admission,
+        request: ReceiveRequest,
+        budget: ResponseBudget,
+        scan: Scan,
+        deliveries: list[Delivery],
+    ) -> int | None:
+        """Add a lane's messages to `deliveries`. Returns the lane's `LaneResult.next_due_ms`."""
+        taken: set[str] = set()
+        while True:
+            leased, due_ms = await self._receive_from_lane(
+                queue, admission, request, budget, scan, is_first=not deliveries
+            )
+            deliveries += _attach_bodies(queue, leased)
+            for _, packed in (message for row in leased for message in row.messages):
+                budget.take(len(packed))
+            if not (admission.has_tokens and leased and due_ms is None):
+                return due_ms
+            # Tokens that were taken for rows that others won would be lost to the queue's rate.
+            taken.update(each.row.identity for each in leased)
+            scan = await self._find_due(queue, request, budget, scan.lane)
+            scan.ready = [each for each in scan.ready if each[0].identity not in taken]
 
     async def _receive_from_lane(
         self,
