@@ -1,6 +1,7 @@
 """Printing a message, as text or as JSON."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import accumulate
 
@@ -8,7 +9,7 @@ import click
 import msgspec
 
 import rowq
-from rowq_cli.terminal import escaped, pluralise, print_json
+from rowq_cli.terminal import escaped, note, pluralise, print_json
 from rowq_cli.times import from_now
 from rowq_cli.transfer import records
 
@@ -23,8 +24,9 @@ _COLOURS = {"available": "green", "delayed": "blue", "in flight": "yellow", "bac
 
 
 def show(message: rowq.Peeked | rowq.Message, as_json: bool, *, whole: bool) -> None:
+    failures = _failures_of(message)
     if as_json:
-        print_json(records.of(message))
+        print_json(records.of(message, failures))
         return
     heading = [click.style(escaped(message.id), bold=True)]
     facts = [f"sent {from_now(message.sent_at)}"]
@@ -48,7 +50,35 @@ def show(message: rowq.Peeked | rowq.Message, as_json: bool, *, whole: bool) -> 
     for name, text in labelled:
         _lines(text, whole, click.style(f"{escaped(name)}: ", fg="cyan"))
     _lines(_indented(message.body) if whole else message.body, whole)
+    _show_failures(failures, whole)
     click.echo()
+
+
+def _failures_of(message: rowq.Peeked | rowq.Message) -> list[rowq.FailedDelivery]:
+    if isinstance(message, rowq.Peeked):
+        return message.failures
+    if message.receive_count == 1:
+        return []
+    # A receive does not return them. The message must be printed even if this second read fails.
+    try:
+        return message.queue.get(message.id).failures
+    except rowq.RowqError as error:
+        note(f"Cannot read the failures of {message.id}. {error}")
+        return []
+
+
+def _show_failures(failures: Sequence[rowq.FailedDelivery], whole: bool) -> None:
+    """In brief, show the last error's first paragraph. In whole, show each distinct error once."""
+    if failures and not whole:
+        headline = failures[-1].error.strip().partition("\n\n")[0]
+        _lines(headline, whole, click.style("last error: ", fg="red"))
+        return
+    previous = None
+    for failed_at, receive_count, kind, error, _ in failures:
+        verb = "rejected" if kind is rowq.FailureType.REJECT else "failed"
+        label = click.style(f"receive {receive_count} {verb} {from_now(failed_at)}: ", fg="red")
+        _lines("the same error" if error == previous else error, whole, label)
+        previous = error
 
 
 def _lines(text: str, whole: bool, label: str = "") -> None:

@@ -35,6 +35,7 @@ def test_what_is_sent_is_shown_whole_and_is_not_leased(page, jobs, rowq_server):
             "group_id": None,
             "deduplication_id": None,
             "payload_bytes": None,
+            "failures": [],
             "attributes": [{"name": "a", "type": "String", "value": "b"}],
         }
     ]

@@ -1,25 +1,22 @@
 """`rowq peek`"""
 
-import shlex
 import shutil
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import islice
 from typing import TYPE_CHECKING
 
 import click
 
-from rowq_cli.connection import connection_options
-from rowq_cli.filters import filter_options
+from rowq_cli.filters import filter_options, redrive_command
 from rowq_cli.parameters import queue_command, state_option
-from rowq_cli.terminal import Cell, note, pluralise, print_json, show_table
+from rowq_cli.terminal import note
 
 if TYPE_CHECKING:
     import rowq
 
 SHOWN = 10
-SUMMARISED = 1_000
-COMMONEST = 5
+SUMMARISED = 10_000
 
 
 @queue_command
@@ -34,8 +31,10 @@ COMMONEST = 5
     help=f"Look at N.  [default: {SHOWN}, or {SUMMARISED:,} for --summary]",
 )
 @click.option("--all", "everything", is_flag=True, help="Look at every message.")
-@click.option("--summary", is_flag=True, help="Show what they have in common.")
-@click.option("--full", is_flag=True, help="Show whole bodies, as is done for an ID.")
+@click.option(
+    "--summary", is_flag=True, help="Group them by the cause of their failure, and by field."
+)
+@click.option("--full", is_flag=True, help="Show whole bodies and errors, as is done for an ID.")
 @click.option("--raw", is_flag=True, help="Write one ID's body or large payload to a file or pipe.")
 def peek(
     queue: "rowq.Queue",
@@ -52,6 +51,8 @@ def peek(
     """Look at messages without receiving them."""
     from rowq.engine import MAX_PEEKED
     from rowq_cli import message_view
+    from rowq_cli.each_message import each_message
+    from rowq_cli.summary import show as show_summary
 
     if ids and (state or pattern is not None or limit or everything or summary):
         raise click.UsageError("With ids, give no option that chooses or counts messages.")
@@ -67,9 +68,11 @@ def peek(
     limit = None if everything else limit or (SUMMARISED if summary else SHOWN)
     # One extra message is requested, to learn whether there are more.
     page_size = min(MAX_PEEKED, limit + 1) if limit else MAX_PEEKED
-    found = queue.peek(state=state, filter=pattern, page_size=page_size)
+    found = each_message(queue, state, pattern, page_size)
     first = islice(found, limit)
-    seen, dead = _summarise(first, as_json) if summary else _list(first, as_json, whole=full)
+    seen, dead = (
+        show_summary(queue, first, as_json) if summary else _list(first, as_json, whole=full)
+    )
     if next(found, None):
         more = "." if summary else ", and --summary for what they have in common."
         note(f"These are the first {seen:,}. Add --all for the rest{more}")
@@ -77,7 +80,12 @@ def peek(
         is_filtered = state or pattern
         note(f"No message of {queue.name} matches." if is_filtered else f"{queue.name} is empty.")
     if dead and not as_json:
-        _suggest_redrive(queue.name)
+        which = (
+            "those that match back"
+            if pattern
+            else "them back (all, unless you add ids or --where FIELD=VALUE)"
+        )
+        note(f"To send {which}: {redrive_command(queue.name)}")
 
 
 def _list(messages: Iterable["rowq.Peeked"], as_json: bool, *, whole: bool) -> tuple[int, bool]:
@@ -89,46 +97,6 @@ def _list(messages: Iterable["rowq.Peeked"], as_json: bool, *, whole: bool) -> t
         message_view.show(message, as_json, whole=whole)
         seen, dead = seen + 1, dead or message.source is not None
     return seen, dead
-
-
-def _summarise(messages: Iterable["rowq.Peeked"], as_json: bool) -> tuple[int, bool]:
-    from rowq_cli import common_values
-
-    seen, fields = common_values.tally(messages)
-
-    def row(name: str, value: Cell, count: int) -> list[Cell]:
-        return [(name, "cyan"), value, f"{count:,}", f"{count / seen:.0%}"]
-
-    def rows() -> Iterator[list[Cell]]:
-        for name, field in fields.items():
-            for place, (value, count) in enumerate(islice(field.commonest.items(), COMMONEST)):
-                yield row("" if place else name, value, count)
-            if (others := field.others(COMMONEST)).values:
-                yield row("", (pluralise(others.values, "other value"), "dim"), others.messages)
-
-    if as_json:
-        others = {name: field.others() for name, field in fields.items()}
-        print_json(
-            {
-                "messages": seen,
-                "fields": {name: field.commonest for name, field in fields.items()},
-                "others": {name: rest._asdict() for name, rest in others.items() if rest.values},
-            }
-        )
-    elif seen:
-        show_table(["FIELD", "VALUE", ">MESSAGES", ">SHARE"], rows())
-    return seen, common_values.SOURCE in fields
-
-
-def _suggest_redrive(name: str) -> None:
-    given = click.get_current_context().params
-    options = [word for pair in given["where"] for word in ("--where", "=".join(pair))]
-    options += ["--filter", given["pattern"]] if given["pattern"] else []
-    command = shlex.join(["rowq", "redrive", name, *options]) + connection_options()
-    if options:
-        note(f"To send those that match back: {command}")
-    else:
-        note(f"To send them back (all, unless you add ids or --where FIELD=VALUE): {command}")
 
 
 def _write_raw(queue: "rowq.Queue", ids: tuple[str, ...]) -> None:

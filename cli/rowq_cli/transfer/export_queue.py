@@ -3,18 +3,18 @@
 import json
 import os
 import shutil
-import sqlite3
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
 import rowq
 from rowq.engine import MAX_PEEKED
 from rowq.store.flush import flush
+from rowq_cli.each_message import each_message
 from rowq_cli.terminal import Failure, progress
 from rowq_cli.transfer import payload_files, records
 
@@ -24,7 +24,7 @@ def export(
 ) -> Counter[rowq.State]:
     """Write to `path`, or to standard output if it is None. Return the count for each state."""
     expected = sum(queue.counts())
-    found = _pages(queue, state, pattern)
+    found = each_message(queue, state, pattern, MAX_PEEKED)
     states: Counter[rowq.State] = Counter()
     payloads = None if _is_stream(path) else payload_files.folder_of(path)
     total = None if state or pattern else expected
@@ -34,12 +34,12 @@ def export(
         progress("Exporting", total, hidden=_is_stream(path)) as on_progress,
     ):
         file.write(_line(records.header(queue.name)))
-        for done, message in enumerate(_unique(found), 1):
+        for done, message in enumerate(found, 1):
             try:
                 _save_payload(message, payloads)
             except rowq.MessageNotFound:  # It has been deleted since its page was read.
                 continue
-            file.write(_line(records.of(message)))
+            file.write(_line(records.of(message, message.failures)))
             states[message.state] += 1
             on_progress(done)
         file.write(_line(records.trailer(states.total())))
@@ -48,26 +48,6 @@ def export(
 
 def _line(record: object) -> bytes:
     return f"{json.dumps(record)}\n".encode()
-
-
-def _pages(queue: rowq.Queue, state: str | None, pattern: str | None) -> Iterator[rowq.Peeked]:
-    """Read page by page, because `Queue.peek` keeps every id in memory to skip duplicates."""
-    token = None
-    while True:
-        page, token = queue.peek_page(state=state, filter=pattern, limit=MAX_PEEKED, token=token)
-        yield from page
-        if token is None:
-            return
-
-
-def _unique(messages: Iterable[rowq.Peeked]) -> Iterator[rowq.Peeked]:
-    """Skip duplicates: a message received during the export moves, and can be read again."""
-    # A database with no name is a temporary file, which keeps the ids out of memory.
-    with closing(sqlite3.connect("")) as seen:
-        seen.execute("CREATE TABLE seen (id TEXT PRIMARY KEY) WITHOUT ROWID")
-        for message in messages:
-            if seen.execute("INSERT OR IGNORE INTO seen VALUES (?)", [message.id]).rowcount:
-                yield message
 
 
 def _save_payload(message: rowq.Peeked, folder: Path | None) -> None:

@@ -37,6 +37,7 @@ class Record(msgspec.Struct, forbid_unknown_fields=True):
     receive_count: int | None = None
     source: str | None = None
     receipt_handle: str | None = None
+    failures: list[dict[str, Any]] | None = None
 
     def outgoing(self) -> rowq.Outgoing:
         attributes = {name: _read(name, value) for name, value in self.attributes.items()}
@@ -55,8 +56,10 @@ def trailer(messages: int) -> dict[str, Any]:
     return {TRAILER: True, "messages": messages}
 
 
-def of(message: rowq.Peeked | rowq.Message) -> dict[str, Any]:
-    record = {
+def of(
+    message: rowq.Peeked | rowq.Message, failures: Iterable[rowq.FailedDelivery]
+) -> dict[str, Any]:
+    record: dict[str, Any] = {
         "id": message.id,
         "body": message.body,
         "attributes": {name: _written(each) for name, each in message.typed_attributes.items()},
@@ -71,6 +74,10 @@ def of(message: rowq.Peeked | rowq.Message) -> dict[str, Any]:
         record |= {"state": message.state.lower(), "due_at": _text(message.due_at)}
     else:
         record["receipt_handle"] = message.receipt_handle
+    record["failures"] = [
+        each._asdict() | {"failed_at": _text(each.failed_at), "type": each.type.lower()}
+        for each in failures
+    ] or None
     return {name: value for name, value in record.items() if value is not None}
 
 

@@ -88,6 +88,10 @@ def _shown(message: rowq.Peeked) -> object:
         "group_id": message.group_id,
         "deduplication_id": message.deduplication_id,
         "payload_bytes": message.payload_size,
+        "failures": [
+            {"failed_ms": epoch_ms(failed_at), "receive_count": count, "type": kind, "error": error}
+            for failed_at, count, kind, error, _ in message.failures
+        ],
         "attributes": [
             {
                 "name": name,

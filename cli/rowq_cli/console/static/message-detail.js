@@ -36,9 +36,22 @@ export function messageDetail(queue, message, onCancelled) {
       ["Deduplication id", message.deduplication_id],
       ["Large payload", payloadBytes !== null && `${counted(payloadBytes, "byte")}, not shown`],
     ]),
+    message.failures.length > 0 && failuresOf(message, when),
     attributes.length > 0 && [h("h3", "Attributes"), facts(attributes.map(attribute))],
     bodyOf(message),
   ];
+}
+
+/** The newest comes first, and is the only one that starts open. */
+function failuresOf({ failures }, when) {
+  const failure = ({ failed_ms: failedMs, receive_count: count, type, error }, place) => {
+    const verb = type === "REJECT" ? "rejected" : "failed";
+    const title = h("summary", `Receive ${number(count)} ${verb} · `, when(failedMs));
+    const shown = h("details.failure", title, h("pre.error-text", visible(error)));
+    shown.open = place === 0;
+    return shown;
+  };
+  return [h("h3", "Failures"), [...failures].reverse().map(failure)];
 }
 
 function bodyOf({ body }) {
