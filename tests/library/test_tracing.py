@@ -15,6 +15,7 @@ from opentelemetry.trace import SpanContext, SpanKind, StatusCode, TraceFlags, T
 
 import rowq
 from rowq.engine import MAX_MESSAGE_BYTES
+from tests.rig import docs
 
 ROOT = "Root=1-5759e988-bd862e3fe1be46a994272793"
 PARENT = "Parent=53995c3f42cd8ad8"
@@ -227,3 +228,9 @@ rowq.Worker(lambda message: print(message.body), queue).drain()
 print([name for name in sys.modules if name.startswith("opentelemetry")])
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "job\n[]\n"
+
+
+def test_the_guide_runs(rowq_server):
+    """It runs in its own process, because a tracer provider can be set only once."""
+    program = "from tests.rig import docs; docs.run(*docs.snippets('guides/tracing.md'))"
+    subprocess.run([sys.executable, "-c", program], cwd=docs.DOCS.parent, check=True)
