@@ -5,7 +5,7 @@ from typing import Any
 
 
 class JoiningTransport:
-    """Wraps a transport. The second write would take a tenth of a small request's CPU time."""
+    """Wraps a transport. A second write adds up to a tenth to a small request's CPU time."""
 
     def __init__(self, transport: asyncio.Transport) -> None:
         # Set this only if another write is sure to follow the next one.
