@@ -12,8 +12,9 @@ def each_message(
 ) -> Iterator[rowq.Peeked]:
     """A message that is received meanwhile moves, and can be on two pages. Repeats are skipped."""
     token = None
-    # A database with no name is a temporary file.
-    with closing(sqlite3.connect("")) as seen:
+    # A database with no name is a temporary file. If the caller stops early, the garbage collector
+    # closes it, on any thread.
+    with closing(sqlite3.connect("", check_same_thread=False)) as seen:
         seen.execute("CREATE TABLE seen (id TEXT PRIMARY KEY) WITHOUT ROWID")
         while True:
             page, token = queue.peek_page(state=state, filter=pattern, limit=page_size, token=token)
