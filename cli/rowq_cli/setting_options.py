@@ -4,6 +4,7 @@ The names and descriptions come from the engine's table of attributes.
 """
 
 import json
+import re
 from typing import Any
 
 import click
@@ -36,14 +37,28 @@ def _backoff(written: str) -> dict[str, float]:
     }
 
 
+def _rate(written: str) -> dict[str, int]:
+    if not (parts := re.fullmatch(r"([0-9]{1,18})/([^,]+)(?:,([0-9]{1,18}))?", written)):
+        raise ValueError(f"{written!r} is not a rate such as 14/s, 100/5m or 100/5m,20.")
+    limit, period, burst = parts.groups()
+    period_s = duration(f"1{period}" if period.isalpha() and len(period) == 1 else period)
+    rate = {"limit": int(limit), "periodSeconds": period_s}
+    return rate | {"burst": int(burst)} if burst else rate
+
+
 _PARSERS: dict[str, click.ParamType[Any]] = {
     "duration": DURATION,
     "number": click.INT,
     "flag": click.BOOL,
     "backoff": click.types.FuncParamType(_backoff),
+    "rate": click.types.FuncParamType(_rate),
     "text": click.STRING,
 }
-_METAVARS = {"flag": "on|off", "backoff": "initial,max[,multiplier]"}
+_METAVARS = {
+    "flag": "on|off",
+    "backoff": "initial,max[,multiplier]",
+    "rate": "limit/period[,burst]",
+}
 
 
 class SettingOption(click.ParamType[str]):
@@ -72,6 +87,10 @@ class SettingOption(click.ParamType[str]):
                 initial_s, multiplier, maximum_s = json.loads(value).values()
                 durations = (format_duration(each, units=4) for each in (initial_s, maximum_s))
                 return f"{','.join(durations)},{multiplier:g}"
+            case "rate":
+                limit, period_s, *burst = json.loads(value).values()
+                period = re.sub(r"^1(?=\D$)", "", format_duration(period_s, units=4))
+                return ",".join([f"{limit}/{period}", *map(str, burst)])
         return value
 
 

@@ -17,12 +17,13 @@ ROUTES = {(method, path) for method in ("GET", "HEAD") for path in ("/health", "
 # A queue can expire without a request to delete it, so the oldest counters are dropped past this.
 MAX_COUNTED_QUEUES = 100_000
 
-# Each metric maps to the name that SQS gives it in CloudWatch. The totals are in `Traffic`'s order.
+# Each metric maps to its name in CloudWatch. The totals are in `Traffic`'s order.
 _METRICS = {
     "rowq_messages_visible": "ApproximateNumberOfMessagesVisible",
     "rowq_messages_not_visible": "ApproximateNumberOfMessagesNotVisible",
     "rowq_messages_delayed": "ApproximateNumberOfMessagesDelayed",
     "rowq_oldest_message_age_seconds": "ApproximateAgeOfOldestMessage",
+    "rowq_messages_held_back": "NumberOfMessagesHeldBack",
     "rowq_messages_sent_total": "NumberOfMessagesSent",
     "rowq_sent_bytes_total": "SentMessageSize",
     "rowq_messages_received_total": "NumberOfMessagesReceived",
@@ -89,9 +90,12 @@ class Monitor:
                 by_queue[name] = await self._values(name)
             await asyncio.sleep(0)  # SQLite reads never yield, so let other requests run.
         lines = []
-        for column, (metric, sqs_name) in enumerate(_METRICS.items()):
+        for column, (metric, cloudwatch_name) in enumerate(_METRICS.items()):
             kind = "counter" if metric.endswith("_total") else "gauge"
-            lines += [f"# HELP {metric} SQS's {sqs_name}\n", f"# TYPE {metric} {kind}\n"]
+            lines += [
+                f"# HELP {metric} {cloudwatch_name} in CloudWatch\n",
+                f"# TYPE {metric} {kind}\n",
+            ]
             # Queue names contain no character that must be escaped in a label.
             lines += [f'{metric}{{queue="{q}"}} {row[column]}\n' for q, row in by_queue.items()]
         errors = "rowq_background_errors_total"
@@ -101,7 +105,9 @@ class Monitor:
     async def _values(self, name: str) -> tuple[int, ...]:
         counts = await self._engine.counts(name)
         age_s = counts.age_s(self._engine.clock.now_ms())
-        return *counts[:3], age_s, *astuple(self._traffic.get(name) or Traffic())
+        limits = await self._engine.held_back_by(await self._engine.queue(name), counts)
+        held_back = counts.visible if limits else 0
+        return *counts[:3], age_s, held_back, *astuple(self._traffic.get(name) or Traffic())
 
 
 def _text(status: int, text: str, parameters: str = "") -> Response:

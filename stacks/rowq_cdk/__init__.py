@@ -5,7 +5,7 @@ from rowq_cdk.base_service import BaseService
 from rowq_cdk.existing import ExistingStorage
 from rowq_cdk.key import Key
 from rowq_cdk.queue import Queue
-from rowq_cdk.queue_settings import RedriveAllowPolicy, RetryBackoff
+from rowq_cdk.queue_settings import RateLimit, RedriveAllowPolicy, RetryBackoff
 from rowq_cdk.service_construct import Service
 from rowq_cdk.stack import RowqStack
 
@@ -16,6 +16,7 @@ __all__ = [
     "ExistingStorage",
     "Key",
     "Queue",
+    "RateLimit",
     "RedriveAllowPolicy",
     "RetryBackoff",
     "RowqStack",

@@ -38,6 +38,8 @@ _CLAIM_IDS = _Permission(("GetItem", "PutItem"), (Table.DEDUP,))
 _FREE_IDS = _Permission(("GetItem", "DeleteItem"), (Table.DEDUP,))
 # The item that says which lanes a fair queue's tenants use. `_CLAIM_IDS` covers it for a sender.
 _PLACE_TENANTS = _Permission(("GetItem", "PutItem"), (Table.DEDUP,), "*#tenants")
+# A limit can be set on a live queue, so every consumer may keep to one.
+_KEEP_LIMITS = _Permission(("GetItem", "Query", "UpdateItem"), (Table.DEDUP,), "limits#*")
 _READ_PAYLOAD_STATE = _Permission(("GetItem",), (Table.MESSAGES,), "payload#*")
 # A payload's lifetime is stored in a tag, which both sending and reading extend.
 _KEEP_PAYLOADS = ("s3:GetObjectTagging", "s3:PutObjectTagging")
@@ -74,7 +76,7 @@ _SEND = _DEAD_LETTER._replace(
     on_payloads=["s3:PutObject", *_KEEP_PAYLOADS],
 )
 _CONSUME = _Access(
-    always=[_READ_RECORD, _READ_COUNTERS, _PUT, _GET, _TAKE_ROWS, _FREE_IDS],
+    always=[_READ_RECORD, _READ_COUNTERS, _PUT, _GET, _TAKE_ROWS, _FREE_IDS, _KEEP_LIMITS],
     if_standard=[_PLACE_TENANTS, _CHANGE_ROWS],
     if_fifo=[_CHECK_RECORD, _READ_LOGS, _CHANGE_HEADS, _CLAIM_IDS],
     on_bodies="s3:GetObject",

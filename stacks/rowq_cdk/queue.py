@@ -11,7 +11,7 @@ from constructs import Construct
 from rowq_cdk import queue_settings
 from rowq_cdk.base_queue import BaseQueue, DeadLetterQueue
 from rowq_cdk.base_service import BaseService
-from rowq_cdk.queue_settings import RedriveAllowPolicy, RetryBackoff
+from rowq_cdk.queue_settings import RateLimit, RedriveAllowPolicy, RetryBackoff
 
 # This leaves room for `.fifo` within the limit of 80 characters.
 _GENERATED_NAME_CHARACTERS = 75
@@ -56,10 +56,12 @@ class Queue(BaseQueue):
         # These options are rowq's extensions.
         deduplication_window: Duration | None = None,
         idle_expiry: Duration | None = None,
+        max_in_flight: int | None = None,
         maximum_delay: Duration | None = None,
         paused: bool | None = None,
         priority_levels: int | None = None,
         priority_starvation: Duration | None = None,
+        rate_limit: RateLimit | None = None,
         retry_backoff: RetryBackoff | None = None,
     ) -> None:
         # The attribute table says which of these arguments are queue attributes.

@@ -53,6 +53,20 @@ class RetryBackoff:
         }
 
 
+@dataclass(frozen=True, kw_only=True)
+class RateLimit:
+    """At most `limit` deliveries in each `period`, which is a second unless it is given."""
+
+    limit: int
+    period: Duration | None = None
+    burst: int | None = None
+
+    def document(self) -> dict[str, Any]:
+        period_s = self.period.to_seconds() if self.period else 1
+        burst = {} if self.burst is None else {"burst": self.burst}
+        return {"limit": self.limit, "periodSeconds": period_s, **burst}
+
+
 def argument_for(attribute: str) -> str:
     words = re.findall("[A-Z][a-z]*", attribute.removesuffix("Seconds"))
     return _IRREGULAR_ARGUMENTS.get(attribute, "_".join(words).lower())

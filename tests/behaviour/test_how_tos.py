@@ -31,6 +31,7 @@ PARTITION_UNITS_PER_S = 1_000
         "guides/fifo.md#fifo-queues",
         "guides/delivery.md#pausing-a-queue",
         "guides/failures.md#peek-and-cancel",
+        "guides/limits.md",
         "guides/delivery.md#priority",
         "guides/delivery.md#schedules",
         "guides/delivery.md#temporary-queues",
@@ -50,7 +51,8 @@ def test_the_reference_lists_every_extension_and_every_action():
             re.MULTILINE,
         )
     )
-    assert rows == own | rowq_model()["operations"].keys() | {"ApproximateAgeOfOldestMessage"}
+    read_only = {"ApproximateAgeOfOldestMessage", "HeldBackBy"}
+    assert rows == own | read_only | rowq_model()["operations"].keys()
     assert sqs["operations"].keys() <= set(
         re.findall(r"`(\w+)`", docs.text("reference/sqs-compatibility.md"))
     )

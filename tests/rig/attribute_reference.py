@@ -33,8 +33,8 @@ A queue that has none of these set behaves like an SQS queue. An empty value uns
 
 {extensions}
 
-rowq also adds the read-only attribute `ApproximateAgeOfOldestMessage`: the age, in seconds, of the oldest
-message that is not delayed. `All` does not include it, so request it by name.
+rowq also adds the [read-only attributes](extensions.md#queue-attributes)
+`ApproximateAgeOfOldestMessage` and `HeldBackBy`.
 
 ## Setting attributes
 

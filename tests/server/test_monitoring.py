@@ -43,6 +43,7 @@ def test_each_queue_has_sqss_metrics_until_it_is_deleted(serve):
         'rowq_messages_visible{queue="jobs"}': "3",
         'rowq_messages_not_visible{queue="jobs"}': "2",
         'rowq_messages_delayed{queue="jobs"}': "1",
+        'rowq_messages_held_back{queue="jobs"}': "0",
         'rowq_messages_sent_total{queue="jobs"}': "7",
         'rowq_sent_bytes_total{queue="jobs"}': "26",
         'rowq_messages_received_total{queue="jobs"}': "3",

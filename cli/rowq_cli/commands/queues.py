@@ -95,8 +95,13 @@ def show(queue: "rowq.Queue", as_json: bool) -> None:
 
     summary, attributes = overview.summary_of(queue), queue.attributes()
     url, tags = queue.url(), queue.tags()
+    # A service of release 0.1.0 has no limits, and would reject the name.
+    is_limited = not attributes.keys().isdisjoint(("RateLimit", "MaxInFlight"))
+    held_by = queue.attributes("HeldBackBy").get("HeldBackBy", "") if is_limited else ""
+    limits = held_by.split(",") if held_by else []
     if as_json:
-        print_json(summary._asdict() | {"url": url, "attributes": attributes, "tags": tags})
+        details = {"held_back_by": limits, "url": url, "attributes": attributes, "tags": tags}
+        print_json(summary._asdict() | details)
         return
     facts = {
         "url": url,
@@ -104,6 +109,7 @@ def show(queue: "rowq.Queue", as_json: bool) -> None:
         f"{summary.delayed:,} delayed",
         "oldest": format_duration(summary.oldest_age_seconds) if summary.oldest_age_seconds else "",
         "paused": f"yes, until `rowq resume {queue.name}{connection_options()}`" * summary.paused,
+        "held back by": " and ".join(as_written({name: attributes[name] for name in limits})),
     }
     facts |= as_written(attributes)
     facts |= {f"tag {key}": value or '""' for key, value in tags.items()}

@@ -102,6 +102,8 @@ class QueueGauges:
             self._zeros_until_ms[name] = now_ms + ZEROS_MS
         if now_ms < self._zeros_until_ms.get(name, 0):
             _publish_gauges(name, counts, age_s)
+            if await engine.held_back_by(queue, counts):
+                publish([Metric("NumberOfMessagesHeldBack", [counts.visible])], queue=name)
         is_dead_letter_queue = is_watched and await engine.list_sources(name, after="", limit=1)
         return {
             "DeadLetters": messages if is_dead_letter_queue else 0,

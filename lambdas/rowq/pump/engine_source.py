@@ -22,9 +22,12 @@ class EngineSource:
         return (await self.engine.queue(self._name)).visibility_s
 
     async def receive(self, limit: int, lease_s: int, *, may_wait: bool) -> list[Delivery]:
-        # A long poll checks only once a second, and more reads cost less than an idle pump.
+        # A long poll checks only once a second, and more reads cost less than an idle pump. Under a
+        # limit it does better, as it wakes when the limit allows more.
+        queue = await self.engine.queue(self._name)
+        wait_s = (2 if may_wait else 1) if queue.rate_limit or queue.max_in_flight else 0
         deliveries = await self.engine.receive(
-            self._name, limit=limit, visibility_s=lease_s, wait_s=0
+            self._name, limit=limit, visibility_s=lease_s, wait_s=wait_s
         )
         self.traffic.received += len(deliveries)
         return deliveries

@@ -37,6 +37,8 @@ class QueueMetrics(QueueIdentity):
     metric_number_of_messages_deleted = _method("NumberOfMessagesDeleted", "Sum")
     # Messages that a push consumer's filters have deleted. SQS has no such metric.
     metric_number_of_messages_filtered = _method("NumberOfMessagesFiltered", "Sum")
+    # Visible messages that a limit keeps waiting. SQS has no such metric.
+    metric_number_of_messages_held_back = _method("NumberOfMessagesHeldBack", "Maximum")
     metric_number_of_messages_received = _method("NumberOfMessagesReceived", "Sum")
     metric_number_of_messages_sent = _method("NumberOfMessagesSent", "Sum")
     metric_sent_message_size = _method("SentMessageSize", "Average")

@@ -16,7 +16,7 @@ from rowq.engine.model.redrive_policies import (
 MAX_POLICY_CHARACTERS = 20_480
 
 # Tells the command line and the console how a person writes the value.
-Notation = Literal["duration", "number", "flag", "backoff", "text"]
+Notation = Literal["duration", "number", "flag", "backoff", "rate", "text"]
 
 
 class ValueType(NamedTuple):
@@ -90,6 +90,7 @@ RATE_LIMIT = ValueType(
     lambda text: RateLimit.parse(text).to_json(),
     f"JSON with `limit` (up to {MAX_PER_SECOND:,} a second), `periodSeconds` (1 to "
     f"{MAX_PERIOD_S:,}) and optionally `burst` (1 to {MAX_BURST:,})",
+    "rate",
 )
 REDRIVE_POLICY = ValueType(
     lambda text: RedrivePolicy.parse(text).to_json(),
