@@ -37,10 +37,10 @@ class World:
         self._links = []
         self._feeding = asyncio.Lock()
 
-    def instance(self, *, skew_ms=None):
+    def instance(self, *, skew_ms=None, faults=None):
         if skew_ms is None:
             skew_ms = self.rng.choice([0, self.rng.random(), 1]) * self.history.skew_ms
-        link = Link(self.cloud, self.faults, Random(self.rng.random()), self._traits)
+        link = Link(self.cloud, faults or self.faults, Random(self.rng.random()), self._traits)
         self._links.append(link)
         clock, rng = SkewedClock(skew_ms), Random(self.rng.random())
         report = partial(note, "reports")

@@ -136,8 +136,7 @@ class Receiver:
                     [self._find_due(queue, request, budget, lane) for lane in chunk]
                 )
                 if starvation_s:
-                    starved_ms = queue.clock.now_ms() - starvation_s * 1000
-                    scans.sort(key=lambda scan: min(scan.waiting_since_ms, starved_ms + 1))
+                    scans = _starving_first(scans, queue.clock.now_ms() - starvation_s * 1000)
                 for scan in scans:
                     due_ms = await self._add_from_lane(
                         queue, admission, request, budget, scan, deliveries
@@ -284,6 +283,15 @@ class Receiver:
                 self._context.rng, shared=queue.store.traits.shared
             )
         return self._selectors[queue.name]
+
+
+def _starving_first(scans: list[Scan], starved_ms: int) -> list[Scan]:
+    """A level's lanes keep their order, or a flood's old backlog would always come first."""
+    since_ms: dict[int, int] = {}
+    for scan in scans:
+        level = scan.lane // MAX_LANES
+        since_ms[level] = min(scan.waiting_since_ms, since_ms.get(level, starved_ms + 1))
+    return sorted(scans, key=lambda scan: since_ms[scan.lane // MAX_LANES])
 
 
 def _attach_bodies(queue: QueueType, leased: Sequence[LeasedRow]) -> list[Delivery]:
