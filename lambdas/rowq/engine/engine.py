@@ -12,6 +12,10 @@ from rowq.engine.core.queue_type import QueueType
 from rowq.engine.core.transaction import atomically
 from rowq.engine.erasure.service import Erasure
 from rowq.engine.fifo.queue import FifoQueue
+from rowq.engine.groups.queue import GroupedQueue
+from rowq.engine.groups.set_limits import OverrideChange, set_group_limits
+from rowq.engine.groups.settings import check_can_limit_groups, reschedule_groups
+from rowq.engine.groups.status import GroupPage, list_groups, reached_group_limits
 from rowq.engine.limits.limiter import Limiter
 from rowq.engine.model import attributes
 from rowq.engine.model.messages import Delivery, Outgoing, Peeked, Release, Sent, State
@@ -77,6 +81,7 @@ class Engine:
             stream_counts=stream_counts,
             cooldowns=cooldowns,
             drops_erased=drops_erased,
+            open_queue=self._open,
         )
         self._limiter = Limiter(self.clock)
         self._receiver = Receiver(context, self._open, self._limiter)
@@ -109,7 +114,10 @@ class Engine:
 
     async def held_back_by(self, queue: Queue, counts: Counts) -> list[str]:
         """The names of the limits that keep the queue's available messages waiting."""
-        return await self._limiter.reached(self._open(queue)) if counts.visible else []
+        if not counts.visible:
+            return []
+        opened = self._open(queue)
+        return await self._limiter.reached(opened) + await reached_group_limits(opened)
 
     async def get_attributes(
         self, name: str, names: Collection[str], *, arn: str
@@ -144,8 +152,21 @@ class Engine:
 
         `choose` is called again if another writer changes the queue first.
         """
+        queue = self._open(await self._context.queues.fresh(name))
+        await check_can_limit_groups(queue, changes := choose(queue.record))
         await self._context.lifecycle.configure(name, choose)
+        await reschedule_groups(queue, changes, self._context.cleanup_requests)
         self._context.long_polls.notify(name)
+
+    async def set_group_limits(self, name: str, group_id: str, change: OverrideChange) -> None:
+        queues, lifecycle = self._context.queues, self._context.lifecycle
+        await set_group_limits(queues, lifecycle, self._open, name, group_id, change)
+
+    async def list_groups(
+        self, name: str, *, group_id: str | None = None, limit: int = 10, token: str | None = None
+    ) -> GroupPage:
+        queue = self._open(await self.queue(name))
+        return await list_groups(queue, self._limiter, group_id=group_id, limit=limit, token=token)
 
     async def tags(self, name: str) -> Mapping[str, str]:
         return (await self._context.queues.fresh(name)).tags
@@ -271,4 +292,6 @@ class Engine:
         self._context.long_polls.stop()
 
     def _open(self, record: Queue) -> QueueType:
-        return (FifoQueue if record.is_fifo else StandardQueue)(self._context, record)
+        if record.is_fifo:
+            return FifoQueue(self._context, record)
+        return (GroupedQueue if record.has_group_lanes else StandardQueue)(self._context, record)

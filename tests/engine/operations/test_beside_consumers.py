@@ -25,8 +25,8 @@ async def peek_all(site, between_pages, limit=25):
 async def test_a_peek_of_a_busy_fifo_queue_sees_what_stays_exactly_once(
     memory, monkeypatch, restarts
 ):
-    monkeypatch.setattr("rowq.engine.fifo.iterate.MAX_LISTED_GROUPS", 20)
-    monkeypatch.setattr("rowq.engine.fifo.iterate.MAX_PAGE_ROWS", 30)
+    monkeypatch.setattr("rowq.engine.core.group_listing.MAX_LISTED_GROUPS", 20)
+    monkeypatch.setattr("rowq.engine.core.group_listing.MAX_PAGE_ROWS", 30)
     monkeypatch.setattr("rowq.engine.fifo.iterate.CACHED_FROM_GROUPS", 1)
     site, held, staying = await Site(memory, ".fifo").create(), [], set()
     for group in range(150):

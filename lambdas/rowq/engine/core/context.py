@@ -1,6 +1,6 @@
 """The components of one engine, wired together. Operations are given the ones that they use."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from random import Random
 from typing import Any
 
@@ -12,6 +12,7 @@ from rowq.engine.base.clock_watch import ClockWatch
 from rowq.engine.base.retrying_store import RetryingStore
 from rowq.engine.core.long_poll import LongPolls
 from rowq.engine.model.ids import RowIds
+from rowq.engine.model.queue import Queue
 from rowq.engine.queues.cleanup_requests import CleanupRequests
 from rowq.engine.queues.index import QueueIndex
 from rowq.engine.queues.lifecycle import Lifecycle
@@ -36,7 +37,10 @@ class EngineContext:
         stream_counts: bool,
         cooldowns: bool,
         drops_erased: bool,
+        open_queue: Callable[[Queue], Any],
     ) -> None:
+        # It returns a `QueueType`, which is defined in terms of this class.
+        self.open_queue = open_queue
         self.drops_erased = drops_erased
         self.errors = errors
         self.clock = clock
@@ -63,5 +67,5 @@ class EngineContext:
             self.erasure_candidates.note_changes(changes)
 
         self.timeline = Timeline(self.store, self.bodies, clock, errors, tally)
-        # The lists of groups that the latest peeks of FIFO queues are working through.
+        # The lists of groups that the latest peeks are working through.
         self.group_listings: LRUCache[str, Any] = LRUCache(8)

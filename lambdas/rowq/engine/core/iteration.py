@@ -13,7 +13,7 @@ CHUNK_BYTES = 4_600_000
 # A row that is moved gets a key no earlier than this before the move, even by a slow process.
 MOVE_MARGIN_MS = 30_000
 
-_PLACE = re.compile(r"([0-9]{1,4})_([0-9a-f.]{0,44})_([0-9]{0,17})(?:_([0-9a-f]{1,12})_([01]))?")
+_PLACE = re.compile(r"([0-9]{1,20})_([0-9a-f.]{0,44})_([0-9]{0,17})(?:_([0-9a-f]{1,12})_([01]))?")
 
 
 class Cursor(NamedTuple):

@@ -4,7 +4,7 @@ import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import ClassVar, Self, TypeVar
+from typing import ClassVar, TypeVar
 
 from rowq.engine.base.batches import split
 from rowq.engine.base.concurrency import Failure, gather_all
@@ -150,7 +150,7 @@ class QueueType(ABC):
         now_ms = self.clock.now_ms()
         return request.terms or LeaseTerms(self.record, request.visibility_s, now_ms, self.rng)
 
-    def in_epoch(self, epoch: int) -> Self:
+    def in_epoch(self, epoch: int) -> "QueueType":
         return self.with_record(self.record.in_epoch(epoch))
 
     def split_handles(self, handles: Sequence[ReceiptHandle]) -> list[list[int]]:
@@ -160,17 +160,18 @@ class QueueType(ABC):
             handles, lambda each: (each.epoch, each.row_slots_or_group if is_fifo else each.sort)
         )
 
-    def with_record(self, record: Queue) -> Self:
-        return type(self)(self._context, record)
+    def with_record(self, record: Queue) -> "QueueType":
+        queue: QueueType = self._context.open_queue(record)
+        return queue
 
-    async def refreshed(self) -> Self:
+    async def refreshed(self) -> "QueueType":
         return self.with_record(await self._context.queues.fresh(self.name))
 
     def use_new_lanes(self) -> Awaitable[None]:
         """Call this before a send, so that senders spread to the lanes that have been opened."""
         return self._context.lanes.spread(self.record)
 
-    async def dead_letter_queue(self) -> Self | None:
+    async def dead_letter_queue(self) -> "QueueType | None":
         """The dead-letter queue, ready for sends. None if there is none, or it was deleted."""
         if (policy := self.record.redrive_policy) is None:
             return None
@@ -196,6 +197,11 @@ class QueueType(ABC):
 
     def notify_long_polls(self) -> None:
         self._context.long_polls.notify(self.name)
+
+    async def lanes_with_rows(self) -> AsyncGenerator[int, None]:
+        """Every lane that may hold a row, even one that receivers do not read unprompted."""
+        for lane in self.record.lanes.all_numbers():
+            yield lane
 
     async def pages(
         self, lane: int, *, after: str = "", before: str = "~", rows: int

@@ -14,6 +14,8 @@ from rowq.store import Action, ConditionFailed, Delete, Item, Put, Update, Write
 T = TypeVar("T")
 D = TypeVar("D", bound="Draft")
 
+Cleanup = Callable[[], Awaitable[object]]
+
 MAX_WRITES = 100
 MAX_ATTEMPTS = 12
 
@@ -30,9 +32,10 @@ class Transaction:
         self._is_retry = failed_attempt is not None
         self._memo: dict[Hashable, Any] = failed_attempt._memo if failed_attempt else {}
         self._writes: list[Action] = []
+        self._ahead: list[Put] = []
         self._drafts: dict[str, Any] = {}
         self._changes: list[Change] = []
-        self._cleanups: list[tuple[Queue, Callable[[], Awaitable[object]]]] = []
+        self._cleanups: list[tuple[Queue, Cleanup, str]] = []
         self._lanes: list[tuple[Queue, int]] = []
 
     @property
@@ -56,6 +59,14 @@ class Transaction:
         self._writes.append(write)
         self._changes.append(Change(write.key, before, write.apply(before)))
 
+    def write_ahead(self, put: Put) -> None:
+        """Add a put that does no harm without the other writes.
+
+        A first attempt makes it just before them, at half the cost. A retry does not, so that a
+        contended transaction leaves at most one such item behind.
+        """
+        (self._writes if self._is_retry else self._ahead).append(put)
+
     def put_unless_written(self, put: Put) -> None:
         if not any(isinstance(each, Put) and each.key == put.key for each in self._writes):
             self._writes.append(put)
@@ -64,9 +75,11 @@ class Transaction:
         """The commit returns only once receivers are known to read this lane."""
         self._lanes.append((queue, lane))
 
-    def clean_up_after_commit(self, queue: Queue, cleanup: Callable[[], Awaitable[object]]) -> None:
+    def clean_up_after_commit(
+        self, queue: Queue, cleanup: Cleanup, activity: str = "delete a message's body"
+    ) -> None:
         """A failed clean-up is reported, and does not fail the commit."""
-        self._cleanups.append((queue, cleanup))
+        self._cleanups.append((queue, cleanup, activity))
 
     def draft(self, key: str, make: Callable[[], D]) -> D:
         if key not in self._drafts:
@@ -102,6 +115,7 @@ class Transaction:
                 f"A transaction holds at most {MAX_WRITES} writes. This one needs {len(writes)}, "
                 f"of which {len(self._writes)} are for its messages."
             )
+        await gather_all([context.store.write(put, self._open_more_lanes) for put in self._ahead])
         try:
             if repeatable and len(writes) == 1 and isinstance(writes[0], Put | Update | Delete):
                 await context.store.write(writes[0], self._open_more_lanes)
@@ -117,7 +131,7 @@ class Transaction:
             context.long_polls.notify(queue.name)
         attempt = context.errors.attempt
         await gather_all(
-            [attempt(queue.name, "delete a message's body", run()) for queue, run in self._cleanups]
+            [attempt(queue.name, activity, run()) for queue, run, activity in self._cleanups]
         )
 
     async def _open_more_lanes(self) -> None:

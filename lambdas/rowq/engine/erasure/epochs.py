@@ -8,6 +8,7 @@ from rowq.engine.base.clock import CLOCK_ERROR_MS, Clock
 from rowq.engine.base.concurrency import gather_in_chunks
 from rowq.engine.base.retrying_store import RetryingStore
 from rowq.engine.model.queue import LIFETIME_S, Queue
+from rowq.engine.queues import group_overrides
 from rowq.engine.queues.repository import QueueRepository
 from rowq.store import Delete, Key, NewerFormat, Table
 
@@ -49,6 +50,12 @@ class Epochs:
             return is_idle and queue.read_ms - queue.end_ms >= 4 * CLOCK_ERROR_MS
         return not self._shared or abs(now_ms - ended_ms) >= GRACE_MS
 
+    async def has_dropped_overrides(self, name: str, overrides_epoch: int) -> bool:
+        """The overrides of a queue's groups outlast a purge, but not the queue."""
+        queue = await self._record(name)
+        is_theirs = queue and queue.overrides_epoch == overrides_epoch
+        return await self.has_ended(name, queue.epoch if queue and is_theirs else overrides_epoch)
+
     async def _record(self, name: str) -> Queue | None:
         if name not in self._records:
             try:
@@ -72,6 +79,9 @@ async def erase_page(
     keys, resume = await store.retry(lambda: store.once.scan_keys(table, after=after, limit=limit))
     ended = []
     for key in keys:
+        overrides = group_overrides.PARTITION.fullmatch(key.partition)
+        if overrides and await epochs.has_dropped_overrides(overrides[1], int(overrides[2], 16)):
+            ended.append(key)
         if not (owner := _PARTITION.match(key.partition)):
             continue
         name, epoch = owner[1], int(owner[2], 16)

@@ -15,7 +15,7 @@ PAGE_ROWS = 128
 async def remove_expired(queue: QueueType, candidates: ErasureCandidates) -> int:
     """Returns a time before which no message that is left began its retention."""
     record, oldest_ms = queue.record, queue.clock.now_ms()
-    for lane in record.lanes.all_numbers():
+    async for lane in queue.lanes_with_rows():
         async for rows in queue.pages(lane, rows=PAGE_ROWS):
             expired, now_ms = [], queue.clock.now_ms()
             for row in rows:
@@ -25,7 +25,7 @@ async def remove_expired(queue: QueueType, candidates: ErasureCandidates) -> int
                     oldest_ms = min(oldest_ms, start_ms)
                 if row.is_expired(record.retention_cutoff_ms, now_ms):
                     expired.append(row)
-                elif start_ms <= record.retention_cutoff_ms:
+                elif record.is_fifo and start_ms <= record.retention_cutoff_ms:
                     candidates.add_group(queue.name, row.identity)
             await gather_all([queue.remove_expired(row) for row in expired])
     return oldest_ms

@@ -146,6 +146,10 @@ class FifoCount:
             visible=max(visible, estimated.visible), delayed=max(delayed, estimated.delayed)
         )
 
+    async def count_one(self, pointer: Pointer) -> Counts:
+        cutoff = first_sequence_after(self._queue.retention_cutoff_ms)
+        return _sum(await self._count_groups([GroupSummary(pointer, cutoff, self._now_ms)]))
+
     async def _read_pointers(self, within: ReadBudget | None) -> PointerTotals:
         keep = max(EXACT_GROUPS, self._budget.rows // ROWS_A_GROUP)
         totals = PointerTotals(self._queue, self._now_ms, self._counted_until_ms, keep=keep)

@@ -22,6 +22,7 @@ from rowq.engine.fifo.group_writes import (
 )
 from rowq.engine.fifo.log import Log
 from rowq.engine.fifo.pointer import (
+    BUCKET,
     SEQUENCES_PER_MS,
     START_SEQUENCE,
     Entry,
@@ -30,10 +31,12 @@ from rowq.engine.fifo.pointer import (
     first_sequence_after,
     sent_ms_of,
 )
+from rowq.engine.model.group_limits import GroupLimits, decode_bucket, group_number
 from rowq.engine.model.ids import fifo_message_id
 from rowq.engine.model.lease import has_reports
 from rowq.engine.model.queue import Queue
-from rowq.engine.timeline.guards import NEXT, POINTER
+from rowq.engine.queues.group_overrides import read_override
+from rowq.engine.timeline.guards import NEXT, OVERRIDE, POINTER
 from rowq.engine.timeline.rows import row_key
 from rowq.store import EXPIRES, Item
 
@@ -70,11 +73,13 @@ class Group:
         self.head = Head()
         if item:
             self.head = Head(
-                item[NEXT],
-                item[TOTAL],
+                item.get(NEXT, 0),
+                item.get(TOTAL, 0),
                 item.get(POINTER),
                 item[EXPIRES],
                 item.get(START_SEQUENCE, 0),
+                decode_bucket(item.get(BUCKET, "")),
+                item.get(OVERRIDE, ""),
             )
         return self.head
 
@@ -101,7 +106,9 @@ class Group:
     ) -> list[StoredMessage]:
         """The group's next messages, up to the first that is in flight, exhausted or not due."""
         store, log, now_ms = self._context.store, self.log, self._context.clock.now_ms()
-        most, (cursor, delivered, cancelled, _) = rule.max_receives_for(pointer), pointer.progress
+        most, (cursor, delivered, cancelled, *_) = rule.max_receives_for(pointer), pointer.progress
+        limits = GroupLimits.of(self._queue, pointer.progress.override)
+        limit = limits.tokens(pointer.progress.bucket, now_ms, limit)
 
         def is_free(entry: Entry) -> bool:
             return entry.until_ms <= now_ms and not (most and entry.receives >= most)
@@ -118,13 +125,18 @@ class Group:
         waiting, reached, more = await log.waiting(pointer, cursor, items=min(wanted, FIRST_ITEMS))
         if more and 0 < len(waiting) < wanted:
             waiting += (await log.waiting(pointer, reached, items=wanted - len(waiting))).messages
-        return returned + list(takewhile(lambda each: each.due_ms <= now_ms, waiting))
+        return returned + list(takewhile(lambda each: each.due_ms <= now_ms, waiting[:wanted]))
 
     async def append(
-        self, transaction: Transaction, items: Sequence[tuple[Item, int]]
+        self, transaction: Transaction, group_id: str, items: Sequence[tuple[Item, int]]
     ) -> list[int]:
         """Append items to the log, each with its number of messages. Returns their sequences."""
         head, now_ms = self.head or await self.read_head(), self._context.clock.now_ms()
+        if not head.expires_s:  # A new head gets a copy of the group's override, if it has one.
+            number = group_number(group_id)
+            self.intent.override = (
+                await read_override(self._context.store, self._queue, number) or None
+            )
         if needs_renewal(head, now_ms):
             self.intent.renew_ttl = True
             await self.read_pointer()
@@ -140,6 +152,12 @@ class Group:
             transaction.write(*self.log.owning(item, batch))
             sequences += batch
         return sequences
+
+    async def override(self, override: str) -> None:
+        """Give the group limits of its own, and move its pointer to when they allow a delivery."""
+        self.intent.requeue = await self.read_pointer() is not None
+        self.intent.override = override
+        self.set_progress(override=override)
 
     def delete_leased(self, sequences: set[int]) -> None:
         delivered = self.progress.delivered

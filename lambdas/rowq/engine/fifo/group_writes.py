@@ -10,13 +10,15 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from rowq.engine.base.clock import due_after
-from rowq.engine.fifo.pointer import START_SEQUENCE, Pointer, Progress, sent_ms_of
+from rowq.engine.fifo.pointer import BUCKET, START_SEQUENCE, Pointer, Progress, sent_ms_of
 from rowq.engine.model import ids
+from rowq.engine.model.group_limits import FULL_BUCKET, encode_bucket
 from rowq.engine.model.queue import LIFETIME_S, Queue
+from rowq.engine.model.rate_limit import Bucket
 from rowq.engine.queues.repository import record_key
 from rowq.engine.timeline import guards
 from rowq.engine.timeline.counters import write_note
-from rowq.engine.timeline.guards import NEXT, POINTER
+from rowq.engine.timeline.guards import NEXT, OVERRIDE, POINTER
 from rowq.engine.timeline.rows import VERSION, row_key
 from rowq.store import (
     EXPIRES,
@@ -61,6 +63,9 @@ class Head(NamedTuple):
     pointer: str | None = None
     expires_s: int = 0
     start_sequence: int = 0
+    # As it was when the group last became empty.
+    bucket: Bucket = FULL_BUCKET
+    override: str = ""
 
 
 class GroupState(NamedTuple):
@@ -86,6 +91,8 @@ class GroupIntent:
     # Move the pointer to the back of the timeline, or to when its next message is available.
     requeue: bool = False
     renew_ttl: bool = False
+    # The group's own limits, if they are to be stored in the head.
+    override: str | None = None
 
     def tail(self, head: Head) -> tuple[int, int]:
         """The next sequence number, and how many messages come before it."""
@@ -125,25 +132,25 @@ def needs_renewal(head: Head, now_ms: int) -> bool:
 def plan_writes(state: GroupState, intent: GroupIntent, choices: Choices) -> GroupWrites:
     queue, old, head = state.queue, state.pointer, state.head or Head()
     action = _pointer_action(state, intent, choices.now_ms)
-    progress = (
-        Progress(intent.appended[0][0]) if action is PointerAction.CREATE else intent.progress
-    )
+    progress = _first_progress(head, intent) if action is PointerAction.CREATE else intent.progress
     # `assign` and `conditions` make up the write to the head.
     result, assign, conditions = GroupWrites(old), dict[str, Value](), list[Condition]()
     expires_s = old.item[EXPIRES] if old else 0
+    assign |= _limits_in_head(head, intent, action, choices.now_ms)
     if action is PointerAction.CREATE or intent.renew_ttl:
         expires_s = _latest_s(head, choices.now_ms) + POINTER_LIFETIME_S
         assign[EXPIRES] = expires_s + HEAD_MARGIN_S
     if intent.appended:
         assign[NEXT], assign[TOTAL] = intent.tail(head)
-    if intent.appended or action is PointerAction.REMOVE:
+    if intent.appended or action is PointerAction.REMOVE or (OVERRIDE in assign and not old):
         conditions.append(guards.no_send_since(head.next))
     if old and action in (PointerAction.MOVE, PointerAction.REMOVE):
         result.writes.append((Delete(old.key, guards.row_is_unchanged(old)), old.item))
 
     if action is PointerAction.REMOVE:
-        assign[EXPIRES], result.pointer = _latest_s(head, choices.now_ms) + EMPTY_HEAD_S, None
+        assign[EXPIRES], result.pointer = _empty_expiry_s(head, progress, choices.now_ms), None
     elif action in (PointerAction.CREATE, PointerAction.MOVE):
+        conditions += [] if old else [guards.override_is_unchanged(head.override)]
         result.lane, result.checks = _next_lane(state, intent, choices)
         row_id = ids.row_id(_due_ms(queue, progress, choices.now_ms), result.lane, choices.serial)
         assign |= {POINTER: row_id} if old else {POINTER: row_id, START_SEQUENCE: progress.cursor}
@@ -188,6 +195,26 @@ def _pointer_action(state: GroupState, intent: GroupIntent, now_ms: int) -> Poin
     # A cancellation may leave the progress as it was, but racing receivers must still notice it.
     has_changed = intent.appended or intent.removed or progress != old.progress
     return PointerAction.REWRITE if has_changed else PointerAction.KEEP
+
+
+def _first_progress(head: Head, intent: GroupIntent) -> Progress:
+    override = head.override if intent.override is None else intent.override
+    return Progress(intent.appended[0][0], bucket=head.bucket, override=override)
+
+
+def _limits_in_head(head: Head, intent: GroupIntent, action: PointerAction, now_ms: int) -> Item:
+    """The head has what the group's next pointer will need."""
+    attributes: dict[str, Value] = {}
+    if intent.override is not None:
+        attributes[OVERRIDE] = intent.override
+        attributes[EXPIRES] = head.expires_s or _empty_expiry_s(head, intent.progress, now_ms)
+    if action is PointerAction.REMOVE and any(intent.progress.bucket):
+        attributes[BUCKET] = encode_bucket(intent.progress.bucket)
+    return attributes
+
+
+def _empty_expiry_s(head: Head, progress: Progress, now_ms: int) -> int:
+    return max(_latest_s(head, now_ms), progress.bucket.full_at_us // 1_000_000) + EMPTY_HEAD_S
 
 
 def _due_ms(queue: Queue, progress: Progress, now_ms: int) -> int:

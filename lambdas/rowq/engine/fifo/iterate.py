@@ -7,38 +7,22 @@ and then takes them in the order in which they last stopped being empty.
 import asyncio
 import re
 from bisect import bisect_left
-from collections.abc import Callable, MutableMapping
+from collections.abc import Callable, MutableMapping, Sequence
 from contextlib import aclosing
-from typing import NamedTuple
 
 from rowq.engine.base.concurrency import gather_all
 from rowq.engine.base.errors import TryAgain
-from rowq.engine.core.iteration import MOVE_MARGIN_MS, Cursor, Entries
+from rowq.engine.core.group_listing import CACHED_FROM_GROUPS, GroupListing, Ranked, list_groups
+from rowq.engine.core.iteration import Cursor, Entries
 from rowq.engine.core.queue_type import QueueType
 from rowq.engine.core.transaction import MAX_ATTEMPTS
 from rowq.engine.fifo.group import Group
 from rowq.engine.fifo.pointer import as_pointer, sent_ms_of
 from rowq.engine.model import ids
-from rowq.engine.timeline.rows import Row, time_bound
-from rowq.engine.timeline.scan import MAX_PAGE_ROWS
-
-MAX_LISTED_GROUPS = 50_000
-# A shorter list is one read, and not worth a place in the cache.
-CACHED_FROM_GROUPS = 100
-# A pointer that moves during a pass can be missed, so passes go on until this many find no more.
-CLEAN_PASSES = 2
-MAX_PASSES = 8
+from rowq.engine.timeline.rows import Row
 
 # A group's rank in the order: its first sequence number since it was empty, and then its digest.
 _RANK = re.compile(r"[0-9a-f]{31}")
-
-
-class GroupListing(NamedTuple):
-    # It holds the groups from this rank on.
-    start: str
-    # Each group's rank, and the sort key that its pointer had.
-    groups: list[tuple[str, str]]
-    has_more: bool
 
 
 def group_at(cursor: Cursor) -> str:
@@ -70,7 +54,7 @@ class GroupIterator:
         listing = self._listings.get(cache_key)
         while True:
             if listing is None or listing.start > rank:
-                listing = await self._list_groups(rank)
+                listing = await list_groups(self._queue, rank, self._ranked)
                 if len(listing.groups) >= CACHED_FROM_GROUPS:
                     self._listings[cache_key] = listing
             for next_rank, hint in listing.groups[bisect_left(listing.groups, (rank, "")) :]:
@@ -109,31 +93,12 @@ class GroupIterator:
                 failures += 1
         raise TryAgain("A group kept changing while it was being read.")
 
-    async def _list_groups(self, start: str) -> GroupListing:
-        """The first groups from `start` on, including each that has held a message throughout."""
-        queue, hints = self._queue, dict[str, str]()
-        started_ms, end, after, clean_passes = queue.clock.now_ms(), "~", "", 0
-        for _ in range(MAX_PASSES):
-            pass_started_ms, reads, found_more = queue.clock.now_ms(), 0, False
-            for lane in queue.record.lanes.all_numbers():
-                async for rows in queue.pages(lane, after=after, rows=MAX_PAGE_ROWS):
-                    reads += 1
-                    for row, first in zip(rows, await self._start_sequences(rows), strict=True):
-                        if start <= (rank := f"{first:014x}{row.identity}") < end:
-                            found_more |= rank not in hints and sent_ms_of(first) <= started_ms
-                            hints[rank] = row.key.sort
-                    if len(hints) > 2 * MAX_LISTED_GROUPS:
-                        *kept, (end, _) = sorted(hints.items())[: MAX_LISTED_GROUPS + 1]
-                        hints = dict(kept)
-            clean_passes = 0 if found_more else clean_passes + 1
-            was_atomic = reads == 1 and not after and not queue.store.traits.shared
-            if was_atomic or clean_passes == CLEAN_PASSES:
-                return GroupListing(start, sorted(hints.items()), has_more=end != "~")
-            after = time_bound(max(0, pass_started_ms - MOVE_MARGIN_MS))
-        raise TryAgain("The groups kept moving while they were being listed.")
-
-    async def _start_sequences(self, rows: list[Row]) -> list[int]:
+    async def _ranked(self, rows: Sequence[Row]) -> list[Ranked]:
         pointers = [as_pointer(row) for row in rows]
         undated = [self._group(each.group) for each in pointers if not each.start_sequence]
         heads = iter(await gather_all([group.read_head() for group in undated]))
-        return [each.start_sequence or next(heads).start_sequence for each in pointers]
+        firsts = [each.start_sequence or next(heads).start_sequence for each in pointers]
+        return [
+            Ranked(f"{first:014x}{each.group}", each.key.sort, sent_ms_of(first))
+            for each, first in zip(pointers, firsts, strict=True)
+        ]

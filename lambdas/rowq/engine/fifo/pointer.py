@@ -5,9 +5,12 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from rowq.engine.base.clock import is_future
+from rowq.engine.model.group_limits import FULL_BUCKET, GroupLimits, decode_bucket, encode_bucket
 from rowq.engine.model.lease import Lease, LeaseState
 from rowq.engine.model.queue import Queue
+from rowq.engine.model.rate_limit import Bucket
 from rowq.engine.timeline.counters import DELIVERED, NOTE
+from rowq.engine.timeline.guards import OVERRIDE
 from rowq.engine.timeline.rows import CONTENT, VERSION, Row
 from rowq.store import EXPIRES, Item, Key
 
@@ -20,6 +23,7 @@ _CURSOR = "c"
 _CANCELLED = "z"
 _NEXT_SENT = "n"
 _REVISED = "e"
+BUCKET = "b"
 # The group's first sequence number since it was last empty. It orders the groups in a peek.
 # The head has it too, because 0.1.0 drops it from a pointer.
 START_SEQUENCE = "f"
@@ -64,6 +68,9 @@ class Progress(NamedTuple):
     # After a clock error, sequence numbers run ahead of the time. The next message was then sent
     # no earlier than this.
     next_sent_ms: int = 0
+    # The group's tokens and its own limits. The head keeps them while the group is empty.
+    bucket: Bucket = FULL_BUCKET
+    override: str = ""
 
     @property
     def oldest(self) -> int:
@@ -71,7 +78,15 @@ class Progress(NamedTuple):
         return self.delivered[0].sequence if self.delivered else self.cursor
 
     def available_ms(self, queue: Queue) -> int:
-        """The next message is not available before this."""
+        """The next message is not available before this, or is held back until then."""
+        if not (self.override or queue.has_group_limits):
+            return self.ready_ms(queue)
+        limits = GroupLimits.of(queue, self.override)
+        next_token_ms = limits.next_token_ms(self.bucket, queue.read_ms + _RECORD_AGE_MS)
+        return max(self.ready_ms(queue), next_token_ms)
+
+    def ready_ms(self, queue: Queue) -> int:
+        """Whatever the group's limits allow, the next message is not available before this."""
         if self.delivered:
             return self.delivered[0].until_ms
         sent_ms = sent_ms_of(self.cursor)
@@ -97,8 +112,12 @@ class Progress(NamedTuple):
     def to_item(self, group: str, previous: Item | None, *, version: int, expires_s: int) -> Item:
         """The `previous` pointer's other attributes are kept, even those of a later release."""
         item = dict(previous or {START_SEQUENCE: self.cursor})
-        for name in (NOTE, _NEXT_SENT, _REVISED):
+        for name in (NOTE, _NEXT_SENT, _REVISED, BUCKET, OVERRIDE):
             item.pop(name, None)
+        if any(self.bucket):
+            item[BUCKET] = encode_bucket(self.bucket)
+        if self.override:
+            item[OVERRIDE] = self.override
         if self.next_sent_ms:
             item[_NEXT_SENT] = self.next_sent_ms
         if any(entry.revised_ms for entry in self.delivered):
@@ -137,7 +156,14 @@ class Pointer(Row):
                 each._replace(revised_ms=ms) for each, ms in zip(delivered, times, strict=True)
             )
         self.group: str = item[_GROUP]
-        self.progress = Progress(cursor, delivered, item[_CANCELLED], item.get(_NEXT_SENT, 0))
+        self.progress = Progress(
+            cursor,
+            delivered,
+            item[_CANCELLED],
+            item.get(_NEXT_SENT, 0),
+            decode_bucket(item.get(BUCKET, "")),
+            item.get(OVERRIDE, ""),
+        )
         self._available_ms = self.progress.available_ms(queue)
 
     @property
@@ -174,9 +200,9 @@ class Pointer(Row):
 
     def is_expired(self, retention_cutoff_ms: int, now_ms: int) -> bool:
         """Whether its first message has expired. One that is in flight blocks the group anyway."""
-        return self.sent_ms <= retention_cutoff_ms and not (
-            self.progress.delivered and self._available_ms > now_ms
-        )
+        delivered = self.progress.delivered
+        is_in_flight = delivered and delivered[0].until_ms > now_ms
+        return self.sent_ms <= retention_cutoff_ms and not is_in_flight
 
     def exhausted(self, available: list[int], max_receives: int) -> tuple[list[int], list[int]]:
         def is_exhausted(entry: Entry) -> bool:

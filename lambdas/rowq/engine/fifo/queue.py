@@ -36,6 +36,7 @@ from rowq.engine.fifo.pointer import (
     sent_ms_of,
 )
 from rowq.engine.model import ids
+from rowq.engine.model.group_limits import GroupLimits
 from rowq.engine.model.lease import LeaseState
 from rowq.engine.model.messages import Sent
 from rowq.engine.model.receipt_handle import ReceiptHandle
@@ -80,7 +81,7 @@ class FifoQueue(QueueType):
                 for run in by_sender
                 for batch in chunks_of_ten(run)
             ]
-            sequences = await group.append(transaction, items)
+            sequences = await group.append(transaction, in_group[0].group_id, items)
             return [Sent(ids.fifo_message_id(group.name, each), str(each)) for each in sequences]
 
         return await map_groups(
@@ -155,9 +156,11 @@ class FifoQueue(QueueType):
         """Returns the pointer as it then is. It has the leases even if a response was lost."""
         transaction, (cursor, delivered, *_) = Transaction(self._context), pointer.progress
         group = self.group(pointer.group, transaction).start_from(pointer)
+        limits = GroupLimits.of(self.record, pointer.progress.override)
         group.set_progress(
             cursor=max(cursor, entries[-1].sequence + 1),
             delivered=(*entries, *delivered[len(entries) :]),
+            bucket=limits.take(pointer.progress.bucket, self.clock.now_ms(), len(entries)),
         )
         # Otherwise a group whose first message keeps coming back would stay ahead of all others.
         group.intent.requeue = bool(delivered)
@@ -279,7 +282,13 @@ class FifoQueue(QueueType):
         return GroupIterator(self, self.group, self._context.group_listings).entries(start)
 
     async def count(self) -> Counts:
-        return await FifoCount(self._context.counts, self.record, self.clock, self.group).count()
+        return await self._counter().count()
+
+    async def count_group(self, pointer: Pointer) -> Counts:
+        return await self._counter().count_one(pointer)
+
+    def _counter(self) -> FifoCount:
+        return FifoCount(self._context.counts, self.record, self.clock, self.group)
 
     async def park(self, row: Row) -> Row:
         pointer = as_pointer(row)
@@ -333,7 +342,7 @@ class FifoQueue(QueueType):
             return False
         if await self._holds_any(*owner):
             return True
-        unexpiring = self.with_record(replace(self.record, read_ms=0, expired_ms=0))
+        unexpiring = FifoQueue(self._context, replace(self.record, read_ms=0, expired_ms=0))
         if not await unexpiring._holds_any(*owner):
             return False
         if pointer := await self.group(owner[0]).read_pointer():

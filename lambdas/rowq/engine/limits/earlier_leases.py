@@ -9,7 +9,7 @@ from contextlib import aclosing
 from functools import partial
 
 from rowq.engine.base.clock import CLOCK_BOUND_MS
-from rowq.engine.base.concurrency import gather_all, gather_in_chunks
+from rowq.engine.base.concurrency import gather_in_chunks
 from rowq.engine.core.queue_type import QueueType
 from rowq.engine.limits.permits import Permit, series_of
 from rowq.engine.model.lease import MAX_HIDDEN_MS, Lease, LeaseState
@@ -62,7 +62,7 @@ class EarlierLeases:
 
 async def _search(queue: QueueType) -> dict[tuple[str, int], ReceiptHandle]:
     record, found = queue.record, dict[tuple[str, int], ReceiptHandle]()
-    lanes, now_ms = record.lanes.all_numbers(), queue.clock.now_ms()
+    lanes, now_ms = [lane async for lane in queue.lanes_with_rows()], queue.clock.now_ms()
 
     async def search(lane: int, after: str, before: str) -> None:
         waiting = 0
@@ -73,7 +73,7 @@ async def _search(queue: QueueType) -> dict[tuple[str, int], ReceiptHandle]:
                 for position, state in leases.items():
                     if _is_earlier(queue, state):
                         found[row.identity, position] = ReceiptHandle(
-                            record.epoch, row.key.sort, position, row.identity, state.lease
+                            record.epoch, row.key.sort, position, row.identity, state.lease, lane
                         )
                 if len(found) >= record.max_in_flight or waiting >= max(
                     PAGE_ROWS, WAITING_ROWS // len(lanes)
@@ -84,7 +84,8 @@ async def _search(queue: QueueType) -> dict[tuple[str, int], ReceiptHandle]:
     # The second pass finds a row that moved backward during the first.
     for after, before in 2 * [bounds[:2], bounds[1:]]:
         if len(found) < record.max_in_flight:
-            await gather_all([search(lane, after, before) for lane in lanes])
+            searches = [partial(search, lane, after, before) for lane in lanes]
+            await gather_in_chunks(searches, CHECKS_AT_ONCE)
     return found
 
 

@@ -18,11 +18,13 @@ MAX_VISIBILITY_S = 43_200
 MAX_WAIT_S = 20
 MAX_PRIORITY_LEVELS = 10
 MAX_IN_FLIGHT = 1_000
+MAX_GROUP_IN_FLIGHT = 100
 
 KMS_KEY = "KmsMasterKeyId"
 KMS_REUSE = "KmsDataKeyReusePeriodSeconds"
 MANAGED_SSE = "SqsManagedSseEnabled"
 SCOPE = "DeduplicationScope"
+GROUP_LIMITS = ("GroupRateLimit", "GroupMaxInFlight")
 
 
 class Setting(NamedTuple):
@@ -117,6 +119,20 @@ SETTINGS = {
         option="starvation",
         queues="standard",
         is_extension=True,
+    ),
+    "GroupRateLimit": Setting(
+        types.RATE_LIMIT.optional(),
+        "The most deliveries in a period, for each message group.",
+        is_extension=True,
+        requires="group-limits",
+    ),
+    "GroupMaxInFlight": Setting(
+        number(1, MAX_GROUP_IN_FLIGHT).optional(),
+        "The most messages of each message group that can be in flight at once.",
+        option="group-max-in-flight",
+        queues="standard",
+        is_extension=True,
+        requires="group-limits",
     ),
     "DeduplicationWindowSeconds": Setting(
         seconds(1, 604_800).optional(),

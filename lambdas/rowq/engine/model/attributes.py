@@ -8,6 +8,7 @@ from rowq.engine.base.errors import (
     InvalidParameterValue,
 )
 from rowq.engine.model.attribute_table import (
+    GROUP_LIMITS,
     KMS_KEY,
     KMS_REUSE,
     MANAGED_SSE,
@@ -15,6 +16,8 @@ from rowq.engine.model.attribute_table import (
     SETTINGS,
     SQS_MAX_DELAY_S,
 )
+
+FIFO_HAS_NO_GROUP_CAP = "A FIFO queue already gives each group to one consumer at a time."
 
 # An extension that is not set has this value when it is requested by name. `All` omits it, so that
 # a queue without extensions looks like an SQS queue.
@@ -87,7 +90,15 @@ def _check_combination(attributes: Mapping[str, str]) -> None:
     if "PriorityStarvationSeconds" in attributes and "PriorityLevels" not in attributes:
         raise invalid("PriorityStarvationSeconds", "The queue has no PriorityLevels.")
     if "FifoQueue" not in attributes:
+        if "PriorityLevels" in attributes and not attributes.keys().isdisjoint(GROUP_LIMITS):
+            raise invalid(
+                "PriorityLevels",
+                f"Under {' or '.join(GROUP_LIMITS)} the groups take turns, whatever their "
+                "messages' priorities. Use a separate queue for urgent messages.",
+            )
         return
+    if "GroupMaxInFlight" in attributes:
+        raise invalid("GroupMaxInFlight", FIFO_HAS_NO_GROUP_CAP)
     if "PriorityLevels" in attributes:
         raise invalid("PriorityLevels", "A FIFO queue delivers in order, not by priority.")
     if max_delay_s > SQS_MAX_DELAY_S:

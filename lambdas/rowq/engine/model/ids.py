@@ -2,8 +2,9 @@
 
 In a standard queue a message id is a version 7 UUID. Its hex digits are the due time (12), the
 version (1), the lane (3), the variant with a serial number (15), and the slot (1). Without the
-slot, it is the row's id. In a FIFO queue a message id is a version 8 UUID that holds the sequence
-number (13 digits) and the group's digest (17).
+slot, it is the row's id. A limited group's row has the start of the group's number in place of the
+lane and of the serial number's start. In a FIFO queue a message id is a version 8 UUID that holds
+the sequence number (13 digits) and the group's digest (17).
 """
 
 import functools
@@ -13,6 +14,8 @@ from random import Random
 ROW_ID_DIGITS = 31
 GROUP_DIGITS = 17
 _VARIANT = 0b10 << 58
+# The variant's digit in the id of a limited group's row. No serial number reaches it.
+_GROUPED = "b"
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
@@ -36,6 +39,24 @@ def row_id(due_ms: int, lane: int, serial: int) -> str:
     return f"{due_ms:012x}7{lane:03x}{_VARIANT | serial:x}"
 
 
+def group_prefix(group_number: int) -> str:
+    """The part of a limited group's number that the ids of its rows have room for."""
+    return f"{group_number:016x}"[:5]
+
+
+def grouped_row_id(due_ms: int, group_number: int, serial: int) -> str:
+    prefix = group_prefix(group_number)
+    return f"{due_ms:012x}7{prefix[:3]}{_GROUPED}{prefix[3:]}{serial % 2**48:012x}"
+
+
+def is_grouped(row_id: str) -> bool:
+    return row_id[16] == _GROUPED
+
+
+def group_prefix_of(row_id: str) -> str:
+    return row_id[13:16] + row_id[17:19]
+
+
 def lane_of(row_id: str) -> int:
     return int(row_id[13:16], 16)
 
@@ -51,7 +72,7 @@ def has_owner_mark(row_id: str) -> bool:
 
 def age_order(row_id: str) -> str:
     """Return a key that sorts row ids by due time and serial number, ignoring their lanes."""
-    return row_id[:12] + row_id[16:]
+    return row_id[:12] + row_id[-12:]
 
 
 def message_id(row_id: str, slot: int) -> str:

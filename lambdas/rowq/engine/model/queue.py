@@ -7,13 +7,16 @@ from typing import Any, NamedTuple
 
 from rowq.engine.base.clock import is_future
 from rowq.engine.model.archive_state import ArchiveState
-from rowq.engine.model.attribute_table import MAX_RETENTION_S, SCOPE, SQS_MAX_DELAY_S
+from rowq.engine.model.attribute_table import GROUP_LIMITS, MAX_RETENTION_S, SCOPE, SQS_MAX_DELAY_S
 from rowq.engine.model.backoff import Backoff
 from rowq.engine.model.rate_limit import RateLimit
 from rowq.engine.model.redrive_policies import RedrivePolicy
 from rowq.store import EXPIRES, Item
 
 REVISION = "revision"
+# Features that a queue requires for good, as its data outlasts the settings that caused it.
+GROUP_LANES = "group-lanes"
+GROUP_OVERRIDES = "group-overrides"
 
 # The time to live of a message's items. It covers the longest retention that could be set later.
 LIFETIME_S = MAX_RETENTION_S + 3600
@@ -105,6 +108,8 @@ class Queue:
     # How often MaxInFlight has been turned on or lowered since the queue was created.
     cap_generation: int = 0
     archive: ArchiveState = field(default_factory=ArchiveState)
+    # The epoch in which a group was first given limits of its own. It is 0 until then.
+    overrides_epoch: int = 0
     # The features that a reader must understand to use the queue.
     requires: tuple[str, ...] = ()
     unknown: UnknownFields = field(default_factory=lambda: UnknownFields({}, {}, {}))
@@ -118,6 +123,7 @@ class Queue:
 
     archive_s = _number("ArchiveSeconds")
     delay_s = _number("DelaySeconds")
+    group_max_in_flight = _number("GroupMaxInFlight")
     idle_s = _number("IdleExpirySeconds")
     max_delay_s = _number("MaximumDelaySeconds", SQS_MAX_DELAY_S)
     max_in_flight = _number("MaxInFlight")
@@ -148,6 +154,20 @@ class Queue:
     def deduplication_s(self) -> int:
         default_s = FIFO_DEDUPLICATION_S if self.is_fifo else 0
         return int(self.attributes.get("DeduplicationWindowSeconds", default_s))
+
+    @cached_property
+    def has_group_limits(self) -> bool:
+        return not self.attributes.keys().isdisjoint(GROUP_LIMITS)
+
+    @cached_property
+    def has_group_lanes(self) -> bool:
+        """Whether it is a standard queue that has had group limits, and may hold their rows."""
+        return GROUP_LANES in self.requires
+
+    @cached_property
+    def group_rate_limit(self) -> RateLimit | None:
+        text = self.attributes.get("GroupRateLimit")
+        return RateLimit.parse(text) if text else None
 
     @cached_property
     def backoff(self) -> Backoff | None:

@@ -8,7 +8,7 @@ from rowq.engine.base.errors import InvalidParameterValue, ReceiptHandleIsInvali
 from rowq.engine.model import lease as leases
 
 _PATTERN = re.compile(
-    rf"(\h{{1,12}}+)_((?:\h{{12}}\.)?\h{{31}})_(\h{{1,14}}+)_(\h{{1,17}}+)_({leases.ENCODED_PATTERN})".replace(
+    rf"(\h{{1,12}}+)_((?:\h{{12}}\.)?\h{{31}})_(\h{{1,14}}+)_(\h{{1,17}}+)_({leases.ENCODED_PATTERN})(?:_(1\h{{16}}))?".replace(
         r"\h", "[0-9a-f]"
     )
 )
@@ -24,19 +24,24 @@ class ReceiptHandle:
     # The row's occupied slots at that time, as digits, or in a FIFO queue the group's digest.
     row_slots_or_group: str
     lease: str
+    # The lane of the message's group, if a standard queue limits its groups.
+    group_lane: int = 0
 
     def encode(self, queue_name: str) -> str:
         text = (
             f"{self.epoch:x}_{self.sort}_{self.position:x}_{self.row_slots_or_group}_{self.lease}"
         )
+        text += f"_{self.group_lane:x}" if self.group_lane else ""
         return f"{text}_{_checksum(queue_name, text)}"
 
     @classmethod
     def decode(cls, queue_name: str, text: str) -> "ReceiptHandle":
         stem, _, checksum = text.rpartition("_")
         if (match := _PATTERN.fullmatch(stem)) and _checksum(queue_name, stem) == checksum:
-            epoch, sort, position, row_slots_or_group, lease = match.groups()
-            handle = cls(int(epoch, 16), sort, int(position, 16), row_slots_or_group, lease)
+            epoch, sort, position, row_slots_or_group, lease, lane = match.groups("0")
+            handle = cls(
+                int(epoch, 16), sort, int(position, 16), row_slots_or_group, lease, int(lane, 16)
+            )
             if queue_name.endswith(".fifo") or (
                 handle.position < 10 and row_slots_or_group.isdigit()
             ):

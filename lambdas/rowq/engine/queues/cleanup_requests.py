@@ -53,6 +53,11 @@ class CleanupRequests:
         writing = self._store.write(Update(_key(queue_name), assign, add={_VERSION: 1}))
         await self._errors.attempt(queue_name, "ask for background clean-up", writing)
 
+    async def renew(self, queue_name: str, need: Need) -> None:
+        """For a need that has arisen anew, however recently it was last asked for."""
+        self._asked_ms.pop((queue_name, need), None)
+        await self.add(queue_name, need)
+
     async def pending(self) -> list[Request]:
         items = await self._store.read(Table.QUEUES, PARTITION, limit=MAX_PENDING)
         return [

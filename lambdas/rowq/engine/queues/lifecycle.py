@@ -13,7 +13,7 @@ from rowq.engine.base.errors import (
 )
 from rowq.engine.model import attributes
 from rowq.engine.model.archive_state import ArchiveState
-from rowq.engine.model.queue import USE_RECORDING_FRACTION, Lanes, Queue
+from rowq.engine.model.queue import GROUP_LANES, USE_RECORDING_FRACTION, Lanes, Queue
 from rowq.engine.model.redrive_policies import RedriveAllowPolicy, RedrivePolicy
 from rowq.engine.model.validation import check_queue_name, check_tags
 from rowq.engine.queues.cleanup_requests import CleanupRequests, Need
@@ -66,7 +66,7 @@ class Lifecycle:
                     "another with the same name."
                 )
             archive = current.archive if current else ArchiveState()
-            return Queue(
+            queue = Queue(
                 name,
                 attributes.changed(attributes.defaults(fifo=fifo), wanted),
                 dict(tags),
@@ -77,6 +77,7 @@ class Lifecycle:
                 lanes=Lanes(levels=int(wanted.get("PriorityLevels") or 1)),
                 archive=archive.restarted(now_ms) if wanted.get("ArchiveSeconds") else archive,
             )
+            return _with_group_lanes(queue)
 
         await self._queues.replace(name, make)
 
@@ -175,7 +176,8 @@ class Lifecycle:
     def needs_tenant_lanes(self, queue: Queue) -> bool:
         """Whether a send with a group id should first call `open_tenant_lanes`."""
         renewed = abs(self._clock.now_ms() - queue.lanes.grown_ms) < TENANT_RENEWAL_MS
-        return not queue.is_fifo and not (queue.lanes.tenants > 1 and renewed)
+        takes_turns = queue.is_fifo or queue.has_group_limits
+        return not takes_turns and not (queue.lanes.tenants > 1 and renewed)
 
     async def open_tenant_lanes(self, name: str) -> None:
         """Open them, or keep them open. A role that may not do so asks the background job."""
@@ -260,6 +262,8 @@ def _with_transition(old: Queue, new: Queue, now_ms: int) -> Queue:
     if new.archive_s != old.archive_s:
         changed = old.archive._replace(changed_ms=now_ms, expired_ms=old.archive_cutoff_ms)
         new = replace(new, archive=changed if old.archive_s else changed.restarted(now_ms))
+    if (grouped := _with_group_lanes(new)) is not new:
+        new = replace(grouped, pending_change=old.revision)
     if new.is_fifo and new.delay_s < old.delay_s:
         new = replace(
             new,
@@ -272,6 +276,11 @@ def _with_transition(old: Queue, new: Queue, now_ms: int) -> Queue:
         until_ms = 0 if changing_back else now_ms + old.deduplication_s * 1000 + _CHANGE_MS
         new = replace(new, other_scope_until_ms=until_ms)
     return new
+
+
+def _with_group_lanes(queue: Queue) -> Queue:
+    is_needed = queue.has_group_limits and not (queue.is_fifo or queue.has_group_lanes)
+    return replace(queue, requires=(*queue.requires, GROUP_LANES)) if is_needed else queue
 
 
 def _next_epoch(previous: Queue | None, now_ms: int) -> int:

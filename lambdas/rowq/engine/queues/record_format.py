@@ -10,14 +10,22 @@ from dataclasses import fields
 
 from rowq.engine.model.archive_state import ArchiveState
 from rowq.engine.model.attribute_table import SETTINGS
-from rowq.engine.model.queue import MAX_LANES, REVISION, Lanes, Queue, UnknownFields
+from rowq.engine.model.queue import (
+    GROUP_LANES,
+    GROUP_OVERRIDES,
+    MAX_LANES,
+    REVISION,
+    Lanes,
+    Queue,
+    UnknownFields,
+)
 from rowq.store import EXPIRES, Item, MissingFeature, NewerFormat
 
 FORMAT = 2
 # The feature that each attribute requires while it is set.
 _REQUIRED_BY = {name: setting.requires for name, setting in SETTINGS.items() if setting.requires}
 # The features that a record may require of this release.
-FEATURES = frozenset(_REQUIRED_BY.values())
+FEATURES = frozenset({*_REQUIRED_BY.values(), GROUP_LANES, GROUP_OVERRIDES})
 
 # 0.1.0 ignores this attribute and drops it when it writes. The record's own count of open lanes
 # covers every lane that has been open, so 0.1.0 reads more lanes than it needs and misses nothing.
@@ -25,15 +33,17 @@ _OPEN_LANES = "open_lanes"
 _CORRECTED_UNTIL = "redated_until_ms"
 _CAP_GENERATION = "cap_generation"
 _ARCHIVE = "archive"
+_OVERRIDES_EPOCH = "overrides_epoch"
 _ATTRIBUTES = {"format", REVISION, "record", EXPIRES}
-_ATTRIBUTES |= {_OPEN_LANES, _CORRECTED_UNTIL, _CAP_GENERATION, _ARCHIVE}
+_ATTRIBUTES |= {_OPEN_LANES, _CORRECTED_UNTIL, _CAP_GENERATION, _ARCHIVE, _OVERRIDES_EPOCH}
+# The fields that are attributes of the item, under their own names.
+_OWN = {_CAP_GENERATION, _ARCHIVE, _OVERRIDES_EPOCH}
 # The fields that are stored under another name.
 _STORED_AS = {"pending_change": "settling", "read_ahead_until_ms": "reach_ms"}
 _FIELDS = {
     each.name: _STORED_AS.get(each.name, each.name)
     for each in fields(Queue)
-    if each.compare
-    and each.name not in ("requires", "unknown", "corrected_until_ms", "cap_generation", "archive")
+    if each.compare and each.name not in {"requires", "unknown", "corrected_until_ms", *_OWN}
 }
 _LANE_FIELDS = [name for name in Lanes._fields if name not in ("widest", "dormant")]
 
@@ -64,6 +74,8 @@ def to_item(queue: Queue, revision: str) -> Item:
         item[_CORRECTED_UNTIL] = queue.corrected_until_ms
     if queue.cap_generation:
         item[_CAP_GENERATION] = queue.cap_generation
+    if queue.overrides_epoch:
+        item[_OVERRIDES_EPOCH] = queue.overrides_epoch
     if queue.archive.epoch:
         item[_ARCHIVE] = queue.archive.encode()
     if lanes.open < widest:
@@ -76,7 +88,8 @@ def _required_features(queue: Queue) -> list[str]:
     """An attribute's feature goes with the attribute, so an earlier release can take over again."""
     attributes = () if queue.deleted_ms else queue.attributes
     of_attributes = {feature for name, feature in _REQUIRED_BY.items() if name in attributes}
-    return sorted(of_attributes | set(queue.requires).difference(_REQUIRED_BY.values()))
+    ended = {*_REQUIRED_BY.values(), *((GROUP_LANES, GROUP_OVERRIDES) if queue.deleted_ms else ())}
+    return sorted(of_attributes | set(queue.requires) - ended)
 
 
 def from_item(item: Item, *, read_ms: int, known_ms: int) -> Queue:
@@ -99,6 +112,7 @@ def from_item(item: Item, *, read_ms: int, known_ms: int) -> Queue:
         corrected_until_ms=item.get(_CORRECTED_UNTIL, 0),
         cap_generation=item.get(_CAP_GENERATION, 0),
         archive=ArchiveState.decode(item[_ARCHIVE]) if _ARCHIVE in item else ArchiveState(),
+        overrides_epoch=item.get(_OVERRIDES_EPOCH, 0),
         requires=requires,
         unknown=UnknownFields(attributes, record, stored_lanes),
         revision=item[REVISION],

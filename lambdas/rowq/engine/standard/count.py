@@ -79,7 +79,10 @@ class RowTotals:
             self.oldest_ms = min(self.oldest_ms or row.retention_start_ms, row.retention_start_ms)
 
 
-async def count_messages(reader: CountReader, queue: Queue, clock: Clock) -> Counts:
+async def count_messages(
+    reader: CountReader, queue: Queue, clock: Clock, *, sees_oldest: bool = True
+) -> Counts:
+    """`sees_oldest` says that the reader reads the first rows of every lane."""
     now_ms = clock.now_ms()
     now, cutoff = time_bound(now_ms + 1), retention_bound(queue)
     due, ahead, everything = (
@@ -95,7 +98,8 @@ async def count_messages(reader: CountReader, queue: Queue, clock: Clock) -> Cou
         return Counts(visible, in_flight, delayed, oldest_ms)
 
     await reader.counters.flush()
-    estimate = await _estimate(reader.counters, queue, now_ms, due.oldest_key_ms)
+    oldest_key_ms = due.oldest_key_ms if sees_oldest else 0
+    estimate = await _estimate(reader.counters, queue, now_ms, oldest_key_ms)
     if not _is_trustworthy(estimate, due, ahead):
         budget = ReadBudget(clock)
         # A queue that is too long for the budget is not read in vain at every count.

@@ -20,30 +20,38 @@ PAGE_ROWS = 200
 
 
 async def iterate_rows(queue: QueueType, start: Cursor | None, after: str, before: str) -> Entries:
-    # A caller that gives a bound does not want parked rows, so it needs no second pass.
-    is_whole = not after and before == "~"
-    started_ms = (start and start.started_ms) or queue.clock.now_ms() if is_whole else 0
-    recent = time_bound(max(0, started_ms - MOVE_MARGIN_MS))
+    started_ms = (start and start.started_ms) or queue.clock.now_ms()
+    started_ms = started_ms if _is_whole(after, before) else 0
     for lane in sorted(queue.record.lanes.all_numbers(), reverse=True):
         if start and lane > start.lane:
             continue
         cursor = start if start and lane == start.lane else Cursor(lane, "")
-        cursor, read_starts = cursor._replace(started_ms=started_ms), list[str]()
-        if not cursor.is_second_pass:
-            async with aclosing(_one_pass(queue, cursor, after, before, read_starts)) as entries:
-                async for entry in entries:
-                    yield entry
-            # A row can be missed only if it moved across the boundary between two reads.
-            if not (
-                is_whole
-                and max(read_starts, default="") > max(recent, retention_bound(queue.record))
-            ):
-                continue
-            cursor = Cursor(lane, "", None, started_ms, is_second_pass=True)
-        end = time_bound(queue.clock.now_ms() + MAX_HIDDEN_MS)
-        async with aclosing(_one_pass(queue, cursor, recent, end, read_starts)) as entries:
+        cursor = cursor._replace(started_ms=started_ms)
+        async with aclosing(iterate_lane(queue, cursor, after, before)) as entries:
             async for entry in entries:
                 yield entry
+
+
+async def iterate_lane(queue: QueueType, cursor: Cursor, after: str, before: str) -> Entries:
+    recent, read_starts = time_bound(max(0, cursor.started_ms - MOVE_MARGIN_MS)), list[str]()
+    if not cursor.is_second_pass:
+        async with aclosing(_one_pass(queue, cursor, after, before, read_starts)) as entries:
+            async for entry in entries:
+                yield entry
+        # A row can be missed only if it moved across the boundary between two reads.
+        may_have_missed = max(read_starts, default="") > max(recent, retention_bound(queue.record))
+        if not (may_have_missed and _is_whole(after, before)):
+            return
+        cursor = Cursor(cursor.lane, "", None, cursor.started_ms, is_second_pass=True)
+    end = time_bound(queue.clock.now_ms() + MAX_HIDDEN_MS)
+    async with aclosing(_one_pass(queue, cursor, recent, end, read_starts)) as entries:
+        async for entry in entries:
+            yield entry
+
+
+def _is_whole(after: str, before: str) -> bool:
+    """A caller that gives a bound does not want parked rows, so it needs no second pass."""
+    return not after and before == "~"
 
 
 async def _one_pass(

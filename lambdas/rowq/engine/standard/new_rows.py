@@ -1,7 +1,7 @@
 """Packing a batch into rows. Messages share a row if they have the same lane and due time."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple, Self
 
@@ -9,13 +9,11 @@ from rowq.engine.base.batches import chunks_of_ten, split
 from rowq.engine.base.clock import due_after
 from rowq.engine.core.stored_message import PendingMessage
 from rowq.engine.model.attribute_table import SQS_MAX_DELAY_S
-from rowq.engine.model.ids import RowIds
 from rowq.engine.model.queue import LIFETIME_S, Queue
 from rowq.engine.model.validation import priority_of
 from rowq.engine.timeline.bodies import Bodies
-from rowq.engine.timeline.lanes import LaneOpener
-from rowq.engine.timeline.rows import RETENTION_START, SENDER, SENT, VERSION, row_key
-from rowq.store import EXPIRES, Put
+from rowq.engine.timeline.rows import RETENTION_START, SENDER, SENT, VERSION
+from rowq.store import EXPIRES, Key, Put
 
 
 class RowHeading(NamedTuple):
@@ -59,15 +57,16 @@ async def new_row(
     queue: Queue,
     messages: Sequence[PendingMessage],
     now_ms: int,
-    lanes: LaneOpener,
-    ids: RowIds,
+    key_for: Callable[[int], Key],
     bodies: Bodies,
 ) -> Put:
-    """Store the bodies that will not fit in the row, and return the write of the row itself."""
-    level, tenant, sender, delay_s, sent_ms, start_ms = RowHeading.of(queue, messages[0])
-    lane = lanes.pick(queue, level=level, tenant=tenant)
+    """Store the bodies that will not fit in the row, and return the write of the row itself.
+
+    `key_for` makes a new key for a due time.
+    """
+    *_, sender, delay_s, sent_ms, start_ms = RowHeading.of(queue, messages[0])
     due_ms, sent_ms = due_after(now_ms, delay_s), sent_ms or now_ms
-    key = row_key(queue, ids.new(now_ms, due_ms=due_ms, lane=lane))
+    key = key_for(due_ms)
     is_scheduled = delay_s and queue.max_delay_s > SQS_MAX_DELAY_S
     start_ms = due_ms if is_scheduled else start_ms or sent_ms
     expires_s = start_ms // 1000 + LIFETIME_S

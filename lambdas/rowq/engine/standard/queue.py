@@ -19,14 +19,14 @@ from rowq.engine.core.receive_request import (
 from rowq.engine.core.stored_message import PendingMessage, StoredMessage
 from rowq.engine.core.transaction import Transaction
 from rowq.engine.model import ids
-from rowq.engine.model.lease import Lease, LeaseState
+from rowq.engine.model.lease import Lease, LeaseState, LeaseTerms
 from rowq.engine.model.messages import Sent
 from rowq.engine.model.receipt_handle import ReceiptHandle
 from rowq.engine.operations.deduplicate import any_has_id, append_once
 from rowq.engine.operations.payload_references import payload_of
 from rowq.engine.standard.count import count_messages
 from rowq.engine.standard.iterate import iterate_rows
-from rowq.engine.standard.new_rows import new_row, split_into_rows
+from rowq.engine.standard.new_rows import RowHeading, new_row, split_into_rows
 from rowq.engine.timeline import guards
 from rowq.engine.timeline.bodies import DROPPING_ERASED, BodyMissing
 from rowq.engine.timeline.counts import Counts
@@ -75,8 +75,14 @@ class StandardQueue(QueueType):
         return await map_groups(messages, split_into_rows(self.record, messages), append_row)
 
     async def _new_row(self, messages: Sequence[PendingMessage]) -> Put:
-        lanes, row_ids, bodies = self._context.lanes, self._context.ids, self._context.bodies
-        return await new_row(self.record, messages, self.clock.now_ms(), lanes, row_ids, bodies)
+        now_ms = self.clock.now_ms()
+        key_for = partial(self._new_key, messages[0], now_ms)
+        return await new_row(self.record, messages, now_ms, key_for, self._context.bodies)
+
+    def _new_key(self, message: PendingMessage, now_ms: int, due_ms: int) -> Key:
+        heading = RowHeading.of(self.record, message)
+        lane = self._context.lanes.pick(self.record, level=heading.level, tenant=heading.tenant)
+        return row_key(self.record, self._context.ids.new(now_ms, due_ms=due_ms, lane=lane))
 
     async def lease(
         self, rows: RowSlots, request: ReceiveRequest, budget: ResponseBudget
@@ -85,13 +91,12 @@ class StandardQueue(QueueType):
         return await gather_all([capture_error(each) for each in leasing])
 
     async def _lease_row(self, row: Row, slots: Sequence[int], request: ReceiveRequest) -> Attempt:
-        timeline = self._context.timeline
         terms = self.lease_terms(request)
-        wanted = {}
-        for slot in slots:
-            lease, until_ms = terms.grant(Lease.decode(last) if (last := row.lease(slot)) else None)
-            wanted[slot] = LeaseState(lease.encode(), until_ms)
-        leasing = timeline.lease(row, wanted, terms.now_ms)
+        return await self._write_leases(row, next_leases(row, slots, terms), terms.now_ms)
+
+    async def _write_leases(self, row: Row, wanted: dict[int, LeaseState], now_ms: int) -> Attempt:
+        timeline, slots = self._context.timeline, list(wanted)
+        leasing = timeline.lease(row, wanted, now_ms)
         reading = capture_error(self._context.bodies.fetch(row, slots))
         if BODY_LOCATION in row.item:
             after, contents = await gather_pair(leasing, reading)
@@ -118,7 +123,7 @@ class StandardQueue(QueueType):
         return ids.message_id(handle.sort[-ids.ROW_ID_DIGITS :], handle.position)
 
     async def read_leases(self, handles: Sequence[ReceiptHandle]) -> list[str | None]:
-        row = await self._context.timeline.find(row_key(self.record, handles[0].sort))
+        row = await self._context.timeline.find(self._key_in(handles[0]))
         if row is None or not self._is_retained(row):
             return [None] * len(handles)
         return [row.lease(handle.position) for handle in handles]
@@ -126,7 +131,7 @@ class StandardQueue(QueueType):
     async def delete(
         self, handles: Sequence[ReceiptHandle], *, latest_lease_only: bool
     ) -> Sequence[bool]:
-        timeline, key = self._context.timeline, row_key(self.record, handles[0].sort)
+        timeline, key = self._context.timeline, self._key_in(handles[0])
         remaining, superseded = list(handles), set()
         # Each failed condition rules out at least one handle, so this loop ends.
         while remaining:
@@ -154,9 +159,7 @@ class StandardQueue(QueueType):
         self, changes: Sequence[tuple[ReceiptHandle, LeaseState]]
     ) -> Sequence[bool]:
         wanted = {(handle.position, handle.lease): state for handle, state in changes}
-        row = await self._context.timeline.change_visibility(
-            row_key(self.record, changes[0][0].sort), wanted
-        )
+        row = await self._context.timeline.change_visibility(self._key_in(changes[0][0]), wanted)
         if row is None or not self._is_retained(row):
             return [False] * len(changes)
         return [row.lease(handle.position) == state.lease for handle, state in changes]
@@ -177,13 +180,20 @@ class StandardQueue(QueueType):
                 transaction.write_counted(emptying(row.key, slots, unchanged), row.item)
 
     async def find(self, stored_id: str) -> StoredMessage | None:
-        return await self._find_at(*ids.row_and_slot(stored_id))
+        row_id, slot = ids.row_and_slot(stored_id)
+        return self._message_at(await self._find_row(row_id), slot)
 
     async def find_by_handle(self, handle: ReceiptHandle) -> StoredMessage | None:
-        return await self._find_at(handle.sort, handle.position)
+        row = await self._context.timeline.find(self._key_in(handle))
+        return self._message_at(row, handle.position)
 
-    async def _find_at(self, sort: str, slot: int) -> StoredMessage | None:
-        row = await self._context.timeline.find(row_key(self.record, sort))
+    async def _find_row(self, row_id: str) -> Row | None:
+        return await self._context.timeline.find(row_key(self.record, row_id))
+
+    def _key_in(self, handle: ReceiptHandle) -> Key:
+        return row_key(self.record, handle.sort, handle.group_lane)
+
+    def _message_at(self, row: Row | None, slot: int) -> StoredMessage | None:
         return (
             _message_in(row, slot) if row and slot in row.slots and self._is_retained(row) else None
         )
@@ -211,7 +221,7 @@ class StandardQueue(QueueType):
         await self._context.timeline.remove(row.key, guards.row_is_here())
 
     async def needs_body(self, row_id: str) -> bool:
-        row = await self._context.timeline.find(row_key(self.record, row_id))
+        row = await self._find_row(row_id)
         if row and row.is_expired(self.record.retention_cutoff_ms, self.clock.now_ms()):
             await self.remove_expired(row)
             return False
@@ -228,10 +238,21 @@ class StandardQueue(QueueType):
         # A clock that was behind may have put the row before the cutoff, where no receiver reads.
         if due_ms <= self.record.retention_cutoff_ms:
             due_ms = due_after(now_ms, 0)
-        await self._context.timeline.move(row, lease_ends, due_ms)
+        await self._redate(row, lease_ends, due_ms)
+
+    async def _redate(self, row: Row, assign: Item, due_ms: int) -> None:
+        await self._context.timeline.move(row, assign, due_ms)
 
     def _is_retained(self, row: Row) -> bool:
         return row.retention_start_ms > self.record.retention_cutoff_ms
+
+
+def next_leases(row: Row, slots: Sequence[int], terms: LeaseTerms) -> dict[int, LeaseState]:
+    leases = {}
+    for slot in slots:
+        lease, until_ms = terms.grant(Lease.decode(last) if (last := row.lease(slot)) else None)
+        leases[slot] = LeaseState(lease.encode(), until_ms)
+    return leases
 
 
 def _results(row_id: str, messages: int) -> list[Sent]:

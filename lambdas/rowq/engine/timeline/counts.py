@@ -6,7 +6,7 @@ the counters cannot be trusted, a longer read counts the queue, within a `ReadBu
 
 import asyncio
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -78,9 +78,10 @@ class CountReader:
         after: str = "",
         before: str = "~",
         budget: ReadBudget | None = None,
+        lanes: Sequence[int] = (),
     ) -> bool:
         """Show `visit` the first rows, or all that `budget` allows. Returns whether that is all."""
-        partitions = [lane_partition(queue, lane) for lane in queue.lanes.all_numbers()]
+        partitions = [lane_partition(queue, lane) for lane in lanes or queue.lanes.all_numbers()]
         most = budget.rows if budget else max(EXACT_ROWS // len(partitions), LEAST_ROWS_A_LANE)
         page_rows = PAGE_BYTES // self._store.traits.row_bytes
 

@@ -13,6 +13,12 @@ NEXT = "n"
 POINTER = "k"
 LAST_SEND = "n"
 ERASED = "e"
+HEAD_VERSION = "v"
+READY = "r"
+POINTER_DUE = "w"
+LAST_ROW_CHANGE = "c"
+LAST_RELEASE = "d"
+OVERRIDE = "o"
 
 
 def task_is_unchanged(revision: int) -> Condition:
@@ -53,6 +59,36 @@ def no_send_since(next_sequence: int) -> Condition:
 def group_has_pointer() -> Condition:
     """A send would be stranded in a group whose pointer has been removed since the read."""
     return Exists(POINTER)
+
+
+def override_is_unchanged(override: str) -> Condition:
+    """A FIFO group's new pointer would miss the limits that have been set since the read."""
+    return _is(OVERRIDE, override)
+
+
+def head_is_unchanged(version: str) -> Condition:
+    """Two receivers would take the same token or permit of a limited group."""
+    return _is(HEAD_VERSION, version)
+
+
+def no_row_change_since(last_change: str) -> Condition:
+    """A group's pointer would be put off or removed, and strand a row that the reader missed."""
+    return _is(LAST_ROW_CHANGE, last_change)
+
+
+def no_release_since(last_release: str) -> Condition:
+    """A group would wait for a lease to end, although its message has been deleted since."""
+    return _is(LAST_RELEASE, last_release)
+
+
+def group_is_ready_by(time_ms: int) -> Condition:
+    """A send would be stranded in a group whose pointer has been put off or removed since."""
+    return AtMost(READY, time_ms)
+
+
+def group_is_due(now_ms: int) -> Condition:
+    """A delete would free a permit, and leave the group waiting for that lease to end."""
+    return AtMost(POINTER_DUE, now_ms)
 
 
 def lanes_are_unchanged(queue: Queue) -> Condition:
@@ -101,3 +137,7 @@ def lease_ends_as_read(slot: int, until_ms: int) -> Condition:
 def lease_is_held(slot: int, lease: str) -> Condition:
     """A superseded handle would change the lease of the message's new holder."""
     return Equals(LEASE[slot], lease)
+
+
+def _is(name: str, value: str) -> Condition:
+    return Equals(name, value) if value else Absent(name)

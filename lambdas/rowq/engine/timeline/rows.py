@@ -40,8 +40,14 @@ def queue_name_of(key: Key) -> str:
     return key.partition.partition("#")[0]
 
 
-def row_key(queue: Queue, sort: str) -> Key:
-    return Key(Table.VISIBILITY, lane_partition(queue, lane_of(sort[-ROW_ID_DIGITS:])), sort)
+def lane_in(key: Key) -> int:
+    return int(key.partition.rpartition("#")[2])
+
+
+def row_key(queue: Queue, sort: str, group_lane: int = 0) -> Key:
+    """A row's id names its lane, unless that is the lane of a limited group."""
+    lane = group_lane or lane_of(sort[-ROW_ID_DIGITS:])
+    return Key(Table.VISIBILITY, lane_partition(queue, lane), sort)
 
 
 def time_bound(time_ms: int) -> str:

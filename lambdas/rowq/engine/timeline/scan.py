@@ -22,11 +22,12 @@ Parse = Callable[[Key, Item], Row]
 def retention_bound(queue: Queue) -> str:
     """Every row that sorts before this has expired: no row is due before it was sent.
 
-    A FIFO queue has no such bound, as its oldest pointer may lead to its newest message. Nor has a
-    queue whose rows were moved back after a clock error, as it may be the clock that moved them
-    that was wrong.
+    A queue with pointers has no such bound, as its oldest pointer may lead to its newest message.
+    Nor has a queue whose rows were moved back after a clock error, as it may be the clock that
+    moved them that was wrong.
     """
-    if queue.is_fifo or queue.retention_cutoff_ms < queue.corrected_until_ms:
+    has_pointers = queue.is_fifo or queue.has_group_lanes
+    if has_pointers or queue.retention_cutoff_ms < queue.corrected_until_ms:
         return ""
     return time_bound(queue.retention_cutoff_ms - CLOCK_BOUND_MS + 1)
 

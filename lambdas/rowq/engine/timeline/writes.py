@@ -57,6 +57,32 @@ def _lease_attributes(leases: Iterable[tuple[int, LeaseState]]) -> dict[str, str
     return assign
 
 
+def changing_leases(key: Key, changes: Mapping[tuple[int, str], LeaseState], now_ms: int) -> Update:
+    """The write that changes each (slot, lease), if all of them are still held."""
+    assign = _lease_attributes((slot, state) for (slot, _), state in changes.items())
+    assign |= {REVISED[slot]: now_ms for slot, _ in changes}
+    held = AllOf([guards.lease_is_held(slot, lease) for slot, lease in changes])
+    return Update(key, assign, _NEXT_VERSION, when=held)
+
+
+def moving(row: Row, assign: Item, due_ms: int | None, now_ms: int) -> tuple[Row, list[Write]]:
+    """Change a row, and move it to `due_ms` or else to when its first slot is available.
+
+    Returns the row as it will be, and the writes of the transaction.
+    """
+    item = {**row.item, **assign, VERSION: row.item[VERSION] + 1}
+    key = moved_to(row.key, due_ms or Row(row.key, item).available_ms())
+    if key.sort < row.key.sort:
+        item[MOVED_BACK] = now_ms
+    # The version makes this locator differ from every earlier one, even for the same place.
+    locator = {_LOCATED_AT: key.sort, VERSION: item[VERSION], EXPIRES: item[EXPIRES]}
+    unchanged = guards.row_is_unchanged(row)
+    writes: list[Write] = [Delete(row.key, unchanged), Put(key, item)]
+    if key == row.key:
+        writes = [Put(key, item, unchanged)]
+    return Row(key, item), [*writes, Put(companion_key(key, "locator"), locator)]
+
+
 class Timeline:
     def __init__(
         self,
@@ -112,16 +138,14 @@ class Timeline:
         """Change each (slot, lease) that is still held, and return the row as it then is."""
 
         async def change(place: Key) -> Row:
-            assign = _lease_attributes((slot, state) for (slot, _), state in changes.items())
-            assign |= {REVISED[slot]: self._clock.now_ms() for slot, _ in changes}
-            held = AllOf([guards.lease_is_held(slot, lease) for slot, lease in changes])
+            update = changing_leases(place, changes, self._clock.now_ms())
             if due_ms_of(place) <= min(until_ms for _, until_ms in changes.values()):
-                return await self._update(Update(place, assign, _NEXT_VERSION, when=held))
+                return await self._update(update)
             # The row is parked beyond the new end of the lease, so it must move back.
             row = await self._read(place)
-            if not held.holds(row.item):
+            if update.when and not update.when.holds(row.item):
                 raise ConditionFailed(row.item)
-            return await self.move(row, assign)
+            return await self.move(row, update.assign)
 
         for _ in range(MAX_ATTEMPTS):
             try:
@@ -144,22 +168,10 @@ class Timeline:
         due_ms: int | None = None,
         before_ms: int | None = None,
     ) -> Row:
-        """Change a row, and move it to `due_ms` or else to when its first slot is available."""
-        item = {**row.item, **(assign or {}), VERSION: row.item[VERSION] + 1}
-        key = moved_to(row.key, due_ms or Row(row.key, item).available_ms())
-        if key.sort < row.key.sort:
-            item[MOVED_BACK] = self._clock.now_ms()
-        # The version makes this locator differ from every earlier one, even for the same place.
-        locator = {_LOCATED_AT: key.sort, VERSION: item[VERSION], EXPIRES: item[EXPIRES]}
-        unchanged = guards.row_is_unchanged(row)
-        writes: list[Write] = [Delete(row.key, unchanged), Put(key, item)]
-        if key == row.key:
-            writes = [Put(key, item, unchanged)]
-        await self._store.transact(
-            [*writes, Put(companion_key(key, "locator"), locator)], before_ms=before_ms
-        )
-        self.tally([Change(row.key, row.item, None), Change(key, None, item)])
-        return Row(key, item)
+        moved, writes = moving(row, assign or {}, due_ms, self._clock.now_ms())
+        await self._store.transact(writes, before_ms=before_ms)
+        self.tally([Change(row.key, row.item, None), Change(moved.key, None, moved.item)])
+        return moved
 
     async def remove_slots(self, key: Key, slots: Collection[int], when: Condition) -> None:
         row = await self._follow(key, lambda place: self._update(emptying(place, slots, when)))

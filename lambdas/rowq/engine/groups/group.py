@@ -1,0 +1,198 @@
+"""Reading a limited group, and changing its head and pointer.
+
+A group that has messages always has a pointer, which is due no later than the group can deliver.
+That needs no transaction, which would double the cost: the new pointer is always put before the
+old one is deleted, and a pointer is deleted only after a write to the head has disowned it.
+"""
+
+from collections.abc import Collection
+from dataclasses import replace
+from functools import partial
+
+from rowq.engine.base.concurrency import gather_all
+from rowq.engine.core.context import EngineContext
+from rowq.engine.core.transaction import Transaction
+from rowq.engine.groups.head import MESSAGES, Head
+from rowq.engine.groups.pointer import FIRST_GROUP_LANE, pointer_item
+from rowq.engine.model import ids
+from rowq.engine.model.group_limits import GroupLimits
+from rowq.engine.model.queue import Queue
+from rowq.engine.queues.group_overrides import read_override
+from rowq.engine.timeline import guards
+from rowq.engine.timeline.guards import HEAD_VERSION, LAST_RELEASE, LAST_ROW_CHANGE
+from rowq.engine.timeline.rows import row_key
+from rowq.store import AllOf, Condition, ConditionFailed, Delete, Exists, Key, Put, Table, Update
+
+_MAX_NAMESAKES = 1_000
+
+
+async def lanes_holding(context: EngineContext, queue: Queue, row_id: str) -> list[int]:
+    """A row's id has only the start of its group's number, so there may be several to try."""
+    partition = _heads_partition(queue, ids.group_prefix_of(row_id))
+    heads = await context.store.read(Table.MESSAGES, partition, limit=_MAX_NAMESAKES)
+    return [FIRST_GROUP_LANE + int(sort, 16) for sort, _ in heads]
+
+
+def _heads_partition(queue: Queue, group_prefix: str) -> str:
+    return f"{queue.prefix}h{group_prefix}"
+
+
+class Group:
+    """One reading of a group's head, and one change that depends on it."""
+
+    def __init__(self, context: EngineContext, queue: Queue, number: int) -> None:
+        self.number = number
+        self.lane = FIRST_GROUP_LANE + number
+        # As it is stored, and as it is to be. The second has no lapsed permits.
+        self.stored = self.head = Head()
+        self._key = Key(
+            Table.MESSAGES, _heads_partition(queue, ids.group_prefix(number)), f"{number:016x}"
+        )
+        self._context = context
+        self._queue = queue
+        self._is_read = False
+
+    @property
+    def limits(self) -> GroupLimits:
+        return GroupLimits.of(self._queue, self.head.override)
+
+    async def read(self) -> "Group":
+        """Read this before the group's rows, so that a row which is missed fails a guard."""
+        if not self._is_read:
+            store = self._context.store
+            item = await store.get(self._key)
+            self.stored = Head.from_item(item or {})
+            self.head = self.stored.at(self._context.clock.now_ms())
+            if item is None:
+                override = await read_override(store, self._queue, self.number)
+                self.head = replace(self.head, override=override)
+            self._is_read = True
+        return self
+
+    def count(self, messages: int) -> None:
+        self.head = replace(self.head, messages=self.head.messages + messages)
+
+    def add_writes(self, transaction: Transaction) -> None:
+        """For a transaction that adds rows. A sender's role may not delete a pointer."""
+        stored, head = self.stored, self.head
+        if head.ready_ms == stored.ready_ms and not self._is_pointer_late():
+            # Senders to a group that has a backlog do not compete with each other or its receivers.
+            transaction.write(self.noting_row_change(guards.group_is_ready_by(head.ready_ms)))
+        else:
+            if self._is_pointer_late():
+                self._place_pointer()
+                self.head = replace(self.head, superseded=stored.pointer)
+                transaction.write_ahead(self._putting_pointer())
+            transaction.write(self._updating_head())
+        self._require_open_lane(transaction)
+
+    def noting_row_change(self, when: Condition | None = None) -> Update:
+        """Every transaction that adds or moves a row of the group writes this, or the version."""
+        return Update(self._key, {LAST_ROW_CHANGE: self._token()}, self._added(), when=when)
+
+    def release(self, transaction: Transaction, permits: Collection[str]) -> None:
+        """Give back permits. If the pointer need not move, this competes with no other write."""
+        stored, now_ms = self.stored, self._context.clock.now_ms()
+        held = sorted(stored.permits.keys() & permits)
+        if self.head.ready_ms != stored.ready_ms or (held and stored.pointer_ms > now_ms):
+            self.save(transaction)
+        elif held:
+            is_due = guards.group_is_due(now_ms)
+            marks = {LAST_RELEASE: self._token()}
+            transaction.write(Update(self._key, marks, self._added(), held, when=is_due))
+        elif stored.pointer and self._added():
+            transaction.write(Update(self._key, add=self._added(), when=Exists(HEAD_VERSION)))
+
+    def save(self, transaction: Transaction) -> None:
+        """Write the head, and move the pointer if it is no longer where it belongs."""
+        stored, now_ms = self.stored, self._context.clock.now_ms()
+        is_early = self.head.due_ms(self.limits, now_ms) > max(now_ms, stored.pointer_ms)
+        if self.head.is_empty or is_early or self._is_pointer_late():
+            self._place_pointer()
+            if self.head.pointer:
+                transaction.write_ahead(self._putting_pointer())
+            deleting = partial(self._delete_old_pointers, "")
+            transaction.clean_up_after_commit(self._queue, deleting, "move a group's pointer")
+        transaction.write(self._updating_head())
+        self._require_open_lane(transaction)
+
+    async def end_turn(self) -> bool:
+        """Write the head of a group whose pointer is due. Returns False if another write won.
+
+        The due pointer stands in for the new one until `replace_pointer`, so the loser of a race
+        between receivers has written nothing.
+        """
+        self._place_pointer()
+        try:
+            await self._context.store.write(self._updating_head())
+        except ConditionFailed as lost:
+            # If the response to this write was lost, its retry finds what it wrote.
+            found, taken = Head.from_item(lost.item or {}), self._taken_permits()
+            return found.version == self.head.version or not taken.isdisjoint(found.permits)
+        return True
+
+    async def replace_pointer(self, due_pointer: str) -> None:
+        context = self._context
+        if self.head.pointer:
+            grow = partial(context.lanes.grow, self._queue)
+            await context.store.write(self._putting_pointer(), grow)
+            await context.lanes.confirm(self._queue, ids.lane_of(self.head.pointer))
+        await self._delete_old_pointers(due_pointer)
+
+    def _is_pointer_late(self) -> bool:
+        stored, head, now_ms = self.stored, self.head, self._context.clock.now_ms()
+        if not stored.pointer:
+            return not head.is_empty
+        # A message that is available at once must be so by the slowest clock too.
+        in_time_ms = now_ms if head.ready_ms >= stored.ready_ms else 0
+        return stored.pointer_ms > max(head.due_ms(self.limits, now_ms), in_time_ms)
+
+    def _place_pointer(self) -> None:
+        head, now_ms, pointer = self.head, self._context.clock.now_ms(), ""
+        if not head.is_empty:
+            # The same lane each time, as a receiver could miss a pointer that changed lanes.
+            lane = self.number % self._queue.lanes.sending
+            due_ms = head.due_ms(self.limits, now_ms)
+            pointer = self._context.ids.new(now_ms, due_ms=due_ms, lane=lane)
+        self.head = replace(head, pointer=pointer, superseded="", since_ms=head.since_ms or now_ms)
+
+    def _putting_pointer(self) -> Put:
+        head, now_ms = self.head, self._context.clock.now_ms()
+        item = pointer_item(self._queue, self.number, since_ms=head.since_ms, now_ms=now_ms)
+        return Put(row_key(self._queue, head.pointer), item)
+
+    async def _delete_old_pointers(self, due_pointer: str) -> None:
+        sorts = {self.stored.pointer, self.stored.superseded, due_pointer} - {""}
+        store = self._context.store
+        await gather_all([store.write(Delete(row_key(self._queue, s))) for s in sorted(sorts)])
+
+    def _require_open_lane(self, transaction: Transaction) -> None:
+        if self.head.pointer:
+            lane, is_new = ids.lane_of(self.head.pointer), self.head.pointer != self.stored.pointer
+            if is_new or lane not in dict(self._queue.lanes.dormant):
+                transaction.require_open_lane(self._queue, lane)
+
+    def _updating_head(self) -> Update:
+        stored, now_ms = self.stored, self._context.clock.now_ms()
+        head = self.head = replace(self.head, version=self._token(), written_ms=now_ms)
+        conditions = [guards.head_is_unchanged(stored.version)]
+        if head.ready_ms > stored.ready_ms:
+            conditions.append(guards.no_row_change_since(stored.last_row_change))
+        if head.next_permit_ms(self.limits):
+            conditions.append(guards.no_release_since(stored.last_release))
+        old, new = stored.versioned_attributes(), head.versioned_attributes()
+        assign = {name: value for name, value in new.items() if old.get(name) != value}
+        remove = sorted(old.keys() - new.keys())
+        if head.is_empty:
+            return Update(self._key, assign, remove=[*remove, MESSAGES], when=AllOf(conditions))
+        return Update(self._key, assign, self._added(), remove, AllOf(conditions))
+
+    def _added(self) -> dict[str, int]:
+        added = self.head.messages - self.stored.messages
+        return {MESSAGES: added} if added else {}
+
+    def _taken_permits(self) -> set[str]:
+        return self.head.permits.keys() - self.stored.permits.keys()
+
+    def _token(self) -> str:
+        return f"{self._context.rng.getrandbits(48):x}"

@@ -1,0 +1,37 @@
+"""What a change to a queue's group limits needs, besides the write of its record."""
+
+from collections.abc import Mapping
+from contextlib import aclosing
+
+from rowq.engine.core.queue_type import QueueType
+from rowq.engine.model.attribute_table import GROUP_LIMITS
+from rowq.engine.model.attributes import invalid
+from rowq.engine.queues.cleanup_requests import CleanupRequests, Need
+from rowq.engine.standard.iterate import iterate_rows
+
+
+async def check_can_limit_groups(queue: QueueType, changes: Mapping[str, str]) -> None:
+    """The limits could not apply to the messages that lie on a standard queue's open lanes.
+
+    A message that is sent during the change is as safe there as any, but is not limited.
+    """
+    turned_on = [name for name in GROUP_LIMITS if changes.get(name)]
+    if not turned_on or queue.record.is_fifo or queue.record.has_group_limits:
+        return
+    async with aclosing(iterate_rows(queue, None, "", "~")) as entries:
+        async for _, message in entries:
+            if message:
+                raise invalid(
+                    turned_on[0],
+                    "The first group limit of a standard queue must be set while the queue is "
+                    "empty, as it could not apply to the messages that are there.",
+                )
+
+
+async def reschedule_groups(
+    queue: QueueType, changes: Mapping[str, str], requests: CleanupRequests
+) -> None:
+    """The pointers of waiting groups are dated by the old limits, so a job dates them again."""
+    record = queue.record
+    if (record.is_fifo or record.has_group_lanes) and not changes.keys().isdisjoint(GROUP_LIMITS):
+        await requests.renew(queue.name, Need.CORRECT_DATES)

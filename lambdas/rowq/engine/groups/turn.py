@@ -1,0 +1,81 @@
+"""A limited group's turn: a receiver has found its pointer due, and takes what the limits allow."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from rowq.engine.core.queue_type import QueueType
+from rowq.engine.core.receive_request import ResponseBudget, RowSlots
+from rowq.engine.groups.front import Front
+from rowq.engine.groups.group import Group
+from rowq.engine.groups.head import message_digest, permit_name
+from rowq.engine.groups.pointer import GroupPointer
+from rowq.engine.model.lease import Lease, LeaseState, LeaseTerms
+from rowq.engine.standard.queue import next_leases
+from rowq.engine.timeline.bodies import size_bytes
+from rowq.engine.timeline.rows import Row
+
+# Time for another process to finish moving a pointer, which takes two writes.
+STRAY_POINTER_MS = 30
+
+
+class Turn:
+    def __init__(self, queue: QueueType, pointer: GroupPointer, group: Group) -> None:
+        self.pointer = pointer
+        self.group = group
+        self._chosen: RowSlots = []
+        # The leases to write, once the turn has been taken.
+        self.leases: list[tuple[Row, dict[int, LeaseState]]] = []
+        # By row id and slot, the name of each permit that has been taken.
+        self.permits: dict[tuple[str, int], str] = {}
+        self._queue = queue
+        self._allowed = 0
+
+    async def read(self, wanted: int, max_receives: Callable[[Row], int | None]) -> "Turn":
+        group = await self.group.read()
+        self._allowed = group.head.allowance(group.limits, self._queue.clock.now_ms(), wanted)
+        self.front = await Front(self._queue, group, max_receives).read(self._allowed)
+        return self
+
+    def choose(self, budget: ResponseBudget) -> bool:
+        """Returns False if the group has a message to deliver, but the response has no room."""
+        digests = set[str]()
+        for row, available in self.front.available:
+            slots = []
+            for slot in available:
+                # Two messages with one digest would share a permit, so the second one waits.
+                digest = message_digest(row.identity, slot)
+                is_allowed = len(digests) < self._allowed and digest not in digests
+                if is_allowed and budget.take(size_bytes(row, slot)):
+                    digests.add(digest)
+                    slots.append(slot)
+            if slots:
+                self._chosen.append((row, slots))
+        return bool(self._chosen or not (self._allowed and self.front.available))
+
+    async def take(self, terms: LeaseTerms) -> bool:
+        """Take tokens and permits for the chosen messages. Returns False after a lost race."""
+        group, ends_ms = self.group, {}
+        if not self._chosen and await self._is_being_replaced():
+            return False
+        self.leases = [(row, next_leases(row, slots, terms)) for row, slots in self._chosen]
+        for row, leases in self.leases:
+            for slot, state in leases.items():
+                lease = Lease.decode(state.lease)
+                self.permits[row.identity, slot] = permit_name(row.identity, slot, lease)
+                ends_ms[row.identity, slot] = state.end_ms
+        permits = {self.permits[message]: end_ms for message, end_ms in ends_ms.items()}
+        group.head = replace(
+            group.head.with_permits(permits, group.limits),
+            bucket=group.limits.take(group.head.bucket, terms.now_ms, len(permits)),
+            ready_ms=self.front.ready_ms(ends_ms),
+        )
+        return await group.end_turn()
+
+    async def _is_being_replaced(self) -> bool:
+        """A pointer that the head does not name is usually about to be deleted, or to be named."""
+        store = self._queue.store
+        if self.group.stored.pointer == self.pointer.key.sort:
+            return False
+        if store.traits.shared:
+            await self._queue.clock.sleep(STRAY_POINTER_MS)
+        return await store.get(self.pointer.key) is None
