@@ -5,13 +5,14 @@ from unittest import mock
 from weakref import WeakKeyDictionary
 
 from rowq.engine.erasure import payloads
+from rowq.engine.limits import guards as limit_guards
 from rowq.engine.queues import guards as queue_guards
 from rowq.engine.timeline import guards, lanes
 from rowq.engine.timeline.rows import LEASE
 from rowq.engine.timeline.scan import Scan
 from rowq.engine.timeline.writes import Timeline
 from rowq.store import ALWAYS, Exists, Put
-from tests.simulation import releases
+from tests.simulation import limits, releases
 from tests.simulation.link import current_operation
 
 ENGINE = "rowq.engine"
@@ -66,6 +67,7 @@ def _retreat_is_enough(queue, now_ms, rested=lanes.senders_have_left):
 
 # By name: the scenario that shows it best, what is replaced, and by what.
 MUTANTS = {
+    **limits.MUTANTS,
     **releases.MUTANTS,
     "record_is_unchanged": ("settings",),
     "task_is_unchanged": ("dead letters",),
@@ -184,7 +186,7 @@ MUTANTS = {
 # The module of each.
 GUARDS = {
     name: module.__name__
-    for module in (guards, queue_guards)
+    for module in (guards, limit_guards, queue_guards)
     for name, function in inspect.getmembers(module, callable)
     if function.__module__ == module.__name__
 }

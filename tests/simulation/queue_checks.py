@@ -4,6 +4,8 @@ from collections import defaultdict
 from dataclasses import replace
 from itertools import combinations, pairwise
 
+from tests.simulation.limit_checks import may_be_held_back
+
 
 def _leases(queue):
     return ((life, lease) for life in queue.lives.values() for lease in life.leases)
@@ -86,7 +88,8 @@ def false_empty(queue):
     pauses = [(start, end) for value, start, end in queue.periods("Paused") if value == "true"]
     for receive in queue.receives:
         paused = any(start <= receive.end and receive.start <= end for start, end in pauses)
-        if receive.succeeded and not receive.answer and not paused:
+        is_empty = receive.succeeded and not receive.answer
+        if is_empty and not paused and not may_be_held_back(queue, receive):
             for life in queue.lives.values():
                 if queue.was_available(life, _last_look(receive), receive.end):
                     yield life.id, life.send, *(lease.receive for lease in life.leases), receive

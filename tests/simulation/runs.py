@@ -16,13 +16,14 @@ from tests.simulation.erasures import ERASURES
 from tests.simulation.history import ClockError
 from tests.simulation.incidents import INCIDENTS
 from tests.simulation.jobs import Jobs
+from tests.simulation.limits import LIMITS
 from tests.simulation.link import DYNAMODB, LOCAL, Faults
 from tests.simulation.operations import BUCKET, LABEL, LEDGER, Caller
 from tests.simulation.releases import RELEASES
 from tests.simulation.scenarios import EVERYDAY
 from tests.simulation.virtual_time import pass_ms, true_ms
 
-SCENARIOS = EVERYDAY + INCIDENTS + ERASURES + RELEASES
+SCENARIOS = EVERYDAY + INCIDENTS + ERASURES + RELEASES + LIMITS
 USUAL_CALL_MS = 200
 LOCAL_FAULTS = {"short_page", "crash"}
 FAULTS = {
@@ -142,7 +143,7 @@ class Run:
         rng, scenario = self.rng, self.scenario
         # The counts are promised to be close only if no record of the stream is repeated.
         repeats = 0 if scenario.audits_counts else 0.2
-        workers, pause_ms = rng.randint(3, 10), rng.choice(scenario.pauses_ms)
+        workers, pause_ms = scenario.workers or rng.randint(3, 10), rng.choice(scenario.pauses_ms)
         share = scenario.operations_per_burst // workers
         async with (
             self.world.streaming(repeats=repeats, late=0.3),
@@ -260,6 +261,8 @@ class Run:
         """End whatever would keep a message from the drain."""
         for caller in self.callers if "Paused" in self.scenario.settings else ():
             await caller.configure(instance, {"Paused": "false"})
+        for caller in self.callers if self.scenario.lifted else ():
+            await caller.configure(instance, dict.fromkeys(self.scenario.lifted, ""))
         for _ in range(2 if self.scenario.max_receives else 0):
             await self.callers[1].advance_moves(instance, for_ms=3_600_000)
         await self._rest(5)

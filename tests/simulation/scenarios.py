@@ -40,6 +40,10 @@ class Scenario:
     # One process at a time has the store to itself, as a local server does.
     is_local: bool = False
     instances: tuple = (2, 3, 5)
+    # How many callers work at once. By default there are 3 to 10.
+    workers: int = 0
+    # The limits that are removed before the queues are drained.
+    lifted: tuple = ()
     # Work comes in bursts, each with one of these paces, and one of these gaps after it.
     bursts: int = 2
     operations_per_burst: int = 150

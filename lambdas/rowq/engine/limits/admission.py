@@ -4,11 +4,11 @@ A receive takes tokens and permits before it writes any lease. If it then loses 
 message, it keeps them for its next attempt. It gives back what is left when its poll ends.
 """
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 from dataclasses import replace
 
-from rowq.engine.base.concurrency import gather_all
-from rowq.engine.core.long_poll import LONGEST_PAUSE_MS
+from rowq.engine.base.concurrency import capture_error, gather_all
+from rowq.engine.core.long_poll import LONGEST_PAUSE_MS, PollResult
 from rowq.engine.core.queue_type import QueueType
 from rowq.engine.core.receive_request import (
     Attempt,
@@ -42,7 +42,7 @@ class HeldBack(Exception):
 
 
 class Admission:
-    """One receive's dealings with the limits. Call `end_poll` after each of its polls."""
+    """One receive's dealings with the limits."""
 
     def __init__(self, limiter: Limiter, name: str) -> None:
         self._limiter = limiter
@@ -80,7 +80,9 @@ class Admission:
         self._spend(attempts)
         return attempts
 
-    async def end_poll(self, queue: QueueType) -> None:
+    async def poll(self, queue: QueueType, polling: Awaitable[PollResult]) -> PollResult:
+        """Run one poll, and then give back what it has not used, even if it has failed."""
+        result = await capture_error(polling)
         if self._permits:
             await self._free_permits(queue)
         if self._tokens and self._take:
@@ -89,6 +91,9 @@ class Admission:
                 "return unused tokens of RateLimit", bucket.refund(take, tokens)
             )
             queue.notify_long_polls()
+        if isinstance(result, Exception):
+            raise result
+        return result
 
     def stop_waiting(self) -> None:
         """Call this when a long poll wakes, and when it returns."""

@@ -8,19 +8,18 @@ INTERVAL = "i"
 WRITER = "w"
 
 
-def bucket_has_tokens(latest_full_at_us: int) -> Condition:
-    """Receivers that read the bucket at the same time would all take the same tokens."""
-    return AtMost(FULL_AT, latest_full_at_us)
+def bucket_has_tokens(now_us: int, latest_us: int, interval_us: int) -> Condition:
+    """Receivers that read the bucket at the same time would all take the same tokens.
+
+    After a refund or a change of the limit, a take could also be charged to time that has passed.
+    """
+    is_refilling = AllOf([AtLeast(FULL_AT, now_us), Equals(INTERVAL, interval_us)])
+    return AllOf([AtMost(FULL_AT, latest_us), is_refilling])
 
 
 def bucket_is_full(now_us: int) -> Condition:
     """A receiver that found the bucket full would undo what others have taken since."""
     return AtMost(FULL_AT, now_us)
-
-
-def bucket_is_refilling(now_us: int, interval_us: int) -> Condition:
-    """After a refund or a change of the limit, a take would be charged to time that has passed."""
-    return AllOf([AtLeast(FULL_AT, now_us), Equals(INTERVAL, interval_us)])
 
 
 def bucket_is_unchanged(item: Item) -> Condition:

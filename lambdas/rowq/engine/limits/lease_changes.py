@@ -1,6 +1,7 @@
 """Keeping each lease's permit in step when the lease is extended, shortened or ended."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import compress
 
 from rowq.engine.base.batches import split
 from rowq.engine.base.clock import CLOCK_BOUND_MS
@@ -34,32 +35,28 @@ async def change_leases(queue: QueueType, changes: Sequence[LeaseChange]) -> Seq
         return await queue.change_visibility(changes)
     now_ms = queue.clock.now_ms()
     ends_ms = {handle: permit_end_ms(queue, state.end_ms, now_ms) for handle, state in changes}
+    extended = [handle for handle, end_ms in ends_ms.items() if end_ms]
+    wanted_ms = {_permit(handle): end_ms for handle, end_ms in ends_ms.items()}
     updates = [
-        _PermitUpdate(
-            item, {_permit(each): ms for each, ms in ends_ms.items() if _permit(each) in some}
-        )
-        for item, some in permits.by_item(queue, map(_permit, ends_ms))
+        _PermitUpdate(item, {permit: wanted_ms[permit] for permit in some})
+        for item, some in permits.by_item(queue, wanted_ms)
     ]
     await gather_all([update.prepare() for update in updates])
+    earlier_ends_ms = await _ends_of_earlier_leases(queue, extended)
 
-    def has_lost_permit(handle: ReceiptHandle) -> bool:
-        return bool(ends_ms[handle]) and any(each.has_lost(_permit(handle)) for each in updates)
+    def has_lost_its_place(handle: ReceiptHandle) -> bool:
+        if handle in earlier_ends_ms and earlier_ends_ms[handle] <= queue.clock.now_ms():
+            return True
+        return handle in extended and any(each.has_lost(_permit(handle)) for each in updates)
 
-    extended = [handle for handle, end_ms in ends_ms.items() if end_ms]
-    refused = {*filter(has_lost_permit, extended), *await _ended_without_permit(queue, extended)}
-    allowed = [(handle, state) for handle, state in changes if handle not in refused]
-    results = await queue.change_visibility(allowed) if allowed else []
-    held = {handle for (handle, _), was_held in zip(allowed, results, strict=True) if was_held}
-    finishing = gather_all([update.finish({*map(_permit, held)}) for update in updates])
-    await (
-        finishing if extended else queue.best_effort("free a place under MaxInFlight", finishing)
-    )
-    # A concurrent release of the same lease has given its permit away, so that release stands.
-    if lost := [
-        (handle, state) for handle, state in allowed if handle in held and has_lost_permit(handle)
-    ]:
-        await queue.change_visibility([(handle, _released(queue, state)) for handle, state in lost])
-    return [handle in held and not has_lost_permit(handle) for handle, _ in changes]
+    allowed = [(handle, state) for handle, state in changes if not has_lost_its_place(handle)]
+    changed = dict(compress(allowed, await queue.change_visibility(allowed) if allowed else []))
+    finishing = gather_all([update.finish({*map(_permit, changed)}) for update in updates])
+    await (finishing if extended else queue.best_effort(permits.FREEING, finishing))
+    # These ended, or were released by a concurrent call, just before they were extended.
+    if late := [(each, changed.pop(each)) for each in [*changed] if has_lost_its_place(each)]:
+        await queue.change_visibility([(each, _released(queue, state)) for each, state in late])
+    return [handle in changed for handle, _ in changes]
 
 
 class _PermitUpdate:
@@ -100,24 +97,20 @@ class _PermitUpdate:
         return {each: ms for each, ms in self._wanted_ms.items() if self._item.holds(each)}
 
 
-async def _ended_without_permit(
+async def _ends_of_earlier_leases(
     queue: QueueType, handles: Sequence[ReceiptHandle]
-) -> list[ReceiptHandle]:
+) -> dict[ReceiptHandle, int]:
     """A lease from before the cap counts only until it ends, so it must not start again."""
-    record = queue.record
-    earlier = [
-        each
-        for each in handles
-        if record.max_in_flight and _permit(each).series != series_of(record)
-    ]
-    ended = []
+    if not queue.record.max_in_flight:
+        return {}
+    series, ends_ms = series_of(queue.record), {}
+    earlier = [each for each in handles if _permit(each).series != series]
     for handle, message in zip(earlier, await queue.find_leased(earlier), strict=True):
         backoff_ms = Lease.decode(handle.lease).backoff_ms
         # A release with a backoff is dated by its caller's clock, which may be ahead of this one.
         doubt_ms = CLOCK_BOUND_MS if backoff_ms and queue.store.traits.shared else 0
-        if not message or message.due_ms - backoff_ms - doubt_ms <= queue.clock.now_ms():
-            ended.append(handle)
-    return ended
+        ends_ms[handle] = message.due_ms - backoff_ms - doubt_ms if message else 0
+    return ends_ms
 
 
 def _released(queue: QueueType, state: LeaseState) -> LeaseState:

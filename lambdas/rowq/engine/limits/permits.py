@@ -22,6 +22,8 @@ PERMITS_PER_ITEM = 20
 MAX_ATTEMPTS = 16
 # An item is kept for longer than any lease can last.
 KEPT_S = 86_400
+# The activity under which a failure to free a permit is reported.
+FREEING = "free a place under MaxInFlight"
 
 _NUMBER_BITS = 10
 # The six highest bits of a token hold the series.
@@ -194,7 +196,7 @@ async def free(queue: QueueType, permits: Iterable[Permit]) -> None:
     """A failure is only reported, as the permits will end by themselves."""
     if items := by_item(queue, permits):
         freeing = gather_all([item.free(some) for item, some in items])
-        await queue.best_effort("free a place under MaxInFlight", freeing)
+        await queue.best_effort(FREEING, freeing)
 
 
 def _partition(queue: QueueType) -> str:

@@ -8,7 +8,7 @@ from rowq.engine.core.queue_type import QueueType
 from rowq.engine.limits import guards
 from rowq.engine.limits.guards import FULL_AT, INTERVAL, WRITER
 from rowq.engine.model.rate_limit import Bucket, RateLimit
-from rowq.store import EXPIRES, AllOf, ConditionFailed, Item, Key, Table, Update
+from rowq.store import EXPIRES, ConditionFailed, Item, Key, Table, Update
 
 MAX_ATTEMPTS = 12
 REFUND_ATTEMPTS = 4
@@ -138,8 +138,7 @@ class TokenBucket:
             when = guards.bucket_is_full(now_us)
         else:
             cost_us = tokens * rate.interval_us
-            has_tokens = guards.bucket_has_tokens(latest_us - cost_us)
-            when = AllOf([has_tokens, guards.bucket_is_refilling(now_us, rate.interval_us)])
+            when = guards.bucket_has_tokens(now_us, latest_us - cost_us, rate.interval_us)
             return Update(self._key, assign, add={FULL_AT: cost_us}, when=when)
         after = rate.take(stored, at_ms, tokens)
         assign |= {FULL_AT: after.full_at_us, INTERVAL: after.interval_us}

@@ -113,11 +113,12 @@ class Receiver:
             return PollResult([], until_ms)
         rule = await dead_letter_rule(context.queues, queue.record, self._selector(queue).unmovable)
         request = ReceiveRequest(visibility_s, until_ms, rule)
-        result = await self._poll_lanes(queue, admission, request, limit)
+        poll_lanes = partial(self._poll_lanes, queue, admission, request, limit)
+        result = await admission.poll(queue, poll_lanes())
         if not result.deliveries and await correct_first_dates(
             queue, context.clock_watch, context.cleanup_requests
         ):
-            return await self._poll_lanes(queue, admission, request, limit)
+            return await admission.poll(queue, poll_lanes())
         return result
 
     async def _poll_lanes(
@@ -151,8 +152,6 @@ class Receiver:
             if not deliveries:
                 raise
             self._context.errors.report(queue.name, "fill a receive's batch", failure)
-        finally:
-            await admission.end_poll(queue)
         return PollResult(deliveries, next_due_ms)
 
     async def _add_from_lane(
