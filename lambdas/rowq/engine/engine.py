@@ -249,8 +249,12 @@ class Engine:
 
         Raises `LeaseLost` if a handle's lease is not its message's last, and `OwnWriteRefused`.
         """
-        ready = self._context.lifecycle.ready_for_sends
-        queues = {name: self._open(await ready(name)) for name in {**sends, **deletes}}
+        lifecycle, queues = self._context.lifecycle, {}
+        for name in {**sends, **deletes}:
+            record = await lifecycle.ready_for_sends(name)
+            queues[name] = self._open(
+                await lifecycle.ready_for_tenants(record, sends.get(name, ()))
+            )
         build = await prepare_transaction(queues, sends, deletes, sender_id)
         return await atomically(self._context, build, writes)
 

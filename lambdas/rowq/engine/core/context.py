@@ -11,6 +11,7 @@ from rowq.engine.base.clock import Clock
 from rowq.engine.base.clock_watch import ClockWatch
 from rowq.engine.base.retrying_store import RetryingStore
 from rowq.engine.core.long_poll import LongPolls
+from rowq.engine.fairness.tenant_lanes import TenantLanes
 from rowq.engine.model.ids import RowIds
 from rowq.engine.model.queue import Queue
 from rowq.engine.queues.cleanup_requests import CleanupRequests
@@ -56,6 +57,7 @@ class EngineContext:
         )
         self.long_polls = LongPolls(clock, shared=store.traits.shared)
         self.lanes = LaneOpener(self.queues, self.cleanup_requests, clock, rng)
+        self.tenants = TenantLanes(self.store, clock, rng, errors)
         self.counters = Counters(self.store, clock)
         self.counts = CountReader(self.store, self.counters)
         self.erasure_candidates = ErasureCandidates(shared=store.traits.shared)
@@ -69,3 +71,7 @@ class EngineContext:
         self.timeline = Timeline(self.store, self.bodies, clock, errors, tally)
         # The lists of groups that the latest peeks are working through.
         self.group_listings: LRUCache[str, Any] = LRUCache(8)
+
+    async def open_more_lanes(self, queue: Queue, throttled_lane: int) -> None:
+        await self.lanes.grow(queue)
+        await self.tenants.widen(queue, throttled_lane)

@@ -136,7 +136,7 @@ class Transaction:
 
     async def _open_more_lanes(self) -> None:
         if self._lanes:
-            await self._context.lanes.grow(self._lanes[0][0])
+            await self._context.open_more_lanes(*self._lanes[0])
 
 
 async def atomically(

@@ -95,9 +95,9 @@ class GroupedQueue(StandardQueue):
         is_limited = message.group_id and self.record.has_group_limits
         return FIRST_GROUP_LANE + group_number(message.group_id) if is_limited else 0
 
-    def _new_key(self, message: PendingMessage, now_ms: int, due_ms: int) -> Key:
-        if not (lane := self._lane_for(message)):
-            return super()._new_key(message, now_ms, due_ms)
+    def _new_key(self, messages: Sequence[PendingMessage], now_ms: int, due_ms: int) -> Key:
+        if not (lane := self._lane_for(messages[0])):
+            return super()._new_key(messages, now_ms, due_ms)
         serial = self._context.ids.next_serial(now_ms)
         row_id = ids.grouped_row_id(due_ms, lane - FIRST_GROUP_LANE, serial)
         return row_key(self.record, row_id, lane)
@@ -115,7 +115,8 @@ class GroupedQueue(StandardQueue):
             return [Sent(ids.message_id(put.key.sort, slot)) for slot in range(len(in_row))]
 
         due_times: list[int] = []
-        sent = await map_groups(messages, split_into_rows(self.record, messages), append_row)
+        rows = await split_into_rows(self.record, messages, self._context.tenants)
+        sent = await map_groups(messages, rows, append_row)
         await group.read()
         group.head = replace(group.head.ready_by(min(due_times)), group_id=messages[0].group_id)
         group.count(len(messages))

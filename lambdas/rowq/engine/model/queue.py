@@ -43,7 +43,7 @@ class Lanes(NamedTuple):
     growing: bool = False
     # When the lanes last grew, or a sender last needed separate lanes for tenants.
     grown_ms: int = 0
-    # Tenants are hashed into this many sets of lanes: a tenant uses every nth lane.
+    # The lanes form this many sets for tenants, each of every nth lane.
     tenants: int = 1
     # The highest number of priority levels in this epoch.
     levels: int = 1
@@ -141,6 +141,11 @@ class Queue:
     @cached_property
     def is_fifo(self) -> bool:
         return "FifoQueue" in self.attributes
+
+    @cached_property
+    def has_tenants(self) -> bool:
+        """Whether it is a fair queue at present."""
+        return self.lanes.tenants > 1 and not self.has_group_limits
 
     @cached_property
     def is_paused(self) -> bool:

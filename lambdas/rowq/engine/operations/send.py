@@ -21,9 +21,7 @@ async def send(
     record = await lifecycle.ready_for_sends(name)
     errors = validation.message_errors(record, messages)
     valid = [each for index, each in enumerate(messages) if index not in errors]
-    if any(each.group_id for each in valid) and lifecycle.needs_tenant_lanes(record):
-        await lifecycle.open_tenant_lanes(name)
-        record = await lifecycle.ready_for_sends(name)
+    record = await lifecycle.ready_for_tenants(record, valid)
     queue, batch = open_queue(record), DistinctBatch.of(record, valid, sender)
     sent = await queue.send(batch.messages)
     queue.notify_long_polls()

@@ -1,6 +1,6 @@
 """Creating, configuring, purging and deleting queues."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 
 from rowq.engine.base.clock import CLOCK_BOUND_MS, Clock
@@ -13,6 +13,7 @@ from rowq.engine.base.errors import (
 )
 from rowq.engine.model import attributes
 from rowq.engine.model.archive_state import ArchiveState
+from rowq.engine.model.messages import Outgoing
 from rowq.engine.model.queue import GROUP_LANES, USE_RECORDING_FRACTION, Lanes, Queue
 from rowq.engine.model.redrive_policies import RedriveAllowPolicy, RedrivePolicy
 from rowq.engine.model.validation import check_queue_name, check_tags
@@ -173,8 +174,14 @@ class Lifecycle:
 
         await self._queues.change(name, edit)
 
-    def needs_tenant_lanes(self, queue: Queue) -> bool:
-        """Whether a send with a group id should first call `open_tenant_lanes`."""
+    async def ready_for_tenants(self, queue: Queue, messages: Iterable[Outgoing]) -> Queue:
+        """The queue, with lanes for tenants if one of the messages has a group id."""
+        if not (any(each.group_id for each in messages) and self._needs_tenant_lanes(queue)):
+            return queue
+        await self.open_tenant_lanes(queue.name)
+        return await self.ready_for_sends(queue.name)
+
+    def _needs_tenant_lanes(self, queue: Queue) -> bool:
         renewed = abs(self._clock.now_ms() - queue.lanes.grown_ms) < TENANT_RENEWAL_MS
         takes_turns = queue.is_fifo or queue.has_group_limits
         return not takes_turns and not (queue.lanes.tenants > 1 and renewed)
@@ -183,7 +190,7 @@ class Lifecycle:
         """Open them, or keep them open. A role that may not do so asks the background job."""
 
         def edit(queue: Queue) -> Queue:
-            if not self.needs_tenant_lanes(queue):
+            if not self._needs_tenant_lanes(queue):
                 return queue
             lanes = queue.lanes._replace(grown_ms=self._clock.now_ms())
             if lanes.tenants == TENANT_LANES:

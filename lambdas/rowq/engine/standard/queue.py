@@ -26,7 +26,7 @@ from rowq.engine.operations.deduplicate import any_has_id, append_once
 from rowq.engine.operations.payload_references import payload_of
 from rowq.engine.standard.count import count_messages
 from rowq.engine.standard.iterate import iterate_rows
-from rowq.engine.standard.new_rows import RowHeading, new_row, split_into_rows
+from rowq.engine.standard.new_rows import RowHeading, new_row, split_into_rows, tenants_of
 from rowq.engine.timeline import guards
 from rowq.engine.timeline.bodies import DROPPING_ERASED, BodyMissing
 from rowq.engine.timeline.counts import Counts
@@ -46,21 +46,22 @@ class StandardQueue(QueueType):
         if any_has_id(messages) or any(map(payload_of, messages)):
             return await self.atomically(partial(append_once, queue=self, messages=messages))
         with self._context.erasure_candidates.writing():
-            return await map_groups(
-                messages, split_into_rows(self.record, messages), self._send_row
-            )
+            rows = await split_into_rows(self.record, messages, self._context.tenants)
+            return await map_groups(messages, rows, self._send_row)
 
     async def _send_row(self, messages: Sequence[PendingMessage]) -> list[Sent]:
-        context = self._context
+        context, lane = self._context, 0
 
         async def attempt() -> str:
             """Each attempt has a new id and picks its lane again."""
+            nonlocal lane
             put = await self._new_row(messages)
+            lane = ids.lane_of(put.key.sort)
             await context.timeline.add(put.key, put.item)
             return put.key.sort
 
-        row_id = await self.store.retry(attempt, lambda: context.lanes.grow(self.record))
-        await context.lanes.confirm(self.record, ids.lane_of(row_id))
+        row_id = await self.store.retry(attempt, lambda: context.open_more_lanes(self.record, lane))
+        await context.lanes.confirm(self.record, lane)
         return _results(row_id, len(messages))
 
     async def append(
@@ -72,17 +73,21 @@ class StandardQueue(QueueType):
             transaction.require_open_lane(self.record, ids.lane_of(put.key.sort))
             return _results(put.key.sort, len(in_row))
 
-        return await map_groups(messages, split_into_rows(self.record, messages), append_row)
+        rows = await split_into_rows(self.record, messages, self._context.tenants)
+        return await map_groups(messages, rows, append_row)
 
     async def _new_row(self, messages: Sequence[PendingMessage]) -> Put:
         now_ms = self.clock.now_ms()
-        key_for = partial(self._new_key, messages[0], now_ms)
+        key_for = partial(self._new_key, messages, now_ms)
         return await new_row(self.record, messages, now_ms, key_for, self._context.bodies)
 
-    def _new_key(self, message: PendingMessage, now_ms: int, due_ms: int) -> Key:
-        heading = RowHeading.of(self.record, message)
-        lane = self._context.lanes.pick(self.record, level=heading.level, tenant=heading.tenant)
-        return row_key(self.record, self._context.ids.new(now_ms, due_ms=due_ms, lane=lane))
+    def _new_key(self, messages: Sequence[PendingMessage], now_ms: int, due_ms: int) -> Key:
+        context, level = self._context, RowHeading.of(self.record, messages[0]).level
+        if self.record.has_tenants:
+            lane = context.tenants.pick(self.record, level, tenants_of(messages))
+        else:
+            lane = context.lanes.pick(self.record, level=level)
+        return row_key(self.record, context.ids.new(now_ms, due_ms=due_ms, lane=lane))
 
     async def lease(
         self, rows: RowSlots, request: ReceiveRequest, budget: ResponseBudget

@@ -66,10 +66,8 @@ class LaneOpener:
         if sending > queue.lanes.sending:
             await self._queues.change(name, open_more)
 
-    def pick(self, queue: Queue, *, level: int = 0, tenant: int = 0) -> int:
-        lanes = queue.lanes
-        stride = self._rng.randrange(lanes.sending // lanes.tenants)
-        return level * MAX_LANES + stride * lanes.tenants + tenant
+    def pick(self, queue: Queue, *, level: int = 0) -> int:
+        return level * MAX_LANES + self._rng.randrange(queue.lanes.sending)
 
     async def confirm(self, queue: Queue, lane: int) -> None:
         """Call this after a write to a lane. If the lane may have closed meanwhile, reopen it."""
