@@ -127,7 +127,7 @@ class Receiver:
         """The result is empty only if every lane has been read, or a limit holds it back."""
         budget, deliveries, next_due_ms = ResponseBudget(limit), list[Delivery](), request.until_ms
         lanes, starvation_s = (
-            self._lanes_in_order(queue.record, request.until_ms),
+            await self._lanes_in_order(queue.record, request.until_ms),
             queue.record.starvation_s,
         )
         try:
@@ -254,11 +254,12 @@ class Receiver:
                 return scan
             skip_to = ""
 
-    def _lanes_in_order(self, queue: Queue, until_ms: int) -> list[int]:
-        """By priority level, and within a level at random."""
+    async def _lanes_in_order(self, queue: Queue, until_ms: int) -> list[int]:
+        """By priority level, and within a level at random unless there are tenants."""
         lanes = queue.lanes.numbers_due_by(max(until_ms, self._context.clock.now_ms()))
         self._context.rng.shuffle(lanes)
-        return sorted(lanes, key=lambda lane: -(lane // MAX_LANES))
+        lanes.sort(key=lambda lane: -(lane // MAX_LANES))
+        return await self._context.tenants.in_order(queue, lanes) if queue.has_tenants else lanes
 
     def _successes(self, queue: QueueType, attempts: Sequence[Attempt]) -> list[LeasedRow]:
         """A failure is raised only if nothing was leased, as leased messages must be delivered."""
