@@ -17,6 +17,7 @@ BENCHMARKS = [
     "load",
     "features",
     "failures",
+    "fairness",
     "scale",
     "dollars",
     "function",

@@ -8,7 +8,6 @@ import json
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import count
-from statistics import mean
 
 from benchmarks.billing import Bill
 from benchmarks.cost import FIFO_ATTRIBUTES, GROUP, QUEUE, SENDER
@@ -17,7 +16,6 @@ from rowq.engine import Attribute, Engine, Order, Outgoing
 from tests.simulation import world as worlds
 from tests.simulation.virtual_time import pass_ms
 
-MOST_RECEIVES = 100
 DEAD_LETTERS = f"{QUEUE}-dlq"
 REDRIVE = {
     "RedrivePolicy": json.dumps(
@@ -145,7 +143,7 @@ def cases(backlog: int) -> list[Case]:
         ),
         Case("a redrive policy that is not used", REDRIVE, budget=3.5),
         Case("dead-lettered and redriven", REDRIVE, lives=redriven),
-        Case("tenants, only one of them busy", message=_in_group),
+        Case("tenants, only one of them busy", message=_in_group, budget=4.5),
         Case(
             "three levels of priority, the lowest busy",
             {"PriorityLevels": "3"},
@@ -186,26 +184,6 @@ async def cost(case: Case, messages: int) -> float:
     return world.cloud.bill.total / messages
 
 
-async def receives_for_a_quiet_tenant(backlog: int, trials: int) -> list[int]:
-    world = worlds.World()
-    world.cloud.lift_limits()
-    engine = world.instance().engine
-    await engine.create_queue(QUEUE, {}, {})
-    for _ in range(backlog // 10):
-        await engine.send(QUEUE, [_in_group(0)] * 10, sender_id=SENDER)
-    receives = []
-    for _ in range(trials):
-        await engine.send(QUEUE, [Outgoing("quiet", group_id="quiet")], sender_id=SENDER)
-        receives.append(0)
-        for _ in range(MOST_RECEIVES):
-            receives[-1] += 1
-            (delivery,) = await engine.receive(QUEUE)
-            await engine.delete(QUEUE, [delivery.receipt_handle])
-            if delivery.body == "quiet":
-                break
-    return receives
-
-
 def figures(messages: int, *, backlog: int) -> Iterator[Figure]:
     for case in cases(backlog):
         yield Figure(case.name, worlds.run(cost(case, messages)), at_most=case.budget)
@@ -213,6 +191,3 @@ def figures(messages: int, *, backlog: int) -> Iterator[Figure]:
 
 def run() -> Iterator[Figure]:
     yield from figures(2_000, backlog=20_000)
-    receives = worlds.run(receives_for_a_quiet_tenant(100_000, trials=200))
-    name = "receives until a quiet tenant's, behind 100,000"
-    yield Figure(name, mean(receives), at_most=3, note=f"on average; {max(receives)} at worst")

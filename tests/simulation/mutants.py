@@ -5,6 +5,7 @@ from unittest import mock
 from weakref import WeakKeyDictionary
 
 from rowq.engine.erasure import payloads
+from rowq.engine.fairness.tenant_lanes import TenantLanes
 from rowq.engine.limits import guards as limit_guards
 from rowq.engine.queues import guards as queue_guards
 from rowq.engine.timeline import guards, lanes
@@ -58,6 +59,12 @@ async def _read_references_once(eraser, payload, read=payloads.PayloadEraser._re
     if payload not in earlier:
         earlier[payload] = await read(eraser, payload)
     return earlier[payload]
+
+
+async def _trust_the_placement(self, queue, lanes, in_order=TenantLanes._level_in_order):
+    lanes = await in_order(self, queue, lanes)
+    placement = self._view(queue, 0).placement
+    return [lane for lane in lanes if lane % 8 in (placement.shared, *placement.backlogs)]
 
 
 def _retreat_is_enough(queue, now_ms, rested=lanes.senders_have_left):
@@ -175,6 +182,13 @@ MUTANTS = {
         "payloads on the move",
         "erasure.payloads.PayloadEraser._read_references",
         _read_references_once,
+    ),
+    "no flood is noticed": ("floods", "fairness.backlogs._floods_among", lambda _: []),
+    "quiet tenants are not served first": ("floods", "fairness.tenant_lanes.FLOODS_TURN", 1),
+    "only the shared lanes and the floods' are read": (
+        "tenants changing lanes",
+        "fairness.tenant_lanes.TenantLanes._level_in_order",
+        _trust_the_placement,
     ),
     "an acknowledgement needs no lease": (
         "ledger",

@@ -13,6 +13,7 @@ from rowq.store.payloads import Pointer
 from tests.simulation import world as worlds
 from tests.simulation.cloud import DAY_S, Cloud
 from tests.simulation.erasures import ERASURES
+from tests.simulation.floods import FLOODED
 from tests.simulation.history import ClockError
 from tests.simulation.incidents import INCIDENTS
 from tests.simulation.jobs import Jobs
@@ -23,7 +24,7 @@ from tests.simulation.releases import RELEASES
 from tests.simulation.scenarios import EVERYDAY
 from tests.simulation.virtual_time import pass_ms, true_ms
 
-SCENARIOS = EVERYDAY + INCIDENTS + ERASURES + RELEASES + LIMITS
+SCENARIOS = EVERYDAY + INCIDENTS + ERASURES + RELEASES + LIMITS + FLOODED
 USUAL_CALL_MS = 200
 LOCAL_FAULTS = {"short_page", "crash"}
 FAULTS = {

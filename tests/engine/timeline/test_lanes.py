@@ -168,7 +168,8 @@ async def test_the_tenants_lanes_stay_open_while_they_are_used_and_then_close(pu
         await actor.send("job", group_id="acme")
         await drain(actor)
         await tick(actor, 9)
-    assert await reads_for_an_empty_receive(actor) == 9
+    # They are of the queue's record, the tenants' placement and eight lanes.
+    assert await reads_for_an_empty_receive(actor) == 10
     if purges:
         await actor.engine.purge(QUEUE)
     await tick(actor, 51)
