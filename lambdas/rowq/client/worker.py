@@ -23,6 +23,9 @@ from rowq.engine import MAX_BATCH, MAX_VISIBILITY_S, MAX_WAIT_S
 
 MAX_BACKOFF_S = 30
 
+# A signal that arrives just before a wait, or on another thread, does not interrupt the wait.
+SIGNAL_CHECK_S = 1.0
+
 log = logging.getLogger("rowq.worker")
 
 
@@ -90,7 +93,7 @@ class Worker:
                 if state := self._scheduler.next_ready(0):
                     received += self._receive(state, pool, wait_s=0, skip_s=math.inf)
                 elif self._scheduler.running:
-                    self._wait_for_completion(None)
+                    self._wait_for_completion()
                 # The function may have sent more messages, so every queue is checked again.
                 elif received:
                     self._scheduler.make_all_ready()
@@ -118,12 +121,12 @@ class Worker:
         while not self._stopping and (
             not self._completions.empty() or self._scheduler.running == self._concurrency
         ):
-            self._wait_for_completion(None)
+            self._wait_for_completion()
         return not self._stopping
 
-    def _wait_for_completion(self, timeout_s: float | None) -> None:
+    def _wait_for_completion(self, timeout_s: float = SIGNAL_CHECK_S) -> None:
         with suppress(Empty):
-            if state := self._completions.get(timeout=timeout_s):
+            if state := self._completions.get(timeout=min(timeout_s, SIGNAL_CHECK_S)):
                 self._scheduler.record_finished(state)
 
     def _receive(
