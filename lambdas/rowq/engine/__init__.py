@@ -1,5 +1,6 @@
 """The queue engine. It knows no HTTP, boto3 or SQL. Other packages import only from here."""
 
+from rowq.engine.archive.reader import Period
 from rowq.engine.base.batches import chunks_of_ten, merge_errors
 from rowq.engine.base.cache import ReadThroughCache
 from rowq.engine.base.clock import CLOCK_BOUND_MS, Clock, ManualClock, SystemClock
@@ -9,6 +10,7 @@ from rowq.engine.base.errors import (
     InvalidAttributeValue,
     InvalidParameterValue,
     LeaseLost,
+    MessageNotFound,
     MissingParameter,
     OwnWriteRefused,
     QueueDeletedRecently,
@@ -22,12 +24,14 @@ from rowq.engine.base.errors import (
 from rowq.engine.base.limits import MAX_BATCH
 from rowq.engine.core.long_poll import OnDisconnect
 from rowq.engine.engine import Engine
+from rowq.engine.history.follow import History
 from rowq.engine.model import attributes, validation
 from rowq.engine.model.arns import check_queue_arn, queue_name_in_arn, sibling_arn
 from rowq.engine.model.attribute_table import (
     KMS_KEY,
     KMS_REUSE,
     MANAGED_SSE,
+    MAX_ARCHIVE_S,
     MAX_MESSAGE_BYTES,
     MAX_RETENTION_S,
     MAX_VISIBILITY_S,
@@ -39,6 +43,7 @@ from rowq.engine.model.attribute_types import MAX_POLICY_CHARACTERS
 from rowq.engine.model.attributes import IMPLIED, changed, normalised
 from rowq.engine.model.causes import cause_of
 from rowq.engine.model.contents import TRACE_HEADER
+from rowq.engine.model.events import Event, EventType
 from rowq.engine.model.failed_delivery import (
     MAX_ERROR_BYTES,
     FailedDelivery,
@@ -70,8 +75,8 @@ from rowq.engine.model.validation import (
 from rowq.engine.operations.peek import MAX_PEEKED
 from rowq.engine.operations.retention_check import RETENTION
 from rowq.engine.queues.repository import CACHE_MS, CACHED_QUEUES, record_key
-from rowq.engine.tasks.redrive import NO_QUEUE, NO_SOURCE, TOO_COSTLY
-from rowq.engine.tasks.task import MAX_LISTED, Left, Order, Status, Task
+from rowq.engine.tasks.task import MAX_LISTED, Kind, Left, Order, Status, Task
+from rowq.engine.tasks.unmoved import NO_ARCHIVE, NO_PAYLOAD, NO_QUEUE, NO_SOURCE, TOO_COSTLY
 from rowq.engine.timeline.counters import Change
 from rowq.engine.timeline.counts import EXACT_ROWS, Counts
 from rowq.engine.timeline.rows import time_bound

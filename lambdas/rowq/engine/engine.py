@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from random import Random
 
+from rowq.engine.archive.reader import Period
 from rowq.engine.base.background_errors import BackgroundErrors
 from rowq.engine.base.clock import Clock, SystemClock
 from rowq.engine.base.errors import QueueError
@@ -16,6 +17,8 @@ from rowq.engine.groups.queue import GroupedQueue
 from rowq.engine.groups.set_limits import OverrideChange, set_group_limits
 from rowq.engine.groups.settings import check_can_limit_groups, reschedule_groups
 from rowq.engine.groups.status import GroupPage, list_groups, reached_group_limits
+from rowq.engine.history.follow import Follower, History, MayRead
+from rowq.engine.history.lookup import get_live_or_archived, peek_archive
 from rowq.engine.limits.limiter import Limiter
 from rowq.engine.model import attributes
 from rowq.engine.model.messages import Delivery, Outgoing, Peeked, Release, Sent, State
@@ -266,14 +269,23 @@ class Engine:
         pattern: str | None = None,
         limit: int = 10,
         token: str | None = None,
+        period: Period | None = None,
     ) -> Page:
+        """A period applies only to the state ARCHIVED, which reads the archive."""
         parsed = None if pattern is None else Pattern.parse(pattern, of_stored=True)
-        return await peek(
-            self._open(await self.queue(name)), state, parsed, limit=limit, token=token
-        )
+        queue = self._open(await self.queue(name))
+        if state is State.ARCHIVED:
+            return await peek_archive(queue, period or Period(), parsed, limit=limit, token=token)
+        return await peek(queue, state, parsed, limit=limit, token=token)
 
-    async def get_message(self, name: str, message_id: str) -> Peeked:
-        return await get_message(self._open(await self.queue(name)), message_id)
+    async def get_message(self, name: str, message_id: str, *, or_archived: bool = False) -> Peeked:
+        get = get_live_or_archived if or_archived else get_message
+        return await get(self._open(await self.queue(name)), message_id)
+
+    async def history(self, name: str, message_id: str, may_read: MayRead | None = None) -> History:
+        """`may_read` says into which other queues the message may be followed."""
+        queue = self._open(await self.queue(name))
+        return await Follower(self._context.queues, queue, may_read).history(message_id)
 
     async def cancel_message(self, name: str, message_id: str) -> None:
         await cancel_message(self._open(await self.queue(name)), message_id)

@@ -63,8 +63,8 @@ class ResourceNotFoundException(QueueError):
 
 
 class MessageNotFound(QueueError):
-    def __init__(self) -> None:
-        super().__init__("The queue holds no message with that id.")
+    def __init__(self, explanation: str = "") -> None:
+        super().__init__(f"The queue holds no message with that id. {explanation}".rstrip())
 
 
 class MessageInFlight(QueueError):

@@ -39,6 +39,7 @@ class QueueType(ABC):
         self.clock = context.clock
         self.rng = context.rng
         self.store = context.store
+        self.bodies = context.bodies
         self._context = context
 
     @abstractmethod

@@ -18,7 +18,7 @@ DELETES_AT_ONCE = 50
 # Other processes may use a queue's old settings for a second, and a call may take some more.
 GRACE_MS = 60_000
 
-_PARTITION = re.compile(r"([^#]+)#([0-9a-f]+)#")
+_PARTITION = re.compile(r"([^#]+)#(archive#)?([0-9a-f]+)#")
 
 
 class Epochs:
@@ -56,6 +56,20 @@ class Epochs:
         is_theirs = queue and queue.overrides_epoch == overrides_epoch
         return await self.has_ended(name, queue.epoch if queue and is_theirs else overrides_epoch)
 
+    async def with_archive(self, name: str, epoch: int) -> Queue | None:
+        """The queue, if this is the epoch of its archive."""
+        queue = await self._record(name)
+        is_current = queue and queue.exists and queue.archive_s and queue.archive.epoch == epoch
+        return queue if is_current else None
+
+    async def archive_has_ended(self, name: str, epoch: int) -> bool:
+        if (queue := await self._record(name)) is None:
+            return await self.has_ended(name, epoch)
+        if queue.archive_s and queue.archive.epoch <= epoch:
+            return await self.has_ended(name, queue.epoch)
+        ended_ms = max(queue.created_ms, queue.archive.changed_ms)
+        return not self._shared or abs(self._clock.now_ms() - ended_ms) >= GRACE_MS
+
     async def _record(self, name: str) -> Queue | None:
         if name not in self._records:
             try:
@@ -84,10 +98,10 @@ async def erase_page(
             ended.append(key)
         if not (owner := _PARTITION.match(key.partition)):
             continue
-        name, epoch = owner[1], int(owner[2], 16)
-        if await epochs.has_ended(name, epoch):
+        name, is_archive, epoch = owner[1], owner[2], int(owner[3], 16)
+        if await (epochs.archive_has_ended if is_archive else epochs.has_ended)(name, epoch):
             ended.append(key)
-        elif on_current and (queue := await epochs.current(name, epoch)):
+        elif on_current and not is_archive and (queue := await epochs.current(name, epoch)):
             on_current(queue, key)
         elif key == resume and not is_shared:
             resume = Key(table, f"{owner[0]}~", "")  # The rest of this epoch stays too.

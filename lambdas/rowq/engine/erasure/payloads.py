@@ -3,6 +3,7 @@
 from collections.abc import Awaitable
 from functools import partial
 
+from rowq.engine.archive.reader import Archive
 from rowq.engine.base.background_errors import BackgroundErrors
 from rowq.engine.base.clock import Clock
 from rowq.engine.base.concurrency import gather_in_chunks
@@ -23,13 +24,15 @@ from rowq.engine.tasks.repository import TaskRepository
 from rowq.engine.timeline import guards
 from rowq.engine.timeline.guards import ERASED, LAST_SEND
 from rowq.store import EXPIRES, ConditionFailed, Delete, Item, Key, Put, Table
-from rowq.store.payloads import UNSENT_DAYS, Payload, Payloads
+from rowq.store.payloads import DAYS, UNSENT_DAYS, Payload, Payloads
 
 PAGE_PAYLOADS = 1_000
 PAYLOADS_AT_ONCE = 25
 # A payload with more references than this in one queue is left to its lifetime.
 MAX_REFERENCES = 10_000
 LOCAL_GRACE_MS = 20_000
+# An archived payload gets its next lifetime this long before the present one would end.
+RENEWAL_DAYS = 20
 
 
 class PayloadEraser:
@@ -69,7 +72,9 @@ class PayloadEraser:
         items = await self._read_references(payload)
         if ERASED not in state:
             try:
-                if items is None or await self.is_needed(payload, items):
+                if items is None or await self._is_archived(payload, items):
+                    return
+                if await self.is_needed(payload, items):
                     return
                 # A message that moved while they were checked has left a new reference.
                 if items != await self._read_references(payload):
@@ -98,6 +103,20 @@ class PayloadEraser:
             items |= {Key(Table.MESSAGES, partition, sort): item for sort, item in page}
             names += [sort[1:] for sort, _ in page if sort[0] == LINK and sort[1:] not in names]
         return items
+
+    async def _is_archived(self, payload: Payload, items: dict[Key, Item]) -> bool:
+        """If an archive has one of its messages, its lifetime is extended before that ends."""
+        for key in items:
+            name = key.partition.partition("#")[0]
+            record = await self._queues.find(name) if key.sort[0] == REFERENCE else None
+            if record and await Archive(self._open_queue(record)).find(key.sort[1:]):
+                age_days = (self._clock.now_ms() // 1000 - payload.created_s) // 86_400
+                days = next((each for each in DAYS if each > age_days + RENEWAL_DAYS), DAYS[-1])
+                # A send gives it the second lifetime at least.
+                if days > DAYS[1]:
+                    await self._payloads.keep(payload, days)
+                return True
+        return False
 
     async def is_needed(self, payload: Payload, items: dict[Key, Item]) -> bool:
         visited: set[str] = set()

@@ -15,6 +15,7 @@ from cachetools import LRUCache
 from rowq.engine.core.context import EngineContext
 from rowq.engine.core.queue_type import OpenQueue
 from rowq.engine.erasure import blobs, epochs, payloads
+from rowq.engine.erasure.archives import ArchiveEraser
 from rowq.engine.erasure.expired import erase_from_log, remove_expired
 from rowq.engine.erasure.failures import erase_reports
 from rowq.engine.failures.reports import reported_message
@@ -47,6 +48,8 @@ class Round:
     failures: int = 0
     # Whether it has left out part of a stage, so that the next round must look at everything.
     has_gaps: int = 1
+    # Changes of settings before this time were dealt with by an earlier round.
+    since_ms: int = 0
 
 
 class Erasure:
@@ -100,7 +103,7 @@ class Erasure:
 
     async def _start_round(self, first_stage: str) -> bool:
         context, last, now_ms = self._context, self._round, self._context.clock.now_ms()
-        scans_tables = True
+        scans_tables, since_ms = True, 0
         if not self._is_shared:
             self._is_thorough = bool(last.has_gaps) or not context.erasure_candidates.is_complete
             context.erasure_candidates.is_complete = True
@@ -109,13 +112,14 @@ class Erasure:
         elif not last.has_gaps:
             since_ms = min(last.started_ms, now_ms) - 2 * epochs.GRACE_MS
             scans_tables = await context.index.any_ended_since(since_ms)
-        self._round = Round(now_ms, int(scans_tables), first_stage, has_gaps=0)
+        self._round = Round(now_ms, int(scans_tables), first_stage, has_gaps=0, since_ms=since_ms)
         return True
 
     def _stages(self, payload_store: Payloads | None) -> dict[str, Stage]:
         stages: dict[str, Stage] = {f"table {each}": partial(self._table, each) for each in _TABLES}
         if not self._is_shared:
             stages |= {"expired messages": self._expired, "leftovers": self._leftovers}
+        stages["archives"] = self._archives
         stages |= {f"blobs {each}": partial(self._blobs, each) for each in lifetimes.DAYS}
         if payload_store:
             context = self._context
@@ -149,6 +153,10 @@ class Erasure:
             await self._erase_from_logs()
             await self._erase_reports()
         return json.dumps(resume[1:]) if resume else None
+
+    async def _archives(self, place: str) -> str | None:
+        eraser = ArchiveEraser(self._context, self._open_queue, self._round.since_ms)
+        return await eraser.erase_page(place)
 
     async def _blobs(self, lifetime: str, place: str) -> str | None:
         return await self._blob_eraser(thorough=self._is_thorough).erase_page(lifetime, place)

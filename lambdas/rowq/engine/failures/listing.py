@@ -32,7 +32,9 @@ async def failures_of(
 ) -> list[FailedDelivery]:
     """Oldest first. It reads from the store only if a consumer has reported a failure here."""
     reports = await read_reports(queue, message.stored_id) if _has_reports(message) else []
-    return _combined(message, content, [*reports, *filter(None, [rejection])], queue.clock.now_ms())
+    return combined_failures(
+        message, content, [*reports, *filter(None, [rejection])], queue.clock.now_ms()
+    )
 
 
 async def failures_of_all(
@@ -43,7 +45,9 @@ async def failures_of_all(
     read = await gather_all([read_reports(queue, each) for each in stored_ids])
     reports, now_ms = dict(zip(stored_ids, read, strict=True)), queue.clock.now_ms()
     return [
-        _combined(message, content, reports.get(message.stored_id, ()), now_ms) if content else []
+        combined_failures(message, content, reports.get(message.stored_id, ()), now_ms)
+        if content
+        else []
         for message, content in zip(messages, contents, strict=True)
     ]
 
@@ -69,7 +73,7 @@ def _has_reports(message: StoredMessage) -> bool:
     return message.lease is not None and message.lease.has_reports
 
 
-def _combined(
+def combined_failures(
     message: StoredMessage, content: Content, reports: Sequence[FailedDelivery], now_ms: int
 ) -> list[FailedDelivery]:
     failures = _brought_along(message, content)

@@ -21,21 +21,21 @@ _ERROR = "e"
 _MAX_PLAIN_BYTES = 800
 
 
-async def write_report(queue: QueueType, stored_id: str, failure: FailedDelivery) -> None:
+def report_item(failure: FailedDelivery) -> Item:
     data = failure.error.encode()
-    item = {
-        _TIME: failure.time_ms,
-        _RECEIVES: failure.receives,
-        _ERROR: failure.error if len(data) <= _MAX_PLAIN_BYTES else zlib.compress(data, 9),
-        EXPIRES: failure.time_ms // 1000 + LIFETIME_S,
-    }
+    error = failure.error if len(data) <= _MAX_PLAIN_BYTES else zlib.compress(data, 9)
+    return {_TIME: failure.time_ms, _RECEIVES: failure.receives, _ERROR: error}
+
+
+async def write_report(queue: QueueType, stored_id: str, failure: FailedDelivery) -> None:
+    item = {**report_item(failure), EXPIRES: failure.time_ms // 1000 + LIFETIME_S}
     sort = f"{_SORT_PREFIX}{failure.receives % MAX_FAILURES}"
     await queue.store.write(Put(_key(queue.record, stored_id, sort), item))
 
 
 async def read_reports(queue: QueueType, stored_id: str) -> list[FailedDelivery]:
     """In the order of their receives, which are counted from the message's arrival here."""
-    failures = [_failure(item) for _, item in await _read(queue, stored_id)]
+    failures = [failure_in(item) for _, item in await _read(queue, stored_id)]
     return sorted(failures, key=lambda each: each.receives)
 
 
@@ -56,7 +56,7 @@ async def _read(queue: QueueType, stored_id: str) -> list[tuple[str, Item]]:
     )
 
 
-def _failure(item: Item) -> FailedDelivery:
+def failure_in(item: Item) -> FailedDelivery:
     error = item[_ERROR]
     text = error if isinstance(error, str) else zlib.decompress(error).decode()
     return FailedDelivery(item[_TIME], item[_RECEIVES], text, FailureType.RETRY)

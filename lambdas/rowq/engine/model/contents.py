@@ -18,6 +18,9 @@ RECEIVES = "ApproximateReceiveCount"
 FIRST_RECEIVED = "ApproximateFirstReceiveTimestamp"
 # The failures that a dead letter or a redriven message brought with it. It is never delivered.
 FAILURES = "RowqFailures"
+# A replayed copy has these: the id of its original, and of the task that replayed it.
+REPLAY_OF = "ReplayOf"
+REPLAY_TASK = "ReplayTaskId"
 
 _to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 

@@ -61,6 +61,8 @@ class State(StrEnum):
     DELAYED = "DELAYED"
     IN_FLIGHT = "IN_FLIGHT"
     BACKING_OFF = "BACKING_OFF"
+    # The archive's copy of a message, which may or may not have left the queue.
+    ARCHIVED = "ARCHIVED"
 
 
 @dataclass(slots=True)

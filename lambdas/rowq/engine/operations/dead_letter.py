@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import aclosing
 from dataclasses import replace
 
+from rowq.engine.archive.writer import archive_arrivals, record_endings
 from rowq.engine.base.concurrency import gather_all
 from rowq.engine.base.errors import QueueDoesNotExist, TryAgain
 from rowq.engine.core.queue_type import QueueType
@@ -13,6 +14,7 @@ from rowq.engine.core.transaction import Transaction
 from rowq.engine.failures.listing import with_failures
 from rowq.engine.model.arns import sibling_arn
 from rowq.engine.model.contents import FIRST_RECEIVED, ID, RECEIVES, SOURCE_ARN, Content
+from rowq.engine.model.events import EventType, Place
 from rowq.engine.model.queue import LIFETIME_S, Queue
 from rowq.engine.operations.payload_references import record_move
 from rowq.engine.queues.repository import QueueRepository
@@ -86,6 +88,9 @@ async def add_dead_letters(
         alias = {_STORED_ID: sent.message_id, EXPIRES: now_ms // 1000 + LIFETIME_S}
         transaction.write(Put(_alias_key(target, dead_letter.content.system_attributes[ID]), alias))
     record_move(transaction, source, target, dead_letters, arrivals)
+    await archive_arrivals(transaction, target, dead_letters, arrivals)
+    places = [Place(target.name, each.message_id) for each in arrivals]
+    await record_endings(transaction, source, EventType.DEAD_LETTERED, messages, places)
 
 
 async def stored_id_of(queue: QueueType, message_id: str) -> str | None:

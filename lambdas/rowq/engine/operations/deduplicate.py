@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple, Self
 
+from rowq.engine.archive.writer import archive_arrivals
 from rowq.engine.base.clock import is_future
 from rowq.engine.base.concurrency import gather_all
 from rowq.engine.core.queue_type import QueueType
@@ -70,7 +71,9 @@ async def append_once(
         _original(claim) if claim and _is_in_force(claim, now_ms) else None for claim in claims
     ]
     new = [each for each, original in zip(messages, originals, strict=True) if not original]
-    appended = iter(await queue.append(transaction, new))
+    arrivals = await queue.append(transaction, new)
+    await archive_arrivals(transaction, queue, new, arrivals)
+    appended = iter(arrivals)
     results = [original or next(appended) for original in originals]
     for message, claim, sent in zip(messages, claims, results, strict=True):
         if sent.is_duplicate:

@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Sequence
 from itertools import compress
 
+from rowq.engine.archive.writer import record_deletes
 from rowq.engine.base.batches import map_groups, merge_errors
 from rowq.engine.base.errors import LeaseLost, QueueError
 from rowq.engine.core.queue_type import QueueType
@@ -26,6 +27,7 @@ async def delete(
 
     deleted = await map_groups(handles, queue.split_handles(handles), delete_together)
     await free_permits(queue, compress(handles, deleted))
+    await record_deletes(queue, compress(handles, deleted))
     return [
         None
         if result is True

@@ -57,10 +57,23 @@ async def record_send(
             raise InvalidParameterValue(
                 "The payload has been erased, as its message was deleted. Upload it again."
             )
-        state = {LAST_SEND: f"{queue.rng.getrandbits(64):x}", **_expiry(payload)}
-        transaction.put_unless_written(Put(key, state, guards.payload_is_not_erased()))
+        _renew_state(transaction, queue, payload)
         if not sent.is_duplicate:
             _add_reference(transaction, queue, payload, pending, sent)
+
+
+async def is_payload_erased(queue: QueueType, pending: PendingMessage) -> bool:
+    payload = payload_of(pending)
+    return payload is not None and ERASED in (await queue.store.get(state_key(payload)) or {})
+
+
+async def protect_payloads(
+    transaction: Transaction, queue: QueueType, copies: Sequence[PendingMessage]
+) -> None:
+    """For copies of archived messages, whose time in the archive may end before the commit."""
+    for payload in filter(None, map(payload_of, copies)):
+        if await queue.store.get(state_key(payload)) is not None:
+            _renew_state(transaction, queue, payload)
 
 
 def record_move(
@@ -75,6 +88,11 @@ def record_move(
             link = Key(Table.MESSAGES, partition_of(source.name, payload), LINK + target.name)
             transaction.put_unless_written(Put(link, _expiry(payload)))
             _add_reference(transaction, target, payload, pending, sent)
+
+
+def _renew_state(transaction: Transaction, queue: QueueType, payload: Payload) -> None:
+    state = {LAST_SEND: f"{queue.rng.getrandbits(64):x}", **_expiry(payload)}
+    transaction.put_unless_written(Put(state_key(payload), state, guards.payload_is_not_erased()))
 
 
 def _add_reference(

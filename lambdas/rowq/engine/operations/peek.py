@@ -1,12 +1,13 @@
 """PeekMessages: reading a page of a queue's messages without leasing them."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import aclosing
 from typing import NamedTuple
 
+from rowq.engine.base.clock import Clock
 from rowq.engine.base.errors import InvalidParameterValue
-from rowq.engine.core.iteration import Cursor, read_chunk
+from rowq.engine.core.iteration import Cursor, Entries, read_chunk
 from rowq.engine.core.queue_type import QueueType
 from rowq.engine.core.receive_request import ResponseBudget
 from rowq.engine.core.stored_message import StoredMessage
@@ -34,39 +35,56 @@ class Page(NamedTuple):
     next_token: str | None
 
 
+class Details(NamedTuple):
+    # None if the message has gone since it was listed.
+    content: Content | None
+    failures: Sequence[FailedDelivery]
+
+
 async def peek(
     queue: QueueType, state: State | None, pattern: Pattern | None, *, limit: int, token: str | None
 ) -> Page:
-    """A page may be short, or empty, without being the last."""
+    now_ms, start = queue.clock.now_ms(), Cursor.decode(token) if token else None
+
+    async def read_details(messages: Sequence[StoredMessage]) -> list[Details]:
+        contents = await queue.read_contents(messages)
+        return [*map(Details, contents, await failures_of_all(queue, messages, contents))]
+
+    async with aclosing(queue.iterate(start, **_bounds(state, now_ms))) as entries:
+        return await read_page(entries, read_details, pattern, queue.clock, limit, start, state)
+
+
+async def read_page(
+    entries: Entries,
+    read_details: Callable[[Sequence[StoredMessage]], Awaitable[list[Details]]],
+    pattern: Pattern | None,
+    clock: Clock,
+    limit: int,
+    seen: Cursor | None,
+    state: State | None = None,
+) -> Page:
+    """`entries` begin after `seen`. A page may be short, or empty, without being the last."""
     if not 1 <= limit <= MAX_PEEKED:
         raise InvalidParameterValue.of("MaxResults", limit, f"Must be from 1 to {MAX_PEEKED}.")
-    now_ms, budget, peeked = queue.clock.now_ms(), ResponseBudget(limit), dict[str, Peeked]()
-    seen = Cursor.decode(token) if token else None
-    async with aclosing(queue.iterate(seen, **_bounds(state, now_ms))) as entries:
-        for _ in range(MAX_CHUNKS):
-            # Read one more than will fit, to learn whether this page is the last.
-            ahead = READ_AHEAD if pattern else min(READ_AHEAD, budget.messages + 1)
-            chunk = await read_chunk(
-                entries, lambda each: state in (None, each.state(now_ms)), ahead
-            )
-            messages = [message for _, message in chunk.messages]
-            contents = await queue.read_contents(messages)
-            failures = await failures_of_all(queue, messages, contents)
-            for (cursor, message), content, failed in zip(
-                chunk.messages, contents, failures, strict=True
+    now_ms, budget, peeked = clock.now_ms(), ResponseBudget(limit), dict[str, Peeked]()
+    for _ in range(MAX_CHUNKS):
+        # Read one more than will fit, to learn whether this page is the last.
+        ahead = READ_AHEAD if pattern else min(READ_AHEAD, budget.messages + 1)
+        chunk = await read_chunk(entries, lambda each: state in (None, each.state(now_ms)), ahead)
+        details = await read_details([message for _, message in chunk.messages])
+        for (cursor, message), (content, failed) in zip(chunk.messages, details, strict=True):
+            if (
+                content
+                and message.stored_id not in peeked
+                and await matches(pattern, message, content, failed)
             ):
-                if (
-                    content
-                    and message.stored_id not in peeked
-                    and await matches(pattern, message, content, failed)
-                ):
-                    if not budget.take(_response_bytes(message, failed)):
-                        return Page(list(peeked.values()), seen and seen.encode())
-                    peeked[message.stored_id] = as_peeked(message, content, now_ms, failed)
-                seen = cursor
-            seen = chunk.reached
-            if seen is None or queue.clock.now_ms() >= now_ms + TIMEOUT_MS:
-                break
+                if not budget.take(_response_bytes(message, failed)):
+                    return Page(list(peeked.values()), seen and seen.encode())
+                peeked[message.stored_id] = as_peeked(message, content, now_ms, failed)
+            seen = cursor
+        seen = chunk.reached
+        if seen is None or clock.now_ms() >= now_ms + TIMEOUT_MS:
+            break
     return Page(list(peeked.values()), seen and seen.encode())
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import compress
 from typing import NamedTuple
 
+from rowq.engine.archive.writer import failure_writes
 from rowq.engine.base.batches import map_groups, merge_errors
 from rowq.engine.base.concurrency import gather_all
 from rowq.engine.base.errors import (
@@ -113,9 +114,7 @@ async def _give_back(
         if each.release.outcome is ReleaseOutcome.RETRY
     }
     try:
-        await gather_all(
-            [write_report(queue, at, each.failure(now_ms)) for at, each in failed.items()]
-        )
+        await gather_all([_report(queue, at, each.failure(now_ms)) for at, each in failed.items()])
         if changes := [(each.handle, each.next_lease(queue.clock.now_ms())) for each in held]:
             done.update(compress(held, await change_leases(queue, changes)))
     finally:
@@ -124,6 +123,12 @@ async def _give_back(
             if each not in done:
                 candidates.add_reports(queue.name, stored_id)
     return [None if each in done else LeaseLost() for each in entries]
+
+
+async def _report(queue: QueueType, stored_id: str, failure: FailedDelivery) -> None:
+    await write_report(queue, stored_id, failure)
+    for put in await failure_writes(queue, stored_id, failure):
+        await queue.store.write(put)
 
 
 async def _reject(queue: QueueType, entries: Sequence[_Entry]) -> list[QueueError | None]:
@@ -155,6 +160,8 @@ async def _reject(queue: QueueType, entries: Sequence[_Entry]) -> list[QueueErro
             ]
         )
         await add_dead_letters(transaction, queue, target, messages, copies)
+        for each, message in held.items():
+            transaction.write(*await failure_writes(queue, message.stored_id, each.failure(now_ms)))
         return [
             LeaseLost() if message and each not in held else None
             for each, message in zip(entries, found, strict=True)

@@ -3,11 +3,13 @@
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
 
+from rowq.engine.archive.writer import record_endings
 from rowq.engine.base.errors import LeaseLost
 from rowq.engine.core.queue_type import QueueType
 from rowq.engine.core.transaction import Transaction
 from rowq.engine.limits.lease_changes import free_permits
 from rowq.engine.model import validation
+from rowq.engine.model.events import EventType
 from rowq.engine.model.messages import Outgoing, Sent
 from rowq.engine.model.queue import Queue
 from rowq.engine.model.receipt_handle import ReceiptHandle
@@ -57,5 +59,7 @@ async def _delete(
     messages = await queue.find_leased(handles)
     if not all(messages):
         raise LeaseLost
-    await queue.remove(transaction, [each for each in messages if each], ends_turn=True)
+    held = [each for each in messages if each]
+    await queue.remove(transaction, held, ends_turn=True)
+    await record_endings(transaction, queue, EventType.DELETED, held)
     transaction.clean_up_after_commit(queue.record, partial(free_permits, queue, handles))

@@ -3,6 +3,7 @@
 from collections.abc import AsyncGenerator, Sequence
 from functools import partial
 
+from rowq.engine.archive.writer import archive_sent
 from rowq.engine.base.batches import map_groups, split
 from rowq.engine.base.clock import due_after
 from rowq.engine.base.concurrency import capture_error, gather_all, gather_pair
@@ -43,7 +44,9 @@ class StandardQueue(QueueType):
 
     async def send(self, messages: Sequence[PendingMessage]) -> list[Sent]:
         await self.use_new_lanes()
-        if any_has_id(messages) or any(map(payload_of, messages)):
+        # On a local store a transaction costs nothing, and saves the archive a second disk sync.
+        archives_locally = self.record.archive_s and not self.store.traits.shared
+        if archives_locally or any_has_id(messages) or any(map(payload_of, messages)):
             return await self.atomically(partial(append_once, queue=self, messages=messages))
         with self._context.erasure_candidates.writing():
             rows = await split_into_rows(self.record, messages, self._context.tenants)
@@ -62,7 +65,9 @@ class StandardQueue(QueueType):
 
         row_id = await self.store.retry(attempt, lambda: context.open_more_lanes(self.record, lane))
         await context.lanes.confirm(self.record, lane)
-        return _results(row_id, len(messages))
+        arrivals = _results(row_id, len(messages))
+        await archive_sent(self, messages, arrivals)
+        return arrivals
 
     async def append(
         self, transaction: Transaction, messages: Sequence[PendingMessage]

@@ -1,21 +1,22 @@
 """Where a task sends its messages, and appending them there."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
+from rowq.engine.archive.writer import archive_arrivals
 from rowq.engine.base.errors import (
     InvalidParameterValue,
     QueueDoesNotExist,
     ResourceNotFoundException,
 )
 from rowq.engine.core.queue_type import QueueType
-from rowq.engine.core.stored_message import PendingMessage
+from rowq.engine.core.stored_message import PendingMessage, StoredMessage
 from rowq.engine.core.transaction import Transaction
-from rowq.engine.model.messages import Sent
+from rowq.engine.model.contents import Content
+from rowq.engine.model.events import Place
 from rowq.engine.model.queue import Queue
 from rowq.engine.operations.dead_letter import as_new_message
 from rowq.engine.operations.payload_references import record_move
 from rowq.engine.queues.repository import QueueRepository
-from rowq.engine.tasks.kind import Candidate
 from rowq.engine.timeline.rows import SENDER
 
 
@@ -33,9 +34,8 @@ async def check_destination(queues: QueueRepository, source: Queue, name: str) -
         raise InvalidParameterValue("The destination must be the same type of queue as the source.")
 
 
-def copy_of(candidate: Candidate) -> PendingMessage:
-    sender = candidate.message.content_row.item[SENDER]
-    return PendingMessage(as_new_message(candidate.content), sender)
+def copy_of(message: StoredMessage, content: Content) -> PendingMessage:
+    return PendingMessage(as_new_message(content), message.content_row.item[SENDER])
 
 
 async def append_copies(
@@ -43,8 +43,13 @@ async def append_copies(
     source: QueueType,
     destination: QueueType,
     copies: Sequence[PendingMessage],
-) -> list[Sent]:
-    """The copies are not deduplicated, because each repeats its original on purpose."""
+    originals: Mapping[PendingMessage, str],
+) -> list[Place]:
+    """The copies are not deduplicated, because each repeats its original on purpose.
+
+    `originals` has the id of each copy's original, if that was a message of the destination.
+    """
     arrivals = await destination.append(transaction, copies)
     record_move(transaction, source, destination, copies, arrivals)
-    return arrivals
+    await archive_arrivals(transaction, destination, copies, arrivals, originals)
+    return [Place(destination.name, each.message_id) for each in arrivals]

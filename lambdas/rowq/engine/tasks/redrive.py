@@ -6,25 +6,26 @@ if its messages keep failing and coming back.
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
+from rowq.engine.archive.writer import record_copies, record_endings
 from rowq.engine.base.batches import split
 from rowq.engine.base.concurrency import gather_all
 from rowq.engine.base.errors import InvalidParameterValue, QueueDoesNotExist
 from rowq.engine.core.context import EngineContext
 from rowq.engine.core.queue_type import QueueType
-from rowq.engine.core.stored_message import PendingMessage
 from rowq.engine.core.transaction import Transaction
 from rowq.engine.failures.listing import with_failures
+from rowq.engine.history.redrive_links import link_write
 from rowq.engine.model.arns import queue_name_in_arn
-from rowq.engine.model.contents import SOURCE_ARN
+from rowq.engine.model.contents import ID, SOURCE_ARN, Content
+from rowq.engine.model.events import EventType
 from rowq.engine.model.queue import Queue
 from rowq.engine.tasks.destinations import append_copies, check_destination, copy_of
 from rowq.engine.tasks.kind import Candidate, Candidates, TaskKind
 from rowq.engine.tasks.queued_messages import count_queued, read_queued
 from rowq.engine.tasks.task import Task
-from rowq.engine.tasks.unmoved import NO_QUEUE, NO_SOURCE, TOO_COSTLY, Cause
-
-__all__ = ["NO_QUEUE", "NO_SOURCE", "TOO_COSTLY", "Redrive"]
+from rowq.engine.tasks.unmoved import NO_QUEUE, NO_SOURCE, Cause
 
 
 class Redrive(TaskKind):
@@ -68,14 +69,35 @@ class Redrive(TaskKind):
         for indexes in split(batch, self._destination_of):
             moving = [batch[index] for index in indexes]
             destination = source.with_record(self._destinations[self._destination_of(moving[0])])
-            copies = await gather_all([self._copy_of(each) for each in moving])
-            await append_copies(transaction, source, destination, copies)
+            await self._move(transaction, destination, moving)
 
-    async def _copy_of(self, candidate: Candidate) -> PendingMessage:
-        content = await with_failures(self._source, candidate.message, candidate.content)
-        return copy_of(candidate._replace(content=content))
+    async def _move(
+        self, transaction: Transaction, destination: QueueType, batch: Sequence[Candidate]
+    ) -> None:
+        """Append the copies, and leave the traces by which a history follows them."""
+        source, messages = self._source, [each.message for each in batch]
+        contents = await gather_all([with_failures(source, *each[:2]) for each in batch])
+        copies = [*map(copy_of, messages, contents)]
+        originals = {
+            copy: content.system_attributes[ID]
+            for copy, content in zip(copies, contents, strict=True)
+            if _origin(content) == destination.name
+        }
+        places = await append_copies(transaction, source, destination, copies, originals)
+        transaction.write(*map(partial(link_write, source), messages, contents, places))
+        await record_endings(transaction, source, EventType.REDRIVEN, messages, places)
+        returned = {
+            originals[copy]: place
+            for copy, place in zip(copies, places, strict=True)
+            if copy in originals
+        }
+        await record_copies(transaction, destination, EventType.REDRIVEN, returned)
 
     def _destination_of(self, candidate: Candidate) -> str:
-        """Empty for a message that is to go back to its queue, but is not a dead letter."""
-        arn = candidate.content.system_attributes.get(SOURCE_ARN)
-        return self._task.order.destination or (queue_name_in_arn(arn) if arn else "")
+        return self._task.order.destination or _origin(candidate.content)
+
+
+def _origin(content: Content) -> str:
+    """Empty for a message that is not a dead letter."""
+    arn = content.system_attributes.get(SOURCE_ARN)
+    return queue_name_in_arn(arn) if arn else ""

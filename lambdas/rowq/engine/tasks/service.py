@@ -10,17 +10,17 @@ from rowq.engine.core.context import EngineContext
 from rowq.engine.core.queue_type import OpenQueue
 from rowq.engine.core.transaction import Transaction, atomically
 from rowq.engine.model import ids
-from rowq.engine.model.patterns import Pattern
 from rowq.engine.model.queue import Queue
 from rowq.engine.tasks.destinations import existing_queue
 from rowq.engine.tasks.kind import TaskFailed, TaskKind
 from rowq.engine.tasks.redrive import Redrive
+from rowq.engine.tasks.replay import Replay
 from rowq.engine.tasks.repository import TaskRepository
 from rowq.engine.tasks.step import take_step
 from rowq.engine.tasks.task import MAX_LISTED, MAX_RATE, Kind, Order, Status, Task
 from rowq.engine.tasks.unmoved import NO_QUEUE
 
-_KINDS: dict[Kind, type[TaskKind]] = {Kind.REDRIVE: Redrive}
+_KINDS: dict[Kind, type[TaskKind]] = {Kind.REDRIVE: Redrive, Kind.REPLAY: Replay}
 
 
 class MoveTasks:
@@ -126,8 +126,7 @@ def _validate(order: Order) -> None:
         raise InvalidParameterValue.of(
             "MaxNumberOfMessagesPerSecond", order.per_second, f"Must be from 1 to {MAX_RATE}."
         )
-    if order.pattern is not None:
-        Pattern.parse(order.pattern, of_stored=True)
+    order.parsed_pattern()
 
 
 def _is_pausing(task: Task, now_ms: int) -> bool:

@@ -10,7 +10,6 @@ from typing import NamedTuple
 from rowq.engine.base.clock import Clock
 from rowq.engine.core.transaction import Transaction
 from rowq.engine.model.pattern_budget import FilterTooCostly
-from rowq.engine.model.patterns import Pattern
 from rowq.engine.operations.peek import READ_AHEAD, matches
 from rowq.engine.tasks import unmoved
 from rowq.engine.tasks.kind import Candidate, TaskKind
@@ -51,7 +50,7 @@ async def take_step(
 
 
 async def _choose(kind: TaskKind, order: Order, size: int) -> _Batch:
-    pattern = Pattern.parse(order.pattern, of_stored=True) if order.pattern else None
+    pattern = order.parsed_pattern()
     candidates, reached = await kind.read(READ_AHEAD if pattern else size)
     batch = _Batch([], [], reached)
     is_needed = pattern and pattern.names_failures

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, fields
 from enum import StrEnum
 from typing import Any, NamedTuple
 
+from rowq.engine.model.patterns import Pattern
 from rowq.engine.model.queue import LIFETIME_S, REVISION
 from rowq.store import EXPIRES, Item, MissingFeature
 
@@ -32,18 +33,26 @@ class Status(StrEnum):
 
 class Kind(StrEnum):
     REDRIVE = "REDRIVE"
+    REPLAY = "REPLAY"
 
 
 class Order(NamedTuple):
     """What a task is to move, and where."""
 
-    # None sends each message back to the queue that it came from.
+    # None sends each message back to the queue that it came from, or was archived in.
     destination: str | None = None
     per_second: int | None = None
     message_ids: list[str] | None = None
     pattern: str | None = None
     dry_run: bool = False
     kind: Kind = Kind.REDRIVE
+    # A replay's period, and the archive that the queue had when the replay started.
+    start_ms: int = 0
+    end_ms: int = 0
+    archive_epoch: int = 0
+
+    def parsed_pattern(self) -> Pattern | None:
+        return None if self.pattern is None else Pattern.parse(self.pattern, of_stored=True)
 
 
 class Left(NamedTuple):

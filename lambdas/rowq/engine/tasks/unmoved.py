@@ -10,6 +10,8 @@ from rowq.engine.tasks.task import Left
 NO_QUEUE = "AWS.SimpleQueueService.NonExistentQueue"
 NO_SOURCE = "CouldNotDetermineMessageSource"
 TOO_COSTLY = "FilterTooCostly"
+NO_ARCHIVE = "ArchiveTurnedOff"
+NO_PAYLOAD = "PayloadErased"
 
 # The task's item is written at every step, so it must stay small.
 MAX_NAMED_QUEUES = 20

@@ -1,0 +1,1 @@
+"""What became of a message, from the queues that it passed through and their archives."""
