@@ -12,11 +12,12 @@ from rowq.engine.operations.receive_cleanup import MAX_LEASED_IN_PLACE
 from rowq.engine.queues.cleanup_requests import CleanupRequests, Need
 from rowq.store.payloads import Payload, Pointer
 from rowq.store.payloads.names import seal_digest
-from tests.stored_data import declaring, failures
+from tests.stored_data import declaring, failures, flooded
 
 QUEUES = [
     declaring.QUEUE,
     *failures.QUEUES,
+    flooded.NAME,
     "halved.fifo",
     "payloads",
     "quiet",
@@ -44,6 +45,7 @@ async def fill(store, until_ms):
     await _task_with_leftovers(engine)
     await _payloads(engine)
     await failures.fill(engine)
+    await flooded.fill(engine)
     requests = CleanupRequests(engine.store, engine.clock, engine.errors)
     for need in Need:
         await requests.add("released", need)
@@ -68,6 +70,7 @@ async def check(engine, drain):
             sends={"payloads": [_sealed("erased")]}, deletes={}, writes=[], sender_id=""
         )
     await failures.check(engine, drain)
+    await flooded.check(engine, drain)
     expected = {
         "halved.fifo": ["kept"],
         "released": ["released"],

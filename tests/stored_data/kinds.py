@@ -21,6 +21,7 @@ KINDS = {
     "engine/erasure/service.py PLACE": ["queues #jobs#erasure round"],
     "engine/operations/request_attempt_ids.py _key": [f"dedup {_EPOCH}.+ attempt"],
     "engine/failures/reports.py _key": [rf"messages {_EPOCH}.+ failure\d"],
+    "engine/fairness/tenant_lanes.py _key": [rf"dedup {_EPOCH}tenants level\d+"],
     "engine/fifo/log.py key": [
         f"messages {_EPOCH}g\\w+ {sort}" for sort in ("head", "[0-9a-f]+", "x[0-9a-f]+")
     ],
@@ -52,6 +53,7 @@ PATTERNS = {pattern for patterns in KINDS.values() for pattern in patterns}
 # These only give a key to an item that they have read.
 READERS = {
     "engine/erasure/payloads.py _read_references",
+    "engine/fairness/backlogs.py _waiting",
     "engine/operations/maintenance/service.py _needs_of",
     "engine/standard/iterate.py _one_pass",
     "engine/timeline/counts.py read",
