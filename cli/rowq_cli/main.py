@@ -10,7 +10,7 @@ import click
 from rowq_cli import commands
 
 _SECTIONS = {
-    "Queues": "queues watch show create configure pause resume purge delete",
+    "Queues": "queues watch show create configure pause resume groups group purge delete",
     "Messages": "send receive peek cancel redrive",
     "Moving in and out": "export import migrate",
     "Access": "keys grant grants revoke",

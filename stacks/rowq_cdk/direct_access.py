@@ -40,6 +40,12 @@ _FREE_IDS = _Permission(("GetItem", "DeleteItem"), (Table.DEDUP,))
 _PLACE_TENANTS = _Permission(("GetItem", "PutItem"), (Table.DEDUP,), "*#tenants")
 # A limit can be set on a live queue, so every consumer may keep to one.
 _KEEP_LIMITS = _Permission(("GetItem", "Query", "UpdateItem"), (Table.DEDUP,), "limits#*")
+# The heads of a standard queue's limited groups, and what `SetGroupLimits` has stored.
+_USE_GROUPS = [
+    _Permission(("GetItem",), (Table.MESSAGES,), "*#h*"),
+    _Permission(("GetItem",), (Table.MESSAGES,), "overrides#*"),
+    _CHANGE_HEADS._replace(partitions="*#h*"),
+]
 _READ_PAYLOAD_STATE = _Permission(("GetItem",), (Table.MESSAGES,), "payload#*")
 # A payload's lifetime is stored in a tag, which both sending and reading extend.
 _KEEP_PAYLOADS = ("s3:GetObjectTagging", "s3:PutObjectTagging")
@@ -67,17 +73,17 @@ class _Access(NamedTuple):
 _DEAD_LETTER = _Access(
     always=[_READ_RECORD, _PUT],
     if_fifo=[_GET, _CHANGE_HEADS],
-    if_standard=[_PLACE_TENANTS],
+    if_standard=[_PLACE_TENANTS, *_USE_GROUPS],
     on_bodies="s3:PutObject",
 )
 _SEND = _DEAD_LETTER._replace(
     always=[*_DEAD_LETTER.always, _CLAIM_IDS],
-    if_standard=[_READ_PAYLOAD_STATE],
+    if_standard=[_READ_PAYLOAD_STATE, *_USE_GROUPS],
     on_payloads=["s3:PutObject", *_KEEP_PAYLOADS],
 )
 _CONSUME = _Access(
     always=[_READ_RECORD, _READ_COUNTERS, _PUT, _GET, _TAKE_ROWS, _FREE_IDS, _KEEP_LIMITS],
-    if_standard=[_PLACE_TENANTS, _CHANGE_ROWS],
+    if_standard=[_PLACE_TENANTS, _CHANGE_ROWS, _READ_LOGS, _CHANGE_HEADS],
     if_fifo=[_CHECK_RECORD, _READ_LOGS, _CHANGE_HEADS, _CLAIM_IDS],
     on_bodies="s3:GetObject",
     on_payloads=["s3:GetObject", *_KEEP_PAYLOADS],
@@ -85,14 +91,14 @@ _CONSUME = _Access(
 
 
 class _Policy:
-    """One statement for each permission, however many queues there are.
+    """One statement for each kind of permission, however many queues there are.
 
     A transaction can span queues, and IAM requires all of a request's keys to match one statement.
     """
 
     def __init__(self, service: BaseService, principal: iam.IPrincipal) -> None:
         self._placement = PolicyPlacement(principal, name=f"RowqDirect{service.node.addr[:8]}")
-        self._on_tables: dict[_Permission, tuple[iam.PolicyStatement, dict[str, None]]] = {}
+        self._on_tables: dict[object, tuple[iam.PolicyStatement, dict[str, None]]] = {}
         self._on_objects: dict[tuple[str, ...], iam.PolicyStatement] = {}
         service.storage.grant_requesting_cleanup(principal)
         service.storage.grant_key(principal, through="s3", actions=["Decrypt", "GenerateDataKey"])
@@ -101,14 +107,15 @@ class _Policy:
         name, storage = queue.queue_name, queue.service.storage
         # A queue name cannot contain `#` or `/`, so these prefixes never match another queue.
         for permission in access.permissions(queue):
-            if permission not in self._on_tables:
+            kind = permission.actions, permission.tables
+            if kind not in self._on_tables:
                 statement = iam.PolicyStatement(
                     actions=[f"dynamodb:{action}" for action in permission.actions],
                     resources=[storage.tables[table].table_arn for table in permission.tables],
                 )
-                self._on_tables[permission] = statement, {}
+                self._on_tables[kind] = statement, {}
                 self._placement.add(statement)
-            statement, keys = self._on_tables[permission]
+            statement, keys = self._on_tables[kind]
             keys[f"{record_key(name).partition}{permission.partitions}"] = None
             statement.add_condition("ForAllValues:StringLike", {"dynamodb:LeadingKeys": [*keys]})
         self._allow_objects(queue, [access.on_bodies], _BODY_FOLDERS)

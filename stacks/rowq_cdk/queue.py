@@ -55,6 +55,8 @@ class Queue(BaseQueue):
         fifo_throughput_limit: sqs.FifoThroughputLimit | None = None,
         # These options are rowq's extensions.
         deduplication_window: Duration | None = None,
+        group_max_in_flight: int | None = None,
+        group_rate_limit: RateLimit | None = None,
         idle_expiry: Duration | None = None,
         max_in_flight: int | None = None,
         maximum_delay: Duration | None = None,

@@ -58,6 +58,8 @@ ROWS = {
     "PeekMessages": (CONSUMERS, URL),
     "GetMessage": (CONSUMERS, URL | MESSAGE),
     "CancelMessage": (CONSUMERS, URL | MESSAGE),
+    "ListGroups": (CONSUMERS, URL),
+    "SetGroupLimits": (ADMINS, URL | {"MessageGroupId": "a", "Paused": True}),
     "CreatePayloadUpload": (SENDERS, URL | {"Size": 1, "Sha256": 64 * "0"}),
     "GetPayload": (CONSUMERS, URL | MESSAGE),
     "ListQueues": (HOLDERS, {}),

@@ -2,7 +2,7 @@
 
 import json
 import os
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from unittest import mock
 
 import pytest
@@ -123,6 +123,21 @@ def send(queue, body, name, group=None):
     return queue.send(body, deduplication_id=name, **ids)
 
 
+@contextmanager
+def limited_groups(site, queue):
+    """The queue, empty, with a rate for each group and another for the group g."""
+    site.clock.advance(61_000)
+    queue.purge()
+    queue.configure(GroupRateLimit={"limit": 5, "periodSeconds": 60}, MaxInFlight=5)
+    queue.set_group_limits("g", rate_limit={"limit": 1, "periodSeconds": 60})
+    site.clock.advance(61_000)
+    queue.purge()  # The group's next head has to read its override.
+    site.clock.advance(1_000)
+    yield
+    queue.set_group_limits("g", reset=True)
+    queue.configure(GroupRateLimit=None, MaxInFlight=None)
+
+
 def test_a_sender_has_what_every_kind_of_send_needs(site, assume, orders, suffix):
     role = assume(f"send{suffix}")
     queue, ids = role.client.queue(orders.name), {"group_id": "g"} if suffix else {}
@@ -136,6 +151,9 @@ def test_a_sender_has_what_every_kind_of_send_needs(site, assume, orders, suffix
     assert orders.counts().available == 7
     site.clock.advance(20 * 86_400_000)  # so that a group's pointer is renewed
     send(queue, "late", "late", "g")
+    with limited_groups(site, orders):
+        for delay in (None if suffix else 60, None):  # The second moves the group's pointer.
+            queue.send("limited", group_id="g", deduplication_id=str(delay), delay=delay)
     assert (role.denied, role.unused() - CLEANUP) == ([], set())
     for read in (queue.receive, queue.peek_page, queue.counts):
         with pytest.raises(rowq.AccessDenied):
@@ -177,6 +195,13 @@ def test_a_consumer_has_what_receiving_parking_and_dead_letters_need(
     orders.send_payload(b"large", deduplication_id="p", group_id="g" if suffix else None)
     with queue.receive()[0].open() as payload:
         assert payload.read() == b"large"
+    with limited_groups(site, orders):
+        sent = [orders.send(name, group_id="g", deduplication_id=f"g{name}") for name in "abc"]
+        (first,) = queue.receive(10)
+        first.extend(100)
+        first.delete()
+        queue.cancel(sent[1].id)
+        assert [(each.id, each.available) for each in queue.groups()] == [("g", 1)]
     assert role.denied == []
     # Only a group that moves to a newly opened lane checks the record.
     unused = role.unused() - CLEANUP

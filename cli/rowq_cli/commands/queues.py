@@ -1,5 +1,6 @@
 """`rowq queues`, `rowq watch` and `rowq show`"""
 
+import re
 import time
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -96,7 +97,7 @@ def show(queue: "rowq.Queue", as_json: bool) -> None:
     summary, attributes = overview.summary_of(queue), queue.attributes()
     url, tags = queue.url(), queue.tags()
     # A service of release 0.1.0 has no limits, and would reject the name.
-    is_limited = not attributes.keys().isdisjoint(("RateLimit", "MaxInFlight"))
+    is_limited = any(name.endswith(("RateLimit", "MaxInFlight")) for name in attributes)
     held_by = queue.attributes("HeldBackBy").get("HeldBackBy", "") if is_limited else ""
     limits = held_by.split(",") if held_by else []
     if as_json:
@@ -109,7 +110,9 @@ def show(queue: "rowq.Queue", as_json: bool) -> None:
         f"{summary.delayed:,} delayed",
         "oldest": format_duration(summary.oldest_age_seconds) if summary.oldest_age_seconds else "",
         "paused": f"yes, until `rowq resume {queue.name}{connection_options()}`" * summary.paused,
-        "held back by": " and ".join(as_written({name: attributes[name] for name in limits})),
+        "held back by": " and ".join(
+            re.sub("(?<!^)(?=[A-Z])", "-", name).lower() for name in limits
+        ),
     }
     facts |= as_written(attributes)
     facts |= {f"tag {key}": value or '""' for key, value in tags.items()}

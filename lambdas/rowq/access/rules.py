@@ -58,6 +58,8 @@ RULES: dict[str, OnQueue | OnDeployment] = {
     "PeekMessages": OnQueue(CONSUME, counts_as="ReceiveMessage"),
     "GetMessage": OnQueue(CONSUME, counts_as="ReceiveMessage"),
     "CancelMessage": OnQueue(CONSUME, counts_as="DeleteMessage"),
+    "ListGroups": OnQueue(CONSUME, counts_as="ReceiveMessage"),
+    "SetGroupLimits": OnQueue(ADMIN, counts_as="SetQueueAttributes"),
     "CreatePayloadUpload": OnQueue(SEND, counts_as="SendMessage"),
     "GetPayload": OnQueue(CONSUME, counts_as="ReceiveMessage"),
     "ListQueues": OnDeployment.ANY_RIGHT,

@@ -18,6 +18,7 @@ from rowq.client.errors import (
     RowqError,
     Unavailable,
 )
+from rowq.client.groups import Group
 from rowq.client.messages import FailedDelivery, Outgoing, Sent
 from rowq.client.outcomes import Defer, Reject
 from rowq.client.records import process_records
@@ -39,6 +40,7 @@ __all__ = [
     "Defer",
     "FailedDelivery",
     "FailureType",
+    "Group",
     "InvalidRequest",
     "LeaseLost",
     "Message",

@@ -13,6 +13,7 @@ from rowq.client import messages as entries
 from rowq.client import payloads, values
 from rowq.client.batching import Batches
 from rowq.client.errors import InvalidRequest, RowqError
+from rowq.client.groups import Group, largest
 from rowq.client.messages import BaseMessage, BasePeeked, Outgoing, SendOptions, Sent
 from rowq.client.move_tasks import BaseMoveTask
 from rowq.client.stats import COUNT_ATTRIBUTES, STATS_ATTRIBUTES, Counts, Stats
@@ -137,6 +138,28 @@ class Queue:
 
     def resume(self) -> None:
         self.configure(Paused=None)
+
+    def set_group_limits(
+        self,
+        group: str,
+        *,
+        paused: bool | None = None,
+        rate_limit: Mapping[str, int] | None = None,
+        max_in_flight: int | None = None,
+        reset: bool = False,
+    ) -> None:
+        """Change what is given, for one group. `reset` first gives it the queue's limits again."""
+        rate = values.settings({"RateLimit": rate_limit}) if rate_limit is not None else {}
+        given = values.without_none(Paused=paused, MaxInFlight=max_in_flight, Reset=reset or None)
+        self.call("SetGroupLimits", MessageGroupId=group, **given, **rate)
+
+    def group(self, group: str) -> Group:
+        return Group.of(self.call("ListGroups", MessageGroupId=group)["Groups"][0])
+
+    def groups(self, limit: int = 10) -> list[Group]:
+        """The groups with the most messages, at most 100. It looks at every group."""
+        members = {"QueueUrl": self.name, "MaxResults": limit}
+        return largest(paged(self.client.transport, "ListGroups", "Groups", **members), limit)
 
     def tags(self) -> dict[str, str]:
         return dict(self.call("ListQueueTags").get("Tags", {}))

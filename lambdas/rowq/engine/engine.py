@@ -161,7 +161,17 @@ class Engine:
         await reschedule_groups(queue, changes, self._context.cleanup_requests)
         self._context.long_polls.notify(name)
 
-    async def set_group_limits(self, name: str, group_id: str, change: OverrideChange) -> None:
+    async def set_group_limits(
+        self,
+        name: str,
+        group_id: str,
+        *,
+        paused: bool | None = None,
+        rate: str | None = None,
+        max_in_flight: int | None = None,
+        reset: bool = False,
+    ) -> None:
+        change = OverrideChange(paused, rate, max_in_flight, reset)
         queues, lifecycle = self._context.queues, self._context.lifecycle
         await set_group_limits(queues, lifecycle, self._open, name, group_id, change)
 

@@ -123,6 +123,7 @@ SETTINGS = {
     "GroupRateLimit": Setting(
         types.RATE_LIMIT.optional(),
         "The most deliveries in a period, for each message group.",
+        option="group-rate-limit",
         is_extension=True,
         requires="group-limits",
     ),
