@@ -25,9 +25,10 @@ class Load(NamedTuple):
     received_together: int = 10
     work_ms: float = 0
     groups: int = 0
-    body: str = BODY
     traits: object = DYNAMODB
     skew_ms: int = 0
+    # If false, DynamoDB lets a partition take any load.
+    is_throttled: bool = True
 
 
 class Drained(NamedTuple):
@@ -48,6 +49,8 @@ def drain(attributes, load):
 
 async def _drain(attributes, load):
     world = worlds.World(1, traits=load.traits, skew_ms=load.skew_ms)
+    if not load.is_throttled:
+        world.cloud.lift_limits()
     name, sender = "jobs.fifo" if load.groups else "jobs", world.instance().engine
     await sender.create_queue(name, attributes | ({"FifoQueue": "true"} if load.groups else {}), {})
     await _fill(sender, name, load)
@@ -89,7 +92,7 @@ async def _fill(engine, name, load):
             group = f"g{start // load.sent_together % load.groups}" if load.groups else None
             numbers = range(start, start + load.sent_together)
             messages = [
-                Outgoing(load.body, group_id=group, deduplication_id=group and str(number))
+                Outgoing(BODY, group_id=group, deduplication_id=group and str(number))
                 for number in numbers
             ]
             with suppress(StoreError, TryAgain):

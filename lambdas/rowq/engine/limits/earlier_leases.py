@@ -21,6 +21,8 @@ from rowq.engine.timeline.scan import retention_bound
 # part ends after this many rows in a row without one, divided among the lanes.
 WAITING_ROWS = 1_000
 PAGE_ROWS = 250
+# Under group limits each group has a lane of its own. The search reads no more of them than this.
+GROUP_LANES = 1_000
 CHECKS_AT_ONCE = 32
 # Other processes do not say when they end a lease, so it is checked this often.
 RECHECK_MS = 1_000
@@ -37,8 +39,8 @@ class EarlierLeases:
 
     @property
     def count(self) -> int | None:
-        """There are no more than this, unless they fill the cap."""
-        return None if self._handles is None else len(self._handles)
+        """There are no more than this. None if that is not known."""
+        return None if self._handles is None or self._is_partial else len(self._handles)
 
     def note_all_ended(self) -> None:
         self._handles, self._is_partial = {}, False
@@ -62,7 +64,8 @@ class EarlierLeases:
 
 async def _search(queue: QueueType) -> dict[tuple[str, int], ReceiptHandle]:
     record, found = queue.record, dict[tuple[str, int], ReceiptHandle]()
-    lanes, now_ms = [lane async for lane in queue.lanes_with_rows()], queue.clock.now_ms()
+    lanes, now_ms = await _lanes_to_search(queue), queue.clock.now_ms()
+    most_waiting = max(PAGE_ROWS, WAITING_ROWS // len(lanes))
 
     async def search(lane: int, after: str, before: str) -> None:
         waiting = 0
@@ -75,9 +78,7 @@ async def _search(queue: QueueType) -> dict[tuple[str, int], ReceiptHandle]:
                         found[row.identity, position] = ReceiptHandle(
                             record.epoch, row.key.sort, position, row.identity, state.lease, lane
                         )
-                if len(found) >= record.max_in_flight or waiting >= max(
-                    PAGE_ROWS, WAITING_ROWS // len(lanes)
-                ):
+                if len(found) >= record.max_in_flight or waiting >= most_waiting:
                     return
 
     bounds = retention_bound(record), time_bound(now_ms), time_bound(now_ms + MAX_HIDDEN_MS)
@@ -87,6 +88,16 @@ async def _search(queue: QueueType) -> dict[tuple[str, int], ReceiptHandle]:
             searches = [partial(search, lane, after, before) for lane in lanes]
             await gather_in_chunks(searches, CHECKS_AT_ONCE)
     return found
+
+
+async def _lanes_to_search(queue: QueueType) -> list[int]:
+    lanes, most = list[int](), len(queue.record.lanes.all_numbers()) + GROUP_LANES
+    async with aclosing(queue.lanes_with_rows()) as all_lanes:
+        async for lane in all_lanes:
+            lanes.append(lane)
+            if len(lanes) == most:
+                break
+    return lanes
 
 
 async def _remaining(
