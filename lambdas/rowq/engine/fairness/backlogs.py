@@ -40,8 +40,6 @@ def _tenant_at(row: Row, slot: int) -> str:
 
 
 class BacklogReader:
-    """A set's first lane stands for it: senders spread evenly, and that lane is the oldest."""
-
     def __init__(self, store: RetryingStore, queue: Queue, now_ms: int) -> None:
         self._store = store
         self._queue = queue
@@ -58,7 +56,7 @@ class BacklogReader:
             floods += _floods_among(await self._waiting(lane, recent, due_ms, SAMPLE_ROWS))
         return list(dict.fromkeys(floods))
 
-    async def has_drained(self, lane: int) -> bool:
+    async def is_idle(self, lane: int) -> bool:
         """A flood of delayed messages is a backlog before it is due."""
         return not await self._waiting(lane, "", self._now_ms + SQS_MAX_DELAY_S * 1000, 1)
 

@@ -8,6 +8,7 @@ import logging
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import compress
 from random import Random
 from typing import NamedTuple
 
@@ -41,7 +42,8 @@ from rowq.store import (
 
 # Floods that are noticed one after another take this long each, and all must fit in two seconds.
 FRESH_MS = 250
-# A sender also looks again after this many messages to the shared set, to notice its own flood.
+# To notice its own flood early, a sender also looks again after this many messages to the shared
+# set, or after twice as many as it sent between its last two looks.
 FRESH_MESSAGES = 32
 # Receivers release sets and dismiss samples this often, for the senders that may not read a lane.
 RECEIVER_INSPECTION_MS = 1_000
@@ -79,6 +81,7 @@ class _View:
     inspected_ms: int = 0
     # The messages that this process has sent to the shared set since it was inspected.
     sent: int = 0
+    sent_before: int = 0
     # When the store last refused to read a lane, as it does to a role that may only send.
     refused_ms: int = 0
 
@@ -101,12 +104,11 @@ class TenantLanes:
 
     def pick(self, queue: Queue, level: int, tenants: Sequence[str]) -> int:
         """The lane for a row. Its tenants may have parted since it was packed."""
-        placement, strides = self._view(queue, level).placement, _strides(queue)
+        placement = self._view(queue, level).placement
         sets = {placement.set_of(tenant) for tenant in tenants}
-        chosen = sets.pop() if len(sets) == 1 else placement.shared
-        if chosen == placement.shared:
-            strides = min(strides, placement.width)
-        return level * MAX_LANES + self._rng.randrange(strides) * TENANT_LANES + chosen
+        return self._lane(
+            queue, level, placement, sets.pop() if len(sets) == 1 else placement.shared
+        )
 
     async def widen(self, queue: Queue, lane: int) -> None:
         """Call this when a lane is throttled. If it is shared, twice as many lanes will be."""
@@ -150,7 +152,12 @@ class TenantLanes:
 
     async def _prepare(self, queue: Queue, arrivals: list[Arrival]) -> None:
         view = self._view(queue, arrivals[0].level)
-        if view.sent >= FRESH_MESSAGES or not self._is_within(FRESH_MS, view.inspected_ms):
+        has_surged = view.sent >= max(FRESH_MESSAGES, 2 * view.sent_before)
+        if has_surged or not self._is_within(FRESH_MS, view.inspected_ms):
+            view.sent_before, view.sent = view.sent, 0
+            if self._is_within(2 * FRESH_MS, view.inspected_ms):
+                # What is known is recent enough for concurrent sends, so they need not look too.
+                view.inspected_ms = self._clock.now_ms()
             delay_s = max(each.delay_s for each in arrivals)
             inspected = partial(self._inspected, queue, view, delay_s)
             await self._update(queue, view, inspected, INSPECTION_ATTEMPTS)
@@ -184,25 +191,37 @@ class TenantLanes:
             except StoreError as refusal:
                 log.info("Sampling the sends to queue %s instead: %s", queue.name, refusal)
                 view.refused_ms = now_ms
-        view.inspected_ms, view.sent = now_ms, 0
+        view.inspected_ms = now_ms
         return placement
 
     async def _from_lanes(
         self, queue: Queue, level: int, delay_s: int, placement: Placement
     ) -> Placement:
         """Release the sets that have drained, and isolate the floods in the shared set."""
-        now_ms, first_lane = self._clock.now_ms(), level * MAX_LANES
+        now_ms = self._clock.now_ms()
         reader, held = BacklogReader(self._store, queue, now_ms), placement.releasable(now_ms)
+
+        # Senders spread evenly over a set, so one lane stands for it, and readers spread too.
+        def floods_in_shared(placement: Placement) -> Awaitable[list[str]]:
+            return reader.floods_in(self._lane(queue, level, placement, placement.shared), delay_s)
+
+        async def has_drained(number: int) -> bool:
+            # The set's first lane has been open the longest, and so is the last to drain.
+            any_lane, first = (
+                self._lane(queue, level, placement, number),
+                level * MAX_LANES + number,
+            )
+            return await reader.is_idle(any_lane) and (
+                any_lane == first or await reader.is_idle(first)
+            )
+
         floods, drained = await gather_pair(
-            reader.floods_in(first_lane + placement.shared, delay_s),
-            gather_all([reader.has_drained(first_lane + each) for each in held]),
+            floods_in_shared(placement), gather_all([*map(has_drained, held)])
         )
-        placement = placement.releasing(
-            [n for n, is_so in zip(held, drained, strict=True) if is_so]
-        )
+        placement = placement.releasing([*compress(held, drained)])
         # Each move uses up a vacant set, which may turn out to have a backlog of its own.
         while (moved := placement.isolating(floods, now_ms)).shared != placement.shared:
-            placement, floods = moved, await reader.floods_in(first_lane + moved.shared, delay_s)
+            placement, floods = moved, await floods_in_shared(moved)
         # The width follows the queue's lanes down as they close.
         width = moved.width if moved.width <= 2 * _strides(queue) else _strides(queue)
         return replace(moved, width=width, samples=())
@@ -212,7 +231,6 @@ class TenantLanes:
         updating = self._read_and_edit(view, edit, attempts)
         if await self._errors.attempt(queue.name, _ACTIVITY, updating) is not None:
             view.read_ms = view.inspected_ms = self._clock.now_ms()
-            view.sent = 0
 
     async def _read_and_edit(self, view: _View, edit: Edit, attempts: int) -> None:
         read_ms = self._clock.now_ms()
@@ -235,6 +253,11 @@ class TenantLanes:
             else:
                 _adopt(view, item, read_ms)
                 return
+
+    def _lane(self, queue: Queue, level: int, placement: Placement, number: int) -> int:
+        """One of the lanes that senders use in that set, at random."""
+        strides = min(_strides(queue), placement.width if number == placement.shared else MAX_LANES)
+        return level * MAX_LANES + self._rng.randrange(strides) * TENANT_LANES + number
 
     def _view(self, queue: Queue, level: int) -> _View:
         if (view := self._views.get((queue.prefix, level))) is None:
