@@ -19,7 +19,9 @@ def test_naming_the_first_tenant_strands_nothing(queue):
 
 
 @pytest.mark.parametrize("protocol", ["json"])
-def test_a_quiet_tenant_does_not_wait_for_a_noisy_ones_backlog(queue):
+def test_no_quiet_tenant_waits_for_a_noisy_ones_backlog(queue):
     queue.send_all(["noise"] * 100, MessageGroupId="noisy")
-    queue.send("quiet", MessageGroupId="quiet")
-    assert any(queue.receive_one(limit=1)["Body"] == "quiet" for _ in range(10))
+    # Between them, these names have every remainder of a hash into eight lanes.
+    for tenant in "abcdefgk":
+        queue.send(tenant, MessageGroupId=tenant)
+        assert any(queue.receive_one(limit=1)["Body"] == tenant for _ in range(2))

@@ -1,4 +1,3 @@
-import asyncio
 from dataclasses import replace
 
 import pytest
@@ -203,6 +202,18 @@ async def test_a_flood_that_doubles_the_lanes_holds_nobody_up():
 
 
 @simulated
+async def test_a_floods_lanes_stay_open_while_it_fills_them():
+    site = await flooded()
+    await site.service._context.lanes.double(site.queue, 2)
+    await pass_ms(1_000)
+    await site.send_floods(BACKLOG)
+    for _ in range(3):
+        await pass_ms(60_000)
+        await site.service.maintenance.inspect_queues(site.service.clock.now_ms() + 45_000)
+    assert (await site.service.queue(site.queue)).lanes.sending == 32
+
+
+@simulated
 async def test_quiet_tenants_spread_over_more_lanes_when_theirs_is_throttled():
     _, actor = await cast(1)
 
@@ -241,7 +252,7 @@ async def test_a_slow_sender_does_not_send_the_quiet_tenants_back_to_a_flood():
 async def test_a_failure_to_look_for_floods_is_reported_and_fails_nothing():
     world, actor = await cast(1)
     world.faults.is_denied = lambda call: call.kind == "get" and call.subject.table is Table.DEDUP
-    await asyncio.gather(actor.send("job", group_id="acme"))
+    await actor.send("job", group_id="acme")
     assert (await actor.bodies(), actor.engine.errors.total) == (["job"], 1)
     assert (await actor.engine.queue(QUEUE)).has_tenants
 

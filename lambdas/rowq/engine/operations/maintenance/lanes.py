@@ -84,7 +84,10 @@ async def _with_fewer_senders(queue: QueueType, lanes: Lanes) -> Lanes:
     available = await gather_all(
         [next_available_in_lane(queue, lane, now_ms + 1) for lane in numbers]
     )
-    mostly_empty = sum(time_ms > now_ms for time_ms in available) > len(numbers) / 2
+    # Most sets of tenants' lanes are vacant however busy the queue is, so they are taken together.
+    times = zip(numbers, available, strict=True)
+    busy = {lane // lanes.tenants for lane, time_ms in times if time_ms <= now_ms}
+    mostly_empty = len(busy) < len(numbers) / lanes.tenants / 2
     return lanes._replace(sending=lanes.sending // 2) if mostly_empty else lanes
 
 
