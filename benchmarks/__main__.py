@@ -17,6 +17,7 @@ BENCHMARKS = [
     "load",
     "features",
     "failures",
+    "limits",
     "fairness",
     "scale",
     "dollars",
