@@ -21,7 +21,7 @@ def limit(extensions, queue, group, **members):
 
 
 def listed(extensions, queue, **members):
-    groups = extensions.list_groups(QueueUrl=queue.url, **members)["Groups"]
+    groups = extensions.list_groups(QueueUrl=queue.url, **members).get("Groups", [])
     return [
         (g["MessageGroupId"], g["ApproximateNumberOfMessages"], g.get("HeldBackBy", []))
         for g in groups

@@ -6,6 +6,7 @@ from tests.simulation import (
     cost_checks,
     erasure_checks,
     floods,
+    group_checks,
     limit_checks,
     peek_checks,
     queue_checks,
@@ -17,6 +18,7 @@ from tests.simulation.queue_history import QueueHistory
 QUEUE_CHECKS = queue_checks.CHECKS + peek_checks.CHECKS + erasure_checks.QUEUE_CHECKS
 SERVICE_CHECKS = service_checks.CHECKS + cost_checks.CHECKS + erasure_checks.SERVICE_CHECKS
 QUEUE_CHECKS += limit_checks.CHECKS + release_checks.QUEUE_CHECKS + floods.CHECKS
+QUEUE_CHECKS += group_checks.CHECKS
 SERVICE_CHECKS += release_checks.SERVICE_CHECKS
 
 

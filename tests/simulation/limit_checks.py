@@ -112,10 +112,12 @@ def may_be_held_back(queue, receive):
             return True
     if caps and any(each.start <= receive.end for each in queue.of("configure")):
         return True
-    return bool(caps) and _places_maybe_taken(queue, receive, others) >= min(map(int, caps))
+    return bool(caps) and places_maybe_taken(queue, queue.lives.values(), receive, others) >= min(
+        map(int, caps)
+    )
 
 
-def _places_maybe_taken(queue, receive, others):
+def places_maybe_taken(queue, lives, receive, others):
     def may_last(operation, seconds):
         end = operation.end + seconds * 1000 + PLACE_MARGIN_MS + queue.timing.skew + 1
         return operation.start <= receive.end and receive.start <= end
@@ -131,7 +133,7 @@ def _places_maybe_taken(queue, receive, others):
         for each in unsettled
         if may_last(each, each.asked["visibility_s"])
     )
-    for life in queue.lives.values():
+    for life in lives:
         for lease in life.leases:
             is_freed = any(
                 done

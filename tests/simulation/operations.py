@@ -151,6 +151,24 @@ class Caller:
         call = instance.engine.set_attributes(self.queue, attributes)
         await self._record(instance, "configure", call, **attributes)
 
+    async def limit_group(self, instance, group=None, **override):
+        """Replace all of a group's override."""
+        if group is None:
+            group = self.rng.choice([each for each in self.scenario.groups if each])
+            choices = [{}, {}, {"paused": True}, {"rate": '{"limit": 1, "periodSeconds": 2}'}]
+            choices += [{"max_in_flight": 2}] * ("FifoQueue" not in self.attributes)
+            override = self.rng.choice(choices)
+        call = instance.engine.set_group_limits(self.queue, group, reset=True, **override)
+        await self._record(instance, "limit_group", call, group=group, **override)
+
+    async def reset_groups(self, instance):
+        changes = self.world.history.of(self.queue, "limit_group")
+        for group in sorted({each.asked["group"] for each in changes}):
+            await self.limit_group(instance, group)
+
+    async def list_groups(self, instance):
+        await self._record(instance, "list_groups", instance.engine.list_groups(self.queue))
+
     async def tag(self, instance):
         call = instance.engine.tag(self.queue, {"at": str(len(self._messages))})
         await self._record(instance, "tag", call)

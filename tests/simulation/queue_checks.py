@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import replace
 from itertools import combinations, pairwise
 
+from tests.simulation.group_checks import group_may_be_held_back
 from tests.simulation.limit_checks import may_be_held_back
 
 
@@ -91,7 +92,8 @@ def false_empty(queue):
         is_empty = receive.succeeded and not receive.answer
         if is_empty and not paused and not may_be_held_back(queue, receive):
             for life in queue.lives.values():
-                if queue.was_available(life, _last_look(receive), receive.end):
+                was_available = queue.was_available(life, _last_look(receive), receive.end)
+                if was_available and not group_may_be_held_back(queue, life, receive):
                     yield life.id, life.send, *(lease.receive for lease in life.leases), receive
 
 

@@ -28,6 +28,7 @@ class QueueHistory:
             tuple(history.clock_errors),
         )
         self.is_fifo = "FifoQueue" in self.attributes
+        self.limits_groups = any(name.startswith("Group") for name in self.attributes)
         self.max_receives = json.loads(self.attributes.get("RedrivePolicy", "{}")).get(
             "maxReceiveCount"
         )
@@ -135,7 +136,9 @@ class QueueHistory:
         earlier = [each for each in self.before(life) if each.removed_by > start]
         if not all(self._is_unleased(each, start, end) for each in earlier):
             return False
-        return (not self.is_fifo and self._has_no_gap(life, end)) or all(
+        # A receiver that gives up can leave a limited group's message hidden without a lease.
+        hides_unseen = self.is_fifo or (self.limits_groups and life.message.group_id)
+        return (not hides_unseen and self._has_no_gap(life, end)) or all(
             self.timing.latest(each, each.asked["visibility_s"], self.timing.most_backoff, by=end)
             <= start
             for each in self._doubtful

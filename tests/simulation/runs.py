@@ -14,6 +14,7 @@ from tests.simulation import world as worlds
 from tests.simulation.cloud import DAY_S, Cloud
 from tests.simulation.erasures import ERASURES
 from tests.simulation.floods import FLOODED
+from tests.simulation.groups import GROUPS
 from tests.simulation.history import ClockError
 from tests.simulation.incidents import INCIDENTS
 from tests.simulation.jobs import Jobs
@@ -24,7 +25,7 @@ from tests.simulation.releases import RELEASES
 from tests.simulation.scenarios import EVERYDAY
 from tests.simulation.virtual_time import pass_ms, true_ms
 
-SCENARIOS = EVERYDAY + INCIDENTS + ERASURES + RELEASES + LIMITS + FLOODED
+SCENARIOS = EVERYDAY + INCIDENTS + ERASURES + RELEASES + LIMITS + FLOODED + GROUPS
 USUAL_CALL_MS = 200
 LOCAL_FAULTS = {"short_page", "crash"}
 FAULTS = {
@@ -263,6 +264,7 @@ class Run:
         for caller in self.callers if "Paused" in self.scenario.settings else ():
             await caller.configure(instance, {"Paused": "false"})
         for caller in self.callers if self.scenario.lifted else ():
+            await caller.reset_groups(instance)
             await caller.configure(instance, dict.fromkeys(self.scenario.lifted, ""))
         for _ in range(2 if self.scenario.max_receives else 0):
             await self.callers[1].advance_moves(instance, for_ms=3_600_000)

@@ -25,7 +25,8 @@ class EngineSource:
         # A long poll checks only once a second, and more reads cost less than an idle pump. Under a
         # limit it does better, as it wakes when the limit allows more.
         queue = await self.engine.queue(self._name)
-        wait_s = (2 if may_wait else 1) if queue.rate_limit or queue.max_in_flight else 0
+        is_limited = queue.rate_limit or queue.max_in_flight or queue.has_group_limits
+        wait_s = (2 if may_wait else 1) if is_limited else 0
         deliveries = await self.engine.receive(
             self._name, limit=limit, visibility_s=lease_s, wait_s=wait_s
         )

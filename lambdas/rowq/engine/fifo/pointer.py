@@ -10,7 +10,6 @@ from rowq.engine.model.lease import Lease, LeaseState
 from rowq.engine.model.queue import Queue
 from rowq.engine.model.rate_limit import Bucket
 from rowq.engine.timeline.counters import DELIVERED, NOTE
-from rowq.engine.timeline.guards import OVERRIDE
 from rowq.engine.timeline.rows import CONTENT, VERSION, Row
 from rowq.store import EXPIRES, Item, Key
 
@@ -24,6 +23,7 @@ _CANCELLED = "z"
 _NEXT_SENT = "n"
 _REVISED = "e"
 BUCKET = "b"
+_OVERRIDE = "q"
 # The group's first sequence number since it was last empty. It orders the groups in a peek.
 # The head has it too, because 0.1.0 drops it from a pointer.
 START_SEQUENCE = "f"
@@ -112,12 +112,12 @@ class Progress(NamedTuple):
     def to_item(self, group: str, previous: Item | None, *, version: int, expires_s: int) -> Item:
         """The `previous` pointer's other attributes are kept, even those of a later release."""
         item = dict(previous or {START_SEQUENCE: self.cursor})
-        for name in (NOTE, _NEXT_SENT, _REVISED, BUCKET, OVERRIDE):
+        for name in (NOTE, _NEXT_SENT, _REVISED, BUCKET, _OVERRIDE):
             item.pop(name, None)
         if any(self.bucket):
             item[BUCKET] = encode_bucket(self.bucket)
         if self.override:
-            item[OVERRIDE] = self.override
+            item[_OVERRIDE] = self.override
         if self.next_sent_ms:
             item[_NEXT_SENT] = self.next_sent_ms
         if any(entry.revised_ms for entry in self.delivered):
@@ -162,7 +162,7 @@ class Pointer(Row):
             item[_CANCELLED],
             item.get(_NEXT_SENT, 0),
             decode_bucket(item.get(BUCKET, "")),
-            item.get(OVERRIDE, ""),
+            item.get(_OVERRIDE, ""),
         )
         self._available_ms = self.progress.available_ms(queue)
 

@@ -43,7 +43,7 @@ class Front:
         self.group = group
         self._queue = queue
         self._now_ms = queue.clock.now_ms()
-        self._claims = group.head.claims()
+        self._claims = group.claims(self._now_ms)
         self._rows: list[Row] = []
         self._scan = Scan(
             queue.record,

@@ -5,14 +5,15 @@ That needs no transaction, which would double the cost: the new pointer is alway
 old one is deleted, and a pointer is deleted only after a write to the head has disowned it.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import partial
 
+from rowq.engine.base.clock import CLOCK_BOUND_MS
 from rowq.engine.base.concurrency import gather_all
 from rowq.engine.core.context import EngineContext
 from rowq.engine.core.transaction import Transaction
-from rowq.engine.groups.head import MESSAGES, Head
+from rowq.engine.groups.head import MESSAGE_CHARACTERS, MESSAGES, Head
 from rowq.engine.groups.pointer import FIRST_GROUP_LANE, pointer_item
 from rowq.engine.model import ids
 from rowq.engine.model.group_limits import GroupLimits
@@ -21,7 +22,7 @@ from rowq.engine.queues.group_overrides import read_override
 from rowq.engine.timeline import guards
 from rowq.engine.timeline.guards import HEAD_VERSION, LAST_RELEASE, LAST_ROW_CHANGE
 from rowq.engine.timeline.rows import row_key
-from rowq.store import AllOf, Condition, ConditionFailed, Delete, Exists, Key, Put, Table, Update
+from rowq.store import AllOf, ConditionFailed, Delete, Exists, Key, Put, Table, Update
 
 _MAX_NAMESAKES = 1_000
 
@@ -51,6 +52,8 @@ class Group:
         self._context = context
         self._queue = queue
         self._is_read = False
+        # A permit outlasts its lease by this, so that no clock sees it end while the lease lasts.
+        self._margin_ms = CLOCK_BOUND_MS * context.store.traits.shared
 
     @property
     def limits(self) -> GroupLimits:
@@ -69,6 +72,17 @@ class Group:
             self._is_read = True
         return self
 
+    def grant(self, lease_ends_ms: Mapping[str, int], now_ms: int) -> None:
+        """Add permits by their names. A lease that ends at once needs none."""
+        permits = {name: ms + self._margin_ms for name, ms in lease_ends_ms.items() if ms > now_ms}
+        self.head = self.head.with_permits(permits, self.limits)
+
+    def claims(self, now_ms: int) -> dict[str, int]:
+        """By its digest, until when each message that has a permit is left to its receiver."""
+        by_end = sorted(self.head.permits.items(), key=lambda each: each[1])
+        ends_ms = {name[:MESSAGE_CHARACTERS]: ms - self._margin_ms for name, ms in by_end}
+        return {digest: end_ms for digest, end_ms in ends_ms.items() if end_ms > now_ms}
+
     def count(self, messages: int) -> None:
         self.head = replace(self.head, messages=self.head.messages + messages)
 
@@ -77,7 +91,11 @@ class Group:
         stored, head = self.stored, self.head
         if head.ready_ms == stored.ready_ms and not self._is_pointer_late():
             # Senders to a group that has a backlog do not compete with each other or its receivers.
-            transaction.write(self.noting_row_change(guards.group_is_ready_by(head.ready_ms)))
+            marks, is_ready = (
+                {LAST_ROW_CHANGE: self._token()},
+                guards.group_is_ready_by(head.ready_ms),
+            )
+            transaction.write(Update(self._key, marks, self._added(), when=is_ready))
         else:
             if self._is_pointer_late():
                 self._place_pointer()
@@ -86,9 +104,9 @@ class Group:
             transaction.write(self._updating_head())
         self._require_open_lane(transaction)
 
-    def noting_row_change(self, when: Condition | None = None) -> Update:
-        """Every transaction that adds or moves a row of the group writes this, or the version."""
-        return Update(self._key, {LAST_ROW_CHANGE: self._token()}, self._added(), when=when)
+    def noting_row_move(self) -> Update:
+        """A transaction that moves one of the rows writes this, unless it changes the version."""
+        return Update(self._key, {LAST_ROW_CHANGE: self._token()})
 
     def release(self, transaction: Transaction, permits: Collection[str]) -> None:
         """Give back permits. If the pointer need not move, this competes with no other write."""

@@ -40,7 +40,7 @@ _BUCKET = "b"
 _WRITTEN = "t"
 
 # A permit is an attribute. Its name is a digest of its message, and then one of its lease.
-_MESSAGE_CHARACTERS = 4
+MESSAGE_CHARACTERS = 4
 _PERMIT_CHARACTERS = 7
 # Without a cap, permits only keep two receivers from spending tokens on one message.
 UNCAPPED_PERMITS = 20
@@ -68,7 +68,7 @@ class Head:
     # No message of the group is available before this. `NEVER_MS` if the group is empty.
     ready_ms: int = NEVER_MS
     bucket: Bucket = FULL_BUCKET
-    # By name, when the lease of each permit ends.
+    # By name, when each permit ends.
     permits: Mapping[str, int] = field(default_factory=dict)
     # The sort key of the pointer, unless the group is empty.
     pointer: str = ""
@@ -141,10 +141,6 @@ class Head:
 
     def ready_by(self, time_ms: int) -> Self:
         return replace(self, ready_ms=min(self.ready_ms, time_ms))
-
-    def claims(self) -> dict[str, int]:
-        """By its digest, until when each message that has a permit is left to its receiver."""
-        return {name[:_MESSAGE_CHARACTERS]: end_ms for name, end_ms in self.permits.items()}
 
     def with_permits(self, permits: Mapping[str, int], limits: GroupLimits) -> Self:
         held = list({**self.permits, **permits}.items())

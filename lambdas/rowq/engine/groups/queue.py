@@ -10,8 +10,9 @@ from dataclasses import replace
 from functools import partial
 
 from rowq.engine.base.batches import map_groups, split
-from rowq.engine.base.clock import CLOCK_BOUND_MS, due_after
+from rowq.engine.base.clock import due_after
 from rowq.engine.base.concurrency import capture_error, gather_all, gather_pair
+from rowq.engine.core.context import EngineContext
 from rowq.engine.core.iteration import Cursor, Entries
 from rowq.engine.core.receive_request import (
     Attempt,
@@ -24,35 +25,30 @@ from rowq.engine.core.receive_request import (
 )
 from rowq.engine.core.stored_message import PendingMessage, StoredMessage
 from rowq.engine.core.transaction import Transaction
+from rowq.engine.groups.cleanup import clear_front, park_together
 from rowq.engine.groups.count import count_group, count_with_groups
 from rowq.engine.groups.front import Front
 from rowq.engine.groups.group import Group, lanes_holding
 from rowq.engine.groups.head import permit_name
 from rowq.engine.groups.iterate import group_lanes, iterate_with_groups
+from rowq.engine.groups.lease_changes import change_leases_in, move_row, permit_of
 from rowq.engine.groups.pointer import FIRST_GROUP_LANE, GroupPointer, is_pointer
 from rowq.engine.groups.turn import Turn
 from rowq.engine.model import ids
 from rowq.engine.model.group_limits import group_number
-from rowq.engine.model.lease import Lease, LeaseState, LeaseTerms
+from rowq.engine.model.lease import LeaseState, LeaseTerms
 from rowq.engine.model.messages import Sent
+from rowq.engine.model.queue import Queue
 from rowq.engine.model.rate_limit import Bucket
 from rowq.engine.model.receipt_handle import ReceiptHandle
 from rowq.engine.operations.deduplicate import append_once
-from rowq.engine.operations.maintenance.obstacles import is_worth_parking, remove_obstacles
-from rowq.engine.operations.receive_cleanup import FREE_ROWS
 from rowq.engine.standard.new_rows import split_into_rows
 from rowq.engine.standard.queue import StandardQueue
 from rowq.engine.timeline.bodies import size_bytes
 from rowq.engine.timeline.counts import Counts
 from rowq.engine.timeline.rows import SENT, Row, due_ms_of, lane_in, row_key
-from rowq.engine.timeline.scan import Obstacles
-from rowq.engine.timeline.writes import changing_leases, moving
 from rowq.store import Item, Key
 
-# A turn clears this many rows of each kind. It is more than the ten that a receive can lease.
-STEP_ROWS = 16
-# A group with the highest cap stays below this, so its rows are not parked while in flight.
-MAX_LEASED_IN_PLACE = 128
 # How many steps the background job takes for a group before it goes on to the next.
 JOB_STEPS = 64
 _NO_DEAD_LETTERS = DeadLetterRule(None, set())
@@ -60,6 +56,11 @@ _NO_DEAD_LETTERS = DeadLetterRule(None, set())
 
 class GroupedQueue(StandardQueue):
     ROWS_HIDE_MESSAGES = True
+
+    def __init__(self, context: EngineContext, record: Queue) -> None:
+        super().__init__(context, record)
+        # A group has one turn in a poll, which could otherwise return a message twice.
+        self._served: set[int] = set()
 
     def parse_row(self, key: Key, item: Item) -> Row:
         return GroupPointer(self.record, key, item) if is_pointer(item) else Row(key, item)
@@ -132,7 +133,8 @@ class GroupedQueue(StandardQueue):
         for row, slots in ungrouped:
             for slot in slots:
                 left.take(size_bytes(row, slot))
-        reads = [self._turn(each, left.messages, rule) for each in reversed(pointers.values())]
+        due = [each for each in reversed(pointers.values()) if each.number not in self._served]
+        reads = [self._turn(each, left.messages, rule) for each in due]
         turns = await gather_all([*map(capture_error, reads)])
         terms = self.lease_terms(request)
         taking = [
@@ -160,7 +162,7 @@ class GroupedQueue(StandardQueue):
         replacing = group.replace_pointer(turn.pointer.key.sort)
         if not turn.leases:
             await replacing
-            return [Outcome.CLEARED if await self._clear(turn.front, rule) else None]
+            return [Outcome.CLEARED if await clear_front(self, turn.front, rule) else None]
         attempts, _ = await gather_pair(
             gather_all(
                 [capture_error(self._write_leases(*each, terms.now_ms)) for each in turn.leases]
@@ -174,10 +176,12 @@ class GroupedQueue(StandardQueue):
             if not isinstance(attempt, LeasedRow | Exception)
             for slot in slots
         ]
+        if len(unused) < len(turn.permits):
+            self._served.add(group.number)
         if unused:
             refund = (group.head.bucket, bucket) if len(unused) == len(turn.permits) else None
             await self.best_effort("give back a permit", self._undo(group.lane, unused, refund))
-        await self._clear(turn.front, rule)
+        await clear_front(self, turn.front, rule)
         return attempts
 
     async def _undo(
@@ -195,47 +199,6 @@ class GroupedQueue(StandardQueue):
 
         await self.atomically(build, repeatable=True)
 
-    async def _clear(self, front: Front, rule: DeadLetterRule) -> bool:
-        """One step of clean-up in a group's lane. Returns False if it has to be tried again."""
-        step, lane = Obstacles(), front.group.lane
-        step.expired = front.obstacles.expired[: STEP_ROWS * 4]
-        step.exhausted = front.obstacles.exhausted[:STEP_ROWS]
-        is_done = await remove_obstacles(self, rule, step)
-        for row in front.misdated[:STEP_ROWS]:
-            await self.best_effort("correct a message's date", self.correct_date(row))
-        if rows := self._rows_to_park(front):
-            await self.best_effort("park a leased message", self._park_together(lane, rows))
-        return is_done
-
-    def _rows_to_park(self, front: Front) -> list[Row]:
-        now_ms = self.clock.now_ms()
-        rows = [Row(each.key, each.item) for each in front.obstacles.leased]
-        if len(rows) < MAX_LEASED_IN_PLACE and not front.is_crowded:
-            rows = [
-                row for row in rows if not any(_is_in_flight(row, s, now_ms) for s in row.slots)
-            ]
-            rows = rows if len(rows) > FREE_ROWS else []
-        return [row for row in rows[::-1] if is_worth_parking(row, now_ms)][:STEP_ROWS]
-
-    async def _park_together(self, lane: int, rows: Sequence[Row]) -> list[Row]:
-        """One transaction, as those that write the same head would conflict."""
-        transaction = Transaction(self._context)
-        parked = [self._move(transaction, row) for row in rows]
-        transaction.write(self.group(lane).noting_row_change())
-        await transaction.commit(before_ms=min(row.last_parking_ms() for row in rows))
-        return parked
-
-    def _move(
-        self, transaction: Transaction, row: Row, assign: Item | None = None, due_ms: int = 0
-    ) -> Row:
-        moved, writes = moving(row, assign or {}, due_ms, self.clock.now_ms())
-        for write in writes:
-            if write.key.table is row.key.table:
-                transaction.write_counted(write, row.item if write.key == row.key else None)
-            else:
-                transaction.write(write)
-        return moved
-
     def receipt_handle(self, row: Row, message: StoredMessage) -> ReceiptHandle:
         return replace(super().receipt_handle(row, message), group_lane=_group_lane_of(row))
 
@@ -251,7 +214,7 @@ class GroupedQueue(StandardQueue):
         delete = partial(super().delete, latest_lease_only=latest_lease_only)
         deleted = await map_groups(handles, _by_row(handles), delete)
         if lane := handles[0].group_lane:
-            await self._release(lane, [*map(_permit_of, handles)], removed=sum(deleted))
+            await self._release(lane, [*map(permit_of, handles)], removed=sum(deleted))
             self.notify_long_polls()
         return deleted
 
@@ -284,46 +247,25 @@ class GroupedQueue(StandardQueue):
     async def change_visibility(
         self, changes: Sequence[tuple[ReceiptHandle, LeaseState]]
     ) -> Sequence[bool]:
-        """A lease and its permit change in one transaction, so the permit never ends first."""
         if not (lane := changes[0][0].group_lane):
             return await super().change_visibility(changes)
         by_row = _by_row([handle for handle, _ in changes])
 
         async def build(transaction: Transaction) -> list[bool]:
             group = await self.group(lane).read()
-            held = await map_groups(changes, by_row, partial(self._change_row, transaction, group))
+
+            async def change_row(some: Sequence[tuple[ReceiptHandle, LeaseState]]) -> list[bool]:
+                row = await self._context.timeline.find(self._key_in(some[0][0]))
+                if row is None or not self._is_retained(row):
+                    return [False] * len(some)
+                return change_leases_in(transaction, group, row, some, self.clock.now_ms())
+
+            held = await map_groups(changes, by_row, change_row)
             if transaction.write_count:
                 group.save(transaction)
             return held
 
         return await self.atomically(build)
-
-    async def _change_row(
-        self,
-        transaction: Transaction,
-        group: Group,
-        changes: Sequence[tuple[ReceiptHandle, LeaseState]],
-    ) -> list[bool]:
-        row = await self._context.timeline.find(self._key_in(changes[0][0]))
-        if row is None or not self._is_retained(row):
-            return [False] * len(changes)
-        now_ms, wanted, held = self.clock.now_ms(), {}, []
-        for handle, state in changes:
-            slot = handle.position
-            if row.lease(slot) == handle.lease and _change_permit(
-                group, row, handle, state, now_ms
-            ):
-                wanted[slot, handle.lease] = state
-            # A call that is repeated finds its own change.
-            is_repeat = (row.lease(slot), row.until_ms(slot)) == state
-            held.append(is_repeat or (slot, handle.lease) in wanted)
-        if wanted:
-            update = changing_leases(row.key, wanted, now_ms)
-            if row.due_ms <= min(until_ms for _, until_ms in wanted.values()):
-                transaction.write_counted(update, row.item)
-            else:
-                self._move(transaction, row, update.assign)
-        return held
 
     async def _find_row(self, row_id: str) -> Row | None:
         if not ids.is_grouped(row_id):
@@ -364,7 +306,7 @@ class GroupedQueue(StandardQueue):
 
     async def park(self, row: Row) -> Row:
         if lane := _group_lane_of(row):
-            return (await self._park_together(lane, [row]))[0]
+            return (await park_together(self, self.group(lane), [row]))[0]
         return await super().park(row)
 
     async def remove_expired(self, row: Row) -> None:
@@ -383,7 +325,7 @@ class GroupedQueue(StandardQueue):
         if not (lane := _group_lane_of(row)):
             return await super()._redate(row, assign, due_ms)
         transaction, group = Transaction(self._context), await self.group(lane).read()
-        self._move(transaction, row, assign, due_ms)
+        move_row(transaction, row, assign, due_ms, self.clock.now_ms())
         group.head = group.head.ready_by(due_ms)
         group.save(transaction)
         return await transaction.commit()
@@ -394,7 +336,7 @@ class GroupedQueue(StandardQueue):
             turn = await self._turn(pointer, 0, _NO_DEAD_LETTERS)
             if not turn.front.needs_cleanup:
                 break
-            await self._clear(turn.front, _NO_DEAD_LETTERS)
+            await clear_front(self, turn.front, _NO_DEAD_LETTERS)
         if await turn.take(LeaseTerms(self.record, 0, self.clock.now_ms(), self.rng)):
             await turn.group.replace_pointer(pointer.key.sort)
 
@@ -408,33 +350,3 @@ def _group_lane_of(row: Row) -> int:
 
 def _by_row(handles: Sequence[ReceiptHandle]) -> list[list[int]]:
     return split(handles, lambda each: each.sort[-ids.ROW_ID_DIGITS :])
-
-
-def _permit_of(handle: ReceiptHandle) -> str:
-    row_id = handle.sort[-ids.ROW_ID_DIGITS :]
-    return permit_name(row_id, handle.position, Lease.decode(handle.lease))
-
-
-def _is_in_flight(row: Row, slot: int, now_ms: int) -> bool:
-    lease = row.lease(slot)
-    return bool(lease and LeaseState(lease, row.until_ms(slot)).end_ms > now_ms)
-
-
-def _change_permit(
-    group: Group, row: Row, handle: ReceiptHandle, state: LeaseState, now_ms: int
-) -> bool:
-    """Returns False for a lease that has lapsed, and whose place another message has taken."""
-    name, limits = _permit_of(handle), group.limits
-    head, end_ms = group.head.without_permits([name]), state.end_ms
-    if end_ms > now_ms:
-        if name not in group.head.permits and not may_revive(group, row, handle.position, now_ms):
-            return False
-        head = head.with_permits({name: end_ms}, limits)
-    group.head = head.ready_by(state.until_ms)
-    return True
-
-
-def may_revive(group: Group, row: Row, slot: int, now_ms: int) -> bool:
-    """Whether a lease that has no permit may be extended. It may be from before the cap was set."""
-    is_older_than_cap = _is_in_flight(row, slot, now_ms + CLOCK_BOUND_MS)
-    return is_older_than_cap or not group.head.next_permit_ms(group.limits)

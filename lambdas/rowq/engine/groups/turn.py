@@ -64,8 +64,9 @@ class Turn:
                 self.permits[row.identity, slot] = permit_name(row.identity, slot, lease)
                 ends_ms[row.identity, slot] = state.end_ms
         permits = {self.permits[message]: end_ms for message, end_ms in ends_ms.items()}
+        group.grant(permits, terms.now_ms)
         group.head = replace(
-            group.head.with_permits(permits, group.limits),
+            group.head,
             bucket=group.limits.take(group.head.bucket, terms.now_ms, len(permits)),
             ready_ms=self.front.ready_ms(ends_ms),
         )
