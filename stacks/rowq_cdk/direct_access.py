@@ -31,6 +31,7 @@ _PUT = _Permission(("PutItem",), (Table.VISIBILITY, Table.MESSAGES))
 _GET = _Permission(("GetItem",), (Table.VISIBILITY, Table.MESSAGES))
 _TAKE_ROWS = _Permission(("Query", "DeleteItem"), (Table.VISIBILITY,))
 _CHANGE_ROWS = _Permission(("UpdateItem",), (Table.VISIBILITY,))
+# FIFO groups' logs, and messages' failures.
 _READ_LOGS = _Permission(("Query",), (Table.MESSAGES,))
 _CHANGE_HEADS = _Permission(("UpdateItem",), (Table.MESSAGES,))
 _CLAIM_IDS = _Permission(("GetItem", "PutItem"), (Table.DEDUP,))
@@ -80,6 +81,10 @@ _SEND = _DEAD_LETTER._replace(
     always=[*_DEAD_LETTER.always, _CLAIM_IDS],
     if_standard=[_READ_PAYLOAD_STATE, *_USE_GROUPS],
     on_payloads=["s3:PutObject", *_KEEP_PAYLOADS],
+)
+# A send that replaces a message must find its row and delete it. Other senders may do neither.
+_SEND_AND_REPLACE = _SEND._replace(
+    always=[*_SEND.always, _GET, _Permission(("DeleteItem",), (Table.VISIBILITY,))]
 )
 _CONSUME = _Access(
     always=[_READ_RECORD, _READ_COUNTERS, _PUT, _GET, _TAKE_ROWS, _FREE_IDS, _KEEP_LIMITS],
@@ -148,7 +153,8 @@ def grant_direct_access(
     """Allow `rowq.connect(direct=True)`. For an imported queue, give `dead_letter_queue`."""
     if not (send or consume):
         raise ValueError("Direct access needs send=True, consume=True or both.")
-    needs = [(_SEND, queue)] * send + [(_CONSUME, queue)] * consume
+    sending = _SEND_AND_REPLACE if queue.replaces_duplicates else _SEND
+    needs = [(sending, queue)] * send + [(_CONSUME, queue)] * consume
     if consume and (target := dead_letter_queue or queue.dead_letter_target):
         # A consumer dead-letters messages itself.
         needs.append((_DEAD_LETTER, target))

@@ -54,6 +54,7 @@ class Queue(BaseQueue):
         deduplication_scope: sqs.DeduplicationScope | None = None,
         fifo_throughput_limit: sqs.FifoThroughputLimit | None = None,
         # These options are rowq's extensions.
+        deduplication_mode: str | None = None,
         deduplication_window: Duration | None = None,
         group_max_in_flight: int | None = None,
         group_rate_limit: RateLimit | None = None,
@@ -75,6 +76,7 @@ class Queue(BaseQueue):
         self.fifo = bool(self.fifo or implies_fifo) if fifo is None else fifo
         self.queue_name = self._generated_name() if queue_name is None else queue_name
         self.dead_letter_queue = dead_letter_queue
+        self.replaces_duplicates = deduplication_mode == "replace"
 
         # A standard queue has no FIFO attributes, not even false ones.
         arguments["fifo"] = self.fifo or None

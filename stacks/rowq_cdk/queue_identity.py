@@ -17,6 +17,7 @@ class QueueIdentity(Construct):
         self.queue_name = queue_name
         self.fifo = queue_name.endswith(".fifo")
         self.dead_letter_target: QueueIdentity | None = None
+        self.replaces_duplicates = False
         self.resources: list[Construct] = []
 
     @property

@@ -47,7 +47,7 @@ def test_the_reference_lists_every_extension_and_every_action():
     rows = set(
         re.findall(
             r"^\| `(\w+)` \|",
-            docs.text("reference/extensions.md").split("\n## Filters")[0],
+            docs.text("reference/extensions.md").split("\n## From boto3")[0],
             re.MULTILINE,
         )
     )

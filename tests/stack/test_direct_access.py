@@ -61,6 +61,13 @@ def policies(cdk, site):
             other = Queue.from_queue_name(stack, name + kind, service=service, queue_name=name)
             other.grant_direct_access(role, send=True, consume=True)
 
+    debounced = Queue(
+        stack, "Debounced", service=service, queue_name="debounced", deduplication_mode="replace"
+    )
+    debounced.grant_direct_access(
+        cdk.aws_iam.Role.from_role_name(stack, "Replacer", "replacer"), send=True
+    )
+
     exports = {f"{kind.title()}Table": name for kind, name in site.resources.tables.items()}
     exports["Bucket"] = site.resources.bucket
 
@@ -160,6 +167,20 @@ def test_a_sender_has_what_every_kind_of_send_needs(site, assume, orders, suffix
             read()
 
 
+def test_a_sender_can_replace_a_message_but_not_receive_one(site, assume):
+    owned, role = (
+        site.client.create_queue("debounced", DeduplicationMode="replace"),
+        assume("replacer"),
+    )
+    queue = role.client.queue(owned.name)
+    first, second = (queue.send(body, deduplication_id="one") for body in (BIG, "second"))
+    assert (second.replaced, second.duplicate) == (first.id, False)
+    owned.receive()[0].delete()
+    assert (queue.send("third", deduplication_id="one").replaced, role.denied) == (None, [])
+    with pytest.raises(rowq.AccessDenied):
+        queue.receive()
+
+
 def test_a_consumer_has_what_receiving_parking_and_dead_letters_need(
     site, assume, orders, suffix, monkeypatch
 ):
@@ -193,8 +214,14 @@ def test_a_consumer_has_what_receiving_parking_and_dead_letters_need(
     assert sorted(message.body for message in dead) == BODIES
 
     orders.send_payload(b"large", deduplication_id="p", group_id="g" if suffix else None)
-    with queue.receive()[0].open() as payload:
+    (large,) = queue.receive()
+    with large.open() as payload:
         assert payload.read() == b"large"
+    queue.call("ReleaseMessage", ReceiptHandle=large.receipt_handle, Error="first")
+    handle = queue.receive()[0].receipt_handle
+    queue.call("ReleaseMessage", ReceiptHandle=handle, Outcome="REJECT", Error="second")
+    failures = site.client.queue(f"orders-dlq{suffix}").get(large.id).failures
+    assert [each.error for each in failures] == ["first", "second"]
     with limited_groups(site, orders):
         sent = [orders.send(name, group_id="g", deduplication_id=f"g{name}") for name in "abc"]
         (first,) = queue.receive(10)

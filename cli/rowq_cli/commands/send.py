@@ -84,6 +84,8 @@ def send(
     duplicate = sent.duplicate and generated_id is None
     if duplicate:
         note(f"Not sent: {queue.name} dropped it as a duplicate of the message {sent.id}.")
+    if sent.replaced:
+        note(f"It replaced the message {sent.replaced}.")
     report(sent.id, as_json, **sent._asdict() | {"duplicate": duplicate})
 
 

@@ -50,11 +50,16 @@ class Sent(NamedTuple):
     # True if the message was dropped because it repeated a deduplication id. The other two fields
     # then describe the earlier message.
     duplicate: bool = False
+    # With `DeduplicationMode=replace`, the id of the waiting message whose place this one took.
+    replaced: str | None = None
 
     @classmethod
     def of(cls, response: Members) -> "Sent":
         return cls(
-            response["MessageId"], response.get("SequenceNumber"), response.get("Duplicate", False)
+            response["MessageId"],
+            response.get("SequenceNumber"),
+            response.get("Duplicate", False),
+            response.get("ReplacedMessageId"),
         )
 
 

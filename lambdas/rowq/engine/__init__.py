@@ -76,7 +76,14 @@ from rowq.engine.operations.peek import MAX_PEEKED
 from rowq.engine.operations.retention_check import RETENTION
 from rowq.engine.queues.repository import CACHE_MS, CACHED_QUEUES, record_key
 from rowq.engine.tasks.task import MAX_LISTED, Kind, Left, Order, Status, Task
-from rowq.engine.tasks.unmoved import NO_ARCHIVE, NO_PAYLOAD, NO_QUEUE, NO_SOURCE, TOO_COSTLY
+from rowq.engine.tasks.unmoved import (
+    DELAY_TOO_LONG,
+    NO_ARCHIVE,
+    NO_PAYLOAD,
+    NO_QUEUE,
+    NO_SOURCE,
+    TOO_COSTLY,
+)
 from rowq.engine.timeline.counters import Change
 from rowq.engine.timeline.counts import EXACT_ROWS, Counts
 from rowq.engine.timeline.rows import time_bound

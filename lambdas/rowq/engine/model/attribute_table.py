@@ -141,6 +141,15 @@ SETTINGS = {
         option="deduplication-window",
         is_extension=True,
     ),
+    "DeduplicationMode": Setting(
+        one_of("drop", "replace").unset_by("drop"),
+        "Whether a repeated deduplication id drops the new message or replaces the waiting one.",
+        implied="drop",
+        option="deduplication-mode",
+        queues="standard",
+        is_extension=True,
+        requires="replace",
+    ),
     "IdleExpirySeconds": Setting(
         seconds(60, MAX_DELAY_S).optional(),
         "The queue and its messages are deleted after this long without use.",

@@ -30,6 +30,12 @@ class ValueType(NamedTuple):
         """Also accept the empty string, which unsets the attribute."""
         return self._replace(normalise=lambda value: value and self.normalise(value))
 
+    def unset_by(self, default: str) -> "ValueType":
+        """Both the default and the empty string unset the attribute."""
+        return self._replace(
+            normalise=lambda value: "" if value in ("", default) else self.normalise(value)
+        )
+
     def off_at_zero(self) -> "ValueType":
         """Both 0 and the empty string unset the attribute."""
         return self._replace(normalise=lambda value: self.normalise(value or "0").lstrip("0"))

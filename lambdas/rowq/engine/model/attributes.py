@@ -97,6 +97,8 @@ def _check_combination(attributes: Mapping[str, str]) -> None:
                 "messages' priorities. Use a separate queue for urgent messages.",
             )
         return
+    if "DeduplicationMode" in attributes:
+        raise invalid("DeduplicationMode", "A FIFO queue's messages cannot be replaced.")
     if "GroupMaxInFlight" in attributes:
         raise invalid("GroupMaxInFlight", FIFO_HAS_NO_GROUP_CAP)
     if "PriorityLevels" in attributes:

@@ -31,6 +31,8 @@ class Sent:
     sequence_number: str | None = None
     # If true, the message was dropped, and `message_id` is that of the original.
     is_duplicate: bool = False
+    # With `DeduplicationMode=replace`, the waiting message whose place this one took.
+    replaced_id: str | None = None
 
 
 @dataclass(slots=True)

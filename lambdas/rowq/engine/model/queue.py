@@ -156,6 +156,10 @@ class Queue:
         return self.attributes.get(SCOPE) == "messageGroup"
 
     @cached_property
+    def replaces_duplicates(self) -> bool:
+        return self.attributes.get("DeduplicationMode") == "replace"
+
+    @cached_property
     def deduplication_s(self) -> int:
         default_s = FIFO_DEDUPLICATION_S if self.is_fifo else 0
         return int(self.attributes.get("DeduplicationWindowSeconds", default_s))

@@ -181,7 +181,7 @@ def _check_message(queue: Queue, message: Outgoing) -> None:
         check_identifier("MessageGroupId", message.group_id)
     if message.deduplication_id is not None:
         check_identifier("MessageDeduplicationId", message.deduplication_id)
-        if not queue.deduplication_s:
+        if not (queue.deduplication_s or queue.replaces_duplicates):
             advice = " To deduplicate on a standard queue, set its DeduplicationWindowSeconds."
             raise _not_for_this_queue("MessageDeduplicationId", message.deduplication_id, advice)
     if message.trace_header is not None:

@@ -14,6 +14,7 @@ from rowq.engine.model.contents import DEDUPLICATION_ID, Content
 from rowq.engine.model.messages import Outgoing, Sent
 from rowq.engine.model.queue import Queue
 from rowq.engine.operations.payload_references import record_send
+from rowq.engine.operations.replace import append_replacing
 from rowq.engine.timeline import guards
 from rowq.engine.timeline.guards import CLAIMED_UNTIL
 from rowq.store import EXPIRES, Delete, Item, Key, Put, Table
@@ -24,30 +25,33 @@ _CLAIMED_AT = "t"
 
 
 class DistinctBatch(NamedTuple):
-    """A batch without the messages that repeat an earlier one of the same batch."""
+    """A batch with one message for each id: the first, or in replace mode the last."""
 
     messages: list[PendingMessage]
     # For each message of the whole batch, its index in `messages`, or that of the one it repeats.
     indexes: list[int]
+    # For each of `messages`, its place in the whole batch.
+    places: list[int]
 
     @classmethod
     def of(cls, queue: Queue, outgoing: Sequence[Outgoing], sender: str) -> Self:
-        batch, firsts = cls([], []), dict[object, int]()
+        batch, firsts = cls([], [], []), dict[object, int]()
         for index, each in enumerate(outgoing):
             message = PendingMessage.of(queue, each, sender)
             identity = _claim_keys(queue, message)[0] if message.deduplication_id else index
             if identity not in firsts:
                 firsts[identity] = len(batch.messages)
                 batch.messages.append(message)
+                batch.places.append(index)
+            elif queue.replaces_duplicates:
+                batch.messages[firsts[identity]], batch.places[firsts[identity]] = message, index
             batch.indexes.append(firsts[identity])
         return batch
 
     def results(self, sent: Sequence[Sent]) -> list[Sent]:
         """A result for each message of the whole batch, given those of the distinct ones."""
         return [
-            replace(sent[index], is_duplicate=True)
-            if index in self.indexes[:place]
-            else sent[index]
+            sent[index] if place == self.places[index] else replace(sent[index], is_duplicate=True)
             for place, index in enumerate(self.indexes)
         ]
 
@@ -61,6 +65,8 @@ async def append_once(
 ) -> list[Sent]:
     """Append the messages whose deduplication ids are unclaimed, and claim those ids."""
     record = queue.record
+    if record.replaces_duplicates:
+        return await append_replacing(transaction, queue, messages)
     # Most ids are new, so the first attempt assumes that, unless it might store a blob in vain.
     is_large = sum(len(each.content.body) for each in messages) > queue.store.traits.item_bytes
     claims: Sequence[Item | None] = [None] * len(messages)

@@ -21,6 +21,8 @@ class RowHeading(NamedTuple):
     """What the messages of one row have in common."""
 
     level: int
+    # A message that can be replaced has a row to itself, which is then simply deleted.
+    replaceable_id: str | None
     sender: str
     delay_s: int
     sent_ms: int
@@ -34,6 +36,7 @@ class RowHeading(NamedTuple):
             level = min(priority_of(message.content.attributes) or 0, queue.priority_levels - 1)
         return cls(
             level,
+            message.deduplication_id if queue.replaces_duplicates else None,
             message.sender,
             message.delay_s,
             message.sent_ms,

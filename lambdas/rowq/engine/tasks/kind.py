@@ -6,8 +6,9 @@ Everything else is written once. `step.py` applies the filter, the rate and the 
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
+from rowq.engine.base.limits import MAX_BATCH
 from rowq.engine.core.context import EngineContext
 from rowq.engine.core.queue_type import QueueType
 from rowq.engine.core.stored_message import StoredMessage
@@ -38,6 +39,9 @@ class TaskFailed(Exception):
 
 class TaskKind(ABC):
     """An instance lasts for the start of a task, or for one attempt at one step."""
+
+    # The most messages in one transaction.
+    BATCH: ClassVar[int] = MAX_BATCH
 
     def __init__(self, context: EngineContext, source: QueueType, task: Task) -> None:
         self._context = context

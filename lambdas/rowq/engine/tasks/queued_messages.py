@@ -26,7 +26,8 @@ _Found = tuple[list[tuple[str, StoredMessage]], str | None]
 async def count_queued(source: QueueType, order: Order) -> tuple[Order, int]:
     """The order as it is to be stored, and about how many messages it covers."""
     if order.message_ids is None:
-        return order, (await source.count()).visible
+        counts = await source.count()
+        return order, counts.visible + counts.delayed * order.kind.acts_on_live_queue
     if not 1 <= len(order.message_ids) <= MAX_IDS:
         raise InvalidParameterValue(f"MessageIds must list from 1 to {MAX_IDS} ids.")
     for message_id in order.message_ids:
@@ -52,15 +53,19 @@ async def read_queued(source: QueueType, task: Task, limit: int) -> Candidates:
 
 async def _next_in_queue(source: QueueType, task: Task, limit: int) -> _Found:
     start = Cursor.decode(task.reached) if task.reached else None
-    now_ms, blocked = source.clock.now_ms(), set()
+    now_ms, blocked, is_live = source.clock.now_ms(), set(), task.order.kind.acts_on_live_queue
 
     def wanted(message: StoredMessage) -> bool:
-        if _may_move(message, now_ms):
-            return True
-        blocked.add(message.row.identity)
-        return False
+        if is_live and _was_sent_since(task, message, now_ms):
+            blocked.add(message.row.identity)
+            return False
+        if not (is_taken := _may_take(task, message, now_ms)) and not is_live:
+            blocked.add(message.row.identity)
+        return is_taken
 
-    async with aclosing(source.iterate(start, before=time_bound(task.started_ms + 1))) as entries:
+    # Delayed messages, and parked ones that are backing off, lie beyond the present.
+    before = "~" if is_live else time_bound(task.started_ms + 1)
+    async with aclosing(source.iterate(start, before=before)) as entries:
         messages, reached = await read_chunk(entries, wanted, limit)
     if source.record.is_fifo and reached and group_at(reached) in blocked:
         # The rest of the group stays too, even if the lease that blocks it is about to end.
@@ -78,7 +83,7 @@ async def _next_by_id(source: QueueType, task: Task, limit: int) -> _Found:
     messages = await gather_all([source.find(each) for each in stored_ids[start:end]])
     now_ms, candidates, total_bytes = source.clock.now_ms(), [], 0
     for done, message in enumerate(messages, start + 1):
-        if message and _may_move(message, now_ms):
+        if message and _may_take(task, message, now_ms):
             candidates.append((str(done), message))
             total_bytes += message.size_bytes
         if total_bytes >= CHUNK_BYTES:
@@ -87,19 +92,26 @@ async def _next_by_id(source: QueueType, task: Task, limit: int) -> _Found:
     return (candidates, str(end) if end < len(stored_ids) else None)
 
 
-def _may_move(message: StoredMessage, now_ms: int) -> bool:
-    """A FIFO message also stays while an earlier one of its group is in flight."""
+def _may_take(task: Task, message: StoredMessage, now_ms: int) -> bool:
+    """A FIFO dead letter also stays while an earlier one of its group is in flight."""
+    if task.order.kind.acts_on_live_queue:
+        return message.state(now_ms) is not State.IN_FLIGHT
     if not message.sequence:
         return message.state(now_ms) is State.AVAILABLE
     delivered = as_pointer(message.row).progress.delivered
     return all(each.until_ms <= now_ms for each in delivered if each.sequence <= message.sequence)
 
 
+def _was_sent_since(task: Task, message: StoredMessage, now_ms: int) -> bool:
+    """A message that seems to come from the future was sent before the clock was corrected."""
+    return message.sent_ms > task.started_ms and not is_future(message.sent_ms, now_ms)
+
+
 def _arrived_since(task: Task, message: StoredMessage, content: Content, now_ms: int) -> bool:
-    if is_future(message.sent_ms, now_ms):  # It was sent before the clock was corrected.
-        return False
-    if message.sequence:
-        return message.sent_ms > task.started_ms
+    if message.sequence or is_future(message.sent_ms, now_ms):
+        return _was_sent_since(task, message, now_ms)
+    if task.order.kind.acts_on_live_queue and SOURCE_ARN not in content.system_attributes:
+        return _was_sent_since(task, message, now_ms)
     # A message that this task moved can only come back as a dead letter, or by being redriven here.
     may_be_own = SOURCE_ARN in content.system_attributes or task.order.destination is None
     arrival, start = (

@@ -14,6 +14,7 @@ from rowq.engine.base.concurrency import gather_all
 from rowq.engine.base.errors import InvalidParameterValue, QueueDoesNotExist
 from rowq.engine.core.context import EngineContext
 from rowq.engine.core.queue_type import QueueType
+from rowq.engine.core.stored_message import PendingMessage, StoredMessage
 from rowq.engine.core.transaction import Transaction
 from rowq.engine.failures.listing import with_failures
 from rowq.engine.history.redrive_links import link_write
@@ -24,7 +25,7 @@ from rowq.engine.model.queue import Queue
 from rowq.engine.tasks.destinations import append_copies, check_destination, copy_of
 from rowq.engine.tasks.kind import Candidate, Candidates, TaskKind
 from rowq.engine.tasks.queued_messages import count_queued, read_queued
-from rowq.engine.tasks.task import Task
+from rowq.engine.tasks.task import Kind, Task
 from rowq.engine.tasks.unmoved import NO_QUEUE, NO_SOURCE, Cause
 
 
@@ -38,7 +39,7 @@ class Redrive(TaskKind):
 
     async def prepare(self) -> Task:
         source, order = self._source, self._task.order
-        if not await self._context.index.sources_of(source.name, limit=1):
+        if order.kind is Kind.REDRIVE and not await self._is_from_dead_letter_queue():
             raise InvalidParameterValue("Source queue must be configured as a Dead Letter Queue.")
         if order.destination == source.name:
             raise InvalidParameterValue("The destination must not be the source.")
@@ -77,7 +78,7 @@ class Redrive(TaskKind):
         """Append the copies, and leave the traces by which a history follows them."""
         source, messages = self._source, [each.message for each in batch]
         contents = await gather_all([with_failures(source, *each[:2]) for each in batch])
-        copies = [*map(copy_of, messages, contents)]
+        copies = [*map(self._copy_of, messages, contents)]
         originals = {
             copy: content.system_attributes[ID]
             for copy, content in zip(copies, contents, strict=True)
@@ -92,6 +93,12 @@ class Redrive(TaskKind):
             if copy in originals
         }
         await record_copies(transaction, destination, EventType.REDRIVEN, returned)
+
+    async def _is_from_dead_letter_queue(self) -> bool:
+        return bool(await self._context.index.sources_of(self._source.name, limit=1))
+
+    def _copy_of(self, message: StoredMessage, content: Content) -> PendingMessage:
+        return copy_of(message, content)
 
     def _destination_of(self, candidate: Candidate) -> str:
         return self._task.order.destination or _origin(candidate.content)

@@ -4,15 +4,15 @@ from dataclasses import replace
 from functools import partial
 
 from rowq.engine.base.clock import due_after, is_future
-from rowq.engine.base.errors import InvalidParameterValue, QueueDoesNotExist
-from rowq.engine.base.limits import MAX_BATCH
+from rowq.engine.base.errors import InvalidParameterValue, QueueDoesNotExist, TryAgain
 from rowq.engine.core.context import EngineContext
 from rowq.engine.core.queue_type import OpenQueue
-from rowq.engine.core.transaction import Transaction, atomically
+from rowq.engine.core.transaction import MAX_ATTEMPTS, Transaction, atomically
 from rowq.engine.model import ids
 from rowq.engine.model.queue import Queue
 from rowq.engine.tasks.destinations import existing_queue
 from rowq.engine.tasks.kind import TaskFailed, TaskKind
+from rowq.engine.tasks.live_queue import Cancel, Move
 from rowq.engine.tasks.redrive import Redrive
 from rowq.engine.tasks.replay import Replay
 from rowq.engine.tasks.repository import TaskRepository
@@ -20,7 +20,14 @@ from rowq.engine.tasks.step import take_step
 from rowq.engine.tasks.task import MAX_LISTED, MAX_RATE, Kind, Order, Status, Task
 from rowq.engine.tasks.unmoved import NO_QUEUE
 
-_KINDS: dict[Kind, type[TaskKind]] = {Kind.REDRIVE: Redrive, Kind.REPLAY: Replay}
+# After this many, a batch of any kind is one message.
+_MAX_HALVINGS = 5
+_KINDS: dict[Kind, type[TaskKind]] = {
+    Kind.REDRIVE: Redrive,
+    Kind.REPLAY: Replay,
+    Kind.MOVE: Move,
+    Kind.CANCEL: Cancel,
+}
 
 
 class MoveTasks:
@@ -43,16 +50,20 @@ class MoveTasks:
         This is safe to repeat, to interrupt at any point, and to run in two places at once.
         """
         clock = self._context.clock
-        deadline_ms, max_batch = clock.now_ms() + for_ms, MAX_BATCH
+        deadline_ms, halvings = clock.now_ms() + for_ms, 0
         while True:
             try:
-                step = partial(self._step, source, task_id, max_batch)
+                step = partial(self._step, source, task_id, halvings)
                 task = await atomically(self._context, step)
             except InvalidParameterValue:
                 # The transaction has too many writes, as each feature of the queues adds some.
-                if (max_batch := max_batch // 2) == 0:
+                if (halvings := halvings + 1) > _MAX_HALVINGS:
                     raise
                 continue
+            except TryAgain:
+                # Consumers keep changing the same messages, which is no reason to fail the task.
+                await self._context.store.pause(MAX_ATTEMPTS)
+                task = await self._tasks.read(source, task_id)
             now_ms = clock.now_ms()
             if not task.is_under_way or now_ms >= deadline_ms:
                 return task
@@ -98,7 +109,7 @@ class MoveTasks:
         await atomically(self._context, build)
 
     async def _step(
-        self, source: str, task_id: str, max_batch: int, transaction: Transaction
+        self, source: str, task_id: str, halvings: int, transaction: Transaction
     ) -> Task:
         clock, task = self._context.clock, await self._tasks.read(source, task_id)
         if task.status is Status.CANCELLING:
@@ -107,7 +118,7 @@ class MoveTasks:
             return task
         try:
             kind = self._kind_of(task, await self._context.lifecycle.in_use(source))
-            task = await take_step(transaction, kind, task, clock, max_batch=max_batch)
+            task = await take_step(transaction, kind, task, clock, halvings=halvings)
         except QueueDoesNotExist:
             task = replace(task, status=Status.FAILED, failure=NO_QUEUE)
         except TaskFailed as failure:

@@ -13,7 +13,7 @@ from rowq.engine.model.pattern_budget import FilterTooCostly
 from rowq.engine.operations.peek import READ_AHEAD, matches
 from rowq.engine.tasks import unmoved
 from rowq.engine.tasks.kind import Candidate, TaskKind
-from rowq.engine.tasks.task import Order, Status, Task
+from rowq.engine.tasks.task import Status, Task
 from rowq.engine.tasks.unmoved import TOO_COSTLY, Cause
 
 
@@ -25,13 +25,18 @@ class _Batch(NamedTuple):
 
 
 async def take_step(
-    transaction: Transaction, kind: TaskKind, task: Task, clock: Clock, *, max_batch: int
+    transaction: Transaction, kind: TaskKind, task: Task, clock: Clock, *, halvings: int
 ) -> Task:
     """Returns the task with its new progress."""
-    order, pause_ms = task.order, 0
+    order, pause_ms, max_batch = task.order, 0, max(1, kind.BATCH >> halvings)
     size = READ_AHEAD if order.dry_run else min(max_batch, order.per_second or max_batch)
+    # Consumers take the oldest messages too, and could win every race for them. So after a lost
+    # race, the task takes a batch from further on.
+    from_end = (
+        transaction.is_retry and order.kind.acts_on_live_queue and not task.source.endswith(".fifo")
+    )
     # Nothing may be added to the transaction until every queue is known to exist.
-    chosen, causes, reached = await _choose(kind, order, size)
+    chosen, causes, reached = await _choose(kind, task, size, from_end=from_end)
     if not order.dry_run:
         await kind.apply(transaction, chosen)
         pause_ms = len(chosen) * 1000 // order.per_second if order.per_second else 0
@@ -49,9 +54,10 @@ async def take_step(
     return replace(task, status=Status.COMPLETED)
 
 
-async def _choose(kind: TaskKind, order: Order, size: int) -> _Batch:
-    pattern = order.parsed_pattern()
-    candidates, reached = await kind.read(READ_AHEAD if pattern else size)
+async def _choose(kind: TaskKind, task: Task, size: int, *, from_end: bool) -> _Batch:
+    pattern = task.order.parsed_pattern()
+    candidates, reached = await kind.read(READ_AHEAD if pattern or from_end else size)
+    candidates = candidates[::-1] if from_end else candidates
     batch = _Batch([], [], reached)
     is_needed = pattern and pattern.names_failures
     failures = await kind.failures(candidates) if is_needed else [[] for _ in candidates]
@@ -67,5 +73,7 @@ async def _choose(kind: TaskKind, order: Order, size: int) -> _Batch:
         else:
             batch.chosen.append(candidate)
         if len(batch.chosen) == size and candidate is not candidates[-1]:
+            if from_end:  # The next step starts from the same place, and counts what it leaves.
+                return _Batch(batch.chosen, [], task.reached)
             return batch._replace(reached=candidate.reached)
     return batch

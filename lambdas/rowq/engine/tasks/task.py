@@ -34,6 +34,13 @@ class Status(StrEnum):
 class Kind(StrEnum):
     REDRIVE = "REDRIVE"
     REPLAY = "REPLAY"
+    # Out of a queue that is not a dead-letter queue.
+    MOVE = "MOVE"
+    CANCEL = "CANCEL"
+
+    @property
+    def acts_on_live_queue(self) -> bool:
+        return self in (Kind.MOVE, Kind.CANCEL)
 
 
 class Order(NamedTuple):

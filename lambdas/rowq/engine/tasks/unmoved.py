@@ -10,6 +10,7 @@ from rowq.engine.tasks.task import Left
 NO_QUEUE = "AWS.SimpleQueueService.NonExistentQueue"
 NO_SOURCE = "CouldNotDetermineMessageSource"
 TOO_COSTLY = "FilterTooCostly"
+DELAY_TOO_LONG = "DelayTooLong"
 NO_ARCHIVE = "ArchiveTurnedOff"
 NO_PAYLOAD = "PayloadErased"
 

@@ -9,6 +9,7 @@ from rowq.store import Absent, AtMost, Condition, Equals, Exists
 # Attributes that these conditions share with the code that writes their items.
 TASK = "task"
 CLAIMED_UNTIL = "u"
+LATEST_MESSAGE = "i"
 NEXT = "n"
 POINTER = "k"
 LAST_SEND = "n"
@@ -39,6 +40,11 @@ def id_is_unclaimed(expired_until_ms: int | None) -> Condition:
 def claim_is_unchanged(until_ms: int) -> Condition:
     """A cancellation would free an id that a later message has claimed since the read."""
     return Equals(CLAIMED_UNTIL, until_ms)
+
+
+def no_replacement_since(stored_id: str | None) -> Condition:
+    """Two senders that race with one deduplication id would both leave a message waiting."""
+    return Equals(LATEST_MESSAGE, stored_id) if stored_id else Absent(LATEST_MESSAGE)
 
 
 def payload_is_not_erased() -> Condition:

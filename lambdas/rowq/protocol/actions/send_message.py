@@ -84,6 +84,8 @@ def sent_members(sent: Sent) -> Members:
         members["SequenceNumber"] = sent.sequence_number
     if sent.is_duplicate:
         members["Duplicate"] = True
+    if sent.replaced_id:
+        members["ReplacedMessageId"] = sent.replaced_id
     return members
 
 
