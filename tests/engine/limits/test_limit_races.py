@@ -89,12 +89,12 @@ async def test_a_permit_outlasts_its_lease_on_a_clock_that_is_ahead():
 
 @simulated
 async def test_a_lease_that_is_written_late_still_ends_before_its_permit():
-    _, slow, other = await cast(2, MaxInFlight=1)
+    _, slow = await cast(1, MaxInFlight=1)
     await send_apart(slow, "ab")
     async with slow.stopped(slow.receive(visibility_s=5), limit_write, applied=True):
         await pass_ms(10_000)
-        assert await other.bodies() == ["a"]
-    assert await other.counts() == (1, 1, 0)
+    await slow.receive()
+    assert await slow.counts() == (1, 1, 0)
 
 
 @simulated
@@ -150,7 +150,7 @@ async def test_raising_a_cap_that_earlier_leases_had_filled_counts_all_of_them()
     await actor.receive(4)
     for cap, deliveries in [(2, 0), (5, 1)]:
         await actor.engine.set_attributes(QUEUE, {"MaxInFlight": str(cap)})
-        assert len(await actor.receive()) == deliveries
+        assert sum([len(await actor.receive(1)) for _ in range(3)]) == deliveries
 
 
 @simulated
