@@ -34,7 +34,7 @@ def test_a_rate_that_cannot_work_is_refused(run, written, cause):
 def test_show_names_the_limit_that_holds_the_queue_back(run, client):
     run("create jobs --rate-limit 100/s --max-in-flight 1")
     queue = client.queue("jobs")
-    queue.send_many("ab")
+    queue.send_many(["a", "b"])
     assert "held back" not in run("show jobs").stdout
     queue.receive(wait=0)
     assert "held back by max-in-flight" in " ".join(run("show jobs").stdout.split())

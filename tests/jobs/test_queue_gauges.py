@@ -181,3 +181,11 @@ async def test_a_queue_that_is_deleted_during_the_round_is_no_failure(site):
     await site.create("jobs", messages=1)
     site.before_each_count(site.engine.delete_queue)
     assert await site.tick() == {None: totals()}
+
+
+async def test_messages_that_a_limit_holds_back_have_a_gauge(site):
+    await site.engine.create_queue("jobs", {"MaxInFlight": "2"}, {})
+    await site.engine.send("jobs", [Outgoing("job")] * 5, sender_id="test")
+    assert "NumberOfMessagesHeldBack" not in (await site.tick())["jobs"]
+    await site.engine.receive("jobs", limit=10, visibility_s=600)
+    assert (await site.tick())["jobs"]["NumberOfMessagesHeldBack"] == [3]

@@ -96,6 +96,7 @@ SETTINGS = {
     "RateLimit": Setting(
         types.RATE_LIMIT.optional(),
         "The most deliveries in a period, over all consumers.",
+        option="rate-limit",
         is_extension=True,
         requires="limits",
     ),
