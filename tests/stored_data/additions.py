@@ -12,12 +12,13 @@ from rowq.engine.operations.receive_cleanup import MAX_LEASED_IN_PLACE
 from rowq.engine.queues.cleanup_requests import CleanupRequests, Need
 from rowq.store.payloads import Payload, Pointer
 from rowq.store.payloads.names import seal_digest
-from tests.stored_data import declaring, failures, flooded
+from tests.stored_data import declaring, failures, flooded, limited
 
 QUEUES = [
     declaring.QUEUE,
     *failures.QUEUES,
     flooded.NAME,
+    limited.NAME,
     "halved.fifo",
     "payloads",
     "quiet",
@@ -46,6 +47,7 @@ async def fill(store, until_ms):
     await _payloads(engine)
     await failures.fill(engine)
     await flooded.fill(engine)
+    await limited.fill(engine)
     requests = CleanupRequests(engine.store, engine.clock, engine.errors)
     for need in Need:
         await requests.add("released", need)
@@ -71,6 +73,7 @@ async def check(engine, drain):
         )
     await failures.check(engine, drain)
     await flooded.check(engine, drain)
+    await limited.check(engine, drain)
     expected = {
         "halved.fifo": ["kept"],
         "released": ["released"],

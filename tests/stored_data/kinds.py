@@ -13,8 +13,7 @@ _SERIES = ["minutes", "days", "delayed", "parked", "leased", "shifts", "notes", 
 
 # For each maker of keys, patterns of `table partition sort`.
 KINDS = {
-    "access/grants.py _key": ["queues #grants .+"],
-    "access/issued_keys.py _key": ["queues #keys .+"],
+    "access/cache.py key": ["queues #grants .+", "queues #keys .+"],
     "engine/queues/cleanup_requests.py _key": ["queues #jobs#cleanup .+"],
     "engine/operations/dead_letter.py _alias_key": [f"messages {_EPOCH}.+ alias"],
     "engine/operations/deduplicate.py _claim_keys": [f"dedup {_EPOCH}.+ id"],
@@ -25,6 +24,8 @@ KINDS = {
     "engine/fifo/log.py key": [
         f"messages {_EPOCH}g\\w+ {sort}" for sort in ("head", "[0-9a-f]+", "x[0-9a-f]+")
     ],
+    "engine/limits/permits.py __init__": [r"dedup .+#limits#permits \w+\.\w+\.\w+"],
+    "engine/limits/token_bucket.py __init__": [r"dedup .+#limits#rate \w+"],
     "engine/queues/index.py _entries": ["queues #queues .+", "queues .+#sources .+"],
     "engine/queues/index.py index_writes": ["queues #jobs#ended .+"],
     "engine/tasks/repository.py _key": ["queues .+#moves .+"],
