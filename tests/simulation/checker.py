@@ -4,10 +4,12 @@ from typing import NamedTuple
 
 from tests.simulation import (
     cost_checks,
+    debounce,
     erasure_checks,
     floods,
     group_checks,
     limit_checks,
+    live_tasks,
     peek_checks,
     queue_checks,
     release_checks,
@@ -20,6 +22,7 @@ SERVICE_CHECKS = service_checks.CHECKS + cost_checks.CHECKS + erasure_checks.SER
 QUEUE_CHECKS += limit_checks.CHECKS + release_checks.QUEUE_CHECKS + floods.CHECKS
 QUEUE_CHECKS += group_checks.CHECKS
 SERVICE_CHECKS += release_checks.SERVICE_CHECKS
+QUEUE_CHECKS += debounce.QUEUE_CHECKS + live_tasks.QUEUE_CHECKS
 
 
 class Breach(NamedTuple):

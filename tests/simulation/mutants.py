@@ -13,7 +13,7 @@ from rowq.engine.timeline.rows import LEASE
 from rowq.engine.timeline.scan import Scan
 from rowq.engine.timeline.writes import Timeline
 from rowq.store import ALWAYS, Exists, Put
-from tests.simulation import groups, limits, releases
+from tests.simulation import debounce, groups, limits, live_tasks, releases
 from tests.simulation.link import current_operation
 
 ENGINE = "rowq.engine"
@@ -74,6 +74,8 @@ def _retreat_is_enough(queue, now_ms, rested=lanes.senders_have_left):
 
 # By name: the scenario that shows it best, what is replaced, and by what.
 MUTANTS = {
+    **debounce.MUTANTS,
+    **live_tasks.MUTANTS,
     **groups.MUTANTS,
     **limits.MUTANTS,
     **releases.MUTANTS,

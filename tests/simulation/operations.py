@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from rowq.engine import Attribute, Order, Outgoing, Release, ReleaseOutcome
 from rowq.engine.base.errors import QueueError
+from rowq.engine.tasks.task import Kind
 from rowq.store import Key, Table, Update
 from rowq.store.payloads import Payload, Pointer
 from rowq.store.payloads.names import seal_digest
@@ -16,6 +17,7 @@ BUCKET = "bucket"
 LABEL = re.compile(r"jobs[\w.-]*/\d+/")
 LEDGER = "#ledger"
 LATEST_LEASE_ONLY_SHARE = 0.3
+NUMBERED = '{"messageAttributes": {"number": {"dataType": [{"exists": true}]}}}'
 DRY_RUN_SHARE = 0.15
 
 
@@ -54,6 +56,10 @@ class Caller:
         """It is refused if its payload has been erased."""
         if self._messages:
             await self.send(instance, [self._recent(self._messages)])
+
+    async def send_replacing(self, instance):
+        identities = self.rng.sample("abc", self.rng.choice([1, 1, 2]))
+        await self.send(instance, [self.message(deduplication_id=each) for each in identities])
 
     async def receive(self, instance, **fixed):
         asked = {
@@ -180,14 +186,22 @@ class Caller:
         await self._record(instance, "delete_queue", instance.engine.delete_queue(self.queue))
 
     async def start_move(self, instance):
-        pattern = '{"messageAttributes": {"number": {"dataType": [{"exists": true}]}}}'
         order = Order(
             per_second=self.rng.choice([None, 2]),
-            pattern=self.rng.choice([None, None, pattern]),
+            pattern=self.rng.choice([None, None, NUMBERED]),
             message_ids=self.rng.choice([None, None, self._ids[-20:] or None]),
             dry_run=self.rng.random() < DRY_RUN_SHARE,
         )
         await self._record(instance, "start_move", instance.engine.moves.start(self.queue, order))
+
+    async def start_move_out(self, instance):
+        order = Order(self.queue.replace("jobs", "jobs-2"), pattern=NUMBERED, kind=Kind.MOVE)
+        call = instance.engine.moves.start(self.queue, order)
+        await self._record(instance, "start_move", call, takes_numbered=True)
+
+    async def start_cancel(self, instance):
+        call = instance.engine.moves.start(self.queue, Order(pattern=NUMBERED, kind=Kind.CANCEL))
+        await self._record(instance, "start_cancel", call, takes_numbered=True)
 
     async def advance_moves(self, instance, for_ms=100):
         """As the state machine does, but with no care that only one runs."""

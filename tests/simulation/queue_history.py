@@ -50,6 +50,8 @@ class QueueHistory:
         self._doubtful = [each for each in self.receives if self._is_doubtful(each)]
         self._add_acknowledged()
         self._add_settlements(self._add_leases())
+        self._add_replacements()
+        self._add_cancel_tasks()
         self._groups = defaultdict(list)
         for life in self.lives.values() if self.is_fifo else ():
             self._groups[life.message.group_id].append(life)
@@ -148,6 +150,16 @@ class QueueHistory:
     def may_have_leased_unseen(self, start, end):
         return any(each.start <= end and start <= each.end for each in self._doubtful)
 
+    def end_of_task(self, start):
+        """When a task was first seen to have ended, and its status then."""
+        seen = [
+            (listing.end, task.status)
+            for listing in (self.of("list_moves") if start.succeeded else ())
+            for task in listing.answer or ()
+            if task.id == start.answer.id and not task.is_under_way
+        ]
+        return min(seen, default=(inf, None))
+
     def before(self, life):
         """The messages that are known to be ahead of it in its group."""
         return [
@@ -242,6 +254,29 @@ class QueueHistory:
                 lease.releases.append(Released(release, *asked, held))
                 if held or release.faults or not release.succeeded:
                     lease.changes.append(Timed(release, 0, held and asked[0] != "REJECT"))
+
+    def _add_replacements(self):
+        """A send with no answer may have replaced any message that has one of its ids."""
+        for send in self.of("send") if "DeduplicationMode" in self.attributes else ():
+            replaced = {sent.replaced_id for sent in send.answer or ()}
+            identities = {each.deduplication_id for each in send.asked["messages"]} - {None}
+            for life in self.lives.values():
+                may_have = not send.succeeded and life.message.deduplication_id in identities
+                if life.id in replaced or (may_have and life.send.start <= send.end):
+                    life.removals.append((send, send.succeeded))
+
+    def _add_cancel_tasks(self):
+        """A task may take the matches that were sent before it, unless they stay in flight."""
+        for start in (each for each in self.of("start_cancel") if not each.was_refused):
+            end, _ = self.end_of_task(start)
+            for life in self.lives.values():
+                is_older = life.send.start <= start.end + self.timing.skew + 1
+                is_held = any(
+                    each.receive.end < start.start and end < each.lasts_until()
+                    for each in life.leases
+                )
+                if is_older and not is_held and "number" in life.message.attributes:
+                    life.removals.append((start, False))
 
     def _is_doubtful(self, receive):
         # A message may be dead-lettered or deleted, body and all, from under a slow receiver.

@@ -10,6 +10,7 @@ from rowq.engine.base import background_errors
 from rowq.engine.base.clock import CLOCK_BOUND_MS
 from rowq.engine.operations import receive_cleanup
 from rowq.store.payloads import Pointer
+from tests.simulation import debounce, live_tasks
 from tests.simulation import world as worlds
 from tests.simulation.cloud import DAY_S, Cloud
 from tests.simulation.erasures import ERASURES
@@ -26,6 +27,7 @@ from tests.simulation.scenarios import EVERYDAY
 from tests.simulation.virtual_time import pass_ms, true_ms
 
 SCENARIOS = EVERYDAY + INCIDENTS + ERASURES + RELEASES + LIMITS + FLOODED + GROUPS
+SCENARIOS += debounce.SCENARIOS + live_tasks.SCENARIOS
 USUAL_CALL_MS = 200
 LOCAL_FAULTS = {"short_page", "crash"}
 FAULTS = {
@@ -268,6 +270,8 @@ class Run:
             await caller.configure(instance, dict.fromkeys(self.scenario.lifted, ""))
         for _ in range(2 if self.scenario.max_receives else 0):
             await self.callers[1].advance_moves(instance, for_ms=3_600_000)
+        for _ in range(2 if "advance_moves" in self.scenario.weights else 0):
+            await self.callers[0].advance_moves(instance, for_ms=3_600_000)
         await self._rest(5)
         # A new process looks at once for rows that a crashed sender has left in a closed lane.
         await Jobs(self.world, self._instance).run_all()

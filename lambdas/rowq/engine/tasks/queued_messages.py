@@ -41,6 +41,9 @@ async def count_queued(source: QueueType, order: Order) -> tuple[Order, int]:
 async def read_queued(source: QueueType, task: Task, limit: int) -> Candidates:
     read = _next_in_queue if task.order.message_ids is None else _next_by_id
     found, reached = await read(source, task, limit)
+    # A row that moved meanwhile is found twice, and a transaction can take a message only once.
+    latest = {message.stored_id: message for _, message in found}
+    found = [each for each in found if latest[each[1].stored_id] is each[1]]
     contents = await source.read_contents([message for _, message in found])
     now_ms = source.clock.now_ms()
     candidates = [
