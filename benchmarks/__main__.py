@@ -18,6 +18,7 @@ BENCHMARKS = [
     "features",
     "failures",
     "limits",
+    "groups",
     "fairness",
     "scale",
     "dollars",

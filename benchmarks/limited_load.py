@@ -24,6 +24,7 @@ class Load(NamedTuple):
     sent_together: int = 10
     received_together: int = 10
     work_ms: float = 0
+    # A queue with groups is FIFO, unless it limits them.
     groups: int = 0
     traits: object = DYNAMODB
     skew_ms: int = 0
@@ -51,8 +52,9 @@ async def _drain(attributes, load):
     world = worlds.World(1, traits=load.traits, skew_ms=load.skew_ms)
     if not load.is_throttled:
         world.cloud.lift_limits()
-    name, sender = "jobs.fifo" if load.groups else "jobs", world.instance().engine
-    await sender.create_queue(name, attributes | ({"FifoQueue": "true"} if load.groups else {}), {})
+    is_fifo = load.groups and not any(name.startswith("Group") for name in attributes)
+    name, sender = "jobs.fifo" if is_fifo else "jobs", world.instance().engine
+    await sender.create_queue(name, attributes | ({"FifoQueue": "true"} if is_fifo else {}), {})
     await _fill(sender, name, load)
     delivered = errors = in_flight = most_in_flight = 0
     end_ms = true_ms() + WARM_UP_MS + load.seconds * 1000
@@ -85,6 +87,7 @@ async def _drain(attributes, load):
 
 async def _fill(engine, name, load):
     """Senders go as fast as they can, so the queue opens the lanes that such a load needs."""
+    is_fifo = name.endswith(".fifo")
     starts = iter(range(0, load.backlog, load.sent_together))
 
     async def send():
@@ -92,7 +95,7 @@ async def _fill(engine, name, load):
             group = f"g{start // load.sent_together % load.groups}" if load.groups else None
             numbers = range(start, start + load.sent_together)
             messages = [
-                Outgoing(BODY, group_id=group, deduplication_id=group and str(number))
+                Outgoing(BODY, group_id=group, deduplication_id=str(number) if is_fifo else None)
                 for number in numbers
             ]
             with suppress(StoreError, TryAgain):

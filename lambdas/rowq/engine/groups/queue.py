@@ -8,6 +8,7 @@ no group lie on the open lanes themselves, and no group's limit applies to them.
 from collections.abc import AsyncGenerator, Awaitable, Collection, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import count
 
 from rowq.engine.base.batches import map_groups, split
 from rowq.engine.base.clock import due_after
@@ -61,6 +62,7 @@ class GroupedQueue(StandardQueue):
         super().__init__(context, record)
         # A group has one turn in a poll, which could otherwise return a message twice.
         self._served: set[int] = set()
+        self._lost_turns = count()
 
     def parse_row(self, key: Key, item: Item) -> Row:
         return GroupPointer(self.record, key, item) if is_pointer(item) else Row(key, item)
@@ -158,6 +160,9 @@ class GroupedQueue(StandardQueue):
     ) -> Sequence[Attempt]:
         group, bucket = turn.group, turn.group.head.bucket
         if not await turn.take(terms):
+            # The receivers of one busy group would otherwise keep losing to each other.
+            if (lost := next(self._lost_turns)) and self.store.traits.shared:
+                await self.store.pause(lost)
             return [None]
         replacing = group.replace_pointer(turn.pointer.key.sort)
         if not turn.leases:

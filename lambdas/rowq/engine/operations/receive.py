@@ -118,7 +118,11 @@ class Receiver:
         if not result.deliveries and await correct_first_dates(
             queue, context.clock_watch, context.cleanup_requests
         ):
-            return await admission.poll(queue, poll_lanes())
+            result = await admission.poll(queue, poll_lanes())
+        if queue.record.has_group_limits and result.next_due_ms < until_ms:
+            # Otherwise the long polls of all processes would race for each token.
+            late_ms = result.next_due_ms + self._selector(queue).lateness_ms()
+            return result._replace(next_due_ms=min(late_ms, until_ms))
         return result
 
     async def _poll_lanes(

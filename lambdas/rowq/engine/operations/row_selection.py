@@ -17,6 +17,8 @@ NARROWING = 0.87
 SPARE_ROWS = 3
 # On a local store a second read is cheap, and each row costs CPU time.
 SPARE_ROWS_LOCAL = 1
+# About how long a receiver takes from finding a group's pointer to having its turn.
+TURN_MS = 15
 # After reading past this many undeliverable rows, receives look beyond them first for a while.
 PILE_ROWS = 1_024
 SKIP_MS = 10_000
@@ -81,6 +83,10 @@ class RowSelector:
         tried = max(1, won + lost)
         change = 2 ** (lost / tried) * NARROWING ** (won / tried)
         self._width = min(MAX_WIDTH, max(1.0, self._width * change))
+
+    def lateness_ms(self) -> int:
+        """How late to come for a limited group's next turn, which only one receiver can have."""
+        return self._rng.randint(0, int((self._width - 1) * TURN_MS))
 
     def _rows(self) -> int:
         return min(MAX_CHOICE_ROWS, int(self._width * self._rows_taken))
