@@ -75,6 +75,11 @@ async def retried(session: Session) -> None:
     await session.consume(10)
 
 
+async def replaced(session: Session) -> None:
+    for _ in range(10):
+        await session.send()
+
+
 async def cancelled(session: Session) -> None:
     for _ in range(10):
         await session.engine.cancel_message(session.queue, *await session.send())
@@ -160,6 +165,13 @@ def cases(backlog: int) -> list[Case]:
             "deduplicated, on a standard queue",
             {"DeduplicationWindowSeconds": "300"},
             lambda number: Outgoing(_body(number), deduplication_id=str(number)),
+        ),
+        Case(
+            "sent and replaced",
+            {"DeduplicationMode": "replace"},
+            lambda number: Outgoing(_body(number), deduplication_id="one"),
+            replaced,
+            budget=7,
         ),
         Case("sent and cancelled", lives=cancelled),
         Case("sent and deleted in transactions", lives=transactional),

@@ -12,9 +12,10 @@ from rowq.engine.operations.receive_cleanup import MAX_LEASED_IN_PLACE
 from rowq.engine.queues.cleanup_requests import CleanupRequests, Need
 from rowq.store.payloads import Payload, Pointer
 from rowq.store.payloads.names import seal_digest
-from tests.stored_data import declaring, failures, flooded, limited
+from tests.stored_data import debounced, declaring, failures, flooded, limited
 
 QUEUES = [
+    debounced.NAME,
     declaring.QUEUE,
     *failures.QUEUES,
     flooded.NAME,
@@ -45,6 +46,7 @@ async def fill(store, until_ms):
     await _row_moved_back(engine)
     await _task_with_leftovers(engine)
     await _payloads(engine)
+    await debounced.fill(engine)
     await failures.fill(engine)
     await flooded.fill(engine)
     await limited.fill(engine)
@@ -71,6 +73,7 @@ async def check(engine, drain):
         await engine.transact(
             sends={"payloads": [_sealed("erased")]}, deletes={}, writes=[], sender_id=""
         )
+    await debounced.check(engine, drain)
     await failures.check(engine, drain)
     await flooded.check(engine, drain)
     await limited.check(engine, drain)

@@ -19,6 +19,7 @@ KINDS = {
     "engine/operations/deduplicate.py _claim_keys": [f"dedup {_EPOCH}.+ id"],
     "engine/erasure/service.py PLACE": ["queues #jobs#erasure round"],
     "engine/operations/request_attempt_ids.py _key": [f"dedup {_EPOCH}.+ attempt"],
+    "engine/operations/replace.py _key": [f"dedup {_EPOCH}.+ latest"],
     "engine/failures/reports.py _key": [rf"messages {_EPOCH}.+ failure\d"],
     "engine/fairness/tenant_lanes.py _key": [rf"dedup {_EPOCH}tenants level\d+"],
     "engine/fifo/log.py key": [
