@@ -198,6 +198,33 @@ async def test_the_guides_handler_rejects_only_what_is_not_an_address():
     assert await consumed.left() == (0, 1)
 
 
+@on_both_queue_types
+@pytest.mark.parametrize("timeout_s", [10, 600], ids=["long visibility", "long timeout"])
+@pytest.mark.parametrize("chosen_s", [3, 100])
+@simulated
+async def test_a_time_that_a_failing_function_chose_is_kept_for_that_retry_only(
+    queue, timeout_s, chosen_s
+):
+    backoff = json.dumps({"initialSeconds": 7, "multiplier": 1, "maximumSeconds": 7})
+    consumed = await Consumed().start(
+        queue,
+        raising(RuntimeError("bad")),
+        ["a"],
+        max_receives=3,
+        takes_ms=2_000,
+        timeout_s=timeout_s,
+        attributes={"VisibilityTimeout": 30, "RetryBackoff": backoff},
+    )
+    while not consumed.function.calls:
+        await pass_ms(10)
+    [record] = consumed.function.calls[0].event["Records"]
+    await consumed.engine.change_visibility(queue, [(record["receiptHandle"], chosen_s)])
+    await pass_ms(200_000)
+
+    assert consumed.gaps_s() == pytest.approx([chosen_s + 7, 30 + 7], abs=1)
+    assert [each.cause for each in await consumed.failures("a")] == ["RuntimeError: bad"] * 3
+
+
 def with_details(details):
     def handle(call):
         return report(call, "a") | {

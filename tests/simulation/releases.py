@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import replace
 
 from rowq.engine.failures.reports import write_report
-from rowq.engine.model.lease import Lease
+from rowq.engine.model.lease import Lease, StoredLease
 from tests.simulation.scenarios import BACKOFF, DEAD_LETTERS, MOVING
 from tests.simulation.virtual_time import pass_ms
 
@@ -39,7 +39,7 @@ async def _write_report_later(*arguments):
 
 
 async def _handles_own_leases(queue, handles):
-    return [handle.lease for handle in handles]
+    return [StoredLease(handle.lease, None) for handle in handles]
 
 
 async def _without_failures(queue, message, content):

@@ -235,11 +235,10 @@ class Engine:
         return await delete(queue, handles, latest_lease_only=latest_lease_only)
 
     async def change_visibility(
-        self, name: str, changes: Sequence[tuple[str, int]], *, counted: bool = True
+        self, name: str, changes: Sequence[tuple[str, int]]
     ) -> list[QueueError | None]:
-        """Unless `counted`, the delivery is undone: it adds no receive and no backoff."""
         queue = self._open(await self._context.lifecycle.in_use(name))
-        results = await change_visibility(queue, changes, counted=counted)
+        results = await change_visibility(queue, changes)
         queue.notify_long_polls()
         return results
 

@@ -134,7 +134,7 @@ class Batch:
         """A rejected message is retried instead if its queue has no dead-letter queue."""
         codes, refused = await self._source.release(releases), UnsupportedOperation.__name__
         retries = [
-            each._replace(outcome=ReleaseOutcome.RETRY, delay_s=retry_s)
+            each._replace(outcome=ReleaseOutcome.RETRY, delay_s=retry_s, keeps_visibility=True)
             for each, code in zip(releases, codes, strict=True)
             if code == refused
         ]
@@ -218,5 +218,6 @@ def _release(message: LeasedMessage, failure: Failure, retry_s: int) -> Release:
         message.handle, failure.outcome, cut_error(failure.error), failure.delay_s or 0
     )
     if failure.outcome is ReleaseOutcome.RETRY and failure.delay_s is None:
-        return release._replace(delay_s=retry_s)
+        # The function may have chosen the time itself, with ChangeMessageVisibility.
+        return release._replace(delay_s=retry_s, keeps_visibility=True)
     return release

@@ -15,7 +15,7 @@ from rowq.engine.core.receive_request import Attempt, ReceiveRequest, ResponseBu
 from rowq.engine.core.stored_message import PendingMessage, StoredMessage
 from rowq.engine.core.transaction import Transaction, atomically
 from rowq.engine.model.contents import Content
-from rowq.engine.model.lease import LeaseState, LeaseTerms
+from rowq.engine.model.lease import LeaseState, LeaseTerms, StoredLease
 from rowq.engine.model.messages import Sent
 from rowq.engine.model.queue import Queue
 from rowq.engine.model.receipt_handle import ReceiptHandle
@@ -67,7 +67,7 @@ class QueueType(ABC):
     def stored_id_in(self, handle: ReceiptHandle) -> str: ...
 
     @abstractmethod
-    async def read_leases(self, handles: Sequence[ReceiptHandle]) -> list[str | None]:
+    async def read_leases(self, handles: Sequence[ReceiptHandle]) -> list[StoredLease | None]:
         """The handles are of one row or group. Returns the lease that each message has now."""
 
     @abstractmethod

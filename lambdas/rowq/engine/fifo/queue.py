@@ -37,7 +37,7 @@ from rowq.engine.fifo.pointer import (
 )
 from rowq.engine.model import ids
 from rowq.engine.model.group_limits import GroupLimits
-from rowq.engine.model.lease import LeaseState
+from rowq.engine.model.lease import LeaseState, StoredLease
 from rowq.engine.model.messages import Sent
 from rowq.engine.model.receipt_handle import ReceiptHandle
 from rowq.engine.operations.deduplicate import append_once
@@ -180,11 +180,15 @@ class FifoQueue(QueueType):
     def stored_id_in(self, handle: ReceiptHandle) -> str:
         return ids.fifo_message_id(handle.row_slots_or_group, handle.position)
 
-    async def read_leases(self, handles: Sequence[ReceiptHandle]) -> list[str | None]:
+    async def read_leases(self, handles: Sequence[ReceiptHandle]) -> list[StoredLease | None]:
         group = self.group(handles[0].row_slots_or_group)
         pointer = await group.pointer_at(handles[0].sort) or await group.read_pointer()
         entries = pointer.progress.delivered if pointer else ()
-        leases = {each.sequence: each.lease for each in entries if self._is_retained(each.sequence)}
+        leases = {
+            each.sequence: StoredLease(each.lease, each.until_ms if each.revised_ms else None)
+            for each in entries
+            if self._is_retained(each.sequence)
+        }
         return [leases.get(handle.position) for handle in handles]
 
     async def delete(

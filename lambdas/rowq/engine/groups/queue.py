@@ -37,7 +37,7 @@ from rowq.engine.groups.pointer import FIRST_GROUP_LANE, GroupPointer, is_pointe
 from rowq.engine.groups.turn import Turn
 from rowq.engine.model import ids
 from rowq.engine.model.group_limits import group_number
-from rowq.engine.model.lease import LeaseState, LeaseTerms
+from rowq.engine.model.lease import LeaseState, LeaseTerms, StoredLease
 from rowq.engine.model.messages import Sent
 from rowq.engine.model.queue import Queue
 from rowq.engine.model.rate_limit import Bucket
@@ -210,7 +210,7 @@ class GroupedQueue(StandardQueue):
     def split_handles(self, handles: Sequence[ReceiptHandle]) -> list[list[int]]:
         return split(handles, lambda each: (each.epoch, each.group_lane or each.sort))
 
-    async def read_leases(self, handles: Sequence[ReceiptHandle]) -> list[str | None]:
+    async def read_leases(self, handles: Sequence[ReceiptHandle]) -> list[StoredLease | None]:
         return await map_groups(handles, _by_row(handles), super().read_leases)
 
     async def delete(

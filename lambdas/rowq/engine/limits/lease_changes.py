@@ -114,7 +114,7 @@ async def _ends_of_earlier_leases(
 
 
 def _released(queue: QueueType, state: LeaseState) -> LeaseState:
-    return LeaseState.of(state.lease, queue.clock.now_ms(), 0, counted=True)
+    return LeaseState.of(state.lease, queue.clock.now_ms(), 0)
 
 
 def _permit(handle: ReceiptHandle) -> Permit:

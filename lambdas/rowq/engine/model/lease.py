@@ -108,6 +108,14 @@ class LeaseTerms:
         return lease, lease.hidden_until_ms(now_ms, self._visibility_s)
 
 
+class StoredLease(NamedTuple):
+    """A message's encoded lease, as it was read."""
+
+    lease: str
+    # The time until which it hides the message, if that has been changed since the receive.
+    changed_until_ms: int | None
+
+
 class LeaseState(NamedTuple):
     """An encoded lease, and the time until which it hides the message."""
 
@@ -120,7 +128,7 @@ class LeaseState(NamedTuple):
         return self.until_ms - Lease.decode(self.lease).backoff_ms
 
     @classmethod
-    def of(cls, held: str, now_ms: int, visibility_s: int, *, counted: bool) -> "LeaseState":
+    def of(cls, held: str, now_ms: int, visibility_s: int) -> "LeaseState":
         check_visibility(visibility_s)
         lease = Lease.decode(held)
         if visibility_s and (now_ms - lease.received_ms) // 1000 + visibility_s > MAX_VISIBILITY_S:
@@ -130,6 +138,4 @@ class LeaseState(NamedTuple):
                 "Total VisibilityTimeout for the message is beyond the limit "
                 f"[{MAX_VISIBILITY_S} seconds].",
             )
-        if not counted:
-            lease = lease._replace(receives=max(0, lease.receives - 1), backoff_ms=0)
         return cls(lease.encode(), lease.hidden_until_ms(now_ms, visibility_s))

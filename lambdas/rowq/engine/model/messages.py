@@ -56,6 +56,8 @@ class Release(NamedTuple):
     outcome: ReleaseOutcome = ReleaseOutcome.RETRY
     error: str | None = None
     delay_s: int = 0
+    # If ChangeMessageVisibility has set when the lease ends, wait until then instead of `delay_s`.
+    keeps_visibility: bool = False
 
 
 class State(StrEnum):

@@ -11,14 +11,14 @@ from rowq.engine.model.receipt_handle import ReceiptHandle, not_in_flight
 
 
 async def change_visibility(
-    queue: QueueType, changes: Sequence[tuple[str, int]], *, counted: bool
+    queue: QueueType, changes: Sequence[tuple[str, int]]
 ) -> list[QueueError | None]:
     results: list[QueueError | None] = [not_in_flight(text) for text, _ in changes]
     wanted: dict[int, tuple[ReceiptHandle, LeaseState]] = {}
     for index, (text, visibility_s) in enumerate(changes):
         try:
             handle = ReceiptHandle.decode(queue.name, text)
-            state = LeaseState.of(handle.lease, queue.clock.now_ms(), visibility_s, counted=counted)
+            state = LeaseState.of(handle.lease, queue.clock.now_ms(), visibility_s)
         except QueueError as error:
             results[index] = error.with_traceback(None)
             continue

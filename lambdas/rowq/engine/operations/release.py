@@ -1,5 +1,6 @@
 """ReleaseMessage: a consumer gives a message back, and says what is to become of it."""
 
+import math
 from collections.abc import Sequence
 from itertools import compress
 from typing import NamedTuple
@@ -19,13 +20,14 @@ from rowq.engine.failures.listing import with_failures
 from rowq.engine.failures.reports import write_report
 from rowq.engine.limits.lease_changes import change_leases, free_permits
 from rowq.engine.model import validation
+from rowq.engine.model.attribute_table import MAX_VISIBILITY_S
 from rowq.engine.model.failed_delivery import (
     UNEXPLAINED_ERROR,
     FailedDelivery,
     FailureType,
     cut_error,
 )
-from rowq.engine.model.lease import Lease, LeaseState
+from rowq.engine.model.lease import Lease, LeaseState, StoredLease
 from rowq.engine.model.messages import Release, ReleaseOutcome
 from rowq.engine.model.receipt_handle import ReceiptHandle
 from rowq.engine.operations.dead_letter import add_dead_letters
@@ -50,10 +52,21 @@ class _Entry(NamedTuple):
             FailureType(self.release.outcome),
         )
 
-    def next_lease(self, now_ms: int) -> LeaseState:
+    def next_lease(self, stored: StoredLease, now_ms: int) -> LeaseState:
+        lease, delay_s = Lease.decode(self.handle.lease), self.release.delay_s
+        if self.release.keeps_visibility and stored.changed_until_ms is not None:
+            left_ms = stored.changed_until_ms - lease.backoff_ms - now_ms
+            delay_s = min(max(0, math.ceil(left_ms / 1000)), MAX_VISIBILITY_S)
         is_failure = self.release.outcome is ReleaseOutcome.RETRY
-        lease = Lease.decode(self.handle.lease).released(self.release.delay_s, failed=is_failure)
+        lease = lease.released(delay_s, failed=is_failure)
         return LeaseState(lease.encode(), lease.hidden_until_ms(now_ms, 0))
+
+    def is_repeat(self, stored: StoredLease, now_ms: int) -> bool:
+        """Whether this repeats a request that succeeded."""
+        found, wanted = map(Lease.decode, (stored.lease, self.next_lease(stored, now_ms).lease))
+        if self.release.keeps_visibility:  # Its wait depended on when it was first made.
+            wanted = wanted._replace(backoff_ms=found.backoff_ms)
+        return found == wanted
 
 
 async def release(
@@ -102,11 +115,11 @@ async def _give_back(
     # Without this read, a stale handle would record a failure although its release is refused.
     leases = await queue.read_leases([each.handle for each in entries])
     now_ms = queue.clock.now_ms()
-    held, done = [], set()
-    for each, lease in zip(entries, leases, strict=True):
-        if lease == each.handle.lease:
-            held.append(each)
-        elif lease == each.next_lease(now_ms).lease:  # This repeats a request that succeeded.
+    held, done = {}, set()
+    for each, stored in zip(entries, leases, strict=True):
+        if stored and stored.lease == each.handle.lease:
+            held[each] = stored
+        elif stored and each.is_repeat(stored, now_ms):
             done.add(each)
     failed = {
         queue.stored_id_in(each.handle): each
@@ -115,7 +128,8 @@ async def _give_back(
     }
     try:
         await gather_all([_report(queue, at, each.failure(now_ms)) for at, each in failed.items()])
-        if changes := [(each.handle, each.next_lease(queue.clock.now_ms())) for each in held]:
+        now_ms = queue.clock.now_ms()
+        if changes := [(each.handle, each.next_lease(held[each], now_ms)) for each in held]:
             done.update(compress(held, await change_leases(queue, changes)))
     finally:
         # The message may have been deleted while its report was being written.

@@ -36,9 +36,7 @@ async def repeat(queue: QueueType, attempt_id: str, visibility_s: int) -> list[D
     if [each.due_ms for each in messages] != list(leases.values()):
         return []
     contents = await queue.read_contents(messages)
-    errors = await change_visibility(
-        queue, [(each, visibility_s) for each in handles], counted=True
-    )
+    errors = await change_visibility(queue, [(each, visibility_s) for each in handles])
     return [
         message.delivered(content, handle)
         for handle, message, content, error in zip(handles, messages, contents, errors, strict=True)

@@ -20,7 +20,7 @@ from rowq.engine.core.receive_request import (
 from rowq.engine.core.stored_message import PendingMessage, StoredMessage
 from rowq.engine.core.transaction import Transaction
 from rowq.engine.model import ids
-from rowq.engine.model.lease import Lease, LeaseState, LeaseTerms
+from rowq.engine.model.lease import Lease, LeaseState, LeaseTerms, StoredLease
 from rowq.engine.model.messages import Sent
 from rowq.engine.model.receipt_handle import ReceiptHandle
 from rowq.engine.operations.deduplicate import any_has_id, append_once
@@ -132,11 +132,11 @@ class StandardQueue(QueueType):
     def stored_id_in(self, handle: ReceiptHandle) -> str:
         return ids.message_id(handle.sort[-ids.ROW_ID_DIGITS :], handle.position)
 
-    async def read_leases(self, handles: Sequence[ReceiptHandle]) -> list[str | None]:
+    async def read_leases(self, handles: Sequence[ReceiptHandle]) -> list[StoredLease | None]:
         row = await self._context.timeline.find(self._key_in(handles[0]))
         if row is None or not self._is_retained(row):
             return [None] * len(handles)
-        return [row.lease(handle.position) for handle in handles]
+        return [row.stored_lease(handle.position) for handle in handles]
 
     async def delete(
         self, handles: Sequence[ReceiptHandle], *, latest_lease_only: bool

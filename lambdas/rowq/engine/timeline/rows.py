@@ -6,7 +6,7 @@ from rowq.engine.base.clock import CLOCK_BOUND_MS, due_after, is_future
 from rowq.engine.base.limits import MAX_BATCH
 from rowq.engine.model.attribute_table import SQS_MAX_DELAY_S
 from rowq.engine.model.ids import ROW_ID_DIGITS, lane_of
-from rowq.engine.model.lease import Lease, LeaseState
+from rowq.engine.model.lease import Lease, LeaseState, StoredLease
 from rowq.engine.model.queue import Queue
 from rowq.store import Item, Key, Table
 
@@ -107,6 +107,10 @@ class Row:
 
     def lease(self, slot: int) -> str | None:
         return self.item.get(LEASE[slot])
+
+    def stored_lease(self, slot: int) -> StoredLease | None:
+        changed_until_ms = self.until_ms(slot) if REVISED[slot] in self.item else None
+        return StoredLease(lease, changed_until_ms) if (lease := self.lease(slot)) else None
 
     def leases(self) -> dict[int, LeaseState]:
         """The last lease of each message that has had one, by the message's position."""
