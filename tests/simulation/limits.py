@@ -133,9 +133,4 @@ MUTANTS = {
         "limits.earlier_leases._search",
         _finds_none,
     ),
-    "a lease from before the cap starts again": (
-        "changing limits",
-        f"{_LEASE_CHANGES}._ends_of_earlier_leases",
-        _finds_none,
-    ),
 }

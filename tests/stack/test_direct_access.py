@@ -136,13 +136,14 @@ def limited_groups(site, queue):
     site.clock.advance(61_000)
     queue.purge()
     queue.configure(GroupRateLimit={"limit": 5, "periodSeconds": 60}, MaxInFlight=5)
+    queue.configure(RateLimit={"limit": 100, "periodSeconds": 1})
     queue.set_group_limits("g", rate_limit={"limit": 1, "periodSeconds": 60})
     site.clock.advance(61_000)
     queue.purge()  # The group's next head has to read its override.
     site.clock.advance(1_000)
     yield
     queue.set_group_limits("g", reset=True)
-    queue.configure(GroupRateLimit=None, MaxInFlight=None)
+    queue.configure(GroupRateLimit=None, MaxInFlight=None, RateLimit=None)
 
 
 def test_a_sender_has_what_every_kind_of_send_needs(site, assume, orders, suffix):
