@@ -29,7 +29,8 @@ _READ_COUNTERS = _Permission(("Query",), (Table.QUEUES,))
 _CHECK_RECORD = _Permission(("ConditionCheckItem",), (Table.QUEUES,))
 _PUT = _Permission(("PutItem",), (Table.VISIBILITY, Table.MESSAGES))
 _GET = _Permission(("GetItem",), (Table.VISIBILITY, Table.MESSAGES))
-_TAKE_ROWS = _Permission(("Query", "DeleteItem"), (Table.VISIBILITY,))
+_SCAN_ROWS = _Permission(("Query",), (Table.VISIBILITY,))
+_DELETE_ROWS = _Permission(("DeleteItem",), (Table.VISIBILITY,))
 _CHANGE_ROWS = _Permission(("UpdateItem",), (Table.VISIBILITY,))
 # FIFO groups' logs, and messages' failures.
 _READ_LOGS = _Permission(("Query",), (Table.MESSAGES,))
@@ -83,11 +84,18 @@ _SEND = _DEAD_LETTER._replace(
     on_payloads=["s3:PutObject", *_KEEP_PAYLOADS],
 )
 # A send that replaces a message must find its row and delete it. Other senders may do neither.
-_SEND_AND_REPLACE = _SEND._replace(
-    always=[*_SEND.always, _GET, _Permission(("DeleteItem",), (Table.VISIBILITY,))]
-)
+_SEND_AND_REPLACE = _SEND._replace(always=[*_SEND.always, _GET, _DELETE_ROWS])
 _CONSUME = _Access(
-    always=[_READ_RECORD, _READ_COUNTERS, _PUT, _GET, _TAKE_ROWS, _FREE_IDS, _KEEP_LIMITS],
+    always=[
+        _READ_RECORD,
+        _READ_COUNTERS,
+        _PUT,
+        _GET,
+        _SCAN_ROWS,
+        _DELETE_ROWS,
+        _FREE_IDS,
+        _KEEP_LIMITS,
+    ],
     if_standard=[_PLACE_TENANTS, _CHANGE_ROWS, _READ_LOGS, _CHANGE_HEADS],
     if_fifo=[_CHECK_RECORD, _READ_LOGS, _CHANGE_HEADS, _CLAIM_IDS],
     on_bodies="s3:GetObject",

@@ -83,3 +83,17 @@ def test_one_transaction_can_span_every_queue_and_the_policies_fit(kind, count):
         for action in ("s3:GetObject", "s3:PutObject"):
             assert all(allows(statements, action, f"{bucket}/{folder}/{name}/a") for name in names)
             assert not allows(statements, action, f"{bucket}/{folder}/d/{names[0]}/a")
+
+
+def test_one_transaction_can_replace_in_one_queue_and_acknowledge_in_another():
+    stack = Stack(App(), "app", env=ENVIRONMENT)
+    service, role = Service.from_deployment(stack, "Rowq", "rowq"), GRANTEES["role"](stack)
+    debounced = Queue(stack, "A", service=service, queue_name="a", deduplication_mode="replace")
+    debounced.grant_direct_access(role, send=True)
+    Queue(stack, "B", service=service, queue_name="b").grant_direct_access(role, consume=True)
+    policies = Template.from_stack(stack).find_resources("AWS::IAM::Policy")
+    [policy] = json.loads(json.dumps(policies), object_hook=resolve).values()
+    table = "arn:aws:dynamodb:{region}:{account}:table/".format(**ENVIRONMENT)
+    statements = policy["Properties"]["PolicyDocument"]["Statement"]
+    table += generated("VisibilityTable")
+    assert allows(statements, "dynamodb:DeleteItem", table, ["a#1#0", "b#1#0"])

@@ -47,6 +47,10 @@ class Pumping(Construct):
             actions=["UpdateItem"],
             only=[f"{LEASES_PREFIX}*"],
         )
+        # No pump is started while a rate limit allows nothing.
+        storage.grant_tables(
+            self.stream_trigger, tables=[Table.DEDUP], actions=["GetItem"], only=["*#limits#rate"]
+        )
         self.stream_trigger.add_event_source(
             DynamoEventSource(
                 storage.tables[Table.VISIBILITY],
