@@ -14,15 +14,26 @@ LIFTED = ("GroupRateLimit", "GroupMaxInFlight", "RateLimit", "MaxInFlight")
 LOOSE = {"GroupRateLimit": rate(5_000, burst=1_000_000)}
 EAGER_PARKING = {"groups.cleanup.MAX_LEASED_IN_PLACE": 1}
 
+
+def _writes_head(call):
+    return call.kind == "write" and "#h" in call.subject.key.partition
+
+
 RATE = replace(
     CROWD,
     name="group rate",
+    bursts=1,
     attributes={"GroupRateLimit": rate(1, burst=2)},
     lifted=LIFTED,
     groups=(None, *"aaabbc"),
 )
 GROUP_CAP = replace(
-    CAP, name="group cap", attributes={"GroupMaxInFlight": "2"}, lifted=LIFTED, groups=RATE.groups
+    CAP,
+    name="group cap",
+    bursts=1,
+    attributes={"GroupMaxInFlight": "2"},
+    lifted=LIFTED,
+    groups=RATE.groups,
 )
 EVERY_LIMIT = replace(
     BOTH,
@@ -66,14 +77,18 @@ GROUPS = [
     replace(
         GROUP_RACES,
         name="deletes under a group cap",
-        weights={"send": 12, "consume": 30, "receive": 1},
+        weights={"send": 14, "consume": 24, "receive": 5},
         attributes={"GroupMaxInFlight": "2"},
         lifted=LIFTED,
         groups=("a",),
         batches=(1,),
         delays_s=(0,),
-        visibilities_s=(30,),
-        pauses_ms=(30, 100),
+        visibilities_s=(1,),
+        waits_s=(0,),
+        pauses_ms=(400,),
+        stalls=(1,),
+        stalls_ms=(200,),
+        may_stall=_writes_head,
         least_throttle=0,
     ),
     EVERY_LIMIT,
@@ -134,5 +149,9 @@ MUTANTS = {
         "groups.lease_changes.may_revive",
         lambda *_: True,
     ),
-    "a group's permit ends by any clock": ("group cap", "groups.group.CLOCK_BOUND_MS", 0),
+    "a group's permit ends by any clock": (
+        "heartbeats under a group cap",
+        "groups.group.CLOCK_BOUND_MS",
+        0,
+    ),
 }

@@ -319,3 +319,23 @@ async def test_the_first_limit_needs_an_empty_queue(memory):
 async def test_what_cannot_work_is_refused_with_the_reason(memory, kind, attributes, reason):
     with pytest.raises(InvalidAttributeValue, match=reason):
         await Site(memory, kind).create(**attributes)
+
+
+@both_kinds
+async def test_overrides_are_erased_with_their_queue_and_not_by_a_purge(memory, kind):
+    async def overrides_after_erasure():
+        for _ in range(2):
+            await site.engine.erasure.run(site.clock.now_ms() + MINUTE)
+        keys = (await memory.scan_keys(Table.MESSAGES, after=None, limit=100)).keys
+        return sum("#overrides#" in key.partition for key in keys)
+
+    site = await Site(memory, kind).create(GroupRateLimit=rate(9, 1))
+    await site.engine.set_group_limits(site.name, "a", paused=True)
+    await site.engine.purge(site.name)
+    assert await overrides_after_erasure() == 1
+    await site.engine.delete_queue(site.name)
+    site.clock.advance(2 * MINUTE)
+    await site.create(GroupRateLimit=rate(9, 1))
+    await send(site, "a", 1)
+    assert await site.drain() == ["a1"]
+    assert await overrides_after_erasure() == 0

@@ -199,10 +199,11 @@ class QueueType(ABC):
     def notify_long_polls(self) -> None:
         self._context.long_polls.notify(self.name)
 
-    async def lanes_with_rows(self) -> AsyncGenerator[int, None]:
-        """Every lane that may hold a row, even one that receivers do not read unprompted."""
-        for lane in self.record.lanes.all_numbers():
-            yield lane
+    async def lanes_with_rows(self, first: int = 0) -> AsyncGenerator[int, None]:
+        """In order, every lane that may hold a row, even one that receivers do not scan."""
+        for lane in sorted(self.record.lanes.all_numbers()):
+            if lane >= first:
+                yield lane
 
     async def pages(
         self, lane: int, *, after: str = "", before: str = "~", rows: int

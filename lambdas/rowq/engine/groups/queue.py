@@ -43,6 +43,7 @@ from rowq.engine.model.queue import Queue
 from rowq.engine.model.rate_limit import Bucket
 from rowq.engine.model.receipt_handle import ReceiptHandle
 from rowq.engine.operations.deduplicate import append_once
+from rowq.engine.queues.cleanup_requests import Need
 from rowq.engine.standard.new_rows import split_into_rows
 from rowq.engine.standard.queue import StandardQueue
 from rowq.engine.timeline.bodies import size_bytes
@@ -164,6 +165,8 @@ class GroupedQueue(StandardQueue):
             if (lost := next(self._lost_turns)) and self.store.traits.shared:
                 await self.store.pause(lost)
             return [None]
+        if turn.front.misdated:  # More such rows may lie further along the lane.
+            await self._context.cleanup_requests.add(self.name, Need.CORRECT_DATES)
         replacing = group.replace_pointer(turn.pointer.key.sort)
         if not turn.leases:
             await replacing
@@ -288,10 +291,14 @@ class GroupedQueue(StandardQueue):
         pointer = (await self.group(lane_in(row.key)).read()).head.pointer if row else ""
         return ids.lane_of(pointer) if pointer else 0
 
-    async def lanes_with_rows(self) -> AsyncGenerator[int, None]:
-        async for lane in super().lanes_with_rows():
+    async def lanes_with_rows(self, first: int = 0) -> AsyncGenerator[int, None]:
+        async for lane in super().lanes_with_rows(first):
             yield lane
-        async for lane in group_lanes(self, FIRST_GROUP_LANE, {}, ""):
+        # A job that goes on where it stopped need not list the groups again.
+        listings, key = self._context.group_listings, f"{self.record.prefix}lanes"
+        if first < FIRST_GROUP_LANE:
+            listings.pop(key, None)
+        async for lane in group_lanes(self, max(first, FIRST_GROUP_LANE), listings, key):
             yield lane
 
     def messages_in(

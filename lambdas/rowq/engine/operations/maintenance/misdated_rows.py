@@ -53,9 +53,7 @@ async def correct_queue_dates(
 async def _misdated_pages(
     queue: QueueType, start: Cursor | None
 ) -> AsyncGenerator[tuple[list[Row], Cursor], None]:
-    for lane in sorted(queue.record.lanes.all_numbers()):
-        if start and lane < start.lane:
-            continue
+    async for lane in queue.lanes_with_rows(start.lane if start else 0):
         after = start.sort if start and lane == start.lane else retention_bound(queue.record)
         async with aclosing(queue.pages(lane, after=after, rows=STEP_ROWS)) as pages:
             async for rows in pages:
