@@ -251,7 +251,7 @@ class QueueHistory:
             for index, (handle, *asked) in enumerate(release.asked["releases"]):
                 held = release.succeeded and release.answer[index] is None
                 lease = by_handle[handle][1]
-                lease.releases.append(Released(release, *asked, held))
+                lease.releases.append(Released(release, *asked[:3], held))
                 if held or release.faults or not release.succeeded:
                     lease.changes.append(Timed(release, 0, held and asked[0] != "REJECT"))
 
