@@ -12,13 +12,14 @@ from rowq.engine.operations.receive_cleanup import MAX_LEASED_IN_PLACE
 from rowq.engine.queues.cleanup_requests import CleanupRequests, Need
 from rowq.store.payloads import Payload, Pointer
 from rowq.store.payloads.names import seal_digest
-from tests.stored_data import debounced, declaring, failures, flooded, limited
+from tests.stored_data import debounced, declaring, failures, flooded, grouped, limited
 
 QUEUES = [
     debounced.NAME,
     declaring.QUEUE,
     *failures.QUEUES,
     flooded.NAME,
+    *grouped.QUEUES,
     limited.NAME,
     "halved.fifo",
     "payloads",
@@ -49,6 +50,7 @@ async def fill(store, until_ms):
     await debounced.fill(engine)
     await failures.fill(engine)
     await flooded.fill(engine)
+    await grouped.fill(engine)
     await limited.fill(engine)
     requests = CleanupRequests(engine.store, engine.clock, engine.errors)
     for need in Need:
@@ -76,6 +78,7 @@ async def check(engine, drain):
     await debounced.check(engine, drain)
     await failures.check(engine, drain)
     await flooded.check(engine, drain)
+    await grouped.check(engine, drain)
     await limited.check(engine, drain)
     expected = {
         "halved.fifo": ["kept"],

@@ -25,6 +25,8 @@ KINDS = {
     "engine/fifo/log.py key": [
         f"messages {_EPOCH}g\\w+ {sort}" for sort in ("head", "[0-9a-f]+", "x[0-9a-f]+")
     ],
+    "engine/groups/group.py __init__": [rf"messages {_EPOCH}h[0-9a-f]{{5}} [0-9a-f]{{16}}"],
+    "engine/queues/group_overrides.py _key": [r"messages .+#overrides#\w+ [0-9a-f]{16}"],
     "engine/limits/permits.py __init__": [r"dedup .+#limits#permits \w+\.\w+\.\w+"],
     "engine/limits/token_bucket.py __init__": [r"dedup .+#limits#rate \w+"],
     "engine/queues/index.py _entries": ["queues #queues .+", "queues .+#sources .+"],
