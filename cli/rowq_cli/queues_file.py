@@ -10,14 +10,23 @@ from typing import Any
 
 import click
 
-from rowq.engine import KMS_KEY, RETENTION, Engine, QueueDoesNotExist, QueueError, QueueNameExists
+from rowq.engine import (
+    KMS_KEY,
+    RETENTION,
+    CronJob,
+    Engine,
+    QueueDoesNotExist,
+    QueueError,
+    QueueNameExists,
+)
+from rowq_cli.cron_tables import parse_job
 from rowq_cli.setting_options import DEAD_LETTER_QUEUE, MAX_RECEIVES_OPTION, OPTIONS, RECEIVE_COUNT
 from rowq_cli.settings import DEAD_LETTER_QUEUE_ATTRIBUTES, QueueSettings, check
 from rowq_cli.terminal import Failure
 from rowq_cli.times import format_duration
 from rowq_server.backends import Backend
 
-_KEYS = [*OPTIONS, DEAD_LETTER_QUEUE, MAX_RECEIVES_OPTION, "tags", "set"]
+_KEYS = [*OPTIONS, DEAD_LETTER_QUEUE, MAX_RECEIVES_OPTION, "tags", "set", "cron"]
 
 
 def read(path: Path, *, force: bool = False) -> dict[str, QueueSettings]:
@@ -45,6 +54,9 @@ async def declare(engine: Engine, backend: Backend, queues: Mapping[str, QueueSe
             await _create_or_update(engine, name, wanted.attributes)
             if wanted.tags:
                 await engine.tag(name, wanted.tags)
+            for job in wanted.cron_jobs:
+                with _errors_prefixed(f"cron job {job.name}"):
+                    await engine.cron.put(name, job)
     for name, wanted in queues.items():
         with _errors_prefixed(f"The queue {name}"):
             if wanted.target:
@@ -97,8 +109,17 @@ def _parse_queue(name: str, table: object) -> QueueSettings:
         with _errors_prefixed(MAX_RECEIVES_OPTION):
             receives = RECEIVE_COUNT(str(receives))
     wanted = QueueSettings(found, _string_table(table, "tags"), target, receives)
+    wanted = wanted._replace(cron_jobs=tuple(_cron_jobs(table.get("cron", {}))))
     check(name, wanted)
     return wanted
+
+
+def _cron_jobs(tables: object) -> Iterator[CronJob]:
+    if not isinstance(tables, dict):
+        raise ValueError("cron must hold a table for each job, such as [queues.jobs.cron.report].")
+    for name, table in tables.items():
+        with _errors_prefixed(f"cron job {name}"):
+            yield parse_job(name, table)
 
 
 def _string_table(table: Mapping[str, Any], key: str) -> dict[str, str]:

@@ -9,6 +9,7 @@ from rowq.engine import (
     MAX_RETENTION_S,
     RETENTION,
     SETTINGS,
+    CronJob,
     QueueError,
     RedrivePolicy,
     attributes,
@@ -45,6 +46,8 @@ class QueueSettings(NamedTuple):
     max_receives: int | None = None
     # Whether a shorter retention may expire messages that the queue holds.
     force: bool = False
+    # Only a file of queues declares these.
+    cron_jobs: tuple[CronJob, ...] = ()
 
     @classmethod
     def from_options(cls, options: Mapping[str, Any]) -> "QueueSettings":

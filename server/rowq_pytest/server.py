@@ -6,7 +6,7 @@ import threading
 from collections.abc import Coroutine, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from rowq.access import LoopbackAuthenticator
 from rowq.engine import Engine, ManualClock, Task
@@ -19,6 +19,8 @@ from rowq_server.http import HttpServer, listen
 from rowq_server.payload_folder import PayloadFolder
 
 TIMEOUT_S = 20
+
+T = TypeVar("T")
 
 
 class Server:
@@ -37,17 +39,21 @@ class Server:
     def now(self) -> datetime:
         return datetime.fromtimestamp(self.clock.now_ms() / 1000, UTC)
 
-    def advance(self, duration: float | timedelta) -> None:
-        """Move the clock by seconds or a timedelta, and run a real server's background jobs."""
+    def advance(self, duration: float | timedelta, *, outage: bool = False) -> None:
+        """Move the clock by seconds or a timedelta, and run a real server's background jobs.
+
+        The clock stops at each occurrence of a cron job. With `outage`, they are missed instead.
+        """
         duration_s = duration.total_seconds() if isinstance(duration, timedelta) else duration
         if duration_s < 0:
             raise ValueError("The server's clock cannot go back.")
 
+        end_ms = self.clock.now_ms() + round(duration_s * 1000)
+        while not outage and self._run(self._reach_next_occurrence(end_ms)):
+            pass
+
         async def advance() -> None:
-            end_ms, moves = self.clock.now_ms() + round(duration_s * 1000), self.engine.moves
-            for source, task_id in await moves.under_way():
-                await moves.advance(source, task_id, for_ms=end_ms - self.clock.now_ms())
-            self.clock.advance(max(0, end_ms - self.clock.now_ms()))
+            await self._move_clock_to(end_ms)
             host = Host(
                 self._watch_task,
                 self._folder,
@@ -99,6 +105,20 @@ class Server:
             self._run(store.close())
             self._folder.close()
 
+    async def _reach_next_occurrence(self, end_ms: int) -> bool:
+        scheduler = self.engine.cron.scheduler
+        if (due_ms := await scheduler.next_due_ms()) is None or due_ms > end_ms:
+            return False
+        await self._move_clock_to(due_ms)
+        await scheduler.run(self.clock.now_ms() + TIMEOUT_S * 1000)
+        return True
+
+    async def _move_clock_to(self, time_ms: int) -> None:
+        for source, task_id in await self.engine.moves.under_way():
+            left_ms = max(0, time_ms - self.clock.now_ms())
+            await self.engine.moves.advance(source, task_id, for_ms=left_ms)
+        self.clock.advance(max(0, time_ms - self.clock.now_ms()))
+
     async def _watch_task(self, source: str, task_id: str) -> None:
         await self.engine.moves.advance(source, task_id, for_ms=0)
 
@@ -107,5 +127,5 @@ class Server:
         while task.is_under_way and not task.order.per_second:
             task = await self.engine.moves.advance(task.source, task.id, for_ms=0)
 
-    def _run(self, coroutine: Coroutine[Any, Any, None]) -> None:
-        asyncio.run_coroutine_threadsafe(coroutine, self._loop).result(TIMEOUT_S)
+    def _run(self, coroutine: Coroutine[Any, Any, T]) -> T:
+        return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result(TIMEOUT_S)

@@ -24,6 +24,7 @@ from rowq.access import (
 )
 from rowq.engine import Clock, Engine
 from rowq.jobs import Host, background_jobs, run_periodically
+from rowq.jobs.catalog import CRON_OVERLAP_MS
 from rowq.protocol import Service
 from rowq.store import StoreError
 from rowq_server.app import App
@@ -112,6 +113,7 @@ async def _serve(
         backend.payloads,
         monitor.run_maintenance,
         folder.run_maintenance if folder else None,
+        cron_wait_ms=CRON_OVERLAP_MS,
     )
     # On a stack's tables, the stack's tick function runs the jobs that maintain the queues.
     jobs = [

@@ -12,7 +12,7 @@ from pathlib import Path
 # The Python version of the functions' runtime.
 PYTHON = (3, 14)
 # Lambda's runtime provides boto3, and jmespath for Powertools.
-BUNDLED = ("rowq", "cachetools", "aws_lambda_powertools", "typing_extensions")
+BUNDLED = ("rowq", "cachetools", "cronsim", "tzdata", "aws_lambda_powertools", "typing_extensions")
 
 
 @cache

@@ -9,7 +9,7 @@ from constructs import Construct, IConstruct
 
 from rowq.access.scopes import Right
 from rowq.engine import MAX_RECEIVES
-from rowq_cdk import consumer, direct_access
+from rowq_cdk import consumer, cron_job, direct_access
 from rowq_cdk.monitoring.queue_metrics import QueueMetrics
 from rowq_cdk.service.permissions import allow
 
@@ -35,6 +35,7 @@ class BaseQueue(QueueMetrics):
     dead_letter_queue: DeadLetterQueue | None = None
 
     add_consumer = consumer.add_consumer
+    add_cron_job = cron_job.add_cron_job
     grant_direct_access = direct_access.grant_direct_access
 
     def grant_send_messages(self, grantee: iam.IGrantable) -> iam.Grant:

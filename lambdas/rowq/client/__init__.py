@@ -3,6 +3,7 @@
 from rowq.client.access import Access
 from rowq.client.client_and_queue import Client, Message, MoveTask, Page, Peeked, Queue
 from rowq.client.connection import connect
+from rowq.client.cron_jobs import CronJob
 from rowq.client.errors import (
     AccessDenied,
     BatchError,
@@ -37,6 +38,7 @@ __all__ = [
     "ConditionFailed",
     "ConfigurationError",
     "Counts",
+    "CronJob",
     "Defer",
     "FailedDelivery",
     "FailureType",

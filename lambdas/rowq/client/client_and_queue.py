@@ -12,6 +12,7 @@ from uuid import UUID
 from rowq.client import messages as entries
 from rowq.client import payloads, values
 from rowq.client.batching import Batches
+from rowq.client.cron_jobs import CronJobs
 from rowq.client.errors import InvalidRequest, RowqError
 from rowq.client.groups import Group, largest
 from rowq.client.messages import BaseMessage, BasePeeked, Outgoing, SendOptions, Sent
@@ -108,6 +109,10 @@ class Queue:
     @property
     def is_fifo(self) -> bool:
         return self.name.endswith(".fifo")
+
+    @property
+    def cron(self) -> CronJobs:
+        return CronJobs(self)
 
     def call(self, action: str, /, **members: Any) -> Members:
         """Call any action that takes a QueueUrl, on this queue."""

@@ -23,6 +23,8 @@ from rowq.engine.base.errors import (
 )
 from rowq.engine.base.limits import MAX_BATCH
 from rowq.engine.core.long_poll import OnDisconnect
+from rowq.engine.cron.job import SCHEDULED_AT, CronJob, ListedJob, Missed
+from rowq.engine.cron.schedule import DEFAULT_ZONE
 from rowq.engine.engine import Engine
 from rowq.engine.history.follow import History
 from rowq.engine.model import attributes, validation

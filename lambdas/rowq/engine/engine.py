@@ -11,6 +11,7 @@ from rowq.engine.core.context import EngineContext
 from rowq.engine.core.long_poll import OnDisconnect
 from rowq.engine.core.queue_type import QueueType
 from rowq.engine.core.transaction import atomically
+from rowq.engine.cron.service import CronJobs
 from rowq.engine.erasure.service import Erasure
 from rowq.engine.fifo.queue import FifoQueue
 from rowq.engine.groups.queue import GroupedQueue
@@ -90,6 +91,7 @@ class Engine:
         self._receiver = Receiver(context, self._open, self._limiter)
         self.store = context.store
         self.moves = MoveTasks(context, self._open)
+        self.cron = CronJobs(context, self._open)
         self.erasure = Erasure(context, self._open)
         self.maintenance = Maintenance(context, self._open)
 

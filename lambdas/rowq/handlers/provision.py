@@ -6,7 +6,15 @@ from urllib.request import Request, urlopen
 
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
-from rowq.handlers.provisioning import ResourceType, consumers, grants, keys, queues, tables
+from rowq.handlers.provisioning import (
+    ResourceType,
+    consumers,
+    cron_jobs,
+    grants,
+    keys,
+    queues,
+    tables,
+)
 from rowq.handlers.provisioning.requests import respond
 from rowq.handlers.shared.runtime import engine, loop
 from rowq.telemetry.logs import log_invocation
@@ -14,6 +22,7 @@ from rowq.telemetry.logs import log_invocation
 # The key is what follows `Custom::Rowq` in a resource's type.
 RESOURCE_TYPES: dict[str, ResourceType] = {
     "Consumer": consumers,
+    "CronJob": cron_jobs,
     "Grant": grants,
     "Key": keys,
     "Queue": queues,

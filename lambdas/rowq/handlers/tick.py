@@ -21,6 +21,7 @@ host = Host(
     S3Payloads(os.environ["ROWQ_BUCKET"], session),
     start_pumps=starter.start_for_all,
     publish_gauges=QueueGauges(engine).run,
+    cron_wait_ms=65_000,
 )
 jobs = background_jobs(engine, host)
 

@@ -10,26 +10,29 @@ from rowq.jobs.catalog import Job
 # How long one run of a job may take on a server.
 RUN_MS = 15_000
 HEAD_START_S = 10
+# Only a job that waits may still be running when the next tick starts.
+MAX_TICK_S = 57
 # A job is asked to stop this long before it would be cut off.
 STOP_MARGIN_S = 10
 
 
 async def run_concurrently(engine: Engine, jobs: Sequence[Job], *, within_s: float) -> list[str]:
     """Run each job once, as the tick does. Returns the names of those that failed."""
-    deadline_s = asyncio.get_running_loop().time() + within_s
-    until_ms = engine.clock.now_ms() + round(max(within_s / 2, within_s - STOP_MARGIN_S) * 1000)
+    started_s, started_ms = asyncio.get_running_loop().time(), engine.clock.now_ms()
+
+    def run(job: Job) -> asyncio.Task[bool]:
+        limit_s = within_s if job.waits else min(within_s, MAX_TICK_S)
+        until_ms = started_ms + round(max(limit_s / 2, limit_s - STOP_MARGIN_S) * 1000)
+        return asyncio.create_task(_run(engine, job, until_ms, started_s + limit_s))
 
     def start(*, heavy: bool) -> dict[str, asyncio.Task[bool]]:
-        return {
-            job.name: asyncio.create_task(_run(engine, job, until_ms, deadline_s))
-            for job in jobs
-            if job.is_heavy == heavy
-        }
+        return {job.name: run(job) for job in jobs if job.is_heavy == heavy}
 
     runs = start(heavy=False)
-    await asyncio.wait(runs.values(), timeout=HEAD_START_S)
+    if urgent := [runs[job.name] for job in jobs if not (job.is_heavy or job.waits)]:
+        await asyncio.wait(urgent, timeout=HEAD_START_S)
     runs |= start(heavy=True)
-    return [name for name, run in runs.items() if not await run]
+    return [name for name, task in runs.items() if not await task]
 
 
 async def run_in_order(engine: Engine, jobs: Sequence[Job]) -> None:

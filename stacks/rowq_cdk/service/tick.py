@@ -19,7 +19,8 @@ def add_tick(scope: Construct, functions: Functions) -> lambda_.Function:
         "Handler",
         module="tick",
         description="rowq: runs the background jobs each minute",
-        timeout=Duration.seconds(59),
+        # The cron job waits for occurrences until the next tick has begun, and then finishes.
+        timeout=Duration.seconds(72),
     )
     storage.grant_serving(function)
     # Only this function may delete objects, because erasure runs here.

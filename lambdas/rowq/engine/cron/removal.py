@@ -1,0 +1,68 @@
+"""Deleting cron jobs, one at a time or because their queue is gone."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+
+from rowq.engine.core.context import EngineContext
+from rowq.engine.cron.records import Record
+from rowq.engine.cron.timetable import Timetable
+from rowq.store import ConditionFailed
+
+# A deletion that a slow process or a slow clock recorded late is still seen.
+OVERLAP_MS = 90_000
+
+
+def new_revision(context: EngineContext) -> str:
+    return f"{context.rng.getrandbits(64):x}"
+
+
+async def remove(context: EngineContext, record: Record) -> None:
+    await context.store.transact(record.deleting(new_revision(context)))
+
+
+async def remove_orphans(
+    context: EngineContext,
+    timetable: Timetable,
+    name: str,
+    records: Sequence[Record],
+    until_ms: int | None = None,
+) -> bool:
+    """Delete those jobs that do not belong to the queue. Returns False if time ran out."""
+    # It is read after the records, so that the job of a new queue is not judged by the old one.
+    queue = await context.queues.find(name, fresh=True)
+    for record in records:
+        if until_ms and context.clock.now_ms() >= until_ms:
+            return False
+        if not record.belongs_to(queue):
+            with suppress(ConditionFailed):
+                await remove(context, record)
+            await timetable.read(record.id)
+    return True
+
+
+class Sweeper:
+    """Erases the jobs of deleted queues, including those that are paused or rarely due."""
+
+    def __init__(self, context: EngineContext, timetable: Timetable) -> None:
+        self._context = context
+        self._timetable = timetable
+        self._swept_ms: int | None = None
+
+    async def run(self, until_ms: int) -> None:
+        context, started_ms = self._context, self._context.clock.now_ms()
+        if any(self._timetable) and await self._may_have_orphans(started_ms):
+            by_queue = defaultdict(list)
+            for record in self._timetable:
+                by_queue[record.id.queue].append(record)
+            # In a random order, each queue has its turn even if no run gets through them all.
+            for name in context.rng.sample(list(by_queue), len(by_queue)):
+                removing = remove_orphans(context, self._timetable, name, by_queue[name], until_ms)
+                if await context.errors.attempt(name, "delete its cron jobs", removing) is False:
+                    return
+        self._swept_ms = started_ms
+
+    async def _may_have_orphans(self, now_ms: int) -> bool:
+        if self._swept_ms is None:
+            return True
+        return await self._context.index.any_ended_since(min(self._swept_ms, now_ms) - OVERLAP_MS)

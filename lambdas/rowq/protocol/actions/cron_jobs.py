@@ -1,0 +1,59 @@
+"""PutCronJob, ListCronJobs and DeleteCronJob."""
+
+from rowq.engine import DEFAULT_ZONE, CronJob, InvalidParameterValue, ListedJob, Missed
+from rowq.protocol.actions.call import Call
+from rowq.protocol.actions.payloads import has_payload
+from rowq.protocol.actions.receive_message import attribute_members
+from rowq.protocol.actions.send_message import outgoing
+from rowq.protocol.model import Members
+
+DEFAULT_RESULTS = 100
+
+
+async def put_cron_job(call: Call) -> Members:
+    await call.permissions.require("SendMessage", call.queue)
+    given, message = call.input, outgoing(call, call.input)
+    if has_payload(message):
+        raise InvalidParameterValue("A cron job cannot send a large payload, as payloads expire.")
+    job = CronJob(
+        given["Name"],
+        given["Expression"],
+        message.body,
+        given.get("TimeZone", DEFAULT_ZONE),
+        message.attributes,
+        message.group_id,
+        given.get("Paused", False),
+        Missed.parse(given.get("Missed", Missed.ONCE)),
+    )
+    return {"CronJob": _members(await call.engine.cron.put(call.queue, job))}
+
+
+async def list_cron_jobs(call: Call) -> Members:
+    given = call.input.get
+    if "Name" in call.input:
+        found = await call.engine.cron.get(call.queue, call.input["Name"])
+        return {"CronJobs": [_members(found)] if found else []}
+    jobs, token = await call.engine.cron.page(
+        call.queue, after=given("NextToken", ""), limit=given("MaxResults", DEFAULT_RESULTS)
+    )
+    return {"CronJobs": [_members(each) for each in jobs], "NextToken": token}
+
+
+async def delete_cron_job(call: Call) -> None:
+    await call.engine.cron.delete(call.queue, call.input["Name"])
+
+
+def _members(listed: ListedJob) -> Members:
+    job = listed.job
+    return {
+        "Name": job.name,
+        "Expression": job.expression,
+        "TimeZone": job.time_zone,
+        "MessageBody": job.body,
+        "MessageAttributes": attribute_members(job.attributes),
+        "MessageGroupId": job.group_id,
+        "Paused": job.paused,
+        "Missed": job.missed.value,
+        "NextTimestamps": listed.next_ms,
+        "Error": listed.error,
+    }
