@@ -9,7 +9,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import partial
 
-from rowq.engine.base.clock import CLOCK_BOUND_MS
+from rowq.engine.base.clock import CLOCK_BOUND_MS, is_future
 from rowq.engine.base.concurrency import gather_all
 from rowq.engine.core.context import EngineContext
 from rowq.engine.core.transaction import Transaction
@@ -18,6 +18,7 @@ from rowq.engine.groups.pointer import FIRST_GROUP_LANE, pointer_item
 from rowq.engine.model import ids
 from rowq.engine.model.group_limits import GroupLimits
 from rowq.engine.model.queue import Queue
+from rowq.engine.queues.cleanup_requests import Need
 from rowq.engine.queues.group_overrides import read_override
 from rowq.engine.timeline import guards
 from rowq.engine.timeline.guards import HEAD_VERSION, LAST_RELEASE, LAST_ROW_CHANGE
@@ -66,6 +67,9 @@ class Group:
             item = await store.get(self._key)
             self.stored = Head.from_item(item or {})
             self.head = self.stored.at(self._context.clock.now_ms())
+            if is_future(self.stored.written_ms, self._context.clock.now_ms()):
+                # The next write hides that a wrong clock has been here, and may have dated rows.
+                await self._context.cleanup_requests.add(self._queue.name, Need.CORRECT_DATES)
             if item is None:
                 override = await read_override(store, self._queue, self.number)
                 self.head = replace(self.head, override=override)
