@@ -3,7 +3,7 @@
 import json
 import time
 import uuid
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import boto3
 import pytest
@@ -27,7 +27,7 @@ def handler(event, context):
         details = {record["messageId"]: {"outcome": "REJECT", "error": "Not wanted."}}
         items = [{"itemIdentifier": record["messageId"]}]
         return {"batchItemFailures": items, "rowqFailures": details}
-    if kind == "export":
+    if kind in ("export", "tenant"):
         time.sleep(0.5)
     done = {"body": f"{kind} {number}", "size": len(record["body"]), "began_ms": began_ms}
     print("DONE", json.dumps({**done, **record["attributes"], "ended_ms": time.time() * 1000}))
@@ -44,6 +44,7 @@ class Shop:
         self.jobs, self.dead, self.mails, self.exports = (
             client.queue(f"{self._name}-{each}") for each in ("jobs", "dead", "mails", "exports")
         )
+        self.tenants = client.queue(f"{self._name}-tenants")
 
     def deploy(self, *, is_fixed):
         self._application.declare(lambda stack, service: self._build(stack, service, is_fixed))
@@ -72,7 +73,8 @@ class Shop:
         )
         rate = RateLimit(limit=PER_SECOND, period=Duration.seconds(1), burst=BURST)
         limited = queue("mails", rate_limit=rate), queue("exports", max_in_flight=MAX_IN_FLIGHT)
-        for each in (jobs, *limited):
+        tenants = queue("tenants", group_max_in_flight=1)
+        for each in (jobs, *limited, tenants):
             each.add_consumer(function, batch_size=1, max_concurrency=4)
 
     def done(self, kind):
@@ -140,6 +142,19 @@ def test_a_push_consumer_keeps_to_a_rate_limit_and_to_a_cap(shop):
     ]
     assert max(running) == MAX_IN_FLIGHT
     assert {each["ApproximateReceiveCount"] for each in mails + exports} == {"1"}
+
+
+def test_a_push_consumer_keeps_to_each_groups_cap(shop):
+    shop.tenants.set_group_limits("paused", paused=True)
+    groups = ["paused", *"ab" * 4]
+    shop.tenants.send_many(rowq.Outgoing(f"tenant {each}", group_id=each) for each in groups)
+    eventually(lambda: len(shop.done("tenant")), 8, within_s=90)
+
+    for group in "ab":
+        runs = sorted((each["began_ms"], each["ended_ms"]) for each in shop.done(f"tenant {group}"))
+        assert all(earlier[1] <= later[0] for earlier, later in pairwise(runs))
+    first = shop.tenants.groups()[0]
+    assert (first.id, first.held_back_by) == ("paused", ("GroupPaused",))
 
 
 def test_the_services_functions_had_every_right_that_these_needed(shop, deployment):

@@ -110,10 +110,10 @@ class Transaction:
         for draft in self._drafts.values():
             draft.add_writes(self)
         writes = [*self._writes, *user_writes]
-        if len(writes) > MAX_WRITES:
+        if (needed := len(writes) + len(self._ahead)) > MAX_WRITES:
             raise InvalidParameterValue(
-                f"A transaction holds at most {MAX_WRITES} writes. This one needs {len(writes)}, "
-                f"of which {len(self._writes)} are for its messages."
+                f"A transaction holds at most {MAX_WRITES} writes. This one needs {needed}, "
+                f"of which {needed - len(user_writes)} are for its messages."
             )
         await gather_all([context.store.write(put, self._open_more_lanes) for put in self._ahead])
         try:

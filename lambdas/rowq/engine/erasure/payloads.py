@@ -11,6 +11,7 @@ from rowq.engine.base.errors import TryAgain
 from rowq.engine.base.retrying_store import RetryingStore
 from rowq.engine.core.queue_type import OpenQueue
 from rowq.engine.erasure import epochs
+from rowq.engine.model import ids
 from rowq.engine.operations.dead_letter import stored_id_of
 from rowq.engine.operations.payload_references import (
     KNOWN_AS,
@@ -121,10 +122,14 @@ class PayloadEraser:
     async def is_needed(self, payload: Payload, items: dict[Key, Item]) -> bool:
         visited: set[str] = set()
         for key, item in items.items():
-            name = key.partition.partition("#")[0]
-            if key.sort[0] == REFERENCE and await self._exists(
-                name, key.sort[1:], item[KNOWN_AS], visited
-            ):
+            if key.sort[0] != REFERENCE:
+                continue
+            name, stored_id = key.partition.partition("#")[0], key.sort[1:]
+            if ids.is_grouped(ids.row_and_slot(stored_id)[0]):
+                # Its group is found by a range read, which can miss part of the transaction that
+                # is storing it. A get is isolated, so once it returns, all of that is there.
+                await self._store.get(key)
+            if await self._exists(name, stored_id, item[KNOWN_AS], visited):
                 return True
         tasks = TaskRepository(self._store, self._clock)
         if any([await tasks.may_have_moved_untracked(name) for name in sorted(visited)]):
