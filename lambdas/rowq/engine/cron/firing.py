@@ -1,5 +1,6 @@
 """Sending the due occurrences of a few jobs of one queue, in one transaction."""
 
+import logging
 from collections.abc import Sequence
 from functools import partial
 
@@ -28,6 +29,8 @@ RETRY_MS = 2_000
 LONG_RETRY_MS = 30_000
 
 _TEMPORARY = (Throttled, Conflict, Uncertain, TryAgain)
+
+log = logging.getLogger(__name__)
 
 
 class Firing:
@@ -115,8 +118,12 @@ class Firing:
 
     async def _record_failure(self, record: Record, error: Exception) -> None:
         context, (queue, name) = self._context, record.id
-        context.errors.report(queue, f"send the message of the cron job {name}", error)
         is_temporary = isinstance(error, _TEMPORARY)
+        if is_temporary and context.clock.now_ms() - record.progress.next_ms < GRACE_MS:
+            # When many jobs are due at once, throttling is expected until more lanes have opened.
+            log.info("The cron job %s of queue %s will be retried: %r", name, queue, error)
+        else:
+            context.errors.report(queue, f"send the message of the cron job {name}", error)
         # The store's own text names tables, which only the operator should see.
         text = str(error) if isinstance(error, QueueError) else "The store refused. See the log."
         text = text[:MAX_ERROR_CHARACTERS]

@@ -30,7 +30,7 @@ class Scheduler:
     def __init__(self, context: EngineContext, open_queue: OpenQueue) -> None:
         self._context = context
         self._clock = context.clock
-        self._timetable = Timetable(context.store, context.clock)
+        self._timetable = Timetable(context.store, context.clock, context.errors)
         self._firing = Firing(context, open_queue, self._timetable)
         self._sweeper = Sweeper(context, self._timetable)
 

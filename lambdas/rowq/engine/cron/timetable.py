@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
 
+from rowq.engine.base.background_errors import BackgroundErrors
 from rowq.engine.base.clock import Clock, is_future
 from rowq.engine.base.concurrency import gather_in_chunks
 from rowq.engine.base.retrying_store import RetryingStore
@@ -25,7 +26,8 @@ MAX_SINGLE_READS = 4
 
 
 class Timetable:
-    def __init__(self, store: RetryingStore, clock: Clock) -> None:
+    def __init__(self, store: RetryingStore, clock: Clock, errors: BackgroundErrors) -> None:
+        self._errors = errors
         self._store = store
         self._clock = clock
         self._shards: dict[str, dict[JobId, Record]] = defaultdict(dict)
@@ -133,7 +135,12 @@ class Timetable:
                 Table.QUEUES, shard_partition(shard), after=after, before="~", limit=PAGE_RECORDS
             )
             for sort, item in items:
-                record = Record.of(sort, item)
+                try:
+                    record = Record.of(sort, item)
+                except (KeyError, ValueError) as error:
+                    # A later release may have written it. It must not stop the other jobs.
+                    self._errors.report(sort.partition(" ")[0], f"read the cron job {sort}", error)
+                    continue
                 gone.discard(record.id)
                 if record != self._shards[shard].get(record.id):
                     self.put(record)

@@ -1,0 +1,90 @@
+import os
+from dataclasses import replace
+from unittest import mock
+
+import pytest
+
+from rowq.engine.cron.progress import Progress
+from rowq.engine.cron.records import Record
+from rowq.engine.cron.service import CronJobs
+from rowq.store import ALWAYS
+from tests.simulation import cron
+from tests.simulation.script import QUEUE, cast, simulated, transaction
+from tests.simulation.virtual_time import pass_ms
+
+SEEDS = int(os.environ.get("CRON_SEEDS", 16))
+SEEDS_PER_MUTANT = 80
+
+
+def _forgetting_what_was_sent(cls, schedule, cursor_ms, sent=()):
+    return cls(cursor_ms, schedule.after(cursor_ms))
+
+
+def _restarting_at_each_put(self, queue, job, content, current, make=CronJobs._record_for):
+    record = make(self, queue, job, content, None)
+    return replace(record, terms=record.terms._replace(group_id=record.revision))
+
+
+def _keeping_the_revision(self, previous, content, putting=Record.putting):
+    writes = putting(self, previous, content)
+    if previous:
+        writes[0].assign = {**writes[0].assign, "r": previous.revision}
+    return writes
+
+
+# For each safeguard, the check that must fail without it, and the patch that takes it away.
+MUTANTS = {
+    "the record's revision is not checked": (
+        "repeated_occurrence",
+        mock.patch("rowq.engine.cron.guards.job_is_unchanged", lambda _: ALWAYS),
+    ),
+    "a clock that goes back repeats occurrences": (
+        "repeated_occurrence",
+        mock.patch.object(Progress, "at", classmethod(_forgetting_what_was_sent)),
+    ),
+    "an unchanged put starts the job again": (
+        "lost_occurrence",
+        mock.patch.object(CronJobs, "_record_for", _restarting_at_each_put),
+    ),
+    "a change keeps the record's revision": (
+        "old_terms",
+        mock.patch.object(Record, "putting", _keeping_the_revision),
+    ),
+}
+
+
+@pytest.mark.parametrize("seed", range(SEEDS))
+def test_each_occurrence_enqueues_exactly_one_message(seed):
+    run = cron.simulate(seed)
+    assert cron.breaches(run) == []
+    assert len(run.times_of("all")) >= cron.RUN_MS // cron.INTERVAL_MS
+
+
+@pytest.mark.parametrize("name", MUTANTS)
+def test_without_a_safeguard_its_check_fails(name):
+    check, patch = MUTANTS[name]
+    with patch:
+        assert any(check in failed_checks(seed) for seed in range(SEEDS_PER_MUTANT))
+
+
+def failed_checks(seed):
+    try:
+        return dict(cron.breaches(cron.simulate(seed)))
+    except KeyError:
+        return {}  # The mutant tripped on a record that it had broken.
+
+
+@pytest.mark.parametrize("change", ["put", "delete"])
+@simulated
+async def test_a_change_wins_against_an_occurrence_that_is_being_committed(change):
+    _, admin, tick = await cast(2)
+    jobs = admin.engine.cron
+    await jobs.put(QUEUE, cron.CronJob("job", "every 1m", "old"))
+    await pass_ms(60_000)
+    running = tick.engine.cron.scheduler.run(tick.engine.clock.now_ms() + 10_000)
+    async with tick.stopped(running, transaction):
+        if change == "put":
+            await jobs.put(QUEUE, cron.CronJob("job", "every 1m", "new"))
+        else:
+            await jobs.delete(QUEUE, "job")
+    assert await admin.bodies() == (["new"] if change == "put" else [])
