@@ -17,6 +17,7 @@ BENCHMARKS = [
     "load",
     "features",
     "failures",
+    "cron",
     "limits",
     "groups",
     "fairness",

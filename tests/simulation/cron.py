@@ -61,7 +61,9 @@ class Run:
 
     async def play(self):
         steady = self.world.instance(faults=Faults(), skew_ms=0).engine
-        await steady.create_queue(self.queue, {"FifoQueue": "true"} if "." in self.queue else {}, {})
+        await steady.create_queue(
+            self.queue, {"FifoQueue": "true"} if "." in self.queue else {}, {}
+        )
         for name in self.changes:
             await self.change(name, f"{name} 0")
         self.start_ms = true_ms()
@@ -87,7 +89,9 @@ class Run:
             if not self.is_down:
                 engine, host = instance.engine, Host(None, instance.link, cron_wait_ms=MINUTE)
                 [job] = [each for each in background_jobs(engine, host) if each.name == "cron"]
-                await self.world.record(instance, "cron", None, job.run(engine.clock.now_ms() + 30_000))
+                await self.world.record(
+                    instance, "cron", None, job.run(engine.clock.now_ms() + 30_000)
+                )
             await pass_ms(self.rng.uniform(0, 20 * SECOND))
 
     async def admin(self):

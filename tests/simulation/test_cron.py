@@ -36,7 +36,7 @@ def _keeping_the_revision(self, previous, content, putting=Record.putting):
 MUTANTS = {
     "the record's revision is not checked": (
         "repeated_occurrence",
-        mock.patch("rowq.engine.cron.guards.job_is_unchanged", lambda _: ALWAYS),
+        mock.patch("rowq.engine.cron.guards.job_is_unchanged", return_value=ALWAYS),
     ),
     "a clock that goes back repeats occurrences": (
         "repeated_occurrence",

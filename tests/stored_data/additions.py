@@ -12,7 +12,7 @@ from rowq.engine.operations.receive_cleanup import MAX_LEASED_IN_PLACE
 from rowq.engine.queues.cleanup_requests import CleanupRequests, Need
 from rowq.store.payloads import Payload, Pointer
 from rowq.store.payloads.names import seal_digest
-from tests.stored_data import debounced, declaring, failures, flooded, grouped, limited
+from tests.stored_data import debounced, declaring, failures, flooded, grouped, limited, scheduled
 
 QUEUES = [
     debounced.NAME,
@@ -21,6 +21,7 @@ QUEUES = [
     flooded.NAME,
     *grouped.QUEUES,
     limited.NAME,
+    *scheduled.QUEUES,
     "halved.fifo",
     "payloads",
     "quiet",
@@ -52,6 +53,7 @@ async def fill(store, until_ms):
     await flooded.fill(engine)
     await grouped.fill(engine)
     await limited.fill(engine)
+    await scheduled.fill(engine)
     requests = CleanupRequests(engine.store, engine.clock, engine.errors)
     for need in Need:
         await requests.add("released", need)
@@ -80,6 +82,7 @@ async def check(engine, drain):
     await flooded.check(engine, drain)
     await grouped.check(engine, drain)
     await limited.check(engine, drain)
+    await scheduled.check(engine)
     expected = {
         "halved.fifo": ["kept"],
         "released": ["released"],

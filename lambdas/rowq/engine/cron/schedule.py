@@ -5,10 +5,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
 from difflib import get_close_matches
 from functools import cache, lru_cache
-from zoneinfo import ZoneInfo
 
-from cronsim import CronSim, CronSimError
-
+# cronsim and tzdata are imported where they are used, so the library does not need them to start.
 from rowq.engine.base.errors import InvalidParameterValue
 
 DEFAULT_ZONE = "UTC"
@@ -83,6 +81,8 @@ def _interval_s(text: str) -> int:
 
 
 def _checked_fields(text: str) -> str:
+    from cronsim import CronSim, CronSimError
+
     fields = text.split()
     if text.startswith(("rate(", "at(")):
         raise ValueError("That is EventBridge's form. An interval is written like 'every 5m'.")
@@ -110,6 +110,8 @@ def _checked_fields(text: str) -> str:
 # Many jobs share an expression, and they all ask about the same times.
 @lru_cache(maxsize=4_096)
 def _first_after(fields: str, zone: tzinfo, time_s: int) -> int:
+    from cronsim import CronSim
+
     # In the hour that repeats each autumn, cronsim can start with a time from its first pass.
     times_s = (
         int(each.timestamp()) for each in CronSim(fields, datetime.fromtimestamp(time_s, zone))
@@ -122,7 +124,8 @@ def _zone(name: str) -> tzinfo:
     """Zones come from the tzdata package, because a system's own may be old or missing."""
     if name == DEFAULT_ZONE:
         return UTC
-    from importlib.resources import files  # It is slow to import, and few processes need it.
+    from importlib.resources import files
+    from zoneinfo import ZoneInfo
 
     if name not in _zone_names():
         nearest = get_close_matches(name[:64], _zone_names(), n=1) or ["Europe/Berlin"]
