@@ -50,7 +50,10 @@ class WatchedStore:
 
 
 class WebhookRunner:
-    def __init__(self, engine: Engine, pumps: WebhookPumps) -> None:
+    def __init__(
+        self, engine: Engine, pumps: WebhookPumps, traffic_of: Callable[[str], Traffic]
+    ) -> None:
+        self._traffic_of = traffic_of
         self._engine = engine
         self._pumps = pumps
         consumers = Consumers(engine, Random(), functions=False)
@@ -87,7 +90,8 @@ class WebhookRunner:
         await self._starter.start_for_partitions(partitions)
 
     async def _start(self, request: PumpRequest) -> None:
-        self._spawn(request.queue, self._pumps.run(request, Traffic(), for_ms=PUMP_MS))
+        traffic = self._traffic_of(request.queue)
+        self._spawn(request.queue, self._pumps.run(request, traffic, for_ms=PUMP_MS))
 
     def _spawn(self, queue: str | None, work: Coroutine[Any, Any, None]) -> None:
         def end(task: asyncio.Task[None]) -> None:
