@@ -18,7 +18,10 @@ from rowq.engine import (
     QueueDoesNotExist,
     QueueError,
     QueueNameExists,
+    gather_all,
 )
+from rowq.webhooks import Webhooks
+from rowq_cli import webhook_values
 from rowq_cli.cron_tables import parse_job
 from rowq_cli.setting_options import DEAD_LETTER_QUEUE, MAX_RECEIVES_OPTION, OPTIONS, RECEIVE_COUNT
 from rowq_cli.settings import DEAD_LETTER_QUEUE_ATTRIBUTES, QueueSettings, check
@@ -26,7 +29,7 @@ from rowq_cli.terminal import Failure
 from rowq_cli.times import format_duration
 from rowq_server.backends import Backend
 
-_KEYS = [*OPTIONS, DEAD_LETTER_QUEUE, MAX_RECEIVES_OPTION, "tags", "set", "cron"]
+_KEYS = [*OPTIONS, DEAD_LETTER_QUEUE, MAX_RECEIVES_OPTION, "tags", "set", "cron", "webhook"]
 
 
 def read(path: Path, *, force: bool = False) -> dict[str, QueueSettings]:
@@ -70,6 +73,17 @@ async def declare(engine: Engine, backend: Backend, queues: Mapping[str, QueueSe
                 await _create_or_update(engine, name, policy)
 
 
+async def declare_webhooks(webhooks: Webhooks, queues: Mapping[str, QueueSettings]) -> None:
+    async def declare_one(name: str, wanted: QueueSettings) -> None:
+        with _errors_prefixed(f"The queue {name}"):
+            if wanted.webhook:
+                await webhooks.put(name, wanted.webhook)
+            elif wanted.webhook is False:
+                await webhooks.delete(name)
+
+    await gather_all([declare_one(*each) for each in queues.items()])
+
+
 async def _check_no_message_expires(engine: Engine, queues: Mapping[str, QueueSettings]) -> None:
     for name, wanted in queues.items():
         with _errors_prefixed(f"The queue {name}"):
@@ -111,7 +125,8 @@ def _parse_queue(name: str, table: object) -> QueueSettings:
     wanted = QueueSettings(found, _string_table(table, "tags"), target, receives)
     wanted = wanted._replace(cron_jobs=tuple(_cron_jobs(table.get("cron", {}))))
     check(name, wanted)
-    return wanted
+    with _errors_prefixed("webhook"):
+        return wanted._replace(webhook=webhook_values.from_table(table.get("webhook")))
 
 
 def _cron_jobs(tables: object) -> Iterator[CronJob]:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from rowq.access import policies
 from rowq.engine import (
@@ -26,6 +26,10 @@ from rowq_cli.setting_options import (
 from rowq_cli.terminal import Exit, Failure
 from rowq_cli.times import format_duration
 
+if TYPE_CHECKING:
+    from rowq.webhooks import WebhookSettings
+
+
 # Dead letters wait for a person to look at them, so their queue has the longest retention.
 DEAD_LETTER_QUEUE_ATTRIBUTES = {RETENTION: str(MAX_RETENTION_S)}
 
@@ -48,6 +52,8 @@ class QueueSettings(NamedTuple):
     force: bool = False
     # Only a file of queues declares these.
     cron_jobs: tuple[CronJob, ...] = ()
+    # Only a queues file sets this. False deletes the webhook.
+    webhook: "WebhookSettings | Literal[False] | None" = None
 
     @classmethod
     def from_options(cls, options: Mapping[str, Any]) -> "QueueSettings":

@@ -2,7 +2,7 @@
 
 import os
 from difflib import get_close_matches
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from rowq_cli.times import duration
 
@@ -25,9 +25,11 @@ def secret_text(written: object) -> str:
     return os.environ[name]
 
 
-def from_table(table: object) -> "WebhookSettings":
+def from_table(table: object) -> "WebhookSettings | Literal[False] | None":
     from rowq.webhooks.settings import CONCURRENCY, TIMEOUT_S, WebhookSettings
 
+    if table is None or table is False:
+        return table
     if not (isinstance(table, dict) and "url" in table):
         raise ValueError("It must be a table with a url, or false to delete the webhook.")
     for key in table.keys() - _KEYS:

@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import secrets
 import threading
 from collections.abc import Coroutine, Iterator
 from contextlib import contextmanager
@@ -9,10 +10,15 @@ from datetime import UTC, datetime, timedelta
 from typing import Any, Self, TypeVar
 
 from rowq.access import LoopbackAuthenticator
+from rowq.access.issued_keys import fixed_root
 from rowq.engine import Engine, ManualClock, Task
 from rowq.jobs import Host, background_jobs, run_in_order
 from rowq.protocol import Service
+from rowq.pump.consumers import Consumers
+from rowq.pump.webhooks.run import WebhookPumps
 from rowq.store import Store
+from rowq.webhooks import AddressPolicy, Webhooks
+from rowq.webhooks.addresses import LOOPBACK
 from rowq_server.app import App
 from rowq_server.backends import LOCAL_ACCOUNT, LOCAL_REGION
 from rowq_server.http import HttpServer, listen
@@ -43,6 +49,7 @@ class Server:
         """Move the clock by seconds or a timedelta, and run a real server's background jobs.
 
         The clock stops at each occurrence of a cron job. With `outage`, they are missed instead.
+        At the end, the messages that are due are posted to their queues' webhooks.
         """
         duration_s = duration.total_seconds() if isinstance(duration, timedelta) else duration
         if duration_s < 0:
@@ -59,6 +66,7 @@ class Server:
                 self._folder,
                 self.engine.run_maintenance,
                 self._folder.run_maintenance,
+                start_pumps=self._pumps.deliver_due,
             )
             await run_in_order(self.engine, background_jobs(self.engine, host))
 
@@ -90,6 +98,11 @@ class Server:
         self.clock = clock
         self.engine = Engine(store, clock=clock, rng=random.Random(0))
         self._app.folder = self._folder = PayloadFolder(None, clock)
+        consumers = Consumers(self.engine, random.Random(0))
+        webhooks = Webhooks(
+            self.engine, fixed_root(secrets.token_hex()), AddressPolicy(LOOPBACK), consumers
+        )
+        self._pumps = WebhookPumps(self.engine, webhooks, self._folder, origin=self.endpoint)
         self._app.service = Service(
             self.engine,
             LoopbackAuthenticator(),
@@ -97,6 +110,7 @@ class Server:
             region=self.region,
             run_move=self._run_move,
             payloads=self._folder,
+            webhooks=webhooks,
         )
         try:
             yield self

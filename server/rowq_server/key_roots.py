@@ -31,8 +31,8 @@ def in_environment() -> ReadRoot:
 
     async def raise_not_configured() -> str:
         raise UnsupportedOperation(
-            "To issue or accept keys on DynamoDB, start the server with ROWQ_KEY_ROOT set to a "
-            f"secret of {MIN_ROOT_CHARACTERS} or more characters."
+            "To use issued keys or webhooks on DynamoDB, start the server with ROWQ_KEY_ROOT set "
+            f"to a secret of {MIN_ROOT_CHARACTERS} or more characters."
         )
 
     return raise_not_configured

@@ -48,9 +48,12 @@ class Monitor:
         if response.queue is None:
             return
         if response.traffic:
-            self._traffic.setdefault(response.queue, Traffic()).add(response.traffic)
+            self.traffic_of(response.queue).add(response.traffic)
         elif response.action == "DeleteQueue" and not response.error:
             self._traffic.pop(response.queue, None)
+
+    def traffic_of(self, queue: str) -> Traffic:
+        return self._traffic.setdefault(queue, Traffic())
 
     async def run_maintenance(self) -> None:
         """Run the engine's upkeep and note the result, so that /health need not call the store."""

@@ -7,7 +7,8 @@ import os
 import resource
 import socket
 import ssl
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
+from random import Random
 from typing import NamedTuple
 
 import click
@@ -26,13 +27,18 @@ from rowq.engine import Clock, Engine
 from rowq.jobs import Host, background_jobs, run_periodically
 from rowq.jobs.catalog import CRON_OVERLAP_MS
 from rowq.protocol import Service
+from rowq.pump.consumers import Consumers
+from rowq.pump.webhooks.run import WebhookPumps
 from rowq.store import StoreError
+from rowq.webhooks import AddressPolicy, Webhooks
+from rowq.webhooks.addresses import LOOPBACK
 from rowq_server.app import App
 from rowq_server.backends import Backend, check_readable
 from rowq_server.banner import banner
 from rowq_server.http import MAX_CONNECTIONS, Handler, HttpServer, endpoint_of, listen
 from rowq_server.monitoring import Monitor
 from rowq_server.move_runner import MoveRunner
+from rowq_server.webhook_runner import WatchedStore, WebhookRunner
 
 # The garbage collector looks for cycles once this many more objects have been made than freed.
 GC_THRESHOLD = 10_000
@@ -41,11 +47,12 @@ GC_THRESHOLD = 10_000
 class Options(NamedTuple):
     open_backend: Callable[[], Backend]
     # This runs before the first request is served.
-    create_queues: Callable[[Engine, Backend], Awaitable[None]]
+    create_queues: Callable[[Engine, Backend, Webhooks], Awaitable[None]]
     # This is given the server's endpoint, and whether the server requires a key.
     make_console: Callable[[str, bool], Handler]
     cooldowns: bool = True
     tls: ssl.SSLContext | None = None
+    webhook_allow: Sequence[str] = ()
 
 
 def run(host: str, port: int, options: Options) -> None:
@@ -76,8 +83,15 @@ async def _open_and_serve(listener: socket.socket, key: AccessKey | None, option
 async def _serve(
     listener: socket.socket, backend: Backend, key: AccessKey | None, options: Options
 ) -> None:
-    engine = Engine(backend.store, stream_counts=backend.stream_counts, cooldowns=options.cooldowns)
-    await options.create_queues(engine, backend)
+    store = WatchedStore(backend.store)
+    engine = Engine(
+        store.as_store, stream_counts=backend.stream_counts, cooldowns=options.cooldowns
+    )
+    # Without a key, whoever can set a URL is on this machine, and can reach its ports anyway.
+    may_use_loopback = key is None and not backend.stream_counts
+    policy = AddressPolicy([*options.webhook_allow, *(LOOPBACK if may_use_loopback else ())])
+    webhooks = Webhooks(engine, backend.read_root, policy, Consumers(engine, Random()))
+    await options.create_queues(engine, backend, webhooks)
     registry = Registry(engine, backend.read_root)
     moves = MoveRunner(engine)
     service = Service(
@@ -91,6 +105,7 @@ async def _serve(
         check_kms_key=backend.check_kms_key,
         run_move=moves.run,
         payloads=backend.payloads,
+        webhooks=webhooks,
         check_room=backend.check_room,
     )
     has_key, tls, folder = key is not None, options.tls is not None, backend.payload_folder
@@ -100,10 +115,19 @@ async def _serve(
     monitor = Monitor(engine, has_key=has_key, token=os.environ.get("ROWQ_METRICS_TOKEN"))
     # The console calls the server as a client, and could not verify a self-signed certificate.
     console = None if tls else options.make_console(endpoint_of(listener, tls=False), has_key)
+    pumps = WebhookPumps(engine, webhooks, backend.payloads, origin=endpoint_of(listener, tls=tls))
+    pump_runner = WebhookRunner(engine, pumps, monitor.traffic_of)
+    if not backend.stream_counts:
+        await pump_runner.watch(store)
+
+    def stop_waiting() -> None:
+        pumps.stop()
+        engine.stop_waiting()
+
     server = HttpServer(
         App(service, folder, console, monitor),
         on_start=lambda: click.echo(ready),
-        on_stop=engine.stop_waiting,
+        on_stop=stop_waiting,
         max_connections=_raise_open_file_limit(),
         tls=options.tls,
     )
@@ -113,6 +137,7 @@ async def _serve(
         backend.payloads,
         monitor.run_maintenance,
         folder.run_maintenance if folder else None,
+        start_pumps=pump_runner.start_for_all,
         cron_wait_ms=CRON_OVERLAP_MS,
     )
     # On a stack's tables, the stack's tick function runs the jobs that maintain the queues.
@@ -131,6 +156,7 @@ async def _serve(
         stopping.set()
         await running_jobs
         await moves.stop()
+        await pump_runner.stop()
 
 
 def _raise_open_file_limit() -> int:

@@ -8,6 +8,7 @@ from rowq_cdk.queue import Queue
 from rowq_cdk.queue_settings import RateLimit, RedriveAllowPolicy, RetryBackoff
 from rowq_cdk.service_construct import Service
 from rowq_cdk.stack import RowqStack
+from rowq_cdk.webhook import Webhook
 
 __all__ = [
     "BaseQueue",
@@ -21,4 +22,5 @@ __all__ = [
     "RetryBackoff",
     "RowqStack",
     "Service",
+    "Webhook",
 ]

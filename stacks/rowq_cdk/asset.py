@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 from functools import cache
+from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -13,6 +14,8 @@ from pathlib import Path
 PYTHON = (3, 14)
 # Lambda's runtime provides boto3, and jmespath for Powertools.
 BUNDLED = ("rowq", "cachetools", "cronsim", "tzdata", "aws_lambda_powertools", "typing_extensions")
+# Only a pump that posts to a webhook imports these.
+HTTP_CLIENT = ("httpcore2", "anyio", "h11", "idna", "truststore")
 
 
 @cache
@@ -20,8 +23,9 @@ def folder(*others: str) -> Path:
     """Copy rowq, what it needs and the `others` into a folder. All must be pure Python."""
     root = Path(tempfile.mkdtemp(prefix="rowq-asset-"))
     atexit.register(shutil.rmtree, root)
-    for module in {*BUNDLED, *others}:
+    for module in {*BUNDLED, *HTTP_CLIENT, *others}:
         _copy(module, root)
+    _add_version("httpcore2", root)
     # Only the runtime's own version of Python can make its bytecode.
     if sys.version_info[:2] == PYTHON:
         add_bytecode(root)
@@ -40,6 +44,13 @@ def add_bytecode(root: Path) -> None:
     """
     options = ["-q", "--invalidation-mode", "checked-hash", "-s", str(root), "-p", "/var/task"]
     subprocess.run([sys.executable, "-I", "-m", "compileall", *options, str(root)], check=True)
+
+
+def _add_version(package: str, root: Path) -> None:
+    """The package reads its version from its metadata, as it is imported."""
+    metadata = root / f"{package}-{version(package)}.dist-info" / "METADATA"
+    metadata.parent.mkdir()
+    metadata.write_text(f"Name: {package}\nVersion: {version(package)}\n")
 
 
 def _copy(module: str, root: Path) -> None:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from aws_cdk import Annotations, CfnOutput, CustomResource, RemovalPolicy, Stack, Token
@@ -13,6 +13,7 @@ from aws_cdk import aws_logs as logs
 from aws_cdk import aws_sns as sns
 from constructs import Construct
 
+from rowq.webhooks import AddressPolicy
 from rowq_cdk.base_service import BaseService, ImportedService, export_name
 from rowq_cdk.existing import ExistingStorage, table_output
 from rowq_cdk.monitoring.construct import Monitoring
@@ -45,6 +46,8 @@ class Service(BaseService):
     `encryption_key` encrypts the tables and the bucket, and `removal_policy` applies to them. A
     deployment that would switch to other storage fails, unless `replace_storage` names a table or
     bucket that it leaves behind.
+
+    `webhook_allow` lists hosts and networks that webhooks may post to, besides public HTTPS.
     """
 
     storage: Storage
@@ -67,7 +70,9 @@ class Service(BaseService):
         removal_policy: RemovalPolicy = RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE,
         replace_storage: str | None = None,
         warm_throughput: dynamodb.WarmThroughput | None = None,
+        webhook_allow: Sequence[str] = (),
     ) -> None:
+        _check_webhook_allow(webhook_allow)
         _check_positive(requests_per_second=requests_per_second, max_concurrency=max_concurrency)
         _check_stack(Stack.of(scope), deployment)
         super().__init__(scope, construct_id)
@@ -82,7 +87,10 @@ class Service(BaseService):
             warm_throughput=warm_throughput,
         )
         functions = Functions(
-            storage=storage, deployment=self.deployment, log_retention=log_retention
+            storage=storage,
+            deployment=self.deployment,
+            log_retention=log_retention,
+            webhook_allow=webhook_allow,
         )
         provisioner = add_provisioning(Construct(self, "Provisioning"), functions)
         self.publish("ProvisionerArn", provisioner.function_arn)
@@ -197,6 +205,12 @@ def _check_positive(**limits: int | None) -> None:
     for name, limit in limits.items():
         if limit is not None and not Token.is_unresolved(limit) and limit < 1:
             raise ValueError(f"{name} must be at least 1, not {limit}.")
+
+
+def _check_webhook_allow(entries: Sequence[str]) -> None:
+    if isinstance(entries, str):
+        raise TypeError("webhook_allow takes a list.")
+    AddressPolicy(each for each in entries if not Token.is_unresolved(each))
 
 
 def _check_stack(stack: Stack, deployment: str | None) -> None:

@@ -27,6 +27,8 @@ class Webhook(Construct):
     this resource changes: to have them read again, change `revision`.
     """
 
+    queue: BaseQueue
+
     def __init__(
         self,
         scope: Construct,
@@ -42,7 +44,10 @@ class Webhook(Construct):
     ) -> None:
         if isinstance(secret, str):
             raise TypeError("secret must be a Secrets Manager secret, as text is not private.")
-        timeout_s, headers = cast(int, timeout.to_seconds()) if timeout else TIMEOUT_S, headers or {}
+        timeout_s, headers = (
+            cast(int, timeout.to_seconds()) if timeout else TIMEOUT_S,
+            headers or {},
+        )
         _check(url, timeout_s, max_concurrency, headers)
         for other in scope.node.root.node.find_all():
             if isinstance(other, Webhook) and other.queue is queue:

@@ -3,6 +3,7 @@
 import json
 import os
 from base64 import b64decode
+from random import Random
 from types import SimpleNamespace
 from typing import NamedTuple
 from unittest import mock
@@ -12,6 +13,8 @@ from rowq.access.issued_keys import fixed_root
 from rowq.engine import Engine
 from rowq.protocol import Service
 from rowq.protocol.actions import BY_NAME
+from rowq.pump.consumers import Consumers
+from rowq.webhooks import AddressPolicy, Webhooks
 from rowq_server.run import authenticator_for
 from tests.handlers.events import ACCOUNT, IAM_API_ID, KEY, Context, http_event
 from tests.handlers.stand_in import api_handler
@@ -101,6 +104,9 @@ class Site:
                 account=ACCOUNT,
                 region="us-east-1",
                 registry=registry,
+                webhooks=Webhooks(
+                    engine, fixed_root(secret.root), AddressPolicy(), Consumers(engine, Random(0))
+                ),
             )
             for endpoint, key in {"keyed": AccessKey(**KEY, scope=EVERYTHING), "open": None}.items()
         }

@@ -11,7 +11,9 @@ from rowq.engine import Engine
 from rowq.engine.base.clock import ManualClock
 from rowq.protocol import Request, Service
 from rowq.protocol.actions import BY_NAME
+from rowq.pump.consumers import Consumers
 from rowq.store.sqlite import SqliteStore
+from rowq.webhooks import AddressPolicy, Webhooks
 from rowq_server.payload_folder import PayloadFolder
 
 NOW_MS = 1_800_000_000_000
@@ -47,6 +49,12 @@ class World:
             account="123456789012",
             region="eu-west-1",
             registry=Registry(self.engine, fixed_root("r" * 32)),
+            webhooks=Webhooks(
+                self.engine,
+                fixed_root("r" * 32),
+                AddressPolicy(),
+                Consumers(self.engine, Random(0)),
+            ),
             payloads=EveryPayload(None, self.clock),
         )
         self.handles, self.ids, self.tokens, self.tasks = {}, {}, {}, []

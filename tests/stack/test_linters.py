@@ -42,7 +42,7 @@ ACCEPTED = {
     },
     **{
         ("IAM5 on payloads", role): "Payloads are named as they are uploaded."
-        for role in ("Api/Handler", "Tick/Handler")
+        for role in ("Api/Handler", "Pumping/Pump", "Tick/Handler")
     },
     ("IAM5 on the step's versions", "Redrive/Machine"): "The CDK grants a function's versions too.",
     ("IAM5 on executions", "Tick/Handler"): "They are named after their tasks.",
@@ -50,6 +50,7 @@ ACCEPTED = {
         "IAM5 on keys' secrets",
         "Provisioning/Handler",
     ): "Other stacks make them. It cannot read one.",
+    ("IAM5 on webhooks' secrets", "Provisioning/Handler"): "Any stack may declare a webhook.",
     **{
         ("IAM5 on principals", role): "Any role or user may be granted rights, and its id is read."
         for role in ("Api/Handler", "Provisioning/Handler")
@@ -66,6 +67,7 @@ WILDCARDS = {
     "the step's versions": r"<ServiceRedriveHandlerFunction\w+\.Arn>:\*",
     "executions": r".*:execution:<ServiceRedriveMachine\w+\.Name>:\*",
     "keys' secrets": r".*:secret:rowq/\w+/keys/\*",
+    "webhooks' secrets": r".*:secret:rowq/\w+/webhooks/\*",
     "principals": r".*:iam::.*:(role|user)/\*",
     "stacks": r".*:cloudformation:.*:stack/\*",
     "the endpoint": r".*:execute-api:.*ServiceApiIamEndpoint\w+/\*",

@@ -57,6 +57,13 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
     is_flag=True,
     help="Lift the 60-second waits after a purge and after a queue's deletion, for tests.",
 )
+@click.option(
+    "--webhook-allow",
+    multiple=True,
+    envvar="ROWQ_WEBHOOK_ALLOW",
+    metavar="HOST",
+    help="Also let webhooks post to this host, *.domain or network. It can be repeated.",
+)
 def serve(
     host: str,
     port: int,
@@ -71,6 +78,7 @@ def serve(
     stack: str | None,
     trust_local_users: bool,
     no_cooldowns: bool,
+    webhook_allow: tuple[str, ...],
 ) -> None:
     """Serve the SQS API from this machine.
 
@@ -98,11 +106,17 @@ def serve(
         if applies:
             raise click.UsageError(message)
 
+    from rowq.engine import Engine
+    from rowq.webhooks import AddressPolicy, Webhooks
     from rowq_cli import queues_file
     from rowq_cli.console.mount import Mount
     from rowq_server import backends, run
     from rowq_server.http import load_certificate
 
+    try:
+        AddressPolicy(webhook_allow)
+    except ValueError as error:
+        raise click.BadParameter(str(error), param_hint="--webhook-allow") from None
     if on_dynamodb:
         from rowq_server import shared_tables  # This imports boto3, which slows a start.
 
@@ -115,11 +129,17 @@ def serve(
         return backends.in_memory() if memory else backends.on_sqlite(data or Path(".rowq"))
 
     declared = queues_file.read(queues, force=force) if queues else {}
+
+    async def create_queues(engine: Engine, backend: backends.Backend, webhooks: Webhooks) -> None:
+        await queues_file.declare(engine, backend, declared)
+        await queues_file.declare_webhooks(webhooks, declared)
+
     options = run.Options(
         open_backend,
-        create_queues=lambda engine, backend: queues_file.declare(engine, backend, declared),
+        create_queues=create_queues,
         make_console=lambda endpoint, has_key: Mount(endpoint, has_key=has_key),
         cooldowns=not no_cooldowns,
         tls=load_certificate(tls_cert, tls_key) if tls_cert and tls_key else None,
+        webhook_allow=webhook_allow,
     )
     run.run(host, port, options)

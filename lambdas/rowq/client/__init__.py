@@ -26,6 +26,7 @@ from rowq.client.records import process_records
 from rowq.client.stats import Counts, Stats
 from rowq.client.tracing import process_span
 from rowq.client.transactions import Transaction
+from rowq.client.webhooks import Webhook
 from rowq.client.worker import Worker
 from rowq.engine import Attribute, FailureType, State
 
@@ -63,6 +64,7 @@ __all__ = [
     "Stats",
     "Transaction",
     "Unavailable",
+    "Webhook",
     "Worker",
     "connect",
     "process_records",

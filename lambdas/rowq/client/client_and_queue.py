@@ -22,6 +22,7 @@ from rowq.client.tracing import traced_call
 from rowq.client.transactions import Transaction
 from rowq.client.transport import Members, Transport, paged
 from rowq.client.values import Duration, Filter, Setting, When
+from rowq.client.webhooks import Webhook
 from rowq.engine import MAX_WAIT_S, State
 
 PAGE_SIZE = 1_000
@@ -363,6 +364,45 @@ class Queue:
     def moves(self) -> list[MoveTask]:
         """The last ten move tasks out of this queue, the newest first."""
         return MoveTask.latest(self)
+
+    def put_webhook(
+        self,
+        url: str,
+        *,
+        timeout: Duration | None = None,
+        max_concurrency: int | None = None,
+        headers: Mapping[str, str] | None = None,
+        secret: str | None = None,
+    ) -> str:
+        """Have each message posted to `url`, and return the secret that signs the requests."""
+        members = values.without_none(
+            Url=url,
+            TimeoutSeconds=None if timeout is None else values.seconds(timeout),
+            MaxConcurrency=max_concurrency,
+            Headers=dict(headers) if headers else None,
+            Secret=secret,
+        )
+        return str(self.call("PutWebhook", **members)["Secret"])
+
+    def webhook(self) -> Webhook | None:
+        """The queue's webhook, and how delivery is going."""
+        try:
+            return Webhook.of(self.call("GetWebhook")["Webhook"])
+        except RowqError as error:
+            if error.code != "ResourceNotFound":
+                raise
+            return None
+
+    def rotate_webhook_secret(
+        self, *, overlap: Duration | None = None, secret: str | None = None
+    ) -> str:
+        """Return the new secret. The old one also signs for `overlap`, which defaults to a day."""
+        overlap_s = None if overlap is None else values.seconds(overlap)
+        members = values.without_none(OverlapSeconds=overlap_s, Secret=secret)
+        return str(self.call("RotateWebhookSecret", **members)["Secret"])
+
+    def delete_webhook(self) -> None:
+        self.call("DeleteWebhook")
 
     def _next_batch(
         self, limit: int, wait: Duration | None, lease: Duration | None

@@ -43,6 +43,7 @@ from rowq.engine.model.attribute_table import (
 )
 from rowq.engine.model.attribute_types import MAX_POLICY_CHARACTERS
 from rowq.engine.model.attributes import IMPLIED, changed, normalised
+from rowq.engine.model.backoff import Backoff
 from rowq.engine.model.causes import cause_of
 from rowq.engine.model.contents import TRACE_HEADER
 from rowq.engine.model.events import Event, EventType

@@ -14,6 +14,7 @@ from rowq.handlers.provisioning import (
     keys,
     queues,
     tables,
+    webhooks,
 )
 from rowq.handlers.provisioning.requests import respond
 from rowq.handlers.shared.runtime import engine, loop
@@ -27,6 +28,7 @@ RESOURCE_TYPES: dict[str, ResourceType] = {
     "Key": keys,
     "Queue": queues,
     "Tables": tables,
+    "Webhook": webhooks,
 }
 
 RESPONSE_TIMEOUT_S = 15

@@ -56,7 +56,7 @@ def background_jobs(engine: Engine, host: Host) -> list[Job]:
         Job("cron", 1, run_cron, waits=True),
         Job("cron-erasure", 15, engine.cron.scheduler.erase_orphans, is_heavy=True),
         Job("moves", 10, watch_tasks),
-        *hosted("pumps", 60, host.start_pumps),
+        *hosted("pumps", 15, host.start_pumps),
         Job("inspection", 20, engine.maintenance.inspect_queues, is_heavy=True),
         Job("cleanup", 1, engine.maintenance.run_requested, is_heavy=True),
         Job("erasure", 15, partial(engine.erasure.run, payload_store=host.payloads), is_heavy=True),

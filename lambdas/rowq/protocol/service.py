@@ -20,6 +20,7 @@ from rowq.protocol.query_protocol import QueryProtocol
 from rowq.protocol.response import Response
 from rowq.store import StoreError
 from rowq.store.payloads import Payloads
+from rowq.webhooks import Webhooks
 
 # This fits a message of 1 MiB in which every byte is escaped as \u00XX.
 MAX_REQUEST_BYTES = 8 * 1024 * 1024
@@ -41,9 +42,9 @@ class Service:
     """The API, for any server to call.
 
     Without `check_kms_key`, a queue may name any KMS key. Without `payloads`, large payloads are
-    not supported. `check_room` raises `DiskFull` to reject sends while the disk still has enough
-    space for consumers to drain the queues. ARNs in responses name the region that the caller
-    signed for, or always `region` if `fixed_region` is set.
+    not supported, and likewise for `webhooks`. `check_room` raises `DiskFull` to reject sends while
+    the disk still has enough space for consumers to drain the queues. ARNs in responses name the
+    region that the caller signed for, or always `region` if `fixed_region` is set.
     """
 
     def __init__(
@@ -58,6 +59,7 @@ class Service:
         check_kms_key: CheckKmsKey | None = None,
         run_move: RunMove = _leave_to_background_job,
         payloads: Payloads | None = None,
+        webhooks: Webhooks | None = None,
         check_room: Callable[[], None] | None = None,
     ) -> None:
         self._engine = engine
@@ -68,7 +70,7 @@ class Service:
         # Policies always see the same ARN, so signing for another region cannot avoid a Deny.
         self._arn_in_policies = Addresses("", account, region).arn
         self._new_call = partial(
-            Call, engine, registry or Registry(engine), check_kms_key, run_move, payloads
+            Call, engine, registry or Registry(engine), check_kms_key, run_move, payloads, webhooks
         )
         self._check_room = check_room
 

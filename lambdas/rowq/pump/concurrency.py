@@ -12,8 +12,6 @@ from rowq.pump.consumers import ITEM_TTL_S, Consumer
 from rowq.store import EXPIRES, Absent, Equals, Item, Key, Table, Update
 
 LEASES_PREFIX = "#pumps#"
-# A pump keeps each running call's event in memory, and an event may be 6 MB.
-CALLS_PER_PUMP = 32
 # A pump that has not renewed its lease for this long is presumed dead.
 LEASE_MS = 15_000
 MAX_ATTEMPTS = 12

@@ -14,7 +14,7 @@ from botocore.exceptions import (
     EndpointConnectionError,
 )
 
-from rowq.pump.concurrency import CALLS_PER_PUMP
+from rowq.pump.consumers import CALLS_PER_PUMP
 from rowq.pump.failures import FunctionFailed, from_error_payload
 from rowq.pump.interfaces import NotInvoked, OutcomeUnknown, Response
 from rowq.pump.starter import PumpRequest

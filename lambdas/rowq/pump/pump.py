@@ -37,6 +37,7 @@ class Pump:
         self._allowed_until_ms = math.inf
         # This falls when the function is throttled or throws, and rises with each success.
         self._adaptive_limit = settings.max_concurrency
+        self._throttle = settings.max_concurrency
         # One batch fills at a time at first. Each batch that finds a backlog allows one more.
         self._fill_limit = 1
         self._filling = 0
@@ -72,17 +73,25 @@ class Pump:
         self._allowed, self._allowed_until_ms = calls, until_ms
         self._changed.set()
 
+    def throttle(self, calls: int, *, paused_until_ms: int) -> None:
+        """The function's own limit on concurrent batches. None starts before the pause ends."""
+        self._throttle, self._paused_until_ms = calls, paused_until_ms
+        self._changed.set()
+
     def stop(self) -> None:
         """Stop receiving. `run` returns once the current batches have finished."""
         self.stopping = True
         self._changed.set()
 
-    async def run(self) -> None:
+    async def run(self, *, until_idle: bool = False) -> None:
+        """With `until_idle`, return instead of waiting for messages or for a pause to end."""
         while self._batches or not self.stopping:
             self._changed.clear()
             now_ms, resume_ms = self._clock.now_ms(), max(self._next_poll_ms, self._paused_until_ms)
             while resume_ms <= now_ms < self._allowed_until_ms and self._has_room():
                 self._start_batch()
+            if until_idle and not self._batches:
+                break
             self._note_saturation()
             wake_ms = resume_ms if resume_ms > now_ms else now_ms + MAX_BACKOFF_MS
             cancel = self._clock.alarm(wake_ms, self._changed.set)
@@ -99,7 +108,7 @@ class Pump:
         return (
             not self.stopping
             and self._filling < self._fill_limit
-            and self.batches < min(self._allowed, self._adaptive_limit)
+            and self.batches < min(self._allowed, self._adaptive_limit, self._throttle)
         )
 
     def _start_batch(self) -> None:

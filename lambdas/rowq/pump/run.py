@@ -7,7 +7,6 @@ from random import Random
 from rowq.engine import CLOCK_BOUND_MS, Engine, QueueDoesNotExist, capture_error, gather_pair
 from rowq.pump.batch import SLACK_S
 from rowq.pump.concurrency import (
-    CALLS_PER_PUMP,
     LEASE_MS,
     ConcurrencyLease,
     Leases,
@@ -34,7 +33,13 @@ COOLDOWN_MS = 30_000
 
 class PumpRun:
     def __init__(
-        self, engine: Engine, consumer: Consumer, function: Function, ticket: str, rng: Random
+        self,
+        engine: Engine,
+        consumer: Consumer,
+        function: Function,
+        ticket: str,
+        rng: Random,
+        source: EngineSource | None = None,
     ) -> None:
         self._engine = engine
         self._clock = engine.clock
@@ -43,9 +48,9 @@ class PumpRun:
         self._holder = f"{rng.getrandbits(32):x}"
         self._consumers = Consumers(engine, rng)
         self._lease_store = LeaseStore(engine, consumer)
-        self._source = EngineSource(engine, consumer.queue_arn)
+        self._source = source or EngineSource(engine, consumer.queue_arn)
         self.traffic = self._source.traffic
-        self._pump = Pump(self._source, function, consumer.settings, engine.clock)
+        self.pump = Pump(self._source, function, consumer.settings, engine.clock)
         self._call_ms = (consumer.settings.timeout_s + SLACK_S) * 1000
         self._lease = ConcurrencyLease(0, 0, 0)
         self._started_ms = engine.clock.now_ms()
@@ -57,7 +62,7 @@ class PumpRun:
         if not await self._renew():
             return
         last_ms = self._started_ms + max(MIN_RECEIVING_MS, for_ms - self._call_ms - SLACK_S * 1000)
-        pumping = asyncio.create_task(self._pump.run())
+        pumping = asyncio.create_task(self.pump.run())
         try:
             with suppress(QueueDoesNotExist):
                 await gather_pair(pumping, self._supervise(pumping, last_ms))
@@ -70,7 +75,7 @@ class PumpRun:
 
     async def _supervise(self, pumping: asyncio.Task[None], last_ms: int) -> None:
         """Keep the lease renewed, and stop the pump when it is idle, blocked or out of time."""
-        pump, renewed_ms, checked_ms = self._pump, self._clock.now_ms(), 0
+        pump, renewed_ms, checked_ms = self.pump, self._clock.now_ms(), 0
         try:
             while not (await asyncio.wait([pumping], timeout=SUPERVISE_MS / 1000))[0]:
                 now_ms = self._clock.now_ms()
@@ -94,8 +99,8 @@ class PumpRun:
 
     def _is_accepting(self, calls: int) -> bool:
         """Whether this pump can take more messages. Below its maximum, it can enlarge its lease."""
-        pump = self._pump
-        full = calls == CALLS_PER_PUMP and pump.saturated_within(SATURATED_MS)
+        pump = self.pump
+        full = calls == self._consumer.calls_per_pump and pump.saturated_within(SATURATED_MS)
         return self._cooling_down or not (pump.stopping or full)
 
     async def _heartbeat(self) -> None:
@@ -103,7 +108,7 @@ class PumpRun:
         before, consumer = self._lease, self._consumer
         leases = await self._renew()
         if not leases or self._is_surplus(leases):
-            self._pump.stop()
+            self.pump.stop()
         self._needs_trigger |= before.accepting or before.calls > self._lease.calls
         if self._lease.accepting:
             self._needs_trigger = False
@@ -111,7 +116,7 @@ class PumpRun:
             await self._consumers.trigger(consumer.queue)
             self._needs_trigger = False
         if await self._consumers.find(consumer.queue, consumer.function_arn) != consumer:
-            self._pump.stop()
+            self.pump.stop()
 
     async def _renew(self) -> Leases:
         """Return all the consumer's leases, or none if this pump has lost its own."""
@@ -121,7 +126,8 @@ class PumpRun:
                 return leases
             held, unknown = leases[self._ticket].calls, leases[self._ticket].unknown
             free = max(0, free_calls(self._consumer, leases))
-            calls = self._pump.batches if self._pump.stopping else min(CALLS_PER_PUMP, held + free)
+            wanted = min(self._consumer.calls_per_pump, held + free)
+            calls = self.pump.batches if self.pump.stopping else wanted
             expires_ms = self._clock.now_ms() + LEASE_MS
             reserved_until_ms = expires_ms + self._call_ms + CLOCK_BOUND_MS
             accepting = self._is_accepting(calls)
@@ -134,7 +140,7 @@ class PumpRun:
         if not self._owns(leases):
             return {}
         self._lease = leases[self._ticket]
-        self._pump.allow(self._lease.calls, until_ms=self._lease.expires_ms)
+        self.pump.allow(self._lease.calls, until_ms=self._lease.expires_ms)
         return leases
 
     def _owns(self, leases: Leases) -> bool:
@@ -143,7 +149,7 @@ class PumpRun:
     def _is_surplus(self, leases: Leases) -> bool:
         """Whether this pump can stop, because it is not busy and an older one has capacity."""
         now_ms = self._clock.now_ms()
-        if now_ms < self._started_ms + RENEW_MS or self._pump.saturated_within(RENEW_MS):
+        if now_ms < self._started_ms + RENEW_MS or self.pump.saturated_within(RENEW_MS):
             return False
         older = list(leases.values())[: list(leases).index(self._ticket)]
         return any(lease.holder and lease.calls and lease.accepts_at(now_ms) for lease in older)

@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 from rowq.engine import Engine, QueueDoesNotExist, gather_all
 from rowq.pump.concurrency import (
-    CALLS_PER_PUMP,
     LEASE_MS,
     ConcurrencyLease,
     Leases,
@@ -52,13 +51,17 @@ class PumpStarter:
     """A failure is reported, and affects no other queue. The next stream record or tick retries."""
 
     def __init__(
-        self, engine: Engine, start: Callable[[PumpRequest], Awaitable[None]], rng: Random
+        self,
+        engine: Engine,
+        start: Callable[[PumpRequest], Awaitable[None]],
+        rng: Random,
+        consumers: Consumers | None = None,
     ) -> None:
         """`start` invokes a pump asynchronously. It may raise `NotInvoked` or `OutcomeUnknown`."""
         self._engine = engine
         self._start = start
         self._rng = rng
-        self._consumers = Consumers(engine, rng)
+        self._consumers = consumers or Consumers(engine, rng)
 
     async def start_for_partitions(self, partitions: Iterable[str]) -> None:
         """Check the queues that own these partitions of the visibility table."""
@@ -86,7 +89,7 @@ class PumpStarter:
         def reserve(leases: Leases) -> Leases:
             until_ms, reserved = self._engine.clock.now_ms() + LEASE_MS, dict(leases)
             for ticket in tickets[: self._pumps_wanted(consumer, leases)]:
-                if (calls := min(CALLS_PER_PUMP, free_calls(consumer, reserved))) > 0:
+                if (calls := min(consumer.calls_per_pump, free_calls(consumer, reserved))) > 0:
                     reserved.setdefault(ticket, ConcurrencyLease(calls, until_ms, until_ms))
             return reserved
 
@@ -108,10 +111,10 @@ class PumpStarter:
         """Zero if a pump can take more messages. Otherwise, enough to double the full pumps."""
         now_ms = self._engine.clock.now_ms()
         is_covered = any(lease.accepts_at(now_ms) for lease in leases.values())
-        if is_covered or free_calls(consumer, leases) <= 0:
+        if is_covered or free_calls(consumer, leases) <= 0 or not consumer.wants_pump(now_ms):
             return 0
         live = [lease for lease in leases.values() if now_ms < lease.expires_ms]
-        return max(1, sum(lease.calls == CALLS_PER_PUMP for lease in live))
+        return max(1, sum(lease.calls == consumer.calls_per_pump for lease in live))
 
     async def _report_errors(self, queue: str, work: Awaitable[None]) -> None:
         try:

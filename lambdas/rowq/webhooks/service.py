@@ -123,7 +123,9 @@ class Webhooks:
             )
             unchanged = Equals("revision", stored.revision) if stored else Absent("revision")
             # An update keeps the attributes that a later release has stored.
-            await engine.store.write(Update(record.key_of(queue), webhook.to_item(), when=unchanged))
+            await engine.store.write(
+                Update(record.key_of(queue), webhook.to_item(), when=unchanged)
+            )
             return secret
 
         secret = await compare_and_swap(attempt, what="the webhook", pause=engine.store.pause)

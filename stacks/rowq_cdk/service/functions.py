@@ -1,5 +1,6 @@
 """The settings that all of the service's Lambda functions share."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from aws_cdk import Duration, RemovalPolicy, Stack
@@ -8,6 +9,7 @@ from aws_cdk import aws_lambda as lambda_
 from aws_cdk import aws_logs as logs
 from constructs import Construct
 
+from rowq.webhooks.addresses import ALLOW_VARIABLE
 from rowq_cdk import asset
 from rowq_cdk.service.permissions import allow
 from rowq_cdk.service.storage import Storage
@@ -21,6 +23,7 @@ class Functions:
     # This dimension separates the deployment's metrics from those of others in the account.
     deployment: str
     log_retention: logs.RetentionDays
+    webhook_allow: Sequence[str] = ()
 
     def log_group(
         self, scope: Construct, construct_id: str, name: str | None = None
@@ -70,12 +73,19 @@ class Functions:
             system_log_level_v2=lambda_.SystemLogLevel.WARN,
         )
 
+    def grant_root_secret(self, function: lambda_.Function) -> None:
+        """Keys are derived from it, and webhooks are encrypted with it."""
+        function.add_environment("ROWQ_KEY_ROOT_SECRET", self.storage.key_root_arn)
+        allow(function, ["secretsmanager:GetSecretValue"], self.storage.key_root_arn)
+        # Each function that holds a webhook's URL also checks it.
+        if self.webhook_allow:
+            function.add_environment(ALLOW_VARIABLE, " ".join(self.webhook_allow))
+
     def grant_managing_access(self, function: lambda_.Function) -> None:
         """Let a function issue keys, give grants and check the encryption key of a queue."""
         stack, storage = Stack.of(function), self.storage
         function.add_environment("ROWQ_ACCOUNT", stack.account)
-        function.add_environment("ROWQ_KEY_ROOT_SECRET", storage.key_root_arn)
-        allow(function, ["secretsmanager:GetSecretValue"], storage.key_root_arn)
+        self.grant_root_secret(function)
         # A queue may name the service's key by an alias, which the function resolves.
         if key := storage.encryption_key:
             function.add_environment("ROWQ_ENCRYPTION_KEY", key.key_arn)

@@ -27,6 +27,11 @@ def key_secrets_prefix(deployment: str) -> str:
     return f"rowq/{deployment}/keys/"
 
 
+def webhook_secrets_prefix(deployment: str) -> str:
+    """The function may read the secrets whose names have this prefix."""
+    return f"rowq/{deployment}/webhooks/"
+
+
 def add_provisioning(scope: Construct, functions: Functions) -> lambda_.Function:
     storage = functions.storage
     function = functions.create(
@@ -48,9 +53,12 @@ def add_provisioning(scope: Construct, functions: Functions) -> lambda_.Function
     allow(function, ["cloudformation:DescribeStacks"], stacks)
     # The exports name the storage in use. IAM cannot limit this action to a stack.
     allow(function, ["cloudformation:ListExports"], "*")
-    prefix = key_secrets_prefix(functions.deployment)
-    key_secrets = Stack.of(scope).format_arn(service="secretsmanager", resource=f"secret:{prefix}*")
-    allow(function, ["secretsmanager:PutSecretValue"], key_secrets)
+    for action, prefix in [
+        ("PutSecretValue", key_secrets_prefix(functions.deployment)),
+        ("GetSecretValue", webhook_secrets_prefix(functions.deployment)),
+    ]:
+        named = Stack.of(scope).format_arn(service="secretsmanager", resource=f"secret:{prefix}*")
+        allow(function, [f"secretsmanager:{action}"], named)
     # A new consumer needs a pump for the messages that are already waiting.
     storage.grant_tables(
         function, tables=[Table.VISIBILITY], actions=["PutItem"], only=[f"*{TRIGGER_SUFFIX}"]

@@ -8,6 +8,7 @@ from constructs import Construct
 from rowq.pump.concurrency import LEASES_PREFIX
 from rowq.pump.settings import MAX_TIMEOUT_S
 from rowq.store.items import Table
+from rowq_cdk.service.base_storage import PAYLOADS
 from rowq_cdk.service.functions import Functions
 from rowq_cdk.service.permissions import allow
 
@@ -26,6 +27,11 @@ class Pumping(Construct):
             timeout=Duration.seconds(MAX_TIMEOUT_S),
         )
         storage.grant_serving(self.pump)
+        functions.grant_root_secret(self.pump)
+        # A webhook is given a link to a large payload, which carries the pump's permissions.
+        storage.grant_objects(
+            self.pump, ["GetObject", "GetObjectTagging", "PutObjectTagging"], PAYLOADS
+        )
         # By the time of a late start, its concurrency lease has expired and another pump has begun.
         self.pump.configure_async_invoke(retry_attempts=0, max_event_age=Duration.minutes(1))
         assert self.pump.role

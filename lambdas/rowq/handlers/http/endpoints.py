@@ -2,6 +2,7 @@
 
 import os
 from functools import partial
+from random import Random
 
 import boto3
 
@@ -12,7 +13,9 @@ from rowq.access.principal_ids import PrincipalIds
 from rowq.engine import Engine
 from rowq.jobs.move_executions import MoveExecutions
 from rowq.protocol import Service
+from rowq.pump.consumers import Consumers
 from rowq.store.payloads.s3 import S3Payloads
+from rowq.webhooks import AddressPolicy, Webhooks
 
 
 def for_keys_and_roles(engine: Engine, session: boto3.Session) -> tuple[Service, Service]:
@@ -28,6 +31,9 @@ def for_keys_and_roles(engine: Engine, session: boto3.Session) -> tuple[Service,
         registry=registry,
         run_move=MoveExecutions(engine, session, os.environ["ROWQ_REDRIVE_MACHINE"]).start,
         payloads=S3Payloads(os.environ["ROWQ_BUCKET"], session),
+        webhooks=Webhooks(
+            engine, read_root, AddressPolicy.from_environment(), Consumers(engine, Random())
+        ),
         check_kms_key=Encryption(os.environ.get("ROWQ_ENCRYPTION_KEY", ""), session).check,
     )
 

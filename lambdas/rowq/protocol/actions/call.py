@@ -9,6 +9,7 @@ from rowq.protocol.addresses import Addresses
 from rowq.protocol.model import Members
 from rowq.protocol.traffic import Traffic
 from rowq.store.payloads import Payloads
+from rowq.webhooks import Webhooks
 
 # Raises an error if the KMS key is not the one that encrypts the queues.
 CheckKmsKey = Callable[[str], Awaitable[None]]
@@ -23,6 +24,7 @@ class Call:
     check_kms_key: CheckKmsKey | None
     run_move: RunMove
     payloads: Payloads | None
+    webhooks: Webhooks | None
     caller: Caller
     permissions: Permissions
     action: str

@@ -57,6 +57,10 @@ async def purge_queue(call: Call) -> None:
 
 async def delete_queue(call: Call) -> None:
     await call.engine.delete_queue(call.queue)
+    if call.webhooks:
+        # If this fails, the webhook is already out of use, and a background job erases it.
+        erasing = call.webhooks.delete(call.queue)
+        await call.engine.errors.attempt(call.queue, "erase a deleted queue's webhook", erasing)
 
 
 async def _in_stored_regions(call: Call, attributes: Mapping[str, str]) -> dict[str, str]:

@@ -6,7 +6,6 @@ sent together share a row, and are far cheaper to lease and to delete together.
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from functools import partial
 from typing import Generic, TypeVar
 
 from rowq.engine import MAX_BATCH, Delivery, Engine, Release

@@ -33,4 +33,6 @@ class HealthWriter:
             changes = {name: new for name, new in vars(health).items() if new != vars(saved)[name]}
             self._saved, self._saved_ms = Health(**vars(health)), now_ms
             writing = WebhookRecords(self._engine).save_health(self._webhook, changes)
-            await self._engine.errors.attempt(self._webhook.queue, "save a webhook's health", writing)
+            await self._engine.errors.attempt(
+                self._webhook.queue, "save a webhook's health", writing
+            )

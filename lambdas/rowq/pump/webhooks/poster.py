@@ -3,7 +3,6 @@
 import asyncio
 import json
 from collections.abc import Awaitable, Callable, Mapping
-from functools import partial
 from random import Random
 from typing import Any, NamedTuple
 from urllib.parse import unquote

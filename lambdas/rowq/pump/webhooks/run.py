@@ -1,6 +1,5 @@
 """Running pumps for webhooks. The pump function, the local server and the fixture all use this."""
 
-import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from functools import partial
@@ -12,10 +11,8 @@ from rowq.engine import (
     InvalidParameterValue,
     QueueDoesNotExist,
     ReadThroughCache,
-    ResourceNotFoundException,
     SystemClock,
 )
-from rowq.protocol.actions.payloads import payload_download
 from rowq.protocol.traffic import Traffic
 from rowq.pump.concurrency import LeaseStore
 from rowq.pump.consumers import WebhookConsumer, cache_ms
@@ -27,7 +24,7 @@ from rowq.pump.webhooks.combining_source import CombiningSource
 from rowq.pump.webhooks.pacing import MAX_PAUSE_MS
 from rowq.pump.webhooks.poster import Endpoint, Poster
 from rowq.pump.webhooks.reply import Connection
-from rowq.store.payloads import Payloads
+from rowq.store.payloads import Payload, Payloads
 from rowq.webhooks import AddressPolicy, Url, Webhook, WebhookRecords, Webhooks
 from rowq.webhooks.service import ROOT_CHANGED
 
@@ -77,7 +74,7 @@ class WebhookPumps:
                 await run.run(for_ms=for_ms)
 
     async def deliver_due(self) -> None:
-        """Post what is due now to every webhook, and return. It is for a clock that a test moves."""
+        """Post what is due now to every webhook, and return. A test that moves time uses it."""
         for webhook in await self._records.sweep():
             consumer = WebhookConsumer.for_webhook(webhook)
             async with self._poster(webhook) as poster:
@@ -91,7 +88,9 @@ class WebhookPumps:
     async def forget_leases(self) -> None:
         """Free the concurrency that a crash left reserved. No other process may run pumps."""
         for webhook in await self._records.sweep():
-            await LeaseStore(self._engine, WebhookConsumer.for_webhook(webhook)).change(lambda _: {})
+            await LeaseStore(self._engine, WebhookConsumer.for_webhook(webhook)).change(
+                lambda _: {}
+            )
 
     def stop(self) -> None:
         """Receive no more. Each pump ends once its requests have their replies."""
@@ -135,14 +134,12 @@ class WebhookPumps:
             await poster.close()
 
     async def _link_payload(self, queue: str, message_id: str) -> str | None:
-        """A pointer that was not uploaded through rowq, or whose payload is gone, has no link."""
-        if self._payloads:
-            with suppress(InvalidParameterValue, ResourceNotFoundException):
-                download = await payload_download(
-                    self._engine, self._payloads, queue, message_id, self._origin
-                )
-                return str(download["Url"])
-        return None
+        """A pointer that was not uploaded through rowq has no link."""
+        message = await self._engine.get_message(queue, message_id)
+        payload = Payload.in_body(message.body)
+        if not (self._payloads and payload and payload.is_sealed_by(message.payload_seal)):
+            return None
+        return (await self._payloads.download_link(payload, self._origin)).url
 
     async def _report_changed_root(self, webhook: Webhook) -> None:
         """No message is received, so none spends a receive."""
