@@ -54,6 +54,7 @@ class Queue(BaseQueue):
         deduplication_scope: sqs.DeduplicationScope | None = None,
         fifo_throughput_limit: sqs.FifoThroughputLimit | None = None,
         # These options are rowq's extensions.
+        archive: Duration | None = None,
         deduplication_mode: str | None = None,
         deduplication_window: Duration | None = None,
         group_max_in_flight: int | None = None,

@@ -35,7 +35,12 @@ _CALLER = Caller("direct", EVERYTHING, secure=True)
 _NO_REQUEST = Request("POST", "/", "", {}, b"", "https")
 _DEFAULT_ADDRESSES = Addresses("http://127.0.0.1:9324", "000000000000", "us-east-1")
 # These need the deployment's secrets, or its state machine.
-_ENDPOINT_ONLY = {*keys_and_grants.ACTIONS, "StartMessageMoveTask", "StartSelectiveMoveTask"}
+_ENDPOINT_ONLY = {
+    *keys_and_grants.ACTIONS,
+    "StartMessageMoveTask",
+    "StartSelectiveMoveTask",
+    "StartReplayTask",
+}
 _WHAT_IS_GRANTED = (
     "grant_direct_access lets a role send to a queue or consume from it, and put to the "
     "dead-letter queue that it is told of. Such a role cannot change a queue, or keep one with "

@@ -143,6 +143,11 @@ class _StoredMessage(Generic[Q]):
         return queue_name_in_arn(self.system_attributes.get("DeadLetterQueueSourceArn", "")) or None
 
     @property
+    def replay_of(self) -> str | None:
+        """The id of the archived message that a replay made this copy of."""
+        return self.system_attributes.get("ReplayOf")
+
+    @property
     def payload_size(self) -> int | None:
         """In bytes. None unless the body is a pointer to a large payload."""
         if payload := Payload.in_body(self.body):
@@ -192,7 +197,7 @@ class BasePeeked(_StoredMessage[Q]):
     """Implements `rowq.Peeked`."""
 
     state: State
-    # When it became available, or will if nothing else happens.
+    # When it became available, or will if nothing else happens. In the archive, when it first did.
     due_at: datetime
     # The last ten, oldest first.
     failures: list[FailedDelivery] = field(default_factory=list, repr=False)
@@ -202,6 +207,11 @@ class BasePeeked(_StoredMessage[Q]):
         state, due_at = State(members["State"]), values.from_epoch_ms(members["DueTimestamp"])
         failures = [FailedDelivery.of(each) for each in members.get("Failures", ())]
         return cls(queue, *_stored_fields(members), state, due_at, failures)
+
+    @property
+    def outcome(self) -> str | None:
+        """How an archived message left its queue, such as DELETED. None while it is there."""
+        return self.system_attributes.get("Outcome")
 
 
 @dataclass(eq=False)

@@ -1,4 +1,4 @@
-"""Starts and follows a move task, which redrives messages out of a dead-letter queue."""
+"""Starts and follows a move task, such as a redrive or a replay."""
 
 import math
 import time
@@ -12,7 +12,7 @@ from rowq.client.errors import InvalidRequest, from_service
 from rowq.client.handles import Q, QueueHandle
 from rowq.client.transport import Members
 from rowq.client.values import Duration
-from rowq.engine import MAX_LISTED, Left, Status, queue_name_in_arn, sibling_arn
+from rowq.engine import MAX_LISTED, Kind, Left, Status, queue_name_in_arn, sibling_arn
 
 POLL_S = 0.5
 
@@ -38,6 +38,7 @@ class BaseMoveTask(Generic[Q]):
     handle: str | None = field(repr=False)
     # The messages that it could not move, by reason.
     left: tuple[Left, ...] = ()
+    kind: Kind = Kind.REDRIVE
 
     @classmethod
     def of(cls, source: Q, entry: Members) -> Self:
@@ -58,15 +59,22 @@ class BaseMoveTask(Generic[Q]):
                 Left(each["Reason"], each.get("QueueName"), each["Count"])
                 for each in entry.get("MessagesLeft", ())
             ),
+            Kind(entry.get("Kind", Kind.REDRIVE)),
         )
 
     @classmethod
-    def start(cls, source: Q, destination: str | None, options: Members) -> Self:
+    def start(
+        cls,
+        source: Q,
+        destination: str | None,
+        options: Members,
+        action: str = "StartSelectiveMoveTask",
+    ) -> Self:
         arn = _arn(source)
         if destination is not None:
             options = options | {"DestinationArn": sibling_arn(arn, destination)}
         try:
-            started = source.client.call("StartSelectiveMoveTask", SourceArn=arn, **options)
+            started = source.client.call(action, SourceArn=arn, **options)
         except InvalidRequest as error:
             # SQS uses a different error code for a missing queue that is named by its ARN.
             if error.code == "ResourceNotFound" and "DestinationArn" in str(error):

@@ -33,10 +33,12 @@ async def authorize(call: Call) -> None:
     if "Attributes" in call.input and (policy := call.input["Attributes"].get("RedrivePolicy")):
         await require("ReceiveMessage", call.queue)
         await require("SendMessage", _queue_name_in_json(policy, "deadLetterTargetArn"))
-    if call.action in ("StartMessageMoveTask", "StartSelectiveMoveTask"):
+    if call.action in ("StartMessageMoveTask", "StartSelectiveMoveTask", "StartReplayTask"):
         await require("ReceiveMessage", call.queue)
         if destination := call.input.get("DestinationArn"):
             await require("SendMessage", queue_name_in_arn(destination))
+        elif call.action == "StartReplayTask":
+            await require("SendMessage", call.queue)
         else:
             await _require_send_to_every_source(call)
 

@@ -5,6 +5,7 @@ import json
 
 from rowq.engine import (
     InvalidParameterValue,
+    Kind,
     Order,
     Status,
     Task,
@@ -24,6 +25,14 @@ async def list_dead_letter_source_queues(call: Call) -> Members:
 
 
 async def start_message_move_task(call: Call) -> Members:
+    return await _start(call, Kind.REDRIVE)
+
+
+async def start_replay_task(call: Call) -> Members:
+    return await _start(call, Kind.REPLAY)
+
+
+async def _start(call: Call, kind: Kind) -> Members:
     given = call.input.get
     order = Order(
         destination=_queue_name(call, "DestinationArn") if given("DestinationArn") else None,
@@ -31,6 +40,9 @@ async def start_message_move_task(call: Call) -> Members:
         message_ids=given("MessageIds"),
         pattern=given("Filter"),
         dry_run=given("DryRun", False),
+        kind=kind,
+        start_ms=given("StartTime", 0),
+        end_ms=given("EndTime", 0),
     )
     task = await call.engine.moves.start(_queue_name(call, "SourceArn"), order)
     await call.run_move(task)
@@ -73,6 +85,8 @@ def _task_members(call: Call, task: Task) -> Members:
         "ApproximateNumberOfMessagesMoved": _moved(task),
         "ApproximateNumberOfMessagesToMove": task.to_move,
         "FailureReason": task.failure,
+        # A redrive's entry has only what SQS's has.
+        "Kind": None if task.order.kind is Kind.REDRIVE else task.order.kind.value,
         "StartedTimestamp": task.started_ms,
         "MessagesLeft": [
             {"Reason": left.reason, "QueueName": left.queue, "Count": left.messages}

@@ -56,7 +56,7 @@ async def create_payload_upload(call: Call) -> Members:
 
 async def get_payload(call: Call) -> Members:
     payloads = _payloads(call)
-    message = await call.engine.get_message(call.queue, call.input["MessageId"])
+    message = await call.engine.get_message(call.queue, call.input["MessageId"], or_archived=True)
     payload = Payload.in_body(message.body)
     if payload is None or not payload.is_sealed_by(message.payload_seal):
         raise InvalidParameterValue("The message has no payload that was uploaded through rowq.")
@@ -98,7 +98,8 @@ async def check_payload(call: Call, message: Outgoing) -> Outgoing:
 
 
 async def _extend_lifetime(call: Call, payload: Payload, *, delay_s: int) -> bool:
-    life_s = _now_s(call) - payload.created_s + delay_s + MAX_MESSAGE_LIFE_S
+    archive_s = (await call.engine.queue(call.queue)).archive_s
+    life_s = _now_s(call) - payload.created_s + delay_s + MAX_MESSAGE_LIFE_S + archive_s
     days = next((days for days in DAYS if days * DAY_S >= life_s), DAYS[-1])
     return await _payloads(call).keep(payload, days)
 

@@ -1,6 +1,6 @@
 """PeekMessages and GetMessage, which read messages without leasing them."""
 
-from rowq.engine import FailedDelivery, InvalidParameterValue, Peeked, State
+from rowq.engine import FailedDelivery, InvalidParameterValue, Peeked, Period, State
 from rowq.protocol.actions.call import Call
 from rowq.protocol.actions.receive_message import attribute_members
 from rowq.protocol.model import Members
@@ -18,13 +18,23 @@ async def peek_messages(call: Call) -> Members:
         pattern=given("Filter"),
         limit=given("MaxResults", DEFAULT_RESULTS),
         token=given("NextToken"),
+        period=_period(call),
     )
     return {"Messages": [_message(call, each) for each in messages], "NextToken": token}
 
 
 async def get_message(call: Call) -> Members:
-    peeked = await call.engine.get_message(call.queue, call.input["MessageId"])
+    peeked = await call.engine.get_message(
+        call.queue, call.input["MessageId"], or_archived=call.input.get("IncludeArchived", False)
+    )
     return {"Message": _message(call, peeked)}
+
+
+def _period(call: Call) -> Period:
+    given, whole = call.input.get, Period()
+    if given("State") != State.ARCHIVED and not {"StartTime", "EndTime"}.isdisjoint(call.input):
+        raise InvalidParameterValue("StartTime and EndTime apply only to the State ARCHIVED.")
+    return Period(given("StartTime", whole.start_ms), given("EndTime", whole.end_ms))
 
 
 def _message(call: Call, peeked: Peeked) -> Members:
@@ -36,11 +46,11 @@ def _message(call: Call, peeked: Peeked) -> Members:
         "State": peeked.state.value,
         "DueTimestamp": peeked.due_ms,
         "ReceiveCount": peeked.receives,
-        "Failures": [_failure(each) for each in peeked.failures],
+        "Failures": [failure_members(each) for each in peeked.failures],
     }
 
 
-def _failure(failure: FailedDelivery) -> Members:
+def failure_members(failure: FailedDelivery) -> Members:
     return {
         "Timestamp": failure.time_ms,
         "ReceiveCount": failure.receives,
