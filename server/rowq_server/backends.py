@@ -14,7 +14,7 @@ from rowq.store import Key, Store, StoreError, Table
 from rowq.store.payloads import Payloads
 from rowq.store.sqlite import SqliteStore
 from rowq_server import key_roots
-from rowq_server.payload_folder import PayloadFolder
+from rowq_server.payload_folder import FOLDER, PayloadFolder
 
 LOCAL_ACCOUNT = "000000000000"
 LOCAL_REGION = "us-east-1"
@@ -39,7 +39,11 @@ class Backend(NamedTuple):
 
 def on_sqlite(folder: Path) -> Backend:
     store = SqliteStore(folder)  # This comes first, because it locks the folder.
-    payloads = PayloadFolder(folder / "payloads", SystemClock())
+    try:
+        (folder / FOLDER).mkdir(mode=0o700, exist_ok=True)  # A backup locks it.
+    except OSError as error:
+        raise StoreError(f"Cannot open the data folder {folder}: {error}") from error
+    payloads = PayloadFolder(folder / FOLDER, SystemClock())
     description, read_root = str(folder.absolute()), key_roots.in_folder(folder)
     return Backend(store, description, read_root, payloads, check_room=store.check_room)
 

@@ -1,6 +1,7 @@
 """Large payloads as files, in one folder for each retention period, and signed links to them."""
 
 import asyncio
+import fcntl
 import hashlib
 import heapq
 import hmac
@@ -8,7 +9,8 @@ import os
 import secrets
 import shutil
 import tempfile
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import IO
@@ -18,10 +20,14 @@ from rowq.store import StoreError
 from rowq.store.flush import flush, sync_folder
 from rowq.store.payloads import DAYS, LINK_S, PREFIX, UNSENT_DAYS, Link, Payload
 
+# The name of this folder inside a data folder.
+FOLDER = "payloads"
 DAY_S = 86_400
 SWEEP_INTERVAL_S = 3_600
 # This folder holds an empty marker file, named for its queue, for each payload that has been sent.
 SENT = "sent"
+# Whatever deletes a payload shares this lock of the folder. A backup holds the lock alone.
+_UNLESS_PAUSED = fcntl.LOCK_SH | fcntl.LOCK_NB
 
 
 class PayloadMismatch(Exception):
@@ -75,10 +81,12 @@ class PayloadFolder:
         return heapq.nsmallest(limit, (key for key in keys if key > after))
 
     async def erase(self, payload: Payload) -> None:
+        """During a backup the payload stays listed, so a later round of erasure finds it again."""
         try:
-            while path := self._find(payload):
-                await asyncio.to_thread(path.unlink, missing_ok=True)
-            self._sent_marker(payload).unlink(missing_ok=True)
+            with suppress(BlockingIOError), _locked(self._root, _UNLESS_PAUSED):
+                while path := self._find(payload):
+                    await asyncio.to_thread(path.unlink, missing_ok=True)
+                self._sent_marker(payload).unlink(missing_ok=True)
         except OSError as error:
             raise StoreError(f"Cannot erase a payload: {error}") from error
 
@@ -114,7 +122,8 @@ class PayloadFolder:
         now_s = self._now_s()
         if now_s >= self._next_sweep_s and self._path and self._path.exists():
             self._next_sweep_s = now_s + SWEEP_INTERVAL_S
-            await asyncio.to_thread(_delete_expired, self._root, now_s)
+            with suppress(BlockingIOError), _locked(self._root, _UNLESS_PAUSED):
+                await asyncio.to_thread(_delete_expired, self._root, now_s)
 
     def close(self) -> None:
         if self._is_temporary and self._path:
@@ -151,6 +160,24 @@ class PayloadFolder:
 
     def _now_s(self) -> int:
         return self._clock.now_ms() // 1000
+
+
+@contextmanager
+def erasure_paused(root: Path) -> Iterator[None]:
+    """Keep a server in any process from deleting payloads."""
+    # A server creates the folder as it starts, so without the folder no server is running.
+    with _locked(root, fcntl.LOCK_EX) if root.exists() else nullcontext():
+        yield
+
+
+@contextmanager
+def _locked(folder: Path, operation: int) -> Iterator[None]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, operation)
+        yield
+    finally:
+        os.close(descriptor)
 
 
 def _delete_expired(root: Path, now_s: int) -> None:
