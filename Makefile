@@ -45,7 +45,8 @@ rehearse: .venv/everything node_modules
 
 # Needs PHP and Go from Debian: .ci/run names the packages.
 CLIENTS := tests/clients
-test-clients: .venv/everything $(CLIENTS)/.venv/current $(CLIENTS)/.venv/query $(CLIENTS)/javascript/node_modules
+CLIENT_ENVIRONMENTS := current query aio
+test-clients: .venv/everything $(CLIENT_ENVIRONMENTS:%=$(CLIENTS)/.venv/%) $(CLIENTS)/javascript/node_modules
 	$(BIN)/pytest -n 2 --dist worksteal $(CLIENTS)
 
 # Needs Chromium or Chrome, on PATH or named by CHROMIUM.
@@ -65,8 +66,8 @@ deploy: .venv/everything node_modules
 pin:
 	uv pip compile pyproject.toml --extra cdk --group dev --universal --python-version 3.11 \
 		--no-annotate --no-header -o requirements.txt
-	for era in current query; do uv pip compile $(CLIENTS)/python/$$era.in --universal \
-		--python-version 3.11 --no-annotate --no-header -o $(CLIENTS)/python/$$era.txt || exit; done
+	for name in $(CLIENT_ENVIRONMENTS); do uv pip compile $(CLIENTS)/python/$$name.in --universal \
+		--python-version 3.11 --no-annotate --no-header -o $(CLIENTS)/python/$$name.txt || exit; done
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

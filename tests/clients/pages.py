@@ -10,8 +10,10 @@ from pathlib import Path
 from tests.rig import docs
 
 HERE = Path(__file__).parent
-FRAMEWORKS = {"celery", "laravel", "symfony"}
+FRAMEWORKS = {"celery", "dramatiq", "laravel", "symfony", "taskiq"}
 CURRENT_BIN = HERE / ".venv" / "current" / "bin"
+# aiobotocore needs an older botocore than the current one.
+AIO_BIN = HERE / ".venv" / "aio" / "bin"
 QUERY_BIN = HERE / ".venv" / "query" / "bin"
 
 # What the pages' programs send.

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from tests.clients.pages import CITY, CURRENT_BIN, HERE, QUERY_BIN, STEPS, TEXT
+from tests.clients.pages import AIO_BIN, CITY, CURRENT_BIN, HERE, QUERY_BIN, STEPS, TEXT
 
 # Debian's Go libraries are sources in one folder, not modules.
 DEBIAN_GO = {
@@ -24,6 +24,7 @@ require 'Symfony/Component/Serializer/autoload.php';
 CLIENTS = {
     "boto3": ("boto3", [CURRENT_BIN / "python"], "py"),
     "boto3-query": ("boto3", [QUERY_BIN / "python"], "py"),
+    "aiobotocore": ("aiobotocore", [AIO_BIN / "python"], "py"),
     "aws-cli": ("aws-cli", ["bash"], "sh"),
     "javascript": ("javascript", ["node"], "mjs"),
     "go": ("go", ["go", "run", "client.go"], "go"),
