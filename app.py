@@ -1,18 +1,16 @@
 """The app that `cdk deploy` runs. docs/guides/deploy.md describes the context that it reads."""
 
-import json
-from pathlib import Path
-
 from aws_cdk import App
 
 from rowq_cdk import ExistingStorage, RowqStack
+from rowq_cdk.existing import read_outputs
 
 app = App()
 name = app.node.get_context("name")
 
 # By stack, so that staging does not take production's tables.
 existing_file = app.node.try_get_context("existing")
-outputs = json.loads(Path(existing_file).read_text()).get(name) if existing_file else None
+outputs = read_outputs(existing_file).get(name) if existing_file else None
 
 RowqStack(
     app,
