@@ -3,7 +3,12 @@
 from rowq.access.callers import Authenticator, Caller
 from rowq.access.errors import AccessError
 from rowq.access.keys import AccessKey, KeyAuthenticator
-from rowq.access.loopback import LoopbackAuthenticator, is_loopback, is_this_machine
+from rowq.access.loopback import (
+    LoopbackAuthenticator,
+    TrustedNetworkAuthenticator,
+    is_loopback,
+    is_this_machine,
+)
 from rowq.access.permissions import Permissions
 from rowq.access.registry import Registry
 from rowq.access.request import Request, Verified

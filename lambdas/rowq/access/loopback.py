@@ -1,4 +1,4 @@
-"""Authentication for a local server without keys: local programs may call, web pages may not."""
+"""Authentication for a local server without keys: programs may call, web pages may not."""
 
 import functools
 import ipaddress
@@ -38,11 +38,32 @@ class LoopbackAuthenticator:
         if not (is_loopback_host_header(host) or _is_program_calling_this_machine(request, host)):
             raise AccessDenied(
                 "Without a key, this server answers only to localhost, 127.0.0.0/8, [::1] and "
-                "0.0.0.0. Start it with ROWQ_ADMIN_KEY=id:secret to call it by another name."
+                "0.0.0.0. Start it with ROWQ_ADMIN_KEY=id:secret to call it by another name, or "
+                "with --trust-network for development."
             )
-        signature = Signature.of(request)
         # The request crosses no network, so it satisfies a policy that requires TLS.
-        return Caller(signature.key_id or "local", EVERYTHING, secure=True, region=signature.region)
+        return _admin(request, secure=True)
+
+
+class TrustedNetworkAuthenticator:
+    """Accepts any credentials under any host name, such as a container's, except from a web page.
+
+    The Host header cannot reveal DNS rebinding here. But a browser adds Origin to every POST.
+    """
+
+    async def authenticate(self, request: Request) -> Caller:
+        is_local = is_loopback_host_header(request.headers.get("host", ""))
+        if not is_local and (request.method != "POST" or "origin" in request.headers):
+            raise AccessDenied(
+                "To keep web pages out, a server without a key answers other host names than "
+                "localhost only for a POST that has no Origin header."
+            )
+        return _admin(request, secure=is_local or request.scheme == "https")
+
+
+def _admin(request: Request, *, secure: bool) -> Caller:
+    signature = Signature.of(request)
+    return Caller(signature.key_id or "local", EVERYTHING, secure=secure, region=signature.region)
 
 
 @functools.lru_cache(maxsize=16)
