@@ -7,10 +7,7 @@ from tempfile import TemporaryDirectory
 from aws_cdk import App, CfnOutput, Duration, RemovalPolicy, Stack
 from aws_cdk import aws_apigatewayv2 as gateway
 from aws_cdk import aws_events as events
-from aws_cdk import aws_events_targets as targets
 from aws_cdk import aws_lambda as lambda_
-from aws_cdk import aws_lambda_destinations as destinations
-from aws_cdk import aws_lambda_event_sources as sources
 from aws_cdk import aws_logs as logs
 from aws_cdk import aws_s3 as s3
 from aws_cdk import aws_secretsmanager as secrets
@@ -19,7 +16,16 @@ from aws_cdk.aws_apigatewayv2_authorizers import HttpIamAuthorizer
 from aws_cdk.aws_apigatewayv2_integrations import HttpLambdaIntegration
 from constructs import Construct
 
-from rowq_cdk import DeadLetterQueue, Queue, RetryBackoff, Service, asset
+from rowq_cdk import (
+    DeadLetterQueue,
+    Queue,
+    QueueDestination,
+    QueueSubscription,
+    QueueTarget,
+    RetryBackoff,
+    Service,
+    asset,
+)
 
 TWO_WEEKS = Duration.days(14)
 
@@ -65,8 +71,8 @@ class Letters(Stack):
         self.add_endpoint(jobs)
         self.add_worker(jobs)
         self.add_reporter(failed, parked=parked, jobs=jobs, secret_name=webhook_secret)
-        forwarded = Queue(self, "Events", service=self.service, queue_name=f"{name}-events")
-        self.add_forwarder(forwarded)
+        from_aws = Queue(self, "Events", service=self.service, queue_name=f"{name}-events")
+        self.add_event_sources(from_aws)
 
     def add_endpoint(self, jobs: Queue) -> None:
         enqueue = self.function("enqueue", QUEUE=jobs.queue_name)
@@ -99,26 +105,14 @@ class Letters(Stack):
         # One at a time, because a webhook takes about one post a second.
         failed.add_consumer(report, batch_size=1, max_concurrency=1)
 
-    def add_forwarder(self, queue: Queue) -> None:
-        forward = self.function("forward", QUEUE=queue.queue_name)
-        queue.grant_send_messages(forward)
-        # Lambda tries an event three times, and would then drop it.
-        unforwarded = destinations.S3Destination(self.bucket("Unforwarded"))
-        forward.configure_async_invoke(on_failure=unforwarded)
-
+    def add_event_sources(self, queue: Queue) -> None:
         topic = sns.Topic(self, "Topic", enforce_ssl=True)
         CfnOutput(self, "TopicArn", value=topic.topic_arn)
-        forward.add_event_source(sources.SnsEventSource(topic))
+        topic.add_subscription(QueueSubscription(queue))
         uploads = self.bucket("Uploads")
-        forward.add_event_source(
-            sources.S3EventSource(uploads, events=[s3.EventType.OBJECT_CREATED])
-        )
-        events.Rule(
-            self,
-            "Rule",
-            event_pattern=events.EventPattern(source=[self.stack_name]),
-            targets=[targets.LambdaFunction(forward)],
-        )
+        uploads.add_event_notification(s3.EventType.OBJECT_CREATED, QueueDestination(queue))
+        pattern = events.EventPattern(source=[self.stack_name])
+        events.Rule(self, "Rule", event_pattern=pattern).add_target(QueueTarget(queue))
 
     def function(self, module: str, **environment: str) -> lambda_.Function:
         name = module.title()

@@ -2,6 +2,8 @@
 
 from rowq_cdk.base_queue import BaseQueue, DeadLetterQueue
 from rowq_cdk.base_service import BaseService
+from rowq_cdk.event_buffer import EventBuffer
+from rowq_cdk.event_sources import QueueDestination, QueueSubscription, QueueTarget
 from rowq_cdk.existing import ExistingStorage
 from rowq_cdk.key import Key
 from rowq_cdk.queue import Queue
@@ -14,9 +16,13 @@ __all__ = [
     "BaseQueue",
     "BaseService",
     "DeadLetterQueue",
+    "EventBuffer",
     "ExistingStorage",
     "Key",
     "Queue",
+    "QueueDestination",
+    "QueueSubscription",
+    "QueueTarget",
     "RateLimit",
     "RedriveAllowPolicy",
     "RetryBackoff",

@@ -77,6 +77,7 @@ class Queue(BaseQueue):
         self.fifo = bool(self.fifo or implies_fifo) if fifo is None else fifo
         self.queue_name = self._generated_name() if queue_name is None else queue_name
         self.dead_letter_queue = dead_letter_queue
+        self.removal_policy = removal_policy
         self.replaces_duplicates = deduplication_mode == "replace"
 
         # A standard queue has no FIFO attributes, not even false ones.

@@ -1,6 +1,6 @@
 """The name, ARN and URLs of a queue, on which its metrics, grants and consumers build."""
 
-from aws_cdk import Stack
+from aws_cdk import RemovalPolicy, Stack
 from constructs import Construct
 
 from rowq_cdk.base_service import BaseService
@@ -18,6 +18,7 @@ class QueueIdentity(Construct):
         self.fifo = queue_name.endswith(".fifo")
         self.dead_letter_target: QueueIdentity | None = None
         self.replaces_duplicates = False
+        self.removal_policy = RemovalPolicy.RETAIN
         self.resources: list[Construct] = []
 
     @property

@@ -20,7 +20,7 @@ from rowq_cdk.monitoring.construct import Monitoring
 from rowq_cdk.monitoring.service_metrics import ServiceMetrics
 from rowq_cdk.service.api import Api
 from rowq_cdk.service.counting import add_counting
-from rowq_cdk.service.functions import Functions
+from rowq_cdk.service.functions import LOG_RETENTION, Functions
 from rowq_cdk.service.provisioning import add_provisioning
 from rowq_cdk.service.pumping import Pumping
 from rowq_cdk.service.redrive import Redrive
@@ -30,7 +30,6 @@ from rowq_cdk.service.tick import add_tick
 REQUESTS_PER_SECOND = 500
 # Lambda allows this many requests a second for each unit of concurrency, however short they are.
 REQUESTS_PER_INSTANCE = 10
-LOG_RETENTION = logs.RetentionDays.ONE_MONTH
 
 _DEPLOYMENT = re.compile(r"[A-Za-z0-9-]{1,128}")
 

@@ -147,26 +147,3 @@ class TestTheReporter:
         target.delete()
         with pytest.raises(rowq.QueueNotFound):
             report(event)
-
-
-class TestTheForwarder:
-    def test_a_notification_becomes_the_envelope_that_sns_gives_a_queue(self, function, target):
-        sns = {"Message": "hi", "Subject": None, "MessageAttributes": {}, "UnsubscribeUrl": "u"}
-        function("forward").handler({"Records": [{"EventSource": "aws:sns", "Sns": sns}]}, None)
-        assert [each.json() for each in target.peek()] == [{"Message": "hi", "UnsubscribeURL": "u"}]
-
-    @pytest.mark.parametrize(
-        "event",
-        [
-            {"Records": [{"eventSource": "aws:s3", "s3": {"object": {"key": "a+b"}}}]},
-            {"source": "shop", "detail-type": "Sold", "detail": {"to": "Zoë\uffff"}},
-        ],
-        ids=["s3", "eventbridge"],
-    )
-    def test_any_other_event_is_sent_whole(self, function, target, event):
-        function("forward").handler(event, None)
-        assert [each.json() for each in target.peek()] == [event]
-
-    def test_it_throws_if_the_event_is_not_stored(self, function):
-        with pytest.raises(rowq.BatchError):
-            function("forward").handler({"source": "shop"}, None)

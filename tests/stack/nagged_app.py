@@ -2,6 +2,7 @@
 
 from aws_cdk import App, CfnParameter, Duration, RemovalPolicy, Stack, Validations
 from aws_cdk import aws_apigatewayv2 as gateway
+from aws_cdk import aws_events as events
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_kms as kms
 from aws_cdk import aws_sns as sns
@@ -13,6 +14,8 @@ from rowq_cdk import (
     DeadLetterQueue,
     ExistingStorage,
     Queue,
+    QueueSubscription,
+    QueueTarget,
     RedriveAllowPolicy,
     RetryBackoff,
     RowqStack,
@@ -109,6 +112,14 @@ Queue(
 worker = iam.Role.from_role_arn(user, "Worker", "arn:aws:iam::123456789012:role/worker")
 for grant in 2 * [standard.grant_consume_messages] + [dead.grant_admin]:
     grant(worker)
+
+sources = Stack(app, "sources")
+inbox = Queue(sources, "Inbox", service=service, queue_name="inbox.fifo")
+orders = sns.Topic(sources, "Orders", fifo=True, enforce_ssl=True)
+orders.add_subscription(QueueSubscription(inbox, raw_message_delivery=True))
+rule = events.Rule(sources, "Rule", event_pattern=events.EventPattern(source=["shop"]))
+rule.add_target(QueueTarget(inbox, message_group_id="shop"))
+rule.add_target(QueueTarget(standard))
 
 Validations.of(app).add_plugins(AwsSolutionsChecks(app))
 app.synth()

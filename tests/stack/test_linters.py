@@ -57,7 +57,14 @@ ACCEPTED = {
     },
     ("IAM5 on anything", "Provisioning/Handler"): "IAM cannot limit cloudformation:ListExports.",
     ("IAM5 on stacks", "Provisioning/Handler"): "Any stack may declare a queue, and roll back.",
-    ("IAM5 on the endpoint", "user/Worker/Policy"): "Clients post to any path.",
+    **{
+        ("IAM5 on the endpoint", role): "Clients post to any path."
+        for role in (
+            "user/Worker/Policy",
+            "sources/RowqEvents-inbox.fifo@rowq/Forwarder",
+            "sources/RowqEvents-standard@rowq/Forwarder",
+        )
+    },
 }
 
 WILDCARDS = {
@@ -98,7 +105,7 @@ def test_cdk_nag_and_the_cdk_find_only_what_has_a_reason(assembly):
     assert findings == set(ACCEPTED)
 
 
-@pytest.mark.parametrize("stack", ["rowq", "restored", "billing"])
+@pytest.mark.parametrize("stack", ["rowq", "restored", "billing", "sources"])
 def test_cfn_lint_finds_nothing(template, stack):
     # W3005 is a DependsOn that a reference already implies. The CDK writes those itself.
     config = cfnlint.api.ManualArgs(regions=["us-east-1"], ignore_checks=["W3005"])

@@ -50,9 +50,11 @@ def contents(folder, pattern="*.py"):
 
 def test_each_handler_loads_with_only_what_lambda_provides(asset, resources, tmp_path):
     runtime = link(RUNTIME, tmp_path)
-    for function in resources("AWS::Lambda::Function").values():
+    forwarder, *_ = resources("AWS::Lambda::Function", "sources").values()
+    for function in [*resources("AWS::Lambda::Function").values(), forwarder]:
         settings = function["Properties"]
         environment = dict.fromkeys(settings["Environment"]["Variables"], "name") | {
+            "ROWQ_ENDPOINT_URL": "http://127.0.0.1:9",
             "AWS_REGION": "us-east-1",
             "AWS_DEFAULT_REGION": "us-east-1",
             "AWS_ACCESS_KEY_ID": "test",

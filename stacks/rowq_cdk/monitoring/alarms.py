@@ -1,12 +1,16 @@
 """The definitions of the alarms. docs/guides/operations.md says what to do about each."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
 from aws_cdk import Duration, Tokenization
 from aws_cdk import aws_cloudwatch as cloudwatch
+from aws_cdk import aws_sns as sns
+from aws_cdk import aws_sqs as sqs
 from aws_cdk.aws_cloudwatch import TreatMissingData
+from aws_cdk.aws_cloudwatch_actions import SnsAction
+from constructs import Construct
 
 from rowq_cdk.monitoring.service_metrics import MINUTE, ServiceMetrics
 
@@ -29,10 +33,55 @@ class Rule(NamedTuple):
     )
 
 
+def create(
+    scope: Construct, wanted: Iterable[Rule], topic: sns.ITopic, *, prefix: str | None = None
+) -> dict[str, cloudwatch.Alarm]:
+    """The alarms, by their rules' names. Without `prefix`, CloudFormation names them."""
+    # Context from the command line is always text.
+    if scope.node.try_get_context("rowq:alarms") in (False, "false"):
+        return {}
+    created = {}
+    for rule in wanted:
+        created[rule.name] = alarm = cloudwatch.Alarm(
+            scope,
+            rule.name,
+            # The name becomes the subject of a notification.
+            alarm_name=prefix and prefix + rule.name,
+            alarm_description=rule.description,
+            metric=rule.metric,
+            threshold=rule.threshold,
+            comparison_operator=rule.comparison,
+            datapoints_to_alarm=rule.breaches,
+            evaluation_periods=rule.periods,
+            treat_missing_data=rule.missing,
+        )
+        alarm.add_alarm_action(SnsAction(topic))
+        alarm.add_ok_action(SnsAction(topic))
+    return created
+
+
 def rules(source: ServiceMetrics, *, max_concurrency: int | None) -> Iterator[Rule]:
     yield from _on_queues(source)
     yield from _on_failures(source)
     yield from _on_capacity(source, max_concurrency)
+
+
+def on_event_buffer(queue_name: str, buffer: sqs.IQueue, kept: sqs.IQueue) -> Iterator[Rule]:
+    yield Rule(
+        "KeptEvents",
+        f"Events could not be sent to {queue_name}, and are kept for up to 14 days. The "
+        "forwarder's log has the cause. Fix it, and then run: aws sqs start-message-move-task "
+        f"--source-arn {kept.queue_arn} --destination-arn {buffer.queue_arn}",
+        kept.metric_approximate_number_of_messages_visible(period=MINUTE),
+        threshold=1,
+    )
+    # If the forwarder does not run at all, no event is ever moved to the kept events.
+    yield Rule(
+        "LateEvents",
+        f"An event has waited 15 minutes to be sent to {queue_name}. See the forwarder's log.",
+        buffer.metric_approximate_age_of_oldest_message(period=MINUTE),
+        threshold=15 * 60,
+    )
 
 
 def _on_queues(source: ServiceMetrics) -> Iterator[Rule]:

@@ -4,7 +4,6 @@ from aws_cdk import Duration, Stack
 from aws_cdk import aws_cloudwatch as cloudwatch
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_sns as sns
-from aws_cdk.aws_cloudwatch_actions import SnsAction
 from constructs import Construct
 
 from rowq_cdk.monitoring import alarms, dashboard
@@ -25,10 +24,8 @@ class Monitoring(Construct):
     ) -> None:
         super().__init__(scope, construct_id)
         self.topic = topic or self._topic()
-        # Context from the command line is always text.
-        wanted = self.node.try_get_context("rowq:alarms") not in (False, "false")
-        rules = alarms.rules(source, max_concurrency=max_concurrency) if wanted else ()
-        self.alarms = {rule.name: self._alarm(rule, source.deployment) for rule in rules}
+        rules = alarms.rules(source, max_concurrency=max_concurrency)
+        self.alarms = alarms.create(self, rules, self.topic, prefix=f"rowq-{source.deployment}-")
         self.dashboard = cloudwatch.Dashboard(
             self,
             "Dashboard",
@@ -51,21 +48,3 @@ class Monitoring(Construct):
             )
         )
         return topic
-
-    def _alarm(self, rule: alarms.Rule, deployment: str) -> cloudwatch.Alarm:
-        alarm = cloudwatch.Alarm(
-            self,
-            rule.name,
-            # The name becomes the subject of a notification.
-            alarm_name=f"rowq-{deployment}-{rule.name}",
-            alarm_description=rule.description,
-            metric=rule.metric,
-            threshold=rule.threshold,
-            comparison_operator=rule.comparison,
-            datapoints_to_alarm=rule.breaches,
-            evaluation_periods=rule.periods,
-            treat_missing_data=rule.missing,
-        )
-        alarm.add_alarm_action(SnsAction(self.topic))
-        alarm.add_ok_action(SnsAction(self.topic))
-        return alarm

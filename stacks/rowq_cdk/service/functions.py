@@ -1,6 +1,6 @@
 """The settings that all of the service's Lambda functions share."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from aws_cdk import Duration, RemovalPolicy, Stack
@@ -13,6 +13,8 @@ from rowq.webhooks.addresses import ALLOW_VARIABLE
 from rowq_cdk import asset
 from rowq_cdk.service.permissions import allow
 from rowq_cdk.service.storage import Storage
+
+LOG_RETENTION = logs.RetentionDays.ONE_MONTH
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,13 +30,7 @@ class Functions:
     def log_group(
         self, scope: Construct, construct_id: str, name: str | None = None
     ) -> logs.LogGroup:
-        return logs.LogGroup(
-            scope,
-            construct_id,
-            log_group_name=name,
-            retention=self.log_retention,
-            removal_policy=RemovalPolicy.DESTROY,
-        )
+        return _log_group(scope, construct_id, self.log_retention, name)
 
     def create(
         self,
@@ -46,31 +42,16 @@ class Functions:
         timeout: Duration,
         max_concurrency: int | None = None,
     ) -> lambda_.Function:
-        """A function that runs a module of `rowq.handlers`. At first it may only write its log."""
-        parent = Construct(scope, construct_id)
-        log_group = self.log_group(parent, "Logs")
-        # The CDK's default role could write to every log group in the account.
-        role = iam.Role(parent, "Role", assumed_by=iam.ServicePrincipal("lambda.amazonaws.com"))
-        log_group.grant_write(role)
-        return lambda_.Function(
-            parent,
-            "Function",
+        """A function that can find the storage. At first it may only write its log."""
+        return create_function(
+            scope,
+            construct_id,
+            module=module,
             description=description,
-            code=lambda_.Code.from_asset(str(asset.folder())),
-            handler=f"rowq.handlers.{module}.handler",
-            runtime=getattr(lambda_.Runtime, "PYTHON_{}_{}".format(*asset.PYTHON)),
-            architecture=lambda_.Architecture.ARM_64,
-            # More memory gives more CPU, but a long poll pays for it while it waits.
-            memory_size=512,
             timeout=timeout,
-            reserved_concurrent_executions=max_concurrency,
-            role=role,
             environment={**self.storage.environment, "ROWQ_DEPLOYMENT": self.deployment},
-            log_group=log_group,
-            logging_format=lambda_.LoggingFormat.JSON,
-            application_log_level_v2=lambda_.ApplicationLogLevel.INFO,
-            # Lambda's own lines for each invocation would be most of the log's bill.
-            system_log_level_v2=lambda_.SystemLogLevel.WARN,
+            log_retention=self.log_retention,
+            max_concurrency=max_concurrency,
         )
 
     def grant_root_secret(self, function: lambda_.Function) -> None:
@@ -94,3 +75,54 @@ class Functions:
         for kind in ("role", "user"):
             arn = stack.format_arn(service="iam", region="", resource=f"{kind}/*")
             allow(function, [f"iam:Get{kind.title()}"], arn)
+
+
+def create_function(
+    scope: Construct,
+    construct_id: str,
+    *,
+    module: str,
+    description: str,
+    timeout: Duration,
+    environment: Mapping[str, str],
+    log_retention: logs.RetentionDays = LOG_RETENTION,
+    max_concurrency: int | None = None,
+) -> lambda_.Function:
+    """A function that runs a module of `rowq.handlers`. At first it may only write its log."""
+    parent = Construct(scope, construct_id)
+    log_group = _log_group(parent, "Logs", log_retention)
+    # The CDK's default role could write to every log group in the account.
+    role = iam.Role(parent, "Role", assumed_by=iam.ServicePrincipal("lambda.amazonaws.com"))
+    log_group.grant_write(role)
+    return lambda_.Function(
+        parent,
+        "Function",
+        description=description,
+        code=lambda_.Code.from_asset(str(asset.folder())),
+        handler=f"rowq.handlers.{module}.handler",
+        runtime=getattr(lambda_.Runtime, "PYTHON_{}_{}".format(*asset.PYTHON)),
+        architecture=lambda_.Architecture.ARM_64,
+        # More memory gives more CPU, but a long poll pays for it while it waits.
+        memory_size=512,
+        timeout=timeout,
+        reserved_concurrent_executions=max_concurrency,
+        role=role,
+        environment=environment,
+        log_group=log_group,
+        logging_format=lambda_.LoggingFormat.JSON,
+        application_log_level_v2=lambda_.ApplicationLogLevel.INFO,
+        # Lambda's own lines for each invocation would be most of the log's bill.
+        system_log_level_v2=lambda_.SystemLogLevel.WARN,
+    )
+
+
+def _log_group(
+    scope: Construct, construct_id: str, retention: logs.RetentionDays, name: str | None = None
+) -> logs.LogGroup:
+    return logs.LogGroup(
+        scope,
+        construct_id,
+        log_group_name=name,
+        retention=retention,
+        removal_policy=RemovalPolicy.DESTROY,
+    )
