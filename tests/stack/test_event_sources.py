@@ -193,6 +193,7 @@ def test_the_guides_example_runs_and_the_cdks_own_classes_refuse_a_rowq_queue():
     [example] = docs.snippets("guides/event-sources.md")
     names = {}
     exec(example, names)
-    for twin in (SqsSubscription, SqsQueue, SqsDestination):
-        with pytest.raises(TypeError):
-            twin(names["queue"])
+    with pytest.raises(RuntimeError, match="grantSendMessages is not a function"):
+        names["rule"].add_target(SqsQueue(names["queue"]))
+    with pytest.raises(RuntimeError, match="addToResourcePolicy is not a function"):
+        names["topic"].add_subscription(SqsSubscription(names["queue"]))
