@@ -15,13 +15,14 @@ from typing import Any, NoReturn
 from rowq.engine.model.messages import Attribute
 from rowq.engine.model.pattern_budget import CHARACTERS_PER_STEP, Budget, Cost, FilterTooCostly
 from rowq.engine.model.pattern_operators import any_of, comparison, cost_of, one_of, reject
+from rowq.engine.model.pattern_search import SEARCH, search_test
 
 MAX_PATTERN_CHARACTERS = 4096
 MAX_PATTERN_DEPTH = 16
 
 _MEMBERS = ("body", "messageId", "attributes", "messageAttributes")
-# The last failure's text and its cause.
-_FAILURE_MEMBERS = ("error", "cause")
+# These read the message's last failure.
+_FAILURE_MEMBERS = ("error", "cause", SEARCH)
 # The steps that it takes to look up one field of one object.
 _FIELD_STEPS = 4
 _CONTAINERS_PER_STEP = 2
@@ -115,7 +116,7 @@ class _Record(dict[str, Any]):
     def __init__(self, record: Mapping[str, Any], budget: Budget) -> None:
         super().__init__(record)
         self._budget = budget
-        self._text = self.pop("body", "")
+        self.text = self.pop("body", "")
 
     def __missing__(self, name: str) -> Any:
         if name != "body":
@@ -124,14 +125,14 @@ class _Record(dict[str, Any]):
         return self[name]
 
     def _decoded(self) -> Any:
-        if not self._text.lstrip().startswith(("{", "[")):
-            return self._text
+        if not self.text.lstrip().startswith(("{", "[")):
+            return self.text
         # Arrays and objects are what makes decoding slow, as the garbage collector follows them.
-        self._budget.spend((self._text.count("[") + self._text.count("{")) // _CONTAINERS_PER_STEP)
+        self._budget.spend((self.text.count("[") + self.text.count("{")) // _CONTAINERS_PER_STEP)
         try:
-            return _decode_body(self._text)
+            return _decode_body(self.text)
         except _NOT_JSON:
-            return self._text
+            return self.text
 
 
 def _top_members(tree: dict[str, Any]) -> list[str]:
@@ -161,6 +162,8 @@ def _any_branch(branches: Any, path: str, depth: int) -> Test:
 
 def _field(name: str, rule: Any, parent: str, depth: int) -> Test:
     path = f"{parent}.{name}" if parent else name
+    if not parent and name == SEARCH:
+        return search_test(rule)
     test = _nested(rule, path, depth) if isinstance(rule, dict) else _alternatives(rule, path)
     if not parent and name == "body":
         # A rule for text never matches a JSON body, and a rule for JSON never matches a text body.
