@@ -25,14 +25,20 @@ class Permissions:
         if not isinstance(rule := RULES.get(action), OnQueue):
             self._require_on_deployment(action, rule)
             return
-        try:
-            policy = (await self._engine.queue(queue)).attributes.get("Policy", "")
-        except QueueDoesNotExist:
-            policy = ""
-        if not self._allows(action, queue, policy):
+        if not self._allows(action, queue, await self._policy_of(queue)):
             in_scope = self._caller.scope.covers(queue, rule.rights)
             why = ": its policy denies that" if in_scope else ""
             raise self._denied(action, f" on the queue {queue}{why}")
+
+    async def allowed_on(self, queue: str) -> list[str]:
+        policy = await self._policy_of(queue)
+        return [action for action in QUEUE_RULES if self._allows(action, queue, policy)]
+
+    async def _policy_of(self, queue: str) -> str:
+        try:
+            return (await self._engine.queue(queue)).attributes.get("Policy", "")
+        except QueueDoesNotExist:
+            return ""
 
     def _require_on_deployment(self, action: str, rule: OnDeployment | None) -> None:
         scope = self._caller.scope

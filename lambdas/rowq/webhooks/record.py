@@ -102,6 +102,13 @@ class WebhookRecords:
         item = await self._store.get(key_of(queue))
         return Webhook.from_item(queue, item) if item else None
 
+    async def stored_between(self, first: str, last: str) -> dict[str, Webhook]:
+        """Like `stored`, for the queues from `first` to `last`, in one read."""
+        items = await self._store.read(
+            Table.QUEUES, PARTITION, after=first[:-1], before=f"{last} ", limit=MAX_WEBHOOKS
+        )
+        return {queue: Webhook.from_item(queue, item) for queue, item in items}
+
     async def find(self, queue: str) -> Webhook | None:
         webhook = await self.stored(queue)
         return webhook if webhook and await self._has_queue(webhook) else None

@@ -58,7 +58,7 @@ async def list_message_move_tasks(call: Call) -> Members:
     tasks = await call.engine.moves.latest(source, limit)
     return {
         "Results": [
-            _task_members(call, task) | (_selection_members(task) if task.order.dry_run else {})
+            task_members(call, task) | (_selection_members(task) if task.order.dry_run else {})
             for task in tasks
         ]
     }
@@ -66,7 +66,7 @@ async def list_message_move_tasks(call: Call) -> Members:
 
 async def get_message_move_task(call: Call) -> Members:
     task = await call.engine.moves.get(call.queue, _task_id(call))
-    return {"Task": _task_members(call, task) | _selection_members(task)}
+    return {"Task": task_members(call, task) | _selection_members(task)}
 
 
 async def cancel_message_move_task(call: Call) -> Members:
@@ -74,7 +74,7 @@ async def cancel_message_move_task(call: Call) -> Members:
     return {"ApproximateNumberOfMessagesMoved": _moved(task)}
 
 
-def _task_members(call: Call, task: Task) -> Members:
+def task_members(call: Call, task: Task) -> Members:
     destination = task.order.destination
     return {
         "TaskHandle": _task_handle(call, task) if task.status is Status.RUNNING else None,

@@ -51,8 +51,11 @@ async def page(
     found = await read_after(_position_in(token) if token else "", limit + 1)
     if len(found) <= limit:
         return found, None
-    last = position_of(found[limit - 1])
-    return found[:limit], base64.b64encode(f"after:{last}".encode()).decode()
+    return found[:limit], token_after(position_of(found[limit - 1]))
+
+
+def token_after(position: str) -> str:
+    return base64.b64encode(f"after:{position}".encode()).decode()
 
 
 async def all_names(names_after: ReadAfter[str], after: str = "") -> AsyncIterator[str]:

@@ -4,6 +4,7 @@ from rowq.engine import UnsupportedOperation
 from rowq.protocol.actions.call import Call
 from rowq.protocol.model import Members
 from rowq.webhooks import Webhooks, WebhookSettings
+from rowq.webhooks.record import Webhook
 from rowq.webhooks.service import OVERLAP_S
 from rowq.webhooks.settings import CONCURRENCY, TIMEOUT_S
 
@@ -23,26 +24,28 @@ async def put_webhook(call: Call) -> Members:
 
 
 async def get_webhook(call: Call) -> Members:
-    webhook, now_ms = await _webhooks(call).get(call.queue), call.engine.clock.now_ms()
+    webhook = await _webhooks(call).get(call.queue)
+    return {"Webhook": webhook_members(webhook, call.engine.clock.now_ms())}
+
+
+def webhook_members(webhook: Webhook, now_ms: int) -> Members:
     health = webhook.health
 
     def if_ahead(time_ms: int) -> int | None:
         return time_ms if time_ms > now_ms else None
 
     return {
-        "Webhook": {
-            "Origin": webhook.origin,
-            "TimeoutSeconds": webhook.timeout_s,
-            "MaxConcurrency": webhook.max_concurrency,
-            "HeaderNames": webhook.header_names.split(),
-            "LastModifiedTimestamp": webhook.modified_ms,
-            "OverlapEndTimestamp": if_ahead(webhook.overlap_until_ms),
-            "LastSuccessTimestamp": health.succeeded_ms or None,
-            "LastFailureTimestamp": health.failed_ms or None,
-            "LastError": health.error or None,
-            "ConsecutiveFailures": health.failures,
-            "PausedUntilTimestamp": if_ahead(health.paused_until_ms),
-        }
+        "Origin": webhook.origin,
+        "TimeoutSeconds": webhook.timeout_s,
+        "MaxConcurrency": webhook.max_concurrency,
+        "HeaderNames": webhook.header_names.split(),
+        "LastModifiedTimestamp": webhook.modified_ms,
+        "OverlapEndTimestamp": if_ahead(webhook.overlap_until_ms),
+        "LastSuccessTimestamp": health.succeeded_ms or None,
+        "LastFailureTimestamp": health.failed_ms or None,
+        "LastError": health.error or None,
+        "ConsecutiveFailures": health.failures,
+        "PausedUntilTimestamp": if_ahead(health.paused_until_ms),
     }
 
 
