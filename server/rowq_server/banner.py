@@ -4,6 +4,7 @@ import shlex
 import socket
 import sys
 
+from rowq.access import is_loopback
 from rowq_server.http import endpoint_of, url_of
 
 _SNIPPET = """\
@@ -36,6 +37,8 @@ def banner(listener: socket.socket, *, storage: str, region: str, has_key: bool,
         **(_ADMIN_KEY if has_key else _ANY_CREDENTIALS),
     )
     access = "It requires the key in ROWQ_ADMIN_KEY" if has_key else "It accepts any credentials"
+    if not (has_key or is_loopback(host)):
+        access += " from every machine that can reach it"
     console = "" if has_key or tls else f"Its console is at {endpoint}/console\n"
     trust = "If its certificate is self-signed, set AWS_CA_BUNDLE to that file.\n" if tls else ""
     return (

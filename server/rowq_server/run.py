@@ -21,6 +21,7 @@ from rowq.access import (
     KeyAuthenticator,
     LoopbackAuthenticator,
     Registry,
+    TrustedNetworkAuthenticator,
     is_loopback,
 )
 from rowq.engine import Clock, Engine
@@ -52,14 +53,22 @@ class Options(NamedTuple):
     make_console: Callable[[str, bool], Handler]
     cooldowns: bool = True
     tls: ssl.SSLContext | None = None
+    # Whether to accept any credentials from other machines too.
+    trust_network: bool = False
     webhook_allow: Sequence[str] = ()
 
 
 def run(host: str, port: int, options: Options) -> None:
     key = _admin_key()
-    if key is None and not is_loopback(host):
+    if key is not None and options.trust_network:
         raise click.ClickException(
-            f"Other machines could reach {host!r}. Set ROWQ_ADMIN_KEY=id:secret to listen there."
+            "--trust-network accepts any credentials, but ROWQ_ADMIN_KEY requires a key. "
+            "Remove one of them."
+        )
+    if key is None and not (is_loopback(host) or options.trust_network):
+        raise click.ClickException(
+            f"Other machines could reach {host!r}. Set ROWQ_ADMIN_KEY=id:secret to listen there. "
+            "For development on a private network, add --trust-network instead."
         )
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     with listen(host, port) as listener:
@@ -87,8 +96,8 @@ async def _serve(
     engine = Engine(
         store.as_store, stream_counts=backend.stream_counts, cooldowns=options.cooldowns
     )
-    # Without a key, whoever can set a URL is on this machine, and can reach its ports anyway.
-    may_use_loopback = key is None and not backend.stream_counts
+    # If whoever can set a URL is on this machine, they can reach its ports anyway.
+    may_use_loopback = key is None and not (options.trust_network or backend.stream_counts)
     policy = AddressPolicy([*options.webhook_allow, *(LOOPBACK if may_use_loopback else ())])
     webhooks = Webhooks(engine, backend.read_root, policy, Consumers(engine, Random()))
     await options.create_queues(engine, backend, webhooks)
@@ -96,7 +105,7 @@ async def _serve(
     moves = MoveRunner(engine)
     service = Service(
         engine,
-        authenticator_for(key, registry, engine.clock),
+        authenticator_for(key, registry, engine.clock, trust_network=options.trust_network),
         account=backend.account,
         region=backend.region,
         # A sidecar gives a queue the ARN that the stack's own endpoint gives it.
@@ -181,9 +190,11 @@ def _admin_key() -> AccessKey | None:
         raise click.ClickException(f"ROWQ_ADMIN_KEY must be id:secret, where {error}.") from None
 
 
-def authenticator_for(key: AccessKey | None, registry: Registry, clock: Clock) -> Authenticator:
+def authenticator_for(
+    key: AccessKey | None, registry: Registry, clock: Clock, *, trust_network: bool = False
+) -> Authenticator:
     if key is None:
-        return LoopbackAuthenticator()
+        return TrustedNetworkAuthenticator() if trust_network else LoopbackAuthenticator()
 
     async def find_key(key_id: str) -> AccessKey | None:
         return key if key_id == key.id else await registry.keys.find(key_id)

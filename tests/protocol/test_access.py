@@ -11,7 +11,14 @@ from botocore.auth import SigV4Auth
 from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
 
-from rowq.access import EVERYTHING, AccessKey, KeyAuthenticator, LoopbackAuthenticator, Request
+from rowq.access import (
+    EVERYTHING,
+    AccessKey,
+    KeyAuthenticator,
+    LoopbackAuthenticator,
+    Request,
+    TrustedNetworkAuthenticator,
+)
 from rowq.protocol import Service
 
 KEY = AccessKey("ROWQKEY", "se/cr+et", EVERYTHING)
@@ -183,6 +190,29 @@ async def test_loopback_takes_the_wildcard_address_from_a_program_but_not_a_page
         assert await outcome(loopback, from_a_page) == (403, "AccessDenied")
     unsigned = with_headers(request, {"authorization": None})
     assert await outcome(loopback, unsigned) == (403, "MissingAuthenticationToken")
+
+
+@pytest.mark.parametrize("host", ["rowq:9324", "shop_rowq_1", "rowq.ci.svc.cluster.local"])
+async def test_a_trusted_network_takes_any_name_from_a_program_but_not_a_page(wire, host):
+    service = service_with(wire, TrustedNetworkAuthenticator())
+    request = with_headers(signed(), {"host": host})
+    assert await outcome(service, request) == SERVED
+    # A browser sends no Origin with a GET to the page's own host.
+    query = "Action=SendMessage&QueueUrl=jobs&MessageBody=hello"
+    get = replace(
+        with_headers(request, {"x-amz-target": None}), method="GET", query=query, body=b""
+    )
+    for from_a_page in (with_headers(request, {"origin": f"http://{host}"}), get):
+        assert await outcome(service, from_a_page) == (403, "AccessDenied")
+    assert await outcome(service, with_headers(get, {"host": "localhost"})) == SERVED
+    unsigned = with_headers(request, {"authorization": None})
+    assert await outcome(service, unsigned) == (403, "MissingAuthenticationToken")
+
+
+@pytest.mark.parametrize(("scheme", "is_secure"), [("http", False), ("https", True)])
+async def test_on_a_trusted_network_only_https_counts_as_tls(scheme, is_secure):
+    caller = await TrustedNetworkAuthenticator().authenticate(replace(signed(), scheme=scheme))
+    assert caller.secure == is_secure
 
 
 async def test_only_loopback_takes_an_empty_key_id(loopback, keyed):

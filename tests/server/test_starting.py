@@ -3,6 +3,7 @@ import subprocess
 import sys
 from contextlib import closing
 
+import click
 import pytest
 from click.testing import CliRunner
 
@@ -20,6 +21,17 @@ def test_any_address_but_loopback_needs_a_key(never_listens, host):
     result = CliRunner().invoke(main, ["serve", "--host", host])
     assert result.exit_code == 1
     assert "Set ROWQ_ADMIN_KEY=id:secret" in result.stderr
+
+
+def test_trust_network_lifts_that_need_but_never_overrides_a_key(monkeypatch):
+    def stop_before_listening(host, port):
+        raise click.ClickException(f"It would listen on {host}.")
+
+    monkeypatch.setattr("rowq_server.run.listen", stop_before_listening)
+    command = "serve --host 0.0.0.0 --trust-network"
+    assert "It would listen on 0.0.0.0" in CliRunner().invoke(main, command).stderr
+    with_key = CliRunner().invoke(main, command, env={"ROWQ_ADMIN_KEY": "admin:secret"})
+    assert "Remove one of them" in with_key.stderr
 
 
 @pytest.mark.parametrize(
@@ -65,6 +77,8 @@ def test_a_malformed_key_is_refused_and_not_shown(never_listens, key):
         "--stack rowq --create-tables",
         "--stack rowq --trust-local-users --no-cooldowns",
         "--force",
+        "--stack rowq --trust-local-users --trust-network",
+        "--store dynamodb --trust-network",
     ],
 )
 def test_options_that_contradict_each_other_are_refused(never_listens, options):

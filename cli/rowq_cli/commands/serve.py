@@ -53,6 +53,11 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
     help="On DynamoDB, need no key: every user of this machine is then an admin of the queues.",
 )
 @click.option(
+    "--trust-network",
+    is_flag=True,
+    help="Need no key on any --host, as in a container: whoever can reach the port is an admin.",
+)
+@click.option(
     "--no-cooldowns",
     is_flag=True,
     help="Lift the 60-second waits after a purge and after a queue's deletion, for tests.",
@@ -77,14 +82,15 @@ def serve(
     create_tables: bool,
     stack: str | None,
     trust_local_users: bool,
+    trust_network: bool,
     no_cooldowns: bool,
     webhook_allow: tuple[str, ...],
 ) -> None:
     """Serve the SQS API from this machine.
 
     On loopback any credentials are accepted. ROWQ_ADMIN_KEY=id:secret makes the server require
-    that key or one from `rowq keys create`, and is needed for any other --host and for tables
-    on AWS.
+    that key or one from `rowq keys create`, and is needed for tables on AWS. Any other --host
+    needs that key, or --trust-network.
     """
     on_dynamodb = store == "dynamodb" or stack is not None
     usage_errors = {
@@ -95,6 +101,9 @@ def serve(
         "--data is only for --store sqlite.": data is not None and on_dynamodb,
         "--memory goes with none of --data, --store dynamodb and --stack.": (
             memory and (data is not None or on_dynamodb)
+        ),
+        "--trust-network is only for SQLite. On DynamoDB, set ROWQ_ADMIN_KEY=id:secret.": (
+            trust_network and on_dynamodb
         ),
         "--force goes with --queues.": force and queues is None,
         "--no-cooldowns is for tests, and does not go with --stack.": (
@@ -140,6 +149,7 @@ def serve(
         make_console=lambda endpoint, has_key: Mount(endpoint, has_key=has_key),
         cooldowns=not no_cooldowns,
         tls=load_certificate(tls_cert, tls_key) if tls_cert and tls_key else None,
+        trust_network=trust_network,
         webhook_allow=webhook_allow,
     )
     run.run(host, port, options)
