@@ -15,9 +15,7 @@ def test_the_page_runs_and_prints_what_it_says(rowq_server, page):
 
 
 def test_the_example_tests_pass_in_a_project_with_no_set_up(tmp_path):
-    (tmp_path / "test_page.py").write_text(
-        "\n".join(docs.snippets("guides/local-server.md#testing-with-pytest"))
-    )
+    (tmp_path / "test_page.py").write_text("\n".join(docs.snippets("guides/testing.md")))
     result = subprocess.run(
         [sys.executable, "-m", "pytest", "-q"],
         cwd=tmp_path,
