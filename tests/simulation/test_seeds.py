@@ -76,6 +76,7 @@ def failed_checks(scenario, changes):
         (20344, "fifo local erasure"),
         (22090, "fifo wrong clocks"),
         (23186, "fifo counts"),
+        (5866, "groups and wrong clocks"),
     ],
 )
 def test_a_seed_that_once_found_a_fault_finds_none(seed, scenario, monkeypatch):

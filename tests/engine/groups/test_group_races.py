@@ -12,8 +12,8 @@ from tests.simulation.virtual_time import pass_ms
 NAME = "jobs"
 
 
-async def send(engine, *bodies):
-    await engine.send(NAME, [Outgoing(each, group_id="a") for each in bodies], sender_id="test")
+async def send(engine, *bodies, group="a"):
+    await engine.send(NAME, [Outgoing(each, group_id=group) for each in bodies], sender_id="test")
 
 
 async def drain(engine):
@@ -62,6 +62,72 @@ def test_a_receiver_from_before_the_first_limit_leaves_a_pointer_alone():
         return await drain(admin)
 
     assert worlds.run(play()) == ["limited"]
+
+
+async def _racing(*bodies, group="a", **attributes):
+    """A queue whose limit holds nothing back, a receiver to be stopped, and another process."""
+    world = worlds.World()
+    slow, other = world.instance(), world.instance()
+    limit = '{"limit": 1000, "periodSeconds": 1, "burst": 1000}'
+    await other.engine.create_queue(NAME, {"GroupRateLimit": limit, **attributes}, {})
+    await send(other.engine, *bodies, group=group)
+    return slow, other
+
+
+async def _stopped(instance, matches, *, applied=False, **options):
+    """Start a receive, and stop it at a call. Returns a function that lets it finish."""
+    gate = instance.link.gate(matches, applied=applied)
+    receiving = asyncio.ensure_future(instance.engine.receive(NAME, **options))
+    await gate.reached.wait()
+
+    async def finish():
+        gate.open()
+        return [each.body for each in await receiving]
+
+    return finish
+
+
+def test_a_slow_receiver_finds_a_group_that_has_gone_to_the_back():
+    async def play():
+        slow, other = await _racing("first", "second")
+        finish = await _stopped(slow, lambda call: call.kind == "range")
+        await pass_ms(3_000)
+        await _consume_one(other.engine)
+        return await finish()
+
+    assert worlds.run(play()) == ["second"]
+
+
+def test_a_receiver_finds_a_group_that_has_a_turn_after_the_lanes_have_grown():
+    async def play():
+        # With two lanes, this group belongs in the second.
+        slow, other = await _racing(*map(str, range(10)), group="d")
+        await other.engine._context.lanes.double(NAME, 1)
+        await pass_ms(10_000)
+        slow.engine._context.rng.shuffle = lambda lanes: lanes.sort(reverse=True)
+        finish = await _stopped(slow, lambda call: call.kind == "range", applied=True)
+        await _consume_one(other.engine)
+        return await finish()
+
+    assert worlds.run(play()) == ["1"]
+
+
+@pytest.mark.parametrize("attributes", [{}, {"MaxInFlight": "5"}])
+def test_a_receiver_with_a_permit_leases_a_message_that_was_received_meanwhile(attributes):
+    def leases_a_row(call):
+        return call.kind == "write" and "l0" in getattr(call.subject, "assign", ())
+
+    async def play():
+        slow, other = await _racing("only", **attributes)
+        finish_other = await _stopped(other, leases_a_row, visibility_s=0)
+        await pass_ms(100)
+        finish = await _stopped(slow, leases_a_row)
+        await finish_other()
+        # If it gave the permit back, it would have hidden the message for nothing.
+        slow.link.gate(lambda call: call.kind == "write" and "#h" in call.subject.key.partition)
+        return await asyncio.wait_for(finish(), 10)
+
+    assert worlds.run(play()) == ["only"]
 
 
 async def _send_a_third(engine):

@@ -172,11 +172,17 @@ class Group:
     def _place_pointer(self) -> None:
         head, now_ms, pointer = self.head, self._context.clock.now_ms(), ""
         if not head.is_empty:
-            # The same lane each time, as a receiver could miss a pointer that changed lanes.
-            lane = self.number % self._queue.lanes.sending
             due_ms = head.due_ms(self.limits, now_ms)
+            lane = self._next_lane(is_due=max(due_ms, self.stored.pointer_ms) <= now_ms)
             pointer = self._context.ids.new(now_ms, due_ms=due_ms, lane=lane)
         self.head = replace(head, pointer=pointer, superseded="", since_ms=head.since_ms or now_ms)
+
+    def _next_lane(self, *, is_due: bool) -> int:
+        """A receiver that reads the lanes in turn could miss a due pointer that changed lanes."""
+        lanes = self._queue.lanes
+        if is_due and (lane := ids.lane_of(self.stored.pointer)) < lanes.occupied:
+            return lane
+        return self.number % lanes.sending
 
     def _putting_pointer(self) -> Put:
         head, now_ms = self.head, self._context.clock.now_ms()

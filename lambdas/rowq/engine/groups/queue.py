@@ -18,7 +18,6 @@ from rowq.engine.core.iteration import Cursor, Entries
 from rowq.engine.core.receive_request import (
     Attempt,
     DeadLetterRule,
-    LeasedRow,
     Outcome,
     ReceiveRequest,
     ResponseBudget,
@@ -172,18 +171,10 @@ class GroupedQueue(StandardQueue):
             await replacing
             return [Outcome.CLEARED if await clear_front(self, turn.front, rule) else None]
         attempts, _ = await gather_pair(
-            gather_all(
-                [capture_error(self._write_leases(*each, terms.now_ms)) for each in turn.leases]
-            ),
+            gather_all([capture_error(self._lease(turn, *each, terms)) for each in turn.leases]),
             self.best_effort("move a group's pointer", replacing),
         )
-        # After an error the lease may have been written, so its permit is left to lapse.
-        unused = [
-            turn.permits[row.identity, slot]
-            for (row, slots), attempt in zip(turn.leases, attempts, strict=True)
-            if not isinstance(attempt, LeasedRow | Exception)
-            for slot in slots
-        ]
+        unused = turn.unused_permits(attempts)
         if len(unused) < len(turn.permits):
             self._served.add(group.number)
         if unused:
@@ -191,6 +182,17 @@ class GroupedQueue(StandardQueue):
             await self.best_effort("give back a permit", self._undo(group.lane, unused, refund))
         await clear_front(self, turn.front, rule)
         return attempts
+
+    async def _lease(
+        self, turn: Turn, row: Row, leases: dict[int, LeaseState], terms: LeaseTerms
+    ) -> Attempt:
+        """The permits hide these messages from other receivers, so a changed row is tried again."""
+        attempt = await self._write_leases(row, leases, terms.now_ms)
+        if attempt is None and (changed := await self._context.timeline.find(row.key)):
+            now_ms = self.clock.now_ms()
+            if leases := turn.leases_still_possible(changed, leases, terms, now_ms):
+                return await self._write_leases(changed, leases, now_ms)
+        return attempt
 
     async def _undo(
         self, lane: int, permits: Collection[str], refund: tuple[Bucket, Bucket] | None
@@ -336,11 +338,16 @@ class GroupedQueue(StandardQueue):
     async def _redate(self, row: Row, assign: Item, due_ms: int) -> None:
         if not (lane := _group_lane_of(row)):
             return await super()._redate(row, assign, due_ms)
-        transaction, group = Transaction(self._context), await self.group(lane).read()
-        move_row(transaction, row, assign, due_ms, self.clock.now_ms())
-        group.head = group.head.ready_by(due_ms)
-        group.save(transaction)
-        return await transaction.commit()
+
+        async def build(transaction: Transaction) -> None:
+            """The group's other rows are corrected at the same time, and compete for its head."""
+            if await self.store.get(row.key) == row.item:
+                group = await self.group(lane).read()
+                move_row(transaction, row, assign, due_ms, self.clock.now_ms())
+                group.head = group.head.ready_by(due_ms)
+                group.add_writes(transaction)
+
+        return await self.atomically(build)
 
     async def _bring_up_to_date(self, pointer: GroupPointer) -> None:
         """Clear the front of a group's lane, and put its pointer where it now belongs."""

@@ -1,10 +1,10 @@
 """A limited group's turn: a receiver has found its pointer due, and takes what the limits allow."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from rowq.engine.core.queue_type import QueueType
-from rowq.engine.core.receive_request import ResponseBudget, RowSlots
+from rowq.engine.core.receive_request import Attempt, LeasedRow, ResponseBudget, RowSlots
 from rowq.engine.groups.front import Front
 from rowq.engine.groups.group import Group
 from rowq.engine.groups.head import message_digest, permit_name
@@ -31,7 +31,7 @@ class Turn:
         self._allowed = 0
 
     async def read(self, wanted: int, max_receives: Callable[[Row], int | None]) -> "Turn":
-        group = await self.group.read()
+        group, self._max_receives = await self.group.read(), max_receives
         self._allowed = group.head.allowance(group.limits, self._queue.clock.now_ms(), wanted)
         self.front = await Front(self._queue, group, max_receives).read(self._allowed)
         return self
@@ -71,6 +71,32 @@ class Turn:
             ready_ms=self.front.ready_ms(ends_ms),
         )
         return await group.end_turn()
+
+    def leases_still_possible(
+        self, row: Row, wanted: dict[int, LeaseState], terms: LeaseTerms, now_ms: int
+    ) -> dict[int, LeaseState]:
+        """For a row that has changed since it was chosen: the leases that its permits allow."""
+        slots = [slot for slot in row.available(now_ms) if slot in wanted]
+        if max_receives := self._max_receives(row):
+            _, slots = row.exhausted(slots, max_receives)
+        # A lease's token names its permits, both the group's and the queue's.
+        terms = terms.with_tokens(Lease.decode(wanted[slot].lease).token for slot in slots)
+        return {
+            slot: state
+            for slot, state in next_leases(row, slots, terms).items()
+            if self.permits[row.identity, slot]
+            == permit_name(row.identity, slot, Lease.decode(state.lease))
+        }
+
+    def unused_permits(self, attempts: Sequence[Attempt]) -> list[str]:
+        """After an error the lease may have been written, so its permit is left to lapse."""
+        unused = []
+        for (row, slots), attempt in zip(self.leases, attempts, strict=True):
+            if not isinstance(attempt, Exception):
+                leased = attempt.messages if isinstance(attempt, LeasedRow) else []
+                lost = slots.keys() - {message.slot for message, _ in leased}
+                unused += [self.permits[row.identity, slot] for slot in sorted(lost)]
+        return unused
 
     async def _is_being_replaced(self) -> bool:
         """A pointer that the head does not name is usually about to be deleted, or to be named."""

@@ -1,6 +1,7 @@
 """A lease: one delivery of a message, during which the message is hidden from other consumers."""
 
 from collections.abc import Iterable
+from copy import copy
 from itertools import repeat
 from random import Random
 from typing import NamedTuple
@@ -93,6 +94,11 @@ class LeaseTerms:
         self._backoff = queue.backoff
         self._visibility_s = visibility_s
         self._tokens = iter(tokens or repeat(rng.getrandbits(RANDOM_BITS)))
+
+    def with_tokens(self, tokens: Iterable[int]) -> "LeaseTerms":
+        terms = copy(self)
+        terms._tokens = iter(tokens)
+        return terms
 
     def grant(self, last: Lease | None) -> tuple[Lease, int]:
         """Return the lease that follows `last`, and the time until which it hides the message."""

@@ -245,6 +245,7 @@ class Receiver:
                 max_receives=request.dead_letter_rule.max_receives_for,
                 only=only,
                 skip_to=skip_to,
+                clock=clock if queue.record.has_group_lanes else None,
             )
             read = partial(scan.read, queue.store, budget.messages, max_rows=ROWS_BETWEEN_CHECKS)
             while not (

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from rowq.engine.base.clock import CLOCK_BOUND_MS
+from rowq.engine.base.clock import CLOCK_BOUND_MS, Clock
 from rowq.engine.base.retrying_store import RetryingStore
 from rowq.engine.model.queue import Queue
 from rowq.engine.timeline.rows import CONTENT, Row, lane_partition, time_bound
@@ -15,6 +15,8 @@ KEPT_ROWS = 256
 KEPT_BYTES = 256 * 1024
 # A scan reads past no more than this many groups that have come back, to find one that was waiting.
 MAX_RETURNED = 64
+# A scan that follows a clock allows this long for the read of a page.
+SLOWEST_READ_MS = 30_000
 
 Parse = Callable[[Key, Item], Row]
 
@@ -71,8 +73,13 @@ class Scan:
         max_receives: Callable[[Row], int | None] = lambda _: None,
         only: set[str] | None = None,
         skip_to: str = "",
+        clock: Clock | None = None,
     ) -> None:
-        """It reads on to `until_ms` for the next due time. `only` limits the rows to offer."""
+        """It reads on to `until_ms` for the next due time. `only` limits the rows to offer.
+
+        With a `clock`, it also offers what falls due while it reads. A limited group's pointer goes
+        to the back at each turn, where a scan that stopped at `now_ms` would miss it.
+        """
         self.lane = lane
         self.partition = lane_partition(queue, lane)
         self.ready: list[tuple[Row, list[int]]] = []  # with the slots that are available
@@ -87,6 +94,7 @@ class Scan:
         self.next_due_ms = max(now_ms, until_ms)
         self._parse = parse
         self._now_ms = now_ms
+        self._clock = clock
         self._read_ahead_until_ms = max(now_ms, queue.read_ahead_until_ms)
         self._retention_cutoff_ms = queue.retention_cutoff_ms
         self._max_receives = max_receives
@@ -135,9 +143,14 @@ class Scan:
     async def _read_page(
         self, store: RetryingStore, after: str, rows: int, messages: int, choice: int
     ) -> None:
+        if self._clock:
+            self._before = max(self._before, time_bound(self._clock.now_ms() + SLOWEST_READ_MS))
         items, self._resume = await store.range(
             Table.VISIBILITY, self.partition, after=after, before=self._before, limit=rows
         )
+        if self._clock:
+            self._now_ms = self._clock.now_ms()
+            self._read_ahead_until_ms = max(self._read_ahead_until_ms, self._now_ms)
         for sort, item in items:
             row = self._parse(Key(Table.VISIBILITY, self.partition, sort), item)
             if row.due_ms > self._read_ahead_until_ms:
