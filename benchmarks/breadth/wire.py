@@ -147,6 +147,11 @@ CASES = [
     # Starting counts what there is to move.
     Case("StartMessageMoveTask", LINEAR, _move),
     Case("StartSelectiveMoveTask", LINEAR, lambda s: _move(s, Filter=NO_MATCH)),
+    Case(
+        "StartCancelTask",
+        LINEAR,
+        lambda s: {"SourceArn": s.arn(s.full_queue().name), "Filter": NO_MATCH},
+    ),
     Case("GetMessageMoveTask", FLAT, lambda s: {"TaskHandle": s.running_task().handle}),
     Case("CancelMessageMoveTask", FLAT, lambda s: {"TaskHandle": s.running_task().handle}),
     Case(

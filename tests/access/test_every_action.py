@@ -55,6 +55,7 @@ ROWS = {
     "CancelMessageMoveTask": (ADMINS, {"TaskHandle": TASK}),
     "StartSelectiveMoveTask": (ADMINS, SOURCE | {"DryRun": True}),
     "StartReplayTask": (ADMINS, SOURCE | {"StartTime": 0, "EndTime": 1}),
+    "StartCancelTask": (ADMINS, SOURCE | {"Filter": '{"body": ["a"]}', "DryRun": True}),
     "GetMessageMoveTask": (ADMINS, {"TaskHandle": TASK}),
     "PeekMessages": (CONSUMERS, URL),
     "GetMessage": (CONSUMERS, URL | MESSAGE),

@@ -100,6 +100,15 @@ def test_a_deny_beats_an_allow_and_the_admin_key_and_covers_the_batch(site):
         assert batch.error == "AccessDenied"
 
 
+@pytest.mark.parametrize("action", ["PurgeQueue", "DeleteMessage", "ReceiveMessage"])
+def test_a_cancel_task_gets_round_no_deny(site, action):
+    task = {"SourceArn": queue_arn("orders"), "Filter": '{"body": ["a"]}', "DryRun": True}
+    set_policy(site, statement("Deny", Action=f"sqs:{action}"))
+    assert site.call("StartCancelTask", by=KEY, **task).error == "AccessDenied"
+    set_policy(site, statement("Deny", Action="sqs:SendMessage"))
+    assert site.call("StartCancelTask", by=KEY, **task).error is None
+
+
 def test_a_policy_reaches_only_its_own_queue_and_only_known_callers(site):
     key = site.key(Consume=["emails"])
     set_policy(site, statement("Allow", Action="*", Resource="*"))

@@ -55,6 +55,7 @@ RULES: dict[str, OnQueue | OnDeployment] = {
     "CancelMessageMoveTask": OnQueue(ADMIN),
     "StartSelectiveMoveTask": OnQueue(ADMIN, counts_as="StartMessageMoveTask"),
     "StartReplayTask": OnQueue(ADMIN, counts_as="StartMessageMoveTask"),
+    "StartCancelTask": OnQueue(ADMIN, counts_as="PurgeQueue"),
     "GetMessageMoveTask": OnQueue(ADMIN, counts_as="ListMessageMoveTasks"),
     "PeekMessages": OnQueue(CONSUME, counts_as="ReceiveMessage"),
     "GetMessage": OnQueue(CONSUME, counts_as="ReceiveMessage"),

@@ -40,6 +40,7 @@ _ENDPOINT_ONLY = {
     "StartMessageMoveTask",
     "StartSelectiveMoveTask",
     "StartReplayTask",
+    "StartCancelTask",
 }
 _WHAT_IS_GRANTED = (
     "grant_direct_access lets a role send to a queue or consume from it, and put to the "

@@ -41,6 +41,10 @@ async def authorize(call: Call) -> None:
             await require("SendMessage", call.queue)
         else:
             await _require_send_to_every_source(call)
+    if call.action == "StartCancelTask":
+        # The count of a filter's matches tells what the messages hold.
+        await require("ReceiveMessage", call.queue)
+        await require("CancelMessage", call.queue)
 
 
 async def _require_send_to_every_source(call: Call) -> None:

@@ -6,6 +6,7 @@ import json
 from rowq.engine import (
     InvalidParameterValue,
     Kind,
+    MissingParameter,
     Order,
     Status,
     Task,
@@ -28,6 +29,16 @@ async def start_message_move_task(call: Call) -> Members:
     return await _start(call, Kind.REDRIVE)
 
 
+async def start_selective_move_task(call: Call) -> Members:
+    return await _start(call, Kind.MOVE)
+
+
+async def start_cancel_task(call: Call) -> Members:
+    if call.input.get("Filter") is None and call.input.get("MessageIds") is None:
+        raise MissingParameter("Filter or MessageIds")
+    return await _start(call, Kind.CANCEL)
+
+
 async def start_replay_task(call: Call) -> Members:
     return await _start(call, Kind.REPLAY)
 
@@ -47,10 +58,6 @@ async def _start(call: Call, kind: Kind) -> Members:
     task = await call.engine.moves.start(_queue_name(call, "SourceArn"), order)
     await call.run_move(task)
     return {"TaskHandle": _task_handle(call, task)}
-
-
-# This action has more members, and is otherwise the same.
-start_selective_move_task = start_message_move_task
 
 
 async def list_message_move_tasks(call: Call) -> Members:
