@@ -1,4 +1,4 @@
-"""Printing a message, as text or as JSON."""
+"""Printing a message, as text or as JSON, and the events of its history."""
 
 import re
 from collections.abc import Sequence
@@ -20,7 +20,13 @@ MAX_INDENTED_DEPTH = 24
 
 _STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]|\\.)*+"|[][{}]')
 _STEPS = {"[": 1, "{": 1, "]": -1, "}": -1}
-_COLOURS = {"available": "green", "delayed": "blue", "in flight": "yellow", "backing off": "red"}
+_COLOURS = {
+    "available": "green",
+    "delayed": "blue",
+    "in flight": "yellow",
+    "backing off": "red",
+    "archived": "magenta",
+}
 
 
 def show(message: rowq.Peeked | rowq.Message, as_json: bool, *, whole: bool) -> None:
@@ -28,20 +34,7 @@ def show(message: rowq.Peeked | rowq.Message, as_json: bool, *, whole: bool) -> 
     if as_json:
         print_json(records.of(message, failures))
         return
-    heading = [click.style(escaped(message.id), bold=True)]
-    facts = [f"sent {from_now(message.sent_at)}"]
-    if isinstance(message, rowq.Peeked):
-        state = message.state.lower().replace("_", " ")
-        if message.state is not rowq.State.AVAILABLE:
-            facts.append(f"due {from_now(message.due_at)}")
-        if not (message.source and message.state is rowq.State.AVAILABLE):
-            heading.append(click.style(state, fg=_COLOURS[state]))
-    if message.source:
-        heading.append(click.style(f"failed in {escaped(message.source)}", fg="red"))
-    if message.receive_count:
-        facts.insert(0, pluralise(message.receive_count, "receive"))
-    click.echo("  ".join([*heading, click.style(", ".join(facts), dim=True)]))
-
+    click.echo(_heading(message))
     labelled = [("group", message.group_id)] if message.group_id else []
     for name, (_, value) in message.typed_attributes.items():
         labelled.append(
@@ -52,6 +45,45 @@ def show(message: rowq.Peeked | rowq.Message, as_json: bool, *, whole: bool) -> 
     _lines(_indented(message.body) if whole else message.body, whole)
     _show_failures(failures, whole)
     click.echo()
+
+
+def _heading(message: rowq.Peeked | rowq.Message) -> str:
+    heading = [click.style(escaped(message.id), bold=True)]
+    facts = [f"sent {from_now(message.sent_at)}"]
+    if isinstance(message, rowq.Peeked):
+        state = message.state.lower().replace("_", " ")
+        if message.state is rowq.State.ARCHIVED:
+            facts.append((message.outcome or "still in the queue").lower().replace("_", "-"))
+        elif message.state is not rowq.State.AVAILABLE:
+            facts.append(f"due {from_now(message.due_at)}")
+        if not (message.source and message.state is rowq.State.AVAILABLE):
+            heading.append(click.style(state, fg=_COLOURS[state]))
+    if message.source:
+        heading.append(click.style(f"failed in {escaped(message.source)}", fg="red"))
+    if message.replay_of:
+        facts.append(f"a replay of {escaped(message.replay_of)}")
+    if message.receive_count:
+        facts.insert(0, pluralise(message.receive_count, "receive"))
+    return "  ".join([*heading, click.style(", ".join(facts), dim=True)])
+
+
+def show_event(event: rowq.Event, *, whole: bool) -> None:
+    what = "purged" if event.purged else event.type.lower().replace("_", "-")
+    if event.queue:
+        what += escaped(f" to {event.queue} as {event.message_id}")
+    if event.failure:
+        is_rejection = event.failure.type is rowq.FailureType.REJECT
+        what = (
+            f"{'rejected' if is_rejection else 'failed'} at receive {event.failure.receive_count}"
+        )
+    when = event.at.astimezone().isoformat(" ", "milliseconds")
+    click.echo(f"{click.style(when, dim=True)}  {what}")
+    if event.failure:
+        _lines(event.failure.error if whole else _headline(event.failure), whole)
+
+
+def _headline(failure: rowq.FailedDelivery) -> str:
+    return failure.error.strip().partition("\n\n")[0]
 
 
 def _failures_of(message: rowq.Peeked | rowq.Message) -> list[rowq.FailedDelivery]:
@@ -70,8 +102,7 @@ def _failures_of(message: rowq.Peeked | rowq.Message) -> list[rowq.FailedDeliver
 def _show_failures(failures: Sequence[rowq.FailedDelivery], whole: bool) -> None:
     """In brief, show the last error's first paragraph. In whole, show each distinct error once."""
     if failures and not whole:
-        headline = failures[-1].error.strip().partition("\n\n")[0]
-        _lines(headline, whole, click.style("last error: ", fg="red"))
+        _lines(_headline(failures[-1]), whole, click.style("last error: ", fg="red"))
         return
     previous = None
     for failed_at, receive_count, kind, error, _ in failures:

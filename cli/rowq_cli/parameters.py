@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from rowq_cli.connection import connect, connected
+from rowq_cli.times import PAST
 
 if TYPE_CHECKING:
     import rowq
@@ -36,10 +37,14 @@ parallel_option = click.option(
 )
 state_option = click.option(
     "--state",
-    type=click.Choice(["available", "delayed", "in-flight", "backing-off"]),
+    type=click.Choice(["available", "delayed", "in-flight", "backing-off", "archived"]),
     callback=lambda _context, _option, state: state and state.upper().replace("-", "_"),
     help="Only messages in this state.",
 )
+since_option = click.option(
+    "--since", type=PAST, help="Read the archive from this time, or from this long ago."
+)
+until_option = click.option("--until", type=PAST, help="Read the archive up to this time.")
 
 
 class _QueueName(click.types.StringParamType):

@@ -1,13 +1,14 @@
-"""Explains why a redrive failed or left messages, for both the command line and the console."""
+"""Explains why a move task failed or left messages, for both the command line and the console."""
 
 import rowq
-from rowq.engine import NO_QUEUE, NO_SOURCE, TOO_COSTLY, Left
+from rowq.engine import NO_ARCHIVE, NO_PAYLOAD, NO_QUEUE, NO_SOURCE, TOO_COSTLY, Left
 from rowq_cli.terminal import pluralise
 
 # These explain a failure for which the task has no counts of messages left.
 _FAILURES = {
     NO_SOURCE: "A message was sent here directly, so it has no queue to go back to.",
     NO_QUEUE: "A queue that it needs has been deleted.",
+    NO_ARCHIVE: "The archive was turned off.",
 }
 # A destination for the whole redrive would also get the messages of other sources.
 _ADVICE = "To move those, choose them by their ids and name a queue for them{option}."
@@ -21,7 +22,9 @@ def describe_failure(task: rowq.MoveTask, *, option: str = "") -> str | None:
     sentences = [f"{verb} {pluralise(each.messages)} {_why(each)}." for each in task.left]
     if task.failure and not only_left_messages(task):
         sentences.append(_FAILURES.get(task.failure, task.failure))
-    return " ".join([*sentences, _ADVICE.format(option=option and f" with {option}")])
+    if task.kind == "REDRIVE":
+        sentences.append(_ADVICE.format(option=option and f" with {option}"))
+    return " ".join(sentences)
 
 
 def only_left_messages(task: rowq.MoveTask) -> bool:
@@ -34,5 +37,6 @@ def _why(left: Left) -> str:
     return {
         NO_SOURCE: "sent here directly, with no queue to go back to",
         NO_QUEUE: f"from {source}",
+        NO_PAYLOAD: "whose large payload has been erased",
         TOO_COSTLY: "too large for this filter to test",
     }.get(left.reason, f"because of {left.reason}")

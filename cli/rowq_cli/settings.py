@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 DEAD_LETTER_QUEUE_ATTRIBUTES = {RETENTION: str(MAX_RETENTION_S)}
 
 _IDLE_EXPIRY = "IdleExpirySeconds"
+_ARCHIVE = "ArchiveSeconds"
 
 
 class BadSettings(Failure):
@@ -118,6 +119,19 @@ def data_loss_questions(
     if idle_time := shortened_to(_IDLE_EXPIRY, current, changes):
         questions.append(f"Delete {name} and its messages once it has been unused for {idle_time}?")
     return questions
+
+
+def archive_loss_question(
+    name: str, current: Mapping[str, str], changes: Mapping[str, str]
+) -> str | None:
+    old_s = int(current.get(_ARCHIVE) or 0)
+    if (new_s := int(changes.get(_ARCHIVE, old_s) or 0)) >= old_s:
+        return None
+    if not new_s:
+        return f"Erase the archive of {name}?"
+    return (
+        f"Erase the archived messages that left {name} over {format_duration(new_s, units=4)} ago?"
+    )
 
 
 def shortened_to(name: str, current: Mapping[str, str], changes: Mapping[str, str]) -> str | None:

@@ -20,10 +20,12 @@ _ADD_CAUSE = """
 _COMMONEST_CAUSES = "SELECT cause, messages FROM causes ORDER BY messages DESC, cause LIMIT ?"
 
 
-def show(queue: rowq.Queue, messages: Iterable[rowq.Peeked], as_json: bool) -> tuple[int, bool]:
+def show(
+    queue: rowq.Queue, messages: Iterable[rowq.Peeked], as_json: bool, *, is_archive: bool
+) -> tuple[int, bool]:
     """Print the summary. Return the number of messages, and whether any was a dead letter."""
     total, fields, causes = _tally(messages)
-    has_dead_letters = common_values.SOURCE in fields
+    has_dead_letters = common_values.SOURCE in fields and not is_archive
     if as_json:
         others = {name: field.others() for name, field in fields.items()}
         print_json(

@@ -1,7 +1,8 @@
 """Parsing and formatting durations and times."""
 
 import re
-from datetime import datetime
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from math import ceil
 
@@ -29,7 +30,20 @@ def time(written: str) -> datetime:
         raise ValueError(f"{written!r} is not a time such as 2030-01-31T09:00Z.") from None
 
 
-DURATION, MOMENT = FuncParamType(duration), FuncParamType(time)
+def past_time(written: str) -> datetime:
+    """Parse a point in time, or how long ago it was."""
+    with suppress(ValueError):
+        return time(written)
+    try:
+        return datetime.now(UTC) - timedelta(seconds=duration(written))
+    except (ValueError, OverflowError):
+        raise ValueError(
+            f"{written!r} is not a time such as 2030-01-31T09:00Z, or a duration such as 1h."
+        ) from None
+
+
+DURATION, MOMENT, PAST = FuncParamType(duration), FuncParamType(time), FuncParamType(past_time)
+PAST.name = "time"
 
 
 def format_duration(duration_s: float, *, units: int = 2) -> str:

@@ -63,7 +63,7 @@ def configure(
     **options: Any,
 ) -> None:
     """Change a queue's settings. The value `off` turns one off."""
-    from rowq_cli.settings import QueueSettings, check, data_loss_questions
+    from rowq_cli.settings import QueueSettings, archive_loss_question, check, data_loss_questions
 
     queue, wanted = client.queue(name), QueueSettings.from_options(options)
     if not (any(wanted) or untag):
@@ -77,6 +77,8 @@ def configure(
     if questions and any(queue.counts()):
         for question in questions:
             confirm(question, yes)
+    if about_archive := archive_loss_question(name, current, wanted.attributes):
+        confirm(about_archive, yes)
     if attributes := _prepare_attributes(client, wanted):
         queue.configure(**attributes)
     if untag:

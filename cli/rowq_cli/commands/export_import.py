@@ -1,5 +1,6 @@
 """`rowq export` and `rowq import`"""
 
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,7 +11,9 @@ from rowq_cli.parameters import (
     from_line_option,
     parallel_option,
     queue_command,
+    since_option,
     state_option,
+    until_option,
     yes_option,
 )
 from rowq_cli.terminal import confirm, note, pluralise, report
@@ -26,10 +29,19 @@ def _path(file: str) -> Path | None:
 @queue_command
 @click.argument("file", type=click.Path(dir_okay=False, allow_dash=True))
 @state_option
+@since_option
+@until_option
 @filter_options
 @yes_option
 def export(
-    queue: "rowq.Queue", file: str, state: str | None, pattern: str | None, yes: bool, as_json: bool
+    queue: "rowq.Queue",
+    file: str,
+    state: str | None,
+    since: datetime | None,
+    until: datetime | None,
+    pattern: str | None,
+    yes: bool,
+    as_json: bool,
 ) -> None:
     """Copy a queue's messages to a file, and leave the queue as it is.
 
@@ -41,7 +53,9 @@ def export(
     path = _path(file)
     if path and path.is_file() and path.stat().st_size:
         confirm(f"Replace {file}?", yes)
-    states = export_queue.export(queue, path, state=state, pattern=pattern)
+    states = export_queue.export(
+        queue, path, state=state, pattern=pattern, since=since, until=until
+    )
     done = f"Exported {pluralise(states.total())} of {queue.name}"
     if path and path.is_file():
         report(f"{done} to {file}.", as_json, name=queue.name, messages=states.total())

@@ -8,6 +8,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
 from typing import IO
 
@@ -20,14 +21,20 @@ from rowq_cli.transfer import payload_files, records
 
 
 def export(
-    queue: rowq.Queue, path: Path | None, *, state: str | None, pattern: str | None
+    queue: rowq.Queue,
+    path: Path | None,
+    *,
+    state: str | None,
+    pattern: str | None,
+    since: datetime | None = None,
+    until: datetime | None = None,
 ) -> Counter[rowq.State]:
     """Write to `path`, or to standard output if it is None. Return the count for each state."""
     expected = sum(queue.counts())
-    found = each_message(queue, state, pattern, MAX_PEEKED)
+    found = each_message(queue, state, pattern, MAX_PEEKED, since=since, until=until)
     states: Counter[rowq.State] = Counter()
     payloads = None if _is_stream(path) else payload_files.folder_of(path)
-    total = None if state or pattern else expected
+    total = None if state or pattern or since or until else expected
     # Piped output may reach the terminal, where a progress bar would garble it.
     with (
         _writing(path) as file,

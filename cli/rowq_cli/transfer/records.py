@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 import rowq
+from rowq.client.values import without_none
 from rowq_cli.transfer.lines import BadFile, Line
 
 VERSION = 1
@@ -27,7 +28,7 @@ class Record(msgspec.Struct, forbid_unknown_fields=True):
     body: str
     attributes: dict[str, str | bool | int | float | _Typed] = {}
     group_id: str | None = None
-    state: Literal["available", "delayed", "in_flight", "backing_off"] | None = None
+    state: Literal["available", "delayed", "in_flight", "backing_off", "archived"] | None = None
     due_at: Annotated[datetime, msgspec.Meta(tz=True)] | None = None
     # An import ignores the remaining fields, which describe the message in its old queue.
     id: str | None = None
@@ -37,6 +38,8 @@ class Record(msgspec.Struct, forbid_unknown_fields=True):
     receive_count: int | None = None
     source: str | None = None
     receipt_handle: str | None = None
+    replay_of: str | None = None
+    outcome: str | None = None
     failures: list[dict[str, Any]] | None = None
 
     def outgoing(self) -> rowq.Outgoing:
@@ -67,18 +70,32 @@ def of(
         "deduplication_id": message.deduplication_id,
         "sequence_number": message.sequence_number,
         "source": message.source,
+        "replay_of": message.replay_of,
         "receive_count": message.receive_count,
         "sent_at": _text(message.sent_at),
     }
     if isinstance(message, rowq.Peeked):
         record |= {"state": message.state.lower(), "due_at": _text(message.due_at)}
+        record["outcome"] = message.outcome and message.outcome.lower()
     else:
         record["receipt_handle"] = message.receipt_handle
-    record["failures"] = [
-        each._asdict() | {"failed_at": _text(each.failed_at), "type": each.type.lower()}
-        for each in failures
-    ] or None
-    return {name: value for name, value in record.items() if value is not None}
+    record["failures"] = [*map(_failure, failures)] or None
+    return without_none(**record)
+
+
+def of_event(event: rowq.Event) -> dict[str, Any]:
+    return without_none(
+        type=event.type.lower(),
+        at=_text(event.at),
+        queue=event.queue,
+        message_id=event.message_id,
+        failure=event.failure and _failure(event.failure),
+        purged=event.purged or None,
+    )
+
+
+def _failure(failure: rowq.FailedDelivery) -> dict[str, Any]:
+    return failure._asdict() | {"failed_at": _text(failure.failed_at), "type": failure.type.lower()}
 
 
 def messages(lines: Iterable[Line]) -> Iterator[tuple[int, rowq.Outgoing]]:

@@ -20,6 +20,7 @@ from rowq.client.errors import (
     Unavailable,
 )
 from rowq.client.groups import Group
+from rowq.client.history import Event, History
 from rowq.client.messages import FailedDelivery, Outgoing, Sent
 from rowq.client.outcomes import Defer, Reject
 from rowq.client.records import process_records
@@ -28,7 +29,7 @@ from rowq.client.tracing import process_span
 from rowq.client.transactions import Transaction
 from rowq.client.webhooks import Webhook
 from rowq.client.worker import Worker
-from rowq.engine import Attribute, FailureType, State
+from rowq.engine import Attribute, EventType, FailureType, State
 
 __all__ = [
     "Access",
@@ -41,9 +42,12 @@ __all__ = [
     "Counts",
     "CronJob",
     "Defer",
+    "Event",
+    "EventType",
     "FailedDelivery",
     "FailureType",
     "Group",
+    "History",
     "InvalidRequest",
     "LeaseLost",
     "Message",

@@ -15,6 +15,7 @@ from rowq.client.batching import Batches
 from rowq.client.cron_jobs import CronJobs
 from rowq.client.errors import InvalidRequest, RowqError
 from rowq.client.groups import Group, largest
+from rowq.client.history import History, Moment, fixed, period_members, replay_period
 from rowq.client.messages import BaseMessage, BasePeeked, Outgoing, SendOptions, Sent
 from rowq.client.move_tasks import BaseMoveTask
 from rowq.client.stats import COUNT_ATTRIBUTES, STATS_ATTRIBUTES, Counts, Stats
@@ -296,14 +297,17 @@ class Queue:
         *,
         state: State | str | None = None,
         filter: Filter | None = None,  # noqa: A002
+        since: Moment | None = None,
+        until: Moment | None = None,
         page_size: int | None = None,
     ) -> Iterator[Peeked]:
-        """Yield each message once, without leasing it."""
+        """Yield each message once, without leasing it. `since` and `until` read the archive."""
+        since, until = (None if each is None else fixed(each) for each in (since, until))
         token = None
         seen: set[int] = set()
         while True:
             messages, token = self.peek_page(
-                state=state, filter=filter, limit=page_size, token=token
+                state=state, filter=filter, since=since, until=until, limit=page_size, token=token
             )
             yield from messages if self.is_fifo else _not_yet_seen(messages, seen)
             if token is None:
@@ -314,22 +318,31 @@ class Queue:
         *,
         state: State | str | None = None,
         filter: Filter | None = None,  # noqa: A002
+        since: Moment | None = None,
+        until: Moment | None = None,
         limit: int | None = None,
         token: str | None = None,
     ) -> Page:
+        if period := period_members(since, until):
+            state = state or State.ARCHIVED
         members = values.without_none(
             State=state and str(state),
             Filter=values.pattern(filter),
             MaxResults=limit,
             NextToken=token,
         )
-        response = self.call("PeekMessages", **members)
+        response = self.call("PeekMessages", **members, **period)
         messages = [Peeked.of(self, each) for each in response.get("Messages", ())]
         return Page(messages, response.get("NextToken"))
 
-    def get(self, message_id: str) -> Peeked:
+    def get(self, message_id: str, *, include_archived: bool = False) -> Peeked:
         """Read one message without leasing it. Raises MessageNotFound."""
-        return Peeked.of(self, self.call("GetMessage", MessageId=message_id)["Message"])
+        archived = values.without_none(IncludeArchived=include_archived or None)
+        return Peeked.of(self, self.call("GetMessage", MessageId=message_id, **archived)["Message"])
+
+    def history(self, message_id: str) -> History:
+        """What has happened to a message. For one that is gone, the queue needs an archive."""
+        return History.of(self.call("GetMessageHistory", MessageId=message_id))
 
     def cancel(self, message_id: str) -> None:
         """Remove one message. Raises MessageNotFound or MessageInFlight."""
@@ -359,7 +372,23 @@ class Queue:
             Filter=values.pattern(filter),
             DryRun=dry_run,
         )
-        return MoveTask.start(self, to.name if isinstance(to, Queue) else to, options)
+        return MoveTask.start(self, _name_of(to), options)
+
+    def replay(
+        self,
+        *,
+        since: Moment,
+        until: Moment | None = None,
+        to: "Queue | str | None" = None,
+        per_second: int | None = None,
+        filter: Filter | None = None,  # noqa: A002
+        dry_run: bool = False,
+    ) -> MoveTask:
+        """Start sending copies of a period's archived messages to this queue, or to `to`."""
+        options = replay_period(since, until) | values.without_none(
+            MaxNumberOfMessagesPerSecond=per_second, Filter=values.pattern(filter), DryRun=dry_run
+        )
+        return MoveTask.start(self, _name_of(to), options, "StartReplayTask")
 
     def moves(self) -> list[MoveTask]:
         """The last ten move tasks out of this queue, the newest first."""
@@ -413,6 +442,10 @@ class Queue:
             left_s -= MAX_WAIT_S
             if leased or left_s <= 0:
                 return leased
+
+
+def _name_of(queue: Queue | str | None) -> str | None:
+    return queue.name if isinstance(queue, Queue) else queue
 
 
 def _not_yet_seen(messages: list[Peeked], seen: set[int]) -> Iterator[Peeked]:

@@ -46,21 +46,25 @@ class History(NamedTuple):
         return cls([*map(Event.of, response["Events"])], response.get("IncompleteReason"))
 
 
-def fixed(moment: Moment | None) -> datetime | None:
+def fixed(moment: Moment) -> datetime:
     """Every page of a peek must ask for the same period, however long the peek takes."""
     if isinstance(moment, timedelta):
         return datetime.now(UTC) - moment
-    if moment is None or (isinstance(moment, datetime) and moment.utcoffset() is not None):
+    if isinstance(moment, datetime) and moment.utcoffset() is not None:
         return moment
     raise InvalidRequest(f"{moment!r} is not a timedelta, or a datetime with a time zone.")
 
 
 def replay_period(since: Moment, until: Moment | None) -> Members:
     """Without an end, the service stops at the task's start, by its own clock."""
-    return {"EndTime": Period().end_ms} | period_members(since, until)
+    return {"EndTime": Period().end_ms} | period_members(fixed(since), until)
 
 
 def period_members(since: Moment | None, until: Moment | None) -> Members:
-    times = {"StartTime": fixed(since), "EndTime": fixed(until)}
+    times = {"StartTime": since, "EndTime": until}
     epoch, unit = values.from_epoch_ms(0), timedelta(milliseconds=1)
-    return {name: max(0, (time - epoch) // unit) for name, time in times.items() if time}
+    return {
+        name: max(0, (fixed(time) - epoch) // unit)
+        for name, time in times.items()
+        if time is not None
+    }
