@@ -62,7 +62,7 @@ def put(
     secret: str | None,
     as_json: bool,
 ) -> None:
-    """Create or replace a queue's webhook, and print its signing secret.
+    """Create or replace a queue's webhook, and print a new webhook's signing secret.
 
     The URL, a header's value or the secret can be env:NAME, to read an environment variable.
     """
@@ -117,7 +117,7 @@ def _report_secret(queue: "rowq.Queue", secret: str | None, as_json: bool) -> No
         note(f"The webhook of {queue.name} signs its requests with this secret:")
         print_line(secret)
     else:
-        note(f"The webhook of {queue.name} signs its requests with your secret.")
+        note(f"The webhook of {queue.name} signs its requests with the secret that you have.")
 
 
 def _in_json(value: object) -> object:

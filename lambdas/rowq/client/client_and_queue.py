@@ -402,8 +402,11 @@ class Queue:
         max_concurrency: int | None = None,
         headers: Mapping[str, str] | None = None,
         secret: str | None = None,
-    ) -> str:
-        """Have each message posted to `url`, and return the secret that signs the requests."""
+    ) -> str | None:
+        """Have each message posted to `url`, and return the secret that signs the requests.
+
+        A webhook that is put again without `secret` keeps its secret, and None is returned.
+        """
         members = values.without_none(
             Url=url,
             TimeoutSeconds=None if timeout is None else values.seconds(timeout),
@@ -411,7 +414,7 @@ class Queue:
             Headers=dict(headers) if headers else None,
             Secret=secret,
         )
-        return str(self.call("PutWebhook", **members)["Secret"])
+        return self.call("PutWebhook", **members).get("Secret")
 
     def webhook(self) -> Webhook | None:
         """The queue's webhook, and how delivery is going."""

@@ -13,6 +13,8 @@ class EngineSource:
     engine: Engine
     arn: str
     traffic: Traffic = field(default_factory=Traffic)
+    # A receive must not wait on a test's clock, which stands still.
+    waits: bool = True
 
     @property
     def _name(self) -> str:
@@ -26,7 +28,7 @@ class EngineSource:
         # limit it does better, as it wakes when the limit allows more.
         queue = await self.engine.queue(self._name)
         is_limited = queue.rate_limit or queue.max_in_flight or queue.has_group_limits
-        wait_s = (2 if may_wait else 1) if is_limited else 0
+        wait_s = (2 if may_wait else 1) if is_limited and self.waits else 0
         deliveries = await self.engine.receive(
             self._name, limit=limit, visibility_s=lease_s, wait_s=wait_s
         )

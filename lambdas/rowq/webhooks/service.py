@@ -49,8 +49,8 @@ class Webhooks:
         self._pumps = pumps
         self._records = WebhookRecords(engine)
 
-    async def put(self, queue: str, settings: WebhookSettings) -> str:
-        """Create or replace the webhook, end any pause, and return the secret.
+    async def put(self, queue: str, settings: WebhookSettings) -> str | None:
+        """Create or replace the webhook, and end any pause. A secret that is kept is not returned.
 
         Headers are never kept, so that they cannot be sent to a URL by someone who lacks them.
         """
@@ -85,19 +85,20 @@ class Webhooks:
             )
             return settings, overlap_s
 
-        return await self._change(queue, edit)
+        await self._change(queue, edit)
+        return secret
 
     async def delete(self, queue: str) -> None:
         """It is not an error if the queue has no webhook."""
         if await self._engine.store.write(Delete(record.key_of(queue))):
             await self._outlast_caches()
 
-    async def _change(self, queue: str, edit: _Edit) -> str:
+    async def _change(self, queue: str, edit: _Edit) -> str | None:
         engine = self._engine
         created_ms, root = (await engine.queue(queue)).created_ms, await self.read_root()
         new_secret = signing.new_secret()
 
-        async def attempt() -> str:
+        async def attempt() -> str | None:
             stored, now_ms = await self._records.stored(queue), engine.clock.now_ms()
             current = stored if stored and stored.queue_created_ms == created_ms else None
             old = current.decrypt(root) if current else None
@@ -126,7 +127,7 @@ class Webhooks:
             await engine.store.write(
                 Update(record.key_of(queue), webhook.to_item(), when=unchanged)
             )
-            return secret
+            return secret if secret in (settings.secret, new_secret) else None
 
         secret = await compare_and_swap(attempt, what="the webhook", pause=engine.store.pause)
         await self._outlast_caches()

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from random import Random
 
@@ -74,13 +75,14 @@ class WebhookPumps:
                 await run.run(for_ms=for_ms)
 
     async def deliver_due(self) -> None:
-        """Post what is due now to every webhook, and return. A test that moves time uses it."""
+        """For tests: post what is due now, one message at a time, in a repeatable order."""
         for webhook in await self._records.sweep():
             consumer = WebhookConsumer.for_webhook(webhook)
             async with self._poster(webhook) as poster:
                 if poster:
-                    source = _source(self._engine, consumer, Traffic())
-                    pump = Pump(source, poster, consumer.settings, self._engine.clock)
+                    source = EngineSource(self._engine, consumer.queue_arn, waits=False)
+                    settings = replace(consumer.settings, max_concurrency=1)
+                    pump = Pump(source, poster, settings, self._engine.clock)
                     self._control(poster, pump)
                     with suppress(QueueDoesNotExist):
                         await pump.run(until_idle=True)
