@@ -105,11 +105,14 @@ class Platform:
         self._spawn(self._stream())
         self._spawn(self._ticks())
 
-    async def consumer(self, queue="jobs", handle=None, *, takes_ms=20, attributes=None, **more):
+    async def create_queue(self, queue, attributes=None):
         attributes = {name: str(value) for name, value in (attributes or {}).items()}
         if queue.endswith(".fifo"):
             attributes |= {"FifoQueue": "true", "ContentBasedDeduplication": "true"}
         await self.engine.create_queue(queue, attributes, {})
+
+    async def consumer(self, queue="jobs", handle=None, *, takes_ms=20, attributes=None, **more):
+        await self.create_queue(queue, attributes)
         self.functions[queue] = Function(handle, takes_ms)
         await self.configure(queue, **more)
         return self.functions[queue]
@@ -181,7 +184,14 @@ class Platform:
     async def _pump(self, start):
         await pass_ms(START_MS)
         engine, link = self.world.instance()
+        self.starts.append(start)
+        self.pumps[start.queue].add(link)
+        began_ms = true_ms()
+        await self._until_crash(link, self._handle(start, engine, link))
+        self.pumped_ms += true_ms() - began_ms
+        self.pumps[start.queue].remove(link)
 
+    async def _handle(self, start, engine, link):
         async def call(event):
             if link.crashed.done():
                 await asyncio.Future()
@@ -195,16 +205,8 @@ class Platform:
                 raise FunctionFailed(from_error_payload(json.dumps(answer).encode()), request_id)
             return Response(answer, request_id)
 
-        async def handler():
-            if consumer := await Consumers(engine, self.rng).find(start.queue, start.function_arn):
-                await PumpRun(engine, consumer, call, start.ticket, self.rng).run(for_ms=PUMP_MS)
-
-        self.starts.append(start)
-        self.pumps[start.queue].add(link)
-        began_ms = true_ms()
-        await self._until_crash(link, handler())
-        self.pumped_ms += true_ms() - began_ms
-        self.pumps[start.queue].remove(link)
+        if consumer := await Consumers(engine, self.rng).find(start.queue, start.function_arn):
+            await PumpRun(engine, consumer, call, start.ticket, self.rng).run(for_ms=PUMP_MS)
 
 
 def throw(call):

@@ -42,7 +42,7 @@ class Health:
     error: str = ""
     # The number of requests that have failed since the last success.
     failures: int = 0
-    # The length of the last pause since that success. The next is twice as long.
+    # The length of the last pause since that success, from which the next one grows.
     pause_ms: int = 0
     paused_until_ms: int = 0
 

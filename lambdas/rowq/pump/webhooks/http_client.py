@@ -5,6 +5,7 @@ decompresses nothing and takes no proxy from the environment.
 """
 
 import asyncio
+import logging
 import os
 import socket
 import ssl
@@ -32,6 +33,9 @@ BODY_TIMEOUT_S = 1
 
 _BROKEN = (httpcore2.NetworkError, httpcore2.ProtocolError, httpcore2.TimeoutException)
 _default_tls = cache(httpcore2.default_ssl_context)
+
+# Its debug lines quote each response's headers, which may hold secrets.
+logging.getLogger("httpcore2").setLevel(logging.INFO)
 
 
 async def resolve_in_dns(host: str, port: int) -> list[str]:

@@ -10,6 +10,9 @@ from rowq.webhooks import Health
 FAILURES_BEFORE_PAUSING = 5
 MIN_PAUSE_MS = 1_000
 MAX_PAUSE_MS = 60_000
+# A run of bad messages must not keep the good ones behind it waiting for long. So after an error
+# that may be about one message, the pause is only this long for each failure in the run.
+PAUSE_PER_ERROR_MS = 10
 # A Retry-After may be about one message, so the others wait for no longer than this.
 MAX_ASKED_PAUSE_MS = 300_000
 
@@ -17,7 +20,7 @@ MAX_ASKED_PAUSE_MS = 300_000
 class Trouble(Enum):
     # The endpoint asked for fewer requests.
     OVERLOADED = auto()
-    # The endpoint, or the server behind its gateway, did not respond.
+    # The endpoint did not respond, or gave a status that it would give for any message.
     DOWN = auto()
     # The endpoint returned an error, which may be the fault of that one message.
     ERROR = auto()
@@ -60,9 +63,9 @@ class Pacing:
             self._calls = self._safe_calls = max(1, min(self._calls, running) / 2)
         else:
             self._calls, self._safe_calls = 1, math.inf
-        # A run of bad messages must not keep the good ones behind it waiting for long.
-        longest_ms = MIN_PAUSE_MS if trouble is Trouble.ERROR else MAX_PAUSE_MS
-        health.pause_ms = min(max(2 * health.pause_ms, MIN_PAUSE_MS), longest_ms)
+        is_error = trouble is Trouble.ERROR
+        pause_ms = health.failures * PAUSE_PER_ERROR_MS if is_error else 2 * health.pause_ms
+        health.pause_ms = min(max(pause_ms, MIN_PAUSE_MS), MAX_PAUSE_MS)
         if not asked_s:
             self.pause_until(now_ms + health.pause_ms)
 

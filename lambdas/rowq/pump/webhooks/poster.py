@@ -29,7 +29,10 @@ from rowq.webhooks import Credentials, Url, Webhook, signing
 # Without a RetryBackoff, the wait starts at the visibility timeout and doubles up to this.
 MAX_RETRY_S = 3_600
 
-_TROUBLES = {429: Trouble.OVERLOADED, 503: Trouble.OVERLOADED, 502: Trouble.DOWN, 504: Trouble.DOWN}
+_TROUBLES = {
+    **dict.fromkeys([429, 503], Trouble.OVERLOADED),
+    **dict.fromkeys([*range(300, 400), 401, 403, 405, 410, 502, 504], Trouble.DOWN),
+}
 _PLAIN_HEADERS = ("accept", "content-type", "user-agent")
 
 
@@ -75,8 +78,7 @@ class Poster:
             if not request.expired():
                 request.reschedule(0)
 
-    async def close(self) -> None:
-        await self._endpoint.connection.close()
+    async def save_last_health(self) -> None:
         await self._health_writer.save(self._pacing.health, is_last=True)
 
     async def __call__(self, event: bytes) -> Response:

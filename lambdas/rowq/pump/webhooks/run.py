@@ -131,9 +131,10 @@ class WebhookPumps:
         poster = Poster(engine, endpoint, self._rng)
         try:
             yield poster
+            await poster.save_last_health()
         finally:
             self._running.pop(poster, None)
-            await poster.close()
+            await endpoint.connection.close()
 
     async def _link_payload(self, queue: str, message_id: str) -> str | None:
         """A pointer that was not uploaded through rowq has no link."""
