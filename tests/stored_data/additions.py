@@ -12,7 +12,16 @@ from rowq.engine.operations.receive_cleanup import MAX_LEASED_IN_PLACE
 from rowq.engine.queues.cleanup_requests import CleanupRequests, Need
 from rowq.store.payloads import Payload, Pointer
 from rowq.store.payloads.names import seal_digest
-from tests.stored_data import debounced, declaring, failures, flooded, grouped, limited, scheduled
+from tests.stored_data import (
+    debounced,
+    declaring,
+    failures,
+    flooded,
+    grouped,
+    limited,
+    posted,
+    scheduled,
+)
 
 QUEUES = [
     debounced.NAME,
@@ -21,6 +30,7 @@ QUEUES = [
     flooded.NAME,
     *grouped.QUEUES,
     limited.NAME,
+    posted.NAME,
     *scheduled.QUEUES,
     "halved.fifo",
     "payloads",
@@ -53,6 +63,7 @@ async def fill(store, until_ms):
     await flooded.fill(engine)
     await grouped.fill(engine)
     await limited.fill(engine)
+    await posted.fill(engine)
     await scheduled.fill(engine)
     requests = CleanupRequests(engine.store, engine.clock, engine.errors)
     for need in Need:
@@ -82,6 +93,7 @@ async def check(engine, drain):
     await flooded.check(engine, drain)
     await grouped.check(engine, drain)
     await limited.check(engine, drain)
+    await posted.check(engine)
     await scheduled.check(engine)
     expected = {
         "halved.fifo": ["kept"],

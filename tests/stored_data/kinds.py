@@ -55,6 +55,7 @@ KINDS = {
     "pump/consumers.py _key": ["queues #consumers .+"],
     "pump/consumers.py trigger": ["visibility .+#bell 0+"],
     "pump/concurrency.py __init__": ["queues #pumps#.+ .+"],
+    "webhooks/record.py key_of": ["queues #webhooks .+"],
 }
 PATTERNS = {pattern for patterns in KINDS.values() for pattern in patterns}
 # These only give a key to an item that they have read.

@@ -115,7 +115,9 @@ async def check_callers_and_consumers(engine, told, root):
     assert await keys.page("", 10) == []
     (grant,) = await Grants(engine).page("", 10)
     assert (grant.arn, grant.scope) == (make.ROLE, Scope.of({"Consume": ["jobs"]}))
-    assert await Consumers(engine, Random(0)).all() == [make.CONSUMER]
+    function, *webhooks = await Consumers(engine, Random(0)).all()
+    assert function == make.CONSUMER
+    assert [each.queue for each in webhooks] == (["posted"] if told.get("has_additions") else [])
     assert (await LeaseStore(engine, make.CONSUMER).read())["ticket"].calls == 3
     with mock.patch("rowq.jobs.queue_gauges.publish") as publish:
         await QueueGauges(engine).run()
