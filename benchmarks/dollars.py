@@ -30,11 +30,13 @@ from rowq_server.payload_folder import PayloadFolder
 from tests.pump.lambdas import Platform
 from tests.simulation import world as worlds
 from tests.simulation.virtual_time import pass_ms, true_ms
+from tests.webhooks.simulated import WebhookPlatform
 
 # Dollars for a million.
 GATEWAY_PRICE = 1.00
 INVOCATION_PRICE = 0.20
 SQS_PRICE = 0.40
+QSTASH_PRICE = 10.00
 # On arm64, with 512 MB.
 INSTANCE_SECOND_PRICE = 0.0000133334 / 2
 # Dollars for a GB: of logs taken in, or kept for a month. The tables have continuous backups.
@@ -66,18 +68,31 @@ SQS_IDLE_POLLERS = 2
 POLL_S = 20
 MONTH_S = MINUTES_A_MONTH * 60
 BUSY_S = 20
+QUIET_MESSAGES = 100
 IDLE_S = 600
 GB = 1024**3
 POLLING, PUSH, DIRECT = WAYS = ["polling", "push", "direct"]
+WEBHOOK = "webhook"
 
 
 class Traffic(NamedTuple):
     name: str
     batch: int
     body_bytes: int = 200
+    per_second: float = MESSAGES_PER_SECOND
+    # How long a webhook's endpoint takes to respond.
+    endpoint_ms: int = 0
 
 
 TRAFFIC = [Traffic("singly", 1), Traffic("in tens", 10), Traffic("64 KiB", 1, 65_536)]
+WEBHOOK_TRAFFIC = [
+    Traffic("200 ms, singly", 1, endpoint_ms=200),
+    Traffic("200 ms, in tens", 10, endpoint_ms=200),
+    Traffic("2 s, singly", 1, endpoint_ms=2_000),
+    Traffic("2 s, one a second", 1, per_second=1, endpoint_ms=2_000),
+    Traffic("200 ms, one a minute", 1, per_second=1 / 60, endpoint_ms=200),
+    Traffic("2 s, one a minute", 1, per_second=1 / 60, endpoint_ms=2_000),
+]
 
 
 @dataclass
@@ -88,6 +103,8 @@ class Use:
     requests: int = 0
     invocations: float = 0
     instance_s: float = 0
+    # The part of `instance_s` in which pumps ran.
+    pumped_s: float = 0
     table_byte_s: float = 0
     bucket_byte_s: float = 0
 
@@ -131,6 +148,7 @@ def run() -> Iterator[Figure]:
         pushed, polled = (uses[way].bill.total / messages for way in (PUSH, POLLING))
         note = f"{pushed / polled:.2f} times a polled message's"
         yield Figure(f"write units of a pushed message, {traffic.name}", pushed, note=note)
+    yield from _webhooks()
     for way, pollers in [("no consumer", 0), (POLLING, 1), (PUSH, SQS_IDLE_POLLERS), (DIRECT, 1)]:
         with patch.dict(os.environ, ROWQ_DEPLOYMENT="production"), redirect_stdout(StringIO()):
             use = worlds.run(_idle(way))
@@ -141,15 +159,31 @@ def run() -> Iterator[Figure]:
         yield _figure(f"an idle month, {way}", parts, pollers * MONTH_S / POLL_S * SQS_PRICE / 1e6)
 
 
-def _figure(name: str, parts: Counter[str], sqs: float) -> Figure:
+def _webhooks() -> Iterator[Figure]:
+    for traffic in WEBHOOK_TRAFFIC:
+        use, messages = worlds.run(_busy(WEBHOOK, traffic)), _messages(traffic)
+        name = f"a million, {WEBHOOK}, {traffic.name}"
+        yield _figure(name, use.dollars(1e6 / messages), QSTASH_PRICE, "QStash")
+        waiting = use.pumped_s * INSTANCE_SECOND_PRICE * 1e6 / messages
+        yield Figure("  of which the pump's running time, $", waiting)
+        yield Figure("  write units of a message", use.bill.total / messages)
+
+
+def _messages(traffic: Traffic) -> int:
+    return max(QUIET_MESSAGES, round(BUSY_S * traffic.per_second))
+
+
+def _figure(name: str, parts: Counter[str], price: float, peer: str = "SQS") -> Figure:
     note = ", ".join(f"{part} {dollars:.2f}" for part, dollars in parts.items())
-    return Figure(f"{name}, $", parts.total(), note=f"{note}; SQS {sqs:.2f}")
+    return Figure(f"{name}, $", parts.total(), note=f"{note}; {peer} {price:.2f}")
 
 
-async def _platform(way: str, batch: int = 10) -> Platform:
+async def _platform(way: str, batch: int = 10, endpoint_ms: int = 0) -> Platform:
     """It runs the stream trigger and ticks whether or not the queue has a push consumer."""
-    platform = Platform()
-    if way == PUSH:
+    platform = WebhookPlatform() if way == WEBHOOK else Platform()
+    if way == WEBHOOK:
+        await platform.webhook(QUEUE, takes_ms=endpoint_ms, max_concurrency=1_000)
+    elif way == PUSH:
         await platform.consumer(QUEUE, batch_size=batch)
     else:
         await platform.engine.create_queue(QUEUE, {}, {})
@@ -158,14 +192,15 @@ async def _platform(way: str, batch: int = 10) -> Platform:
 
 
 async def _busy(way: str, traffic: Traffic) -> Use:
-    platform, use = await _platform(way, traffic.batch), Use()
-    world, batches = platform.world, BUSY_S * MESSAGES_PER_SECOND // traffic.batch
+    platform, use = await _platform(way, traffic.batch, traffic.endpoint_ms), Use()
+    world, batches = platform.world, _messages(traffic) // traffic.batch
+    busy_s = _messages(traffic) / traffic.per_second
     sender, consumer = world.instance().engine, world.instance().engine
     body = random_body(traffic.body_bytes, world.rng)
 
     async def send() -> None:
         await sender.send(QUEUE, [Outgoing(body)] * traffic.batch, sender_id=SENDER)
-        if way != PUSH:
+        if way in (POLLING, DIRECT):
             await consume()
 
     async def consume() -> None:
@@ -177,18 +212,19 @@ async def _busy(way: str, traffic: Traffic) -> Use:
     async with asyncio.TaskGroup() as under_way:
         for _ in range(batches):
             under_way.create_task(send())
-            await pass_ms(1000 * BUSY_S / batches)
+            await pass_ms(1000 * busy_s / batches)
     while any(platform.pumps.values()):
         await pass_ms(100)
     use.bill, world.cloud.bill = world.cloud.bill, billing.Bill()
     if await platform.left(QUEUE):
         raise RuntimeError("The messages that were sent were not all received and deleted.")
 
-    use.request(batches * {POLLING: 3, PUSH: 1, DIRECT: 0}[way], REQUEST_S[traffic.batch])
+    use.request(batches * {POLLING: 3, DIRECT: 0}.get(way, 1), REQUEST_S[traffic.batch])
     use.invoke(platform.triggers, STREAM_TRIGGER_S)
-    use.invoke(BUSY_S / UPKEEP_INTERVAL_S, COUNTING_S)
+    use.invoke(min(busy_s / UPKEEP_INTERVAL_S, platform.triggers), COUNTING_S)
     use.invocations += len(platform.starts)
-    use.instance_s += platform.pumped_ms / 1000
+    use.pumped_s = platform.pumped_ms / 1000
+    use.instance_s += use.pumped_s
     now_s = true_ms() / 1000
     for key, item in world.cloud.items.items():
         if EXPIRES in item:

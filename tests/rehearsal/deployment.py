@@ -34,6 +34,7 @@ class Stack:
         options = ["--context", f"name={self.name}", "--output", self._folder / "cdk.out"]
         # The emulator refuses an alarm on metric math. The tests of the template cover them.
         options += ["--context", "rowq:alarms=false"]
+        options += ["--context", f"webhook_allow={HOST}"]
         result = subprocess.run(
             [PROJECT / "node_modules/.bin/cdk", *arguments, *options],
             cwd=self.home,

@@ -10,8 +10,9 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from rowq_cdk.asset import add_bytecode
+from rowq_cdk.asset import HTTP_CLIENT, add_bytecode
 from tests.rig.cdk import PROJECT
+from tests.rig.endpoint import listening
 
 # What Lambda's Python runtime has beside the standard library: boto3 and its requirements.
 RUNTIME = ["boto3", "botocore", "dateutil", "jmespath", "s3transfer", "six", "urllib3"]
@@ -64,9 +65,26 @@ def test_each_handler_loads_with_only_what_lambda_provides(asset, resources, tmp
             "AWS_ENDPOINT_URL": "http://127.0.0.1:9",
         }
         module, name = settings["Handler"].rsplit(".", 1)
-        code = f"import {module} as module; print(module.__file__, callable(module.{name}))"
+        code = (
+            f"import sys, {module} as module; print(module.__file__, callable(module.{name}),"
+            f" *sys.modules.keys() & {HTTP_CLIENT})"
+        )
         loaded = python_with_only([asset, runtime], "-c", code, environment=environment)
         assert loaded.split() == [f"{asset / module.replace('.', '/')}.py", "True"]
+
+
+def test_the_asset_can_post_to_a_webhook_with_only_what_lambda_provides(asset, tmp_path):
+    code = """
+import asyncio, sys
+from rowq.pump.webhooks.run import connect_over_http
+from rowq.webhooks import AddressPolicy, Url
+
+url = Url.parse(sys.argv[1])
+print(asyncio.run(connect_over_http(url, AddressPolicy([url.host])).post({}, b"job", 60)).status)
+"""
+    with listening() as endpoint:
+        folders = [asset, link(RUNTIME, tmp_path)]
+        assert python_with_only(folders, "-c", code, endpoint.url) == "200\n"
 
 
 def test_the_asset_from_a_wheel_has_the_source_of_the_checkout(asset):
