@@ -16,6 +16,9 @@ RowqStack(
     app,
     name,
     encryption_key_arn=app.node.try_get_context("kms_key"),
+    # Context from the command line is always text.
+    function_url=app.node.try_get_context("function_url") in (True, "true"),
+    monitoring=app.node.try_get_context("monitoring") not in (False, "false"),
     existing=None if outputs is None else ExistingStorage.from_outputs(outputs),
 )
 app.synth()

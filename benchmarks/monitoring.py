@@ -17,7 +17,7 @@ from rowq.jobs.queue_gauges import QueueGauges
 from rowq.protocol import Response, Traffic
 from rowq.store.dynamodb import DynamoStore
 from rowq.store.sqlite import SqliteStore
-from rowq.telemetry.request_metrics import publish_request_metrics
+from rowq.telemetry.request_metrics import RequestMetrics
 
 MINUTES_A_MONTH = 730 * 60
 # The round's place and the list of queues, which are read once however many queues there are.
@@ -75,7 +75,7 @@ async def _measure(backlog: Backlog) -> list[Figure]:
         gauges, totals = log.getvalue().splitlines()
         with redirect_stdout(io.StringIO()) as send:
             sent = Response(200, {}, b"", queue=name, traffic=Traffic(sent=1, sent_bytes=200))
-            await publish_request_metrics(engine, sent)
+            await RequestMetrics(engine).record(sent)
         lines = {"a queue's gauges": gauges, "the totals": totals, "a send": send.getvalue()}
         figures += [Figure(f"bytes of log: {what}", len(line)) for what, line in lines.items()]
     await store.close()

@@ -11,7 +11,6 @@ from rowq.access.scopes import Right
 from rowq.engine import MAX_RECEIVES
 from rowq_cdk import consumer, cron_job, direct_access
 from rowq_cdk.monitoring.queue_metrics import QueueMetrics
-from rowq_cdk.service.permissions import allow
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,4 +67,4 @@ class BaseQueue(QueueMetrics):
             settings = {"principal": arns[0], "right": right.value, "queue": self.queue_name}
             grant = self.service.declare(scope, construct_id, kind="Grant", settings=settings)
             grant.node.add_dependency(*self.resources)
-        return allow(grantee, ["execute-api:Invoke"], self.service.output("IamEndpointArn"))
+        return self.service.grant_call(grantee)

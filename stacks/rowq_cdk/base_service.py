@@ -4,12 +4,14 @@ from collections.abc import Mapping
 from typing import Any
 
 from aws_cdk import CustomResource, Duration, Fn, Stack
+from aws_cdk import aws_iam as iam
 from aws_cdk import aws_kms as kms
 from constructs import Construct
 
 from rowq.store import Table
 from rowq_cdk.existing import table_output
 from rowq_cdk.service.base_storage import BaseStorage
+from rowq_cdk.service.permissions import allow
 from rowq_cdk.service.provisioning import TIMEOUT
 
 
@@ -20,6 +22,7 @@ def export_name(deployment: str, output: str) -> str:
 class BaseService(Construct):
     deployment: str
     storage: BaseStorage
+    has_function_url: bool
 
     def output(self, name: str) -> str:
         """A value that the service publishes."""
@@ -34,6 +37,30 @@ class BaseService(Construct):
     def iam_endpoint(self) -> str:
         """The URL for callers that sign with an IAM role."""
         return self.output("IamEndpoint")
+
+    @property
+    def function_url(self) -> str:
+        """A URL for IAM roles that bypasses API Gateway, and its charge."""
+        if not self.has_function_url:
+            raise ValueError("The service has no function URL. Give it function_url=True.")
+        return self.output("FunctionUrl")
+
+    def grant_call(self, grantee: iam.IGrantable) -> iam.Grant:
+        """Let a role reach the service. What it may do there depends on its grants in rowq."""
+        grant = allow(grantee, ["execute-api:Invoke"], self.output("IamEndpointArn"))
+        if not self.has_function_url:
+            return grant
+        # Without the second condition, the role could invoke the function with an event of its own
+        # making, and so pose as any other role.
+        for action, condition in {
+            "InvokeFunctionUrl": {"StringEquals": {"lambda:FunctionUrlAuthType": "AWS_IAM"}},
+            "InvokeFunction": {"Bool": {"lambda:InvokedViaFunctionUrl": "true"}},
+        }.items():
+            function_arn = self.output("ApiFunctionArn")
+            grant = grant.combine(
+                allow(grantee, [f"lambda:{action}"], function_arn, conditions=condition)
+            )
+        return grant
 
     def declare(
         self, scope: Construct, construct_id: str, *, kind: str, settings: Mapping[str, Any]
@@ -55,7 +82,7 @@ class ImportedService(BaseService):
     """A service that another stack of this account and region has deployed.
 
     Only the exports that are used get imported. Only direct access needs `encryption_key`, if the
-    service has one.
+    service has one. With `function_url`, grants also cover the service's function URL.
     """
 
     def __init__(
@@ -65,8 +92,10 @@ class ImportedService(BaseService):
         deployment: str,
         *,
         encryption_key: kms.IKey | None = None,
+        function_url: bool = False,
     ) -> None:
         super().__init__(scope, construct_id)
+        self.has_function_url = function_url
         self.deployment = deployment
         self.storage = BaseStorage(self, "Storage", encryption_key)
         self.storage.use_existing(

@@ -39,8 +39,11 @@ class Service(BaseService):
 
     `deployment` names the metrics and the exports, and defaults to the stack's name. Each endpoint
     responds with 429 above `requests_per_second`, counted over all its callers. `max_concurrency`
-    limits and reserves the instances of the API function. `domain` is for the key endpoint. Alarms
-    notify `alarm_topic`, or a new topic if none is given.
+    limits and reserves the instances of the API function. `domain` is for the key endpoint. With
+    `function_url`, IAM roles can also call the API function through a Lambda function URL.
+
+    Alarms notify `alarm_topic`, or a new topic if none is given. With `monitoring=False` there are
+    no metrics, alarms or dashboard.
 
     `encryption_key` encrypts the tables and the bucket, and `removal_policy` applies to them. A
     deployment that would switch to other storage fails, unless `replace_storage` names a table or
@@ -64,7 +67,9 @@ class Service(BaseService):
         existing: ExistingStorage | None = None,
         domain: gateway.IDomainName | None = None,
         iam_domain: gateway.IDomainName | None = None,
+        function_url: bool = False,
         max_concurrency: int | None = None,
+        monitoring: bool = True,
         alarm_topic: sns.ITopic | None = None,
         removal_policy: RemovalPolicy = RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE,
         replace_storage: str | None = None,
@@ -76,6 +81,7 @@ class Service(BaseService):
         _check_stack(Stack.of(scope), deployment)
         super().__init__(scope, construct_id)
         self.deployment = deployment or Stack.of(self).stack_name
+        self.has_function_url = function_url
         self._outputs: dict[str, str] = {}
         self.storage = storage = Storage(
             self,
@@ -90,6 +96,7 @@ class Service(BaseService):
             deployment=self.deployment,
             log_retention=log_retention,
             webhook_allow=webhook_allow,
+            publishes_metrics=monitoring,
         )
         provisioner = add_provisioning(Construct(self, "Provisioning"), functions)
         self.publish("ProvisionerArn", provisioner.function_arn)
@@ -104,6 +111,7 @@ class Service(BaseService):
             max_concurrency=max_concurrency,
             domain=domain,
             iam_domain=iam_domain,
+            function_url=function_url,
         )
         self.counting = add_counting(Construct(self, "Counting"), functions)
         self.tick = add_tick(Construct(self, "Tick"), functions)
@@ -115,7 +123,7 @@ class Service(BaseService):
         self.monitoring = Monitoring(
             self,
             "Monitoring",
-            source=self._metrics(),
+            source=self._metrics() if monitoring else None,
             topic=alarm_topic,
             max_concurrency=max_concurrency,
         )
@@ -126,6 +134,9 @@ class Service(BaseService):
         self.publish("Endpoint", self.api.key_url)
         self.publish("IamEndpoint", self.api.iam_url)
         self.publish("IamEndpointArn", self.api.iam_endpoint_arn)
+        self.publish("ApiFunctionArn", self.api.function.function_arn)
+        if self.api.function_url:
+            self.publish("FunctionUrl", self.api.function_url)
         self.publish("AdminKeySecret", self.api.admin_key.secret_arn)
         self.publish("AlarmTopic", self.monitoring.topic.topic_arn)
         self.publish("PumpRoleArn", self.pumping.role_arn)

@@ -16,7 +16,7 @@ from rowq.protocol.actions import BY_NAME
 from rowq.pump.consumers import Consumers
 from rowq.webhooks import AddressPolicy, Webhooks
 from rowq_server.run import authenticator_for
-from tests.handlers.events import ACCOUNT, IAM_API_ID, KEY, Context, http_event
+from tests.handlers.events import ACCOUNT, IAM_API_ID, KEY, KEY_API_ID, Context, http_event
 from tests.handlers.stand_in import api_handler
 from tests.rig.direct import refusal
 
@@ -88,11 +88,11 @@ class Site:
         self._environment = environment = {
             "ROWQ_DEPLOYMENT": "staging",
             "ROWQ_ACCOUNT": ACCOUNT,
+            "ROWQ_KEY_API_ID": KEY_API_ID,
             "ROWQ_ADMIN_KEY_SECRET": secret.name,
             "ROWQ_KEY_ROOT_SECRET": secret.root_name,
             "ROWQ_BUCKET": "bodies",
             "ROWQ_REDRIVE_MACHINE": f"arn:aws:states:us-east-1:{ACCOUNT}:stateMachine:redrive",
-            "ROWQ_IAM_API_ID": IAM_API_ID,
             **environment,
         }
         self._handler = api_handler(engine, loop, session, environment)

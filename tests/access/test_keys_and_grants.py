@@ -133,6 +133,15 @@ def test_nothing_that_a_caller_writes_makes_the_key_endpoint_take_it_for_a_role(
     assert not site.can_send(operator, at="keys", alter=claim)
 
 
+def test_the_function_url_serves_roles_by_their_grants_and_takes_no_key(site):
+    def through_function_url(event):
+        event["requestContext"]["apiId"] = 32 * "u"
+
+    assert site.can_send(site.role("worker", Send=["orders"]), alter=through_function_url)
+    assert not site.can_send(role_arn("stranger"), alter=through_function_url)
+    assert site.call("ListQueues", alter=through_function_url).error == "AccessDenied"
+
+
 def test_a_roles_session_becomes_the_sender_id(site):
     site.can_send(site.role("worker", Send=["orders"]))
     received = site.must("ReceiveMessage", QueueUrl="orders", AttributeNames=["SenderId"])

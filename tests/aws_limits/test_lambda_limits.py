@@ -17,6 +17,7 @@ from rowq.handlers.http import gateway
 from rowq.protocol import Service
 from rowq.pump import events
 from rowq.store.sqlite import SqliteStore
+from rowq.telemetry.request_metrics import RequestMetrics
 from tests.handlers.events import ACCOUNT, KEY, Context, form_event, http_event, json_event
 
 LAMBDA_BYTES = 6 * 2**20
@@ -81,7 +82,7 @@ def invoke(engine, service):
 
     async def invoke(event, status=200):
         assert len(json.dumps(event)) <= LAMBDA_BYTES
-        answer = await gateway.respond(engine, service, event, Context())
+        answer = await gateway.respond(service, RequestMetrics(engine), event, Context())
         assert len(json.dumps(answer)) <= LAMBDA_BYTES
         assert answer["statusCode"] == status, answer["body"][:500]
         return answer["body"]

@@ -81,6 +81,8 @@ def gateway(status):
 BROKEN = Failure("UnsupportedOperation", "Broken.")
 DENIED = Failure("AccessDenied", "No.")
 ROLE = "/execute-api/"
+GRANT = {"PrincipalArn": "arn:aws:iam::123456789012:role/worker", "Scope": {"Send": ["jobs"]}}
+FUNCTION = "arn:aws:lambda:us-east-1:123456789012:function:api"
 
 # The check, the fault, what the check should say that it saw, and words from its likely cause.
 FAULTS = [
@@ -111,6 +113,18 @@ FAULTS = [
         answering(lambda it: ROLE in it.headers.get("authorization", ""), gateway(403)),
         "403",
         "execute-api:Invoke",
+    ),
+    (
+        "function-url",
+        answering(lambda it: ROLE in it.headers.get("authorization", ""), gateway(403)),
+        "403",
+        "lambda:InvokeFunctionUrl",
+    ),
+    (
+        "impersonation",
+        answering("ListGrants", Response(200, JSON, json.dumps({"Grants": [GRANT]}).encode())),
+        "Could not connect",
+        "IAM's own API",
     ),
     ("issued-key", answering("CreateKey", BROKEN), "Broken", "KeyRootSecret"),
     ("counters", rewriting(rb'(Delayed":")\d+', rb"\g<1>1"), "counted", "Counting function"),
@@ -167,7 +181,10 @@ def deployed(client, rowq_server, nowhere):
                 return rowq.Client(elsewhere)
             return rowq.connect(rowq_server.endpoint, **options)
 
-        yield context.CheckContext(client, on_stack, lambda: loopback.Session(nowhere))
+        outputs = {"FunctionUrl": rowq_server.endpoint, "ApiFunctionArn": FUNCTION}
+        yield context.CheckContext(
+            client, on_stack, lambda: loopback.Session(nowhere), lambda _: outputs
+        )
 
 
 def statuses(report):
@@ -185,9 +202,11 @@ def test_a_sound_local_server_passes_what_applies_and_keeps_only_its_own_queues(
         "iam-endpoint",
         "direct",
         "concurrency",
+        "function-url",
+        "impersonation",
     }
     assert others["direct"]["detail"] == "It needs --stack."
-    assert (report["passed"], report["failed"], report["skipped"]) == (len(CHECKS) - 5, 0, 6)
+    assert (report["passed"], report["failed"], report["skipped"]) == (len(CHECKS) - 7, 0, 8)
     assert report["latencies_ms"].keys() == {"send", "receive", "delete"}
     assert [(queue.name, queue.counts().available) for queue in client.queues()] == [
         ("rowq-check-mine", 1)
@@ -242,6 +261,36 @@ def test_the_accounts_lambda_quota_is_reported(client, nowhere, quota, status, w
         result = runner.run_check(trial, CHECKS["concurrency"])
     assert result.status == status
     assert re.search(words, result.detail)
+
+
+@pytest.mark.parametrize(
+    ("decision", "status"), [("allowed", "failed"), ("implicitDeny", "passed")]
+)
+def test_a_limited_role_that_may_invoke_the_function_is_found(
+    client, suffer, nowhere, decision, status
+):
+    admin = {"PrincipalArn": "arn:aws:iam::123456789012:role/admin", "Scope": {"Admin": ["*"]}}
+    grants = json.dumps({"Grants": [admin, GRANT]}).encode()
+    suffer(answering("ListGrants", Response(200, JSON, grants)))
+    iam = loopback.Session(nowhere).client("iam")
+    trial = context.CheckContext(
+        client,
+        open_session=lambda: mock.Mock(client=lambda *_, **__: iam),
+        read_outputs=lambda _: {"ApiFunctionArn": FUNCTION},
+    )
+    action = "lambda:InvokeFunction"
+    with Stubber(iam) as answers:
+        answers.add_response(
+            "simulate_principal_policy",
+            {"EvaluationResults": [{"EvalActionName": action, "EvalDecision": decision}]},
+            {
+                "PolicySourceArn": GRANT["PrincipalArn"],
+                "ActionNames": [action],
+                "ResourceArns": [FUNCTION],
+            },
+        )
+        result = runner.run_check(trial, CHECKS["impersonation"])
+    assert (result.status, "role/worker" in result.detail) == (status, status == "failed")
 
 
 def test_every_check_has_been_seen_to_fail_and_is_documented():

@@ -12,7 +12,8 @@ from botocore.credentials import Credentials
 
 from rowq.protocol.actions import BY_NAME
 
-HOST = "a1b2c3d4e5.execute-api.us-east-1.amazonaws.com"
+KEY_API_ID = "a1b2c3d4e5"
+HOST = f"{KEY_API_ID}.execute-api.us-east-1.amazonaws.com"
 IAM_API_ID = "f6g7h8i9j0"
 ACCOUNT = "123456789012"
 KEY = {"id": "ROWQADMIN", "secret": "the-admin-secret"}
@@ -26,7 +27,7 @@ API_ENVIRONMENT = {
     "ROWQ_ACCOUNT": ACCOUNT,
     "ROWQ_ADMIN_KEY_SECRET": ADMIN_KEY_SECRET,
     "ROWQ_KEY_ROOT_SECRET": KEY_ROOT_SECRET,
-    "ROWQ_IAM_API_ID": IAM_API_ID,
+    "ROWQ_KEY_API_ID": KEY_API_ID,
     "ROWQ_REDRIVE_MACHINE": MACHINE,
 }
 
@@ -85,7 +86,7 @@ def http_event(
         "headers": {name.lower(): value for name, value in request.headers.items()} | added,
         "requestContext": {
             "accountId": ACCOUNT,
-            "apiId": HOST.partition(".")[0],
+            "apiId": KEY_API_ID,
             "domainName": HOST,
             "http": {"method": method, "path": path, "sourceIp": "192.0.2.1"},
             "requestId": REQUEST_ID,

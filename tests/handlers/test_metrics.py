@@ -4,17 +4,20 @@ import asyncio
 import json
 import re
 from random import Random
+from unittest import mock
 
 import pytest
 
-from rowq.engine import Outgoing
+from rowq.engine import Engine, Outgoing
+from rowq.protocol import Response as HttpResponse
 from rowq.protocol import Traffic
 from rowq.pump.consumers import Consumer, Consumers
 from rowq.pump.interfaces import Response
 from rowq.pump.invoker import Invoker
 from rowq.pump.settings import Settings
 from rowq.pump.starter import PumpStarter
-from rowq.store import StoreError
+from rowq.store import StoreError, Throttled
+from rowq.store.sqlite import SqliteStore
 from rowq.telemetry import request_metrics
 from tests.handlers.events import ACCOUNT, HOST, Context, http_event, json_event
 from tests.rig.emf import by_queue, metrics
@@ -52,6 +55,47 @@ def test_traffic_counts_the_entries_that_succeeded(call, capsys):
             "NumberOfMessagesDeleted": [1],
         }
     }
+
+
+async def test_a_busy_instance_shares_log_lines_and_holds_back_at_most_one_percent(
+    clock, capsys, monkeypatch
+):
+    monkeypatch.setenv("ROWQ_DEPLOYMENT", "staging")
+    engine = Engine(store := SqliteStore(None), clock=clock)
+    await engine.create_queue("jobs", {}, {})
+    instance = request_metrics.RequestMetrics(engine)
+
+    async def serve(**counts):
+        await instance.record(HttpResponse(200, {}, b"", queue="jobs", traffic=Traffic(**counts)))
+        clock.advance(5)
+
+    for _ in range(5_000):
+        await serve(sent=1, sent_bytes=200)
+    # A rare kind of request is not held back among the common ones.
+    await serve(deleted=1)
+    for _ in range(20):
+        await serve(sent=1, sent_bytes=200)
+    published = by_queue(capsys)["jobs"]
+    sent = published["NumberOfMessagesSent"]
+    assert len(sent) < 500
+    assert 5_020 * 0.99 <= sum(sent) == len(published["SentMessageSize"]) < 5_020
+    assert published["NumberOfMessagesDeleted"] == [1]
+
+    clock.advance(10_000)
+    await instance.record(HttpResponse(200, {}, b""))
+    assert sum(sent + by_queue(capsys)["jobs"]["NumberOfMessagesSent"]) == 5_020
+    await store.close()
+
+
+def test_without_monitoring_no_function_publishes_and_the_tick_counts_nothing(
+    load, call, capsys, monkeypatch
+):
+    monkeypatch.setenv("POWERTOOLS_METRICS_DISABLED", "true")
+    call("SendMessage", MessageBody="hello")
+    tick = load("tick")
+    tick({}, Context())
+    assert metrics(capsys) == []
+    assert "gauges" not in {job.name for job in tick.__wrapped__.__globals__["jobs"]}
 
 
 def test_a_polled_empty_queue_has_one_metric(call, capsys):
@@ -130,7 +174,7 @@ def test_a_pump_counts_what_its_filters_delete(pump_three, capsys):
 
 async def test_a_long_run_reports_as_it_goes_and_when_it_fails(capsys, monkeypatch):
     monkeypatch.setenv("ROWQ_DEPLOYMENT", "staging")
-    monkeypatch.setattr(request_metrics, "PUMP_INTERVAL_S", 0)
+    monkeypatch.setattr(request_metrics, "INTERVAL_S", 0)
     total = Traffic()
 
     async def work():
@@ -214,11 +258,21 @@ def test_the_stack_watches_exactly_what_the_functions_publish(
     call("SendMessage", MessageBody="done")
     call("DeleteMessage", ReceiptHandle=call("ReceiveMessage")["Messages"][0]["ReceiptHandle"])
     call("SendMessage", MessageBody="waiting")
+    call("CreateQueue", QueueName="capped", Attributes={"MaxInFlight": "1"})
+    for _ in range(2):
+        call("SendMessage", "capped", MessageBody="limited")
+        call("ReceiveMessage", "capped")
+    with mock.patch.object(Engine, "send", side_effect=Throttled("Slow down.")):
+        call("SendMessage", MessageBody="throttled")
     api(http_event(method="GET", query="Action=ListQueues") | {"headers": {}}, Context())
     session.client("s3").delete_bucket(Bucket=resources.bucket)
     call("SendMessage", MessageBody="x" * 100_000)
     load("tick")({}, Context())
     published = {(d.namespace, d.name, *d.dimensions.items()) for d in metrics(capsys)}
+    published = {
+        tuple(("QueueName", "jobs") if part == ("QueueName", "capped") else part for part in each)
+        for each in published
+    }
 
     declared = template("staging")["Resources"].values()
     in_alarms, on_dashboard = (
@@ -232,6 +286,7 @@ def test_the_stack_watches_exactly_what_the_functions_publish(
         "BackgroundErrors",
         "DeadLetters",
         "QueuesNearExpiry",
+        "StorageThrottles",
     }
 
     from rowq_cdk.monitoring.queue_metrics import QueueMetrics  # slow to import

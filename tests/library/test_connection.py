@@ -124,12 +124,19 @@ def test_who_signs_at_an_endpoint(gateway, monkeypatch, options, in_environment,
     assert gateway.seen == [("/", *expected)] * 2
 
 
-def test_a_gateways_host_gives_the_region_and_means_the_role(gateway, monkeypatch):
+@pytest.mark.parametrize(
+    ("host", "signing_name"),
+    [
+        ("x.execute-api.eu-north-1.amazonaws.com", "execute-api"),
+        ("x.lambda-url.eu-north-1.on.aws", "lambda"),
+    ],
+)
+def test_an_aws_host_gives_the_region_and_means_the_role(gateway, monkeypatch, host, signing_name):
     resolve = socket.getaddrinfo
     monkeypatch.setattr("socket.getaddrinfo", lambda _, *rest: resolve("127.0.0.1", *rest))
-    url = f"http://x.execute-api.eu-north-1.amazonaws.com.localhost:{gateway.server_port}"
+    url = f"http://{host}.localhost:{gateway.server_port}"
     rowq.connect(url).call("ListQueues")
-    assert gateway.seen == [("/", "test", "eu-north-1", "execute-api")]
+    assert gateway.seen == [("/", "test", "eu-north-1", signing_name)]
 
 
 def test_who_signs_at_a_stack(gateway, stack):

@@ -95,7 +95,9 @@ def test_a_worker_records_the_exception(jobs, dead, caplog):
 
 
 @pytest.mark.parametrize("text", ["\0\x1b[2J\udcff\uffff", "é" * 10**6], ids=["odd", "long"])
-def test_any_text_of_an_exception_can_be_recorded(jobs, text):
+def test_any_text_of_an_exception_can_be_recorded(jobs, text, caplog):
+    # pytest-xdist cannot send a captured log that has a lone surrogate.
+    caplog.set_level(logging.CRITICAL, "rowq.worker")
     [sent] = fill(jobs)
     rowq.Worker(raising(ValueError(text)), jobs).drain()
     [failure] = jobs.get(sent).failures

@@ -1,4 +1,4 @@
-"""Three deployments and a user's stack, under cdk-nag. `conftest` runs this on the wheel."""
+"""Deployments and users' stacks, under cdk-nag. `conftest` runs this on the wheel."""
 
 from aws_cdk import App, CfnParameter, Duration, RemovalPolicy, Stack, Validations
 from aws_cdk import aws_apigatewayv2 as gateway
@@ -54,7 +54,16 @@ Service(
     max_concurrency=40,
     requests_per_second=400,
     alarm_topic=on_call,
+    function_url=True,
     **domains,
+)
+
+RowqStack(app, "unwatched", monitoring=False)
+
+caller = Stack(app, "caller")
+through_url = Service.from_deployment(caller, "Service", "restored", function_url=True)
+Queue.from_queue_name(caller, "Jobs", service=through_url, queue_name="jobs").grant_send_messages(
+    iam.Role.from_role_arn(caller, "Worker", "arn:aws:iam::123456789012:role/worker")
 )
 
 # The service comes as an object here. The app in the docs imports one by name.

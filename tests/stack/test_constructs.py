@@ -10,7 +10,7 @@ import pytest
 
 from rowq.engine.model.attribute_table import SETTINGS
 from tests.rig.cdk import QUIET
-from tests.stack.templates import properties, rights, short
+from tests.stack.templates import properties, rights, short, statements_of
 
 ARN = "arn:aws:sqs:Region:AccountId"
 NOT_ATTRIBUTES = [
@@ -118,6 +118,24 @@ def test_a_grant_opens_the_endpoint_and_gives_the_right_before_the_function_star
     [checkout] = [r for n, r in resources("AWS::Lambda::Function", "shop").items() if "Check" in n]
     assert name in checkout["DependsOn"]
     assert [short({"Ref": each}) for each in grant["DependsOn"]] == ["Orders", "RowqExistingTables"]
+
+
+def test_a_role_may_invoke_the_function_only_through_its_url(resources, template):
+    [url] = properties(resources("AWS::Lambda::Url", "restored"))
+    assert url["AuthType"] == "AWS_IAM"
+    assert "FunctionUrl" not in template("rowq")["Outputs"]
+    statements = statements_of(resources, "Worker", "caller", within="")
+    assert {each["Action"]: (*each["Resource"], each.get("Condition")) for each in statements} == {
+        "execute-api:Invoke": ("rowq:restored:IamEndpointArn", None),
+        "lambda:InvokeFunctionUrl": (
+            "rowq:restored:ApiFunctionArn",
+            {"StringEquals": {"lambda:FunctionUrlAuthType": "AWS_IAM"}},
+        ),
+        "lambda:InvokeFunction": (
+            "rowq:restored:ApiFunctionArn",
+            {"Bool": {"lambda:InvokedViaFunctionUrl": "true"}},
+        ),
+    }
 
 
 def test_an_imported_role_is_granted_each_right_once(resources):

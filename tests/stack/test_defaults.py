@@ -164,7 +164,6 @@ def test_the_access_log_holds_nothing_that_a_caller_wrote(resources):
     assert set(json.loads(line).values()) == {
         "$context.apiId",
         "$context.requestId",
-        "$context.requestTimeEpoch",
         "$context.identity.sourceIp",
         "$context.status",
         "$context.responseLatency",
@@ -215,18 +214,18 @@ def test_each_deployment_labels_its_own_metrics(resources, stack):
         assert function["Environment"]["Variables"]["ROWQ_DEPLOYMENT"] == stack
 
 
-def test_the_function_knows_the_one_endpoint_whose_callers_iam_verifies(resources):
+def test_the_function_knows_the_one_endpoint_whose_callers_iam_does_not_verify(resources):
     verified = {
         route["ApiId"]["Ref"]: route["AuthorizationType"]
         for route in properties(resources("AWS::ApiGatewayV2::Route"))
     }
     [named] = [
-        variables["ROWQ_IAM_API_ID"]["Ref"]
+        variables["ROWQ_KEY_API_ID"]["Ref"]
         for function in properties(resources("AWS::Lambda::Function"))
-        if "ROWQ_IAM_API_ID" in (variables := function["Environment"]["Variables"])
+        if "ROWQ_KEY_API_ID" in (variables := function["Environment"]["Variables"])
     ]
-    assert verified.pop(named) == "AWS_IAM"
-    assert list(verified.values()) == ["NONE"]
+    assert verified.pop(named) == "NONE"
+    assert list(verified.values()) == ["AWS_IAM"]
 
 
 def test_the_root_of_issued_keys_lasts_as_long_as_the_tables(resources):

@@ -3,7 +3,7 @@
 import secrets
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from multiprocessing.pool import ThreadPool
 from typing import NamedTuple, cast
@@ -55,8 +55,9 @@ def check(cause: str) -> Callable[[Callable[["CheckContext"], str]], Check]:
 class CheckContext:
     """The state of one run of `rowq check`, including the queues and keys to clean up.
 
-    If a stack was named, `on_stack` connects to it with the options of `rowq.connect`, and
-    `open_session` returns a boto3 session in the stack's account and region.
+    If a stack was named, `on_stack` connects to it with the options of `rowq.connect`,
+    `open_session` returns a boto3 session in the stack's account and region, and
+    `read_outputs` returns the stack's outputs.
     """
 
     def __init__(
@@ -64,7 +65,9 @@ class CheckContext:
         client: rowq.Client,
         on_stack: Callable[..., rowq.Client] | None = None,
         open_session: Callable[[], boto3.Session] | None = None,
+        read_outputs: Callable[[boto3.Session], Mapping[str, str]] = lambda _: {},
     ) -> None:
+        self._read_outputs = read_outputs
         self._open_session = open_session
         self.client = client
         self.transport = cast(HttpTransport, client.transport)
@@ -90,6 +93,12 @@ class CheckContext:
         if self._open_session is None:
             raise CheckSkipped("It needs --stack.")
         return self._open_session()
+
+    def output(self, name: str) -> str:
+        outputs = self._read_outputs(self.aws())
+        if name not in outputs:
+            raise CheckSkipped(f"The stack has no output {name}.")
+        return outputs[name]
 
     def post(self, action: str, url: str | None = None, **members: object) -> AWSResponse:
         """Send one signed request, without the library's retries and its reading of errors."""

@@ -144,10 +144,23 @@ def largest_message(context: CheckContext) -> str:
     "endpoint has lost its IAM authorizer."
 )
 def iam_endpoint(context: CheckContext) -> str:
-    with context.stack(role=True) as client:
+    return _try_as_role(context, context.stack(role=True), "role")
+
+
+@check(
+    "Your AWS identity lacks lambda:InvokeFunctionUrl or lambda:InvokeFunction on the stack's "
+    "ApiFunctionArn, or the URL's auth type is no longer AWS_IAM."
+)
+def function_url(context: CheckContext) -> str:
+    client = rowq.connect(context.output("FunctionUrl"), role=True, session=context.aws())
+    return _try_as_role(context, client, "function-url")
+
+
+def _try_as_role(context: CheckContext, client: rowq.Client, queue_name: str) -> str:
+    with client:
         assert isinstance(client.transport, HttpTransport)
         _require_rejection(client.transport.url)
-        queue = context.queue("role")
+        queue = context.queue(queue_name)
         # A policy is deleted with its queue, whereas a grant could be left behind.
         arn = queue.attributes("QueueArn")["QueueArn"]
         allow = {"Effect": "Allow", "Principal": "*", "Action": "sqs:SendMessage"}

@@ -67,6 +67,7 @@ def _check_context(client: "rowq.Client") -> "CheckContext":
 
     import rowq
     from rowq.client.connection import destination
+    from rowq.store.resources import stack_outputs
     from rowq_cli.check.context import CheckContext
 
     given = click.get_current_context().params
@@ -78,6 +79,7 @@ def _check_context(client: "rowq.Client") -> "CheckContext":
         client,
         partial(rowq.connect, stack=stack, profile=profile, region=region),
         partial(boto3.Session, profile_name=profile, region_name=region),
+        partial(stack_outputs, stack),
     )
 
 

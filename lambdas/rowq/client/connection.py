@@ -20,7 +20,7 @@ LOCAL_ENDPOINT = "http://127.0.0.1:9324"
 # On loopback the local server requires a signature, but accepts any key.
 _ANY_KEY = AccessKey("local", "local")
 _ANY_REGION = "us-east-1"
-_GATEWAY_HOST = re.compile(r"\.execute-api\.([a-z0-9-]+)\.amazonaws\.com")
+_AWS_HOST = re.compile(r"\.(?:execute-api|lambda-url)\.([a-z0-9-]+)\.(?:amazonaws\.com|on\.aws)")
 
 
 def connect(
@@ -73,7 +73,7 @@ def connect(
             raise ConfigurationError(
                 f"{endpoint_url} needs a key (set ROWQ_KEY=id:secret) or AWS credentials."
             )
-        in_host = _GATEWAY_HOST.search(_host(endpoint_url))
+        in_host = _AWS_HOST.search(_host(endpoint_url))
         region = region or (in_host[1] if in_host else session.region_name) or _ANY_REGION
         return Client(
             HttpTransport(endpoint_url, session=session._session, region=region, key=access_key)

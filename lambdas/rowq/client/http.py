@@ -21,7 +21,6 @@ MODELS = Path(__file__).parent.parent / "models"
 
 ATTEMPTS = 3
 
-_GATEWAY = "execute-api"
 _CONFIG = Config(
     connect_timeout=5,
     # This is longer than API Gateway's own timeout, and so longer than any long poll.
@@ -49,7 +48,10 @@ class HttpTransport:
     def __init__(self, url: str, *, session: Session, region: str, key: AccessKey | None) -> None:
         self.url, self.region, self.key = url, region, key
         self._session = session
-        self._local = is_this_machine(urlsplit(url).hostname or "")
+        host = urlsplit(url).hostname or ""
+        self._local = is_this_machine(host)
+        # A role signs for the AWS service that checks its signature.
+        self._role_service = "lambda" if ".lambda-url." in host else "execute-api"
         _add_rowq_model(session)
         self._clients: list[Any] = [
             session.create_client(
@@ -71,7 +73,7 @@ class HttpTransport:
         for client in self._clients:
             client.meta.events.register("needs-retry", _pause_if_throttled)
             if key is None:
-                client.meta.events.register("before-sign", _sign_for_gateway)
+                client.meta.events.register("before-sign", self._sign_as_role)
 
     def __repr__(self) -> str:
         return self.url
@@ -102,11 +104,14 @@ class HttpTransport:
         credentials = Credentials(key.id, key.secret) if key else self._session.get_credentials()
         if credentials is None:
             raise exceptions.NoCredentialsError
-        SigV4Auth(credentials, "sqs" if key else _GATEWAY, self.region).add_auth(request)
+        SigV4Auth(credentials, "sqs" if key else self._role_service, self.region).add_auth(request)
 
     def close(self) -> None:
         for client in self._clients:
             client.close()
+
+    def _sign_as_role(self, request: AWSRequest, **_: object) -> None:
+        request.context.setdefault("signing", {})["signing_name"] = self._role_service
 
     def _error_from_response(self, response: Members, members: Members) -> errors.RowqError:
         code, text = (response["Error"].get(part) or "" for part in ("Code", "Message"))
@@ -124,6 +129,11 @@ class HttpTransport:
         summary = f"{self.url} answered {status} {text[:200]!r}."
         if status == 429 or status >= 500:
             return errors.Unavailable(f"{summary} Try again.")
+        if status in (401, 403) and self._role_service == "lambda":
+            return errors.AccessDenied(
+                f"{summary} A function URL takes only roles. The role needs "
+                "lambda:InvokeFunctionUrl and lambda:InvokeFunction on the stack's ApiFunctionArn."
+            )
         if status in (401, 403):
             return errors.AccessDenied(
                 f"{summary} A key goes to the stack's Endpoint. A role goes to its IamEndpoint, "
@@ -149,7 +159,3 @@ def _pause_if_throttled(
     if response and response[0].status_code == 429 and attempts < ATTEMPTS:
         return random.uniform(0, attempts)
     return None
-
-
-def _sign_for_gateway(request: AWSRequest, **_: object) -> None:
-    request.context.setdefault("signing", {})["signing_name"] = _GATEWAY

@@ -3,6 +3,7 @@
 import os
 from typing import Any
 
+from aws_lambda_powertools.metrics.functions import is_metrics_disabled
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from rowq.handlers.shared.pump_starter import starter
@@ -20,7 +21,7 @@ host = Host(
     MoveExecutions(engine, session, os.environ["ROWQ_REDRIVE_MACHINE"]).watch,
     S3Payloads(os.environ["ROWQ_BUCKET"], session),
     start_pumps=starter.start_for_all,
-    publish_gauges=QueueGauges(engine).run,
+    publish_gauges=None if is_metrics_disabled() else QueueGauges(engine).run,
     cron_wait_ms=65_000,
 )
 jobs = background_jobs(engine, host)

@@ -2,8 +2,10 @@
 
 import asyncio
 import logging
+import math
+from collections import defaultdict
 from collections.abc import Awaitable
-from dataclasses import replace
+from dataclasses import asdict, dataclass, field, replace
 
 from aws_lambda_powertools.metrics import MetricUnit
 
@@ -16,30 +18,85 @@ log = logging.getLogger(__name__)
 
 # The request has just read the queue's record, so the record is nearly always cached.
 READ_TIMEOUT_S = 0.25
-PUMP_INTERVAL_S = 10
+# How often whatever is unpublished gets published.
+INTERVAL_S = 10
+MINUTE_MS = 60_000
+MAX_UNPUBLISHED_SHARE = 0.01
+# A line has a size for each sent message, and CloudWatch takes at most 100 values of a metric.
+MAX_UNPUBLISHED_SENDS = 80
 
 
-async def publish_request_metrics(engine: Engine, response: Response) -> None:
-    """Nothing is buffered, because Lambda may shut an instance down without warning."""
-    if not (response.queue and response.traffic):
-        return
-    try:
-        queue = engine.cached_queue(response.queue) or await asyncio.wait_for(
-            engine.queue(response.queue), READ_TIMEOUT_S
+@dataclass
+class _Tally:
+    """One queue's traffic through this instance."""
+
+    updated_ms: int
+    unpublished: Traffic = field(default_factory=Traffic)
+    # Each count over roughly the last minute, as an exponentially decaying sum.
+    recent: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
+
+    def add(self, traffic: Traffic, now_ms: int) -> None:
+        decay = math.exp(min(0, self.updated_ms - now_ms) / MINUTE_MS)
+        for name, count in asdict(traffic).items():
+            self.recent[name] = self.recent[name] * decay + count
+        self.unpublished.add(traffic)
+        self.updated_ms = now_ms
+
+    def is_due(self) -> bool:
+        counts = asdict(self.unpublished).items()
+        return self.unpublished.sent > MAX_UNPUBLISHED_SENDS or any(
+            count > MAX_UNPUBLISHED_SHARE * self.recent[name] for name, count in counts
         )
-        if not has_metrics(queue):
-            return
-    except (QueueDoesNotExist, StoreError, TimeoutError) as error:
-        # The request has succeeded, so its metrics must not fail it or delay it.
-        log.debug("Could not tell whether the queue is temporary: %r", error)
-    publish(_metrics(response.traffic), queue=response.queue)
+
+
+class RequestMetrics:
+    """Publishes the requests of one instance. When it is busy, several requests share a log line.
+
+    Lambda may shut an instance down without warning, so only a small share of its recent traffic
+    is ever left unpublished. Below 100 requests a minute, each is published at once.
+    """
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._tallies: dict[str, _Tally] = {}
+        self._flushed_ms = 0
+
+    async def record(self, response: Response) -> None:
+        now_ms = self._engine.clock.now_ms()
+        if response.queue and response.traffic and await self._has_metrics(response.queue):
+            tally = self._tallies.setdefault(response.queue, _Tally(now_ms))
+            tally.add(response.traffic, now_ms)
+            if tally.is_due():
+                self._flush(response.queue)
+        if now_ms - self._flushed_ms >= INTERVAL_S * 1000:
+            self._flushed_ms = now_ms
+            for name, tally in list(self._tallies.items()):
+                self._flush(name)
+                if now_ms - tally.updated_ms > MINUTE_MS:
+                    del self._tallies[name]
+
+    def _flush(self, name: str) -> None:
+        tally = self._tallies[name]
+        publish(_metrics(tally.unpublished), queue=name)
+        tally.unpublished = Traffic()
+
+    async def _has_metrics(self, name: str) -> bool:
+        try:
+            queue = self._engine.cached_queue(name) or await asyncio.wait_for(
+                self._engine.queue(name), READ_TIMEOUT_S
+            )
+        except (QueueDoesNotExist, StoreError, TimeoutError) as error:
+            # The request has succeeded, so its metrics must not fail it or delay it.
+            log.debug("Could not tell whether the queue is temporary: %r", error)
+            return True
+        return has_metrics(queue)
 
 
 async def publish_pump_metrics(run: Awaitable[None], queue: str, total: Traffic) -> None:
     """Await a pump's run. Publish what it adds to `total` periodically, and when it ends."""
     task, published = asyncio.ensure_future(run), Traffic()
     while not task.done():
-        await asyncio.wait([task], timeout=PUMP_INTERVAL_S)
+        await asyncio.wait([task], timeout=INTERVAL_S)
         added = Traffic(
             received=total.received - published.received,
             deleted=total.deleted - published.deleted,
@@ -62,6 +119,6 @@ def _metrics(traffic: Traffic) -> list[Metric]:
     metrics = [Metric(name, [n]) for name, n in counts.items() if n]
     if traffic.sent:
         # There is one value per message, so that the average is over messages and not batches.
-        sizes = [traffic.sent_bytes / traffic.sent] * traffic.sent
+        sizes = [round(traffic.sent_bytes / traffic.sent, 1)] * traffic.sent
         metrics.append(Metric("SentMessageSize", sizes, MetricUnit.Bytes))
     return metrics

@@ -1,4 +1,7 @@
-"""The definitions of the alarms. docs/guides/operations.md says what to do about each."""
+"""The definitions of the alarms. docs/guides/operations.md says what to do about each.
+
+Each metric in an alarm is billed, so an alarm leaves out what another one would notice.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
@@ -12,6 +15,7 @@ from aws_cdk.aws_cloudwatch import TreatMissingData
 from aws_cdk.aws_cloudwatch_actions import SnsAction
 from constructs import Construct
 
+from rowq.store import Table
 from rowq_cdk.monitoring.service_metrics import MINUTE, ServiceMetrics
 
 # The alarms on a quota or a concurrency limit fire at this percentage of it.
@@ -103,17 +107,21 @@ def _on_queues(source: ServiceMetrics) -> Iterator[Rule]:
 
 
 def _on_failures(source: ServiceMetrics) -> Iterator[Rule]:
+    failed = source.failed_requests()
+    errors = " + ".join(f"m{index}" for index in range(1, len(failed) + 1))
     yield Rule(
         "RequestErrors",
         "1% of requests or more have failed on rowq's side.",
         _formula(
-            "100 * (m0 + m1) / (m2 + m3)",
-            [*source.of_endpoints("5xx"), *source.of_endpoints("Count")],
+            # The errors are in the divisor too, because some never reach the function.
+            f"100 * ({errors}) / (m0 + {errors})",
+            [*source.of_functions("Invocations", only=["api"]), *failed],
             Duration.minutes(5),
         ),
         threshold=1,
     )
-    in_background = ["counting", "stream trigger", "pump", "redrive", "tick"]
+    # A task that keeps crashing fails, which its status shows, and its messages stay in place.
+    in_background = ["counting", "stream trigger", "pump", "tick"]
     failures = [
         source.of_deployment("BackgroundErrors", "Sum"),
         *source.of_functions("Errors", only=in_background),
@@ -156,7 +164,8 @@ def _on_capacity(source: ServiceMetrics, max_concurrency: int | None) -> Iterato
     yield sustained(
         "TableThrottles",
         "DynamoDB is throttling requests.",
-        _total(source.table_throttles()),
+        # Every message is written to this table, whoever sends it.
+        _total(source.table_throttles(only=[Table.VISIBILITY])),
         threshold=1,
     )
     yield sustained(

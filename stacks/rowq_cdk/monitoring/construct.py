@@ -11,19 +11,25 @@ from rowq_cdk.monitoring.service_metrics import ServiceMetrics
 
 
 class Monitoring(Construct):
-    """`alarms` maps names to alarms. Each notifies `topic` when it fires and when it clears."""
+    """`alarms` maps names to alarms. Each notifies `topic` when it fires and when it clears.
+
+    Without `source` there is only the topic, for the alarms of other constructs.
+    """
 
     def __init__(
         self,
         scope: Construct,
         construct_id: str,
         *,
-        source: ServiceMetrics,
+        source: ServiceMetrics | None,
         topic: sns.ITopic | None,
         max_concurrency: int | None,
     ) -> None:
         super().__init__(scope, construct_id)
         self.topic = topic or self._topic()
+        self.alarms: dict[str, cloudwatch.Alarm] = {}
+        if source is None:
+            return
         rules = alarms.rules(source, max_concurrency=max_concurrency)
         self.alarms = alarms.create(self, rules, self.topic, prefix=f"rowq-{source.deployment}-")
         self.dashboard = cloudwatch.Dashboard(

@@ -1,4 +1,4 @@
-"""The rows of a deployment's dashboard."""
+"""The rows of a deployment's dashboard. The free tier covers one with up to 50 metrics."""
 
 from collections.abc import Sequence
 
@@ -39,6 +39,7 @@ def rows(
             "Empty receives": by_queue("SUM", "NumberOfEmptyReceives"),
         },
         {
+            "Held back by a limit": by_queue("MAX", "NumberOfMessagesHeldBack"),
             "Dead letters": [source.of_deployment("DeadLetters", "Maximum")],
             "Queues with a message near expiry": [
                 source.of_deployment("QueuesNearExpiry", "Maximum")
@@ -47,10 +48,12 @@ def rows(
             "Stream lag, ms": source.stream_lag(),
         },
         {
-            "Requests": source.of_endpoints("Count"),
-            "Latency, ms (long polls included)": source.of_endpoints("Latency", "p50"),
+            "Requests": source.of_functions("Invocations", only=["api"]),
+            "Latency, ms (long polls included)": source.of_functions(
+                "Duration", "p50", only=["api"]
+            ),
             "Failed and denied requests": [
-                *source.of_endpoints("5xx"),
+                *source.failed_requests(),
                 source.of_deployment("Faults", "Sum"),
                 source.of_deployment("Denied", "Sum"),
             ],
@@ -60,7 +63,9 @@ def rows(
             ],
         },
         {
-            "Lambda instances": source.of_functions("ConcurrentExecutions", "Maximum"),
+            "Lambda instances": source.of_functions(
+                "ConcurrentExecutions", "Maximum", only=["api", "pump"]
+            ),
             "The account's Lambda concurrency, %": [source.account_concurrency()],
             "Gateway and Lambda throttles": source.throttles(),
         },

@@ -8,6 +8,7 @@ from aws_cdk import aws_lambda as lambda_
 from aws_cdk import aws_logs as logs
 from constructs import Construct
 
+from rowq.store import Table
 from rowq.telemetry.metrics import NAMESPACE
 from rowq_cdk.service.api import Api
 from rowq_cdk.service.storage import Storage
@@ -32,6 +33,7 @@ class ServiceMetrics(Construct):
         super().__init__(scope, construct_id)
         self.deployment = deployment
         self._functions = functions
+        self._has_function_url = api.function_url is not None
         self._tables = storage.tables
         self._api_ids = {"keys": api.key_endpoint.api_id, "roles": api.iam_endpoint.api_id}
         # An HTTP API's own metrics do not distinguish 429 from other client errors.
@@ -65,19 +67,25 @@ class ServiceMetrics(Construct):
             for label, function_name in names.items()
         ]
 
-    def of_tables(self, *names: str) -> list[cloudwatch.Metric]:
+    def of_tables(self, name: str, *, only: Sequence[Table] = ()) -> list[cloudwatch.Metric]:
+        names = {each.value: self._tables[each].table_name for each in only or self._tables}
         return [
-            _metric("AWS/DynamoDB", name, "Sum", f"{name}, {kind.value}", TableName=each.table_name)
-            for name in names
-            for kind, each in self._tables.items()
+            _metric("AWS/DynamoDB", name, "Sum", f"{name}, {label}", TableName=table_name)
+            for label, table_name in names.items()
         ]
+
+    def failed_requests(self) -> list[cloudwatch.Metric]:
+        at_url = self.of_functions("Url5xxCount", only=["api"]) if self._has_function_url else []
+        return [*self.of_endpoints("5xx"), *at_url]
 
     def throttles(self) -> list[cloudwatch.Metric]:
         at_gateway = self.of_endpoints(_GATEWAY_THROTTLES, namespace=NAMESPACE)
-        return [*at_gateway, *self.of_functions("Throttles")]
+        return [*at_gateway, *self.of_functions("Throttles", only=["api"])]
 
-    def table_throttles(self) -> list[cloudwatch.Metric]:
-        return self.of_tables("ReadThrottleEvents", "WriteThrottleEvents")
+    def table_throttles(self, *, only: Sequence[Table] = ()) -> list[cloudwatch.Metric]:
+        """The first covers reads and writes of every table, but only by the endpoints."""
+        of_requests = self.of_deployment("StorageThrottles", "Sum")
+        return [of_requests, *self.of_tables("WriteThrottleEvents", only=only)]
 
     def stream_lag(self) -> list[cloudwatch.Metric]:
         return self.of_functions("IteratorAge", "Maximum", only=["counting", "stream trigger"])

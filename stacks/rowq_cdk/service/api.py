@@ -1,10 +1,11 @@
-"""The two endpoints, the function behind them, and the admin key."""
+"""The endpoints, the function behind them, and the admin key."""
 
 import json
 from typing import cast
 
 from aws_cdk import Duration, Fn, Stack
 from aws_cdk import aws_apigatewayv2 as gateway
+from aws_cdk import aws_lambda as lambda_
 from aws_cdk import aws_secretsmanager as secrets
 from aws_cdk.aws_apigatewayv2_authorizers import HttpIamAuthorizer
 from aws_cdk.aws_apigatewayv2_integrations import HttpLambdaIntegration
@@ -17,10 +18,10 @@ from rowq_cdk.service.permissions import allow
 
 ADMIN_KEY_ID = "ROWQADMIN"
 
-# The access log holds no text that a caller wrote: no path, query or header.
+# The access log holds no text that a caller wrote: no path, query or header. Each byte is
+# billed, and CloudWatch records the time itself.
 ACCESS_LOG = {
     "request_id": "$context.requestId",
-    "time_ms": "$context.requestTimeEpoch",
     "api": "$context.apiId",
     "ip": "$context.identity.sourceIp",
     "status": "$context.status",
@@ -41,6 +42,7 @@ class Api(Construct):
         max_concurrency: int | None,
         domain: gateway.IDomainName | None,
         iam_domain: gateway.IDomainName | None,
+        function_url: bool,
     ) -> None:
         super().__init__(scope, construct_id)
         storage = functions.storage
@@ -84,11 +86,17 @@ class Api(Construct):
         self.iam_endpoint, self.iam_url = self._endpoint(
             "IamEndpoint", iam_domain, HttpIamAuthorizer()
         )
-        self.function.add_environment("ROWQ_IAM_API_ID", self.iam_endpoint.api_id)
+        self.function.add_environment("ROWQ_KEY_API_ID", self.key_endpoint.api_id)
         # A role needs execute-api:Invoke on this to reach rowq at all.
         self.iam_endpoint_arn = Stack.of(self).format_arn(
             service="execute-api", resource=self.iam_endpoint.api_id, resource_name="*"
         )
+        self.function_url = self._function_url() if function_url else None
+
+    def _function_url(self) -> str:
+        url = self.function.add_function_url(auth_type=lambda_.FunctionUrlAuthType.AWS_IAM).url
+        # Lambda's URL ends in a slash, and the gateway's do not.
+        return f"https://{Fn.parse_domain_name(url)}"
 
     def _endpoint(
         self,

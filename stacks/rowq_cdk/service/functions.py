@@ -26,6 +26,7 @@ class Functions:
     deployment: str
     log_retention: logs.RetentionDays
     webhook_allow: Sequence[str] = ()
+    publishes_metrics: bool = True
 
     def log_group(
         self, scope: Construct, construct_id: str, name: str | None = None
@@ -43,13 +44,16 @@ class Functions:
         max_concurrency: int | None = None,
     ) -> lambda_.Function:
         """A function that can find the storage. At first it may only write its log."""
+        environment = {**self.storage.environment, "ROWQ_DEPLOYMENT": self.deployment}
+        if not self.publishes_metrics:
+            environment["POWERTOOLS_METRICS_DISABLED"] = "true"
         return create_function(
             scope,
             construct_id,
             module=module,
             description=description,
             timeout=timeout,
-            environment={**self.storage.environment, "ROWQ_DEPLOYMENT": self.deployment},
+            environment=environment,
             log_retention=self.log_retention,
             max_concurrency=max_concurrency,
         )

@@ -1,6 +1,8 @@
 import json
 import re
 
+import pytest
+
 from tests.rig.docs import DOCS
 from tests.stack.templates import properties, short
 
@@ -54,11 +56,17 @@ def test_a_topic_that_is_given_is_the_only_one(resources, template):
     assert "AWS::SNS::Topic" not in {r["Type"] for r in template("restored")["Resources"].values()}
 
 
-def test_every_function_that_serves_and_every_table_is_watched(resources):
+def test_what_the_alarms_on_functions_and_tables_watch(resources):
     functions = {short({"Ref": name}) for name in resources("AWS::Lambda::Function")}
-    functions.remove("ProvisioningHandlerFunction")  # CloudFormation reports its failures.
+    # CloudFormation reports the provisioner's failures, and a task's status the redrive function's.
+    functions -= {"ProvisioningHandlerFunction", "RedriveHandlerFunction"}
     found = {name: metrics_of(alarm) for name, alarm in alarms(resources).items()}
-    assert {of for name, of in found["Throttles"] if name == "Throttles"} == functions
+    assert ("Throttles", "ApiHandlerFunction") in found["Throttles"]
+    assert found["RequestErrors"] == {
+        ("Invocations", "ApiHandlerFunction"),
+        ("5xx", "ApiKeyEndpoint"),
+        ("5xx", "ApiIamEndpoint"),
+    }
     assert found["BackgroundErrors"] == {
         ("BackgroundErrors", "rowq"),
         *(("Errors", function) for function in functions - {"ApiHandlerFunction"}),
@@ -66,10 +74,28 @@ def test_every_function_that_serves_and_every_table_is_watched(resources):
     readers = properties(resources("AWS::Lambda::EventSourceMapping"))
     assert found["StreamLag"] == {("IteratorAge", short(r["FunctionName"])) for r in readers}
     assert found["TableThrottles"] == {
-        (f"{kind}ThrottleEvents", short({"Ref": table}))
-        for kind in ("Read", "Write")
-        for table in resources("AWS::DynamoDB::Table")
+        ("StorageThrottles", "rowq"),
+        ("WriteThrottleEvents", "Visibility"),
     }
+
+
+def test_errors_at_a_function_url_count_too(resources):
+    watched = metrics_of(alarms(resources, "restored")["RequestErrors"])
+    assert ("Url5xxCount", "ApiHandlerFunction") in watched
+
+
+@pytest.mark.parametrize("stack", ["rowq", "restored"])
+def test_the_dashboard_fits_the_free_tier(resources, stack):
+    [board] = properties(resources("AWS::CloudWatch::Dashboard", stack))
+    widgets = json.loads(short(board["DashboardBody"]))["widgets"]
+    assert sum(len(widget["properties"].get("metrics", [])) for widget in widgets) <= 50
+
+
+def test_without_monitoring_nothing_is_published_or_watched(template, resources):
+    kinds = {each["Type"] for each in template("unwatched")["Resources"].values()}
+    assert [kind for kind in kinds if "CloudWatch" in kind or "MetricFilter" in kind] == []
+    for function in properties(resources("AWS::Lambda::Function", "unwatched")):
+        assert function["Environment"]["Variables"]["POWERTOOLS_METRICS_DISABLED"] == "true"
 
 
 def test_the_gateways_throttles_are_read_from_fields_that_its_log_has(resources):

@@ -9,10 +9,9 @@ from typing import Any
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from rowq.access import AccessError, Verified
-from rowq.engine import Engine
 from rowq.protocol import Failure, Request, Response, Service, error_response
 from rowq.telemetry.metrics import increment
-from rowq.telemetry.request_metrics import publish_request_metrics
+from rowq.telemetry.request_metrics import RequestMetrics
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +27,7 @@ DENIALS = {error.__name__ for error in AccessError.__subclasses__()}
 
 
 async def respond(
-    engine: Engine, service: Service, event: dict[str, Any], context: LambdaContext
+    service: Service, metrics: RequestMetrics, event: dict[str, Any], context: LambdaContext
 ) -> dict[str, Any]:
     request = _request(event)
     try:
@@ -38,7 +37,7 @@ async def respond(
         log.warning(OUT_OF_TIME.message)
         response = error_response(request, OUT_OF_TIME)
     _log_outcome(response)
-    await publish_request_metrics(engine, response)
+    await metrics.record(response)
     # The body is sent as text. Escaping can make 1 MiB five times larger, which in base64 would
     # exceed Lambda's limit of 6 MB.
     return {
@@ -99,6 +98,8 @@ def _log_outcome(response: Response) -> None:
     elif response.status >= 500 or response.error == "RequestThrottled":
         log.error("Failed", extra=fields)
         increment("Faults")
+        if response.error == "RequestThrottled":
+            increment("StorageThrottles")
     else:
         log.info("Refused", extra=fields)
         if response.error in DENIALS:
