@@ -27,6 +27,11 @@ def ms(text):
         ("30 1 * * *", NEW_YORK, "2027-11-07T00:00Z", ["2027-11-07T05:30Z", "2027-11-08T06:30Z"]),
         ("30 1 * * *", NEW_YORK, "2027-11-07T06:10Z", ["2027-11-08T06:30Z"]),
         ("30 * * * *", NEW_YORK, "2027-11-07T05:00Z", ["2027-11-07T05:30Z", "2027-11-07T06:30Z"]),
+        # These clocks change by half an hour, and those at a quarter to the hour.
+        ("*/30 0 * * *", "Australia/Lord_Howe", "2027-10-03T01:00+10:30", ["2027-10-04T00:00+11"]),
+        ("0 */2 * * *", "Australia/Lord_Howe", "2027-04-04T00:06+11", ["2027-04-04T02:00+10:30"]),
+        ("0 */2 * * *", "Pacific/Chatham", "2027-09-26T03:50+13:45", ["2027-09-26T04:00+13:45"]),
+        ("*/20 2 * * *", NEW_YORK, "2027-03-14T00:00Z", ["2027-03-15T06:00Z"]),
     ],
 )
 def test_occurrences(expression, zone, start, expected):

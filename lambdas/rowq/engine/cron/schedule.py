@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 from difflib import get_close_matches
 from functools import cache, lru_cache
 
@@ -112,11 +112,35 @@ def _checked_fields(text: str) -> str:
 def _first_after(fields: str, zone: tzinfo, time_s: int) -> int:
     from cronsim import CronSim
 
+    start = datetime.fromtimestamp(time_s, zone)
+    if any(field.startswith("*") for field in fields.split()[:2]):
+        return _first_on_the_wall_clock(fields, start)
     # In the hour that repeats each autumn, cronsim can start with a time from its first pass.
-    times_s = (
-        int(each.timestamp()) for each in CronSim(fields, datetime.fromtimestamp(time_s, zone))
-    )
+    times_s = (int(each.timestamp()) for each in CronSim(fields, start))
     return next((each for each in times_s if each > time_s), NEVER_MS // 1000)
+
+
+def _first_on_the_wall_clock(fields: str, start: datetime) -> int:
+    """The first time after `start` at which the zone's clocks show a time that matches.
+
+    cronsim is given no zone here, because it passes over occurrences where the clocks change by
+    half an hour, or at a quarter to the hour.
+    """
+    from cronsim import CronSim
+
+    start_s, first_s = start.timestamp(), NEVER_MS // 1000
+    # If the clocks are about to go back, times that they have already shown will come again.
+    repeated = timedelta(seconds=start.replace(fold=1).timestamp() - start_s)
+    for shown in CronSim(fields, start.replace(tzinfo=None) - repeated):
+        early_s, late_s = (
+            int(shown.replace(tzinfo=start.tzinfo, fold=fold).timestamp()) for fold in (0, 1)
+        )
+        # The two are in reverse order for a time that the clocks skip.
+        if start_s < early_s <= late_s:
+            return min(first_s, early_s)
+        if early_s <= start_s < late_s:
+            first_s = min(first_s, late_s)
+    return first_s
 
 
 @lru_cache(maxsize=1_024)
