@@ -1,7 +1,8 @@
 """Promise 11: each occurrence of a cron job enqueues exactly one message.
 
 Overlapping ticks fire the jobs while an admin changes them, under store faults, crashes, outages
-and wrong clocks. At the end the queue is drained, and its messages are compared with the schedules.
+and wrong clocks. Each run spans the start or the end of summer time. At the end the queue is
+drained, and its messages are compared with the schedules.
 """
 
 import asyncio
@@ -29,6 +30,15 @@ FAULTS = Faults(
     stall=0.01,
 )
 INCIDENTS = ["none", "outage", "clock ahead", "clock behind"]
+ZONE = "Europe/Berlin"
+# These two jobs are put so early that they see 02:02 twice in autumn, and not at all in spring.
+LOCAL_JOBS = {"nightly": "2 2 * * *", "local": "*/4 * * * *"}
+LOCAL_INTERVAL_MS = 4 * MINUTE
+# When the zone's clocks change, and when the nightly job must send on that day.
+CLOCK_CHANGES = [
+    ("2027-10-31T01:00Z", "2027-10-31T02:02+02:00"),
+    ("2027-03-28T01:00Z", "2027-03-28T03:00+02:00"),
+]
 
 
 class Change(NamedTuple):
@@ -46,8 +56,10 @@ class Run:
         self.rng = self.world.rng
         self.incident = INCIDENTS[seed % len(INCIDENTS)]
         self.queue = "jobs.fifo" if seed // len(INCIDENTS) % 2 else "jobs"
-        # Two jobs are never changed, and only put again as they are.
-        self.changes = {"all": [], "once": [], "edited": []}
+        clock_change = CLOCK_CHANGES[seed // (2 * len(INCIDENTS)) % 2]
+        self.clock_change_ms, self.nightly_ms = map(epoch_ms, clock_change)
+        # Three jobs are never changed, and only put again as they are.
+        self.changes = {"all": [], "once": [], "skip": [], "edited": []}
         self.error_ms = 0
         self.is_down = False
         self.engines = []
@@ -61,9 +73,15 @@ class Run:
 
     async def play(self):
         steady = self.world.instance(faults=Faults(), skew_ms=0).engine
+        await pass_ms(self.clock_change_ms - 65 * MINUTE - true_ms())
         await steady.create_queue(
             self.queue, {"FifoQueue": "true"} if "." in self.queue else {}, {}
         )
+        self.local_start_ms = true_ms()
+        for name, expression in LOCAL_JOBS.items():
+            job = CronJob(name, expression, name, ZONE, missed=Missed.ALL)
+            await steady.cron.put(self.queue, job)
+        await pass_ms(self.clock_change_ms - self.rng.uniform(0, RUN_MS / 2) - true_ms())
         for name in self.changes:
             await self.change(name, f"{name} 0")
         self.start_ms = true_ms()
@@ -76,8 +94,7 @@ class Run:
         await pass_ms(15 * MINUTE)
         while deliveries := await steady.receive(self.queue, limit=10):
             for each in deliveries:
-                time = datetime.fromisoformat(each.attributes[SCHEDULED_AT].value)
-                self.messages.append((each.body, int(time.timestamp()) * 1000))
+                self.messages.append((each.body, epoch_ms(each.attributes[SCHEDULED_AT].value)))
             await steady.delete(self.queue, [each.receipt_handle for each in deliveries])
         return self
 
@@ -101,7 +118,7 @@ class Run:
             if self.error_ms:
                 continue
             number += 1
-            name = self.rng.choice(["all", "once", "edited", "edited"])
+            name = self.rng.choice(["all", "once", "skip", "edited", "edited", "edited"])
             if name != "edited":
                 await self.change(name, f"{name} 0")
             else:
@@ -110,7 +127,7 @@ class Run:
 
     async def change(self, name, body, stop=None):
         """It is repeated until it succeeds, as a deployment's would be."""
-        missed = Missed.ONCE if name == "once" else Missed.ALL
+        missed = Missed.ALL if name == "edited" else Missed(name)
         padding = " " * 2_000 * (name == "edited" and self.rng.random() < 0.5)
         job = CronJob(name, "every 20s", body + padding, paused=stop == "pause", missed=missed)
         start_ms = true_ms()
@@ -124,7 +141,7 @@ class Run:
 
     async def have_incident(self):
         await pass_ms(self.rng.uniform(MINUTE, 2 * MINUTE))
-        self.is_down = self.incident == "outage"
+        self.incident_ms, self.is_down = true_ms(), self.incident == "outage"
         errors_ms = {"clock ahead": 90 * SECOND, "clock behind": -50 * SECOND}
         if self.incident == "clock ahead" and self.rng.random() < 0.5:
             errors_ms["clock ahead"] = 20 * MINUTE
@@ -143,12 +160,16 @@ class Run:
         return [time_ms for body, time_ms in self.messages if body.split()[0] == name]
 
 
-def occurrences(after_ms, until_ms):
-    return range((int(after_ms) // INTERVAL_MS + 1) * INTERVAL_MS, int(until_ms), INTERVAL_MS)
+def epoch_ms(text):
+    return int(datetime.fromisoformat(text).timestamp()) * 1000
+
+
+def occurrences(after_ms, until_ms, interval_ms=INTERVAL_MS):
+    return range((int(after_ms) // interval_ms + 1) * interval_ms, int(until_ms), interval_ms)
 
 
 def repeated_occurrence(run):
-    for name in run.changes:
+    for name in [*run.changes, *LOCAL_JOBS]:
         counts = Counter(run.times_of(name))
         # A job that is deleted and put again is a new job, which knows nothing of a wrong clock.
         if name != "edited" or "clock" not in run.incident:
@@ -156,13 +177,30 @@ def repeated_occurrence(run):
 
 
 def lost_occurrence(run):
-    """`Missed=all` loses nothing. `once` loses nothing outside the incident."""
-    since_ms = {"all": run.start_ms, "once": run.start_ms}
+    """`Missed=all` loses nothing. The others lose nothing outside the incident."""
+    since_ms = dict.fromkeys(Missed, run.start_ms)
     if run.incident != "none":
-        since_ms["once"] = run.recovered_ms + 2 * MINUTE
+        since_ms["once"] = since_ms["skip"] = run.recovered_ms + 2 * MINUTE
     for name, start_ms in since_ms.items():
         lost = set(occurrences(start_ms + SKEW_MS, run.end_ms)) - set(run.times_of(name))
         yield from (f"{name} at {time_ms}" for time_ms in lost)
+
+
+def wrong_at_a_clock_change(run):
+    """A fixed time is sent once that night, and a wildcard goes on at its usual pace."""
+    if (sent := run.times_of("nightly")) != [run.nightly_ms]:
+        yield f"nightly at {sent}"
+    wanted = set(occurrences(run.local_start_ms, run.end_ms, LOCAL_INTERVAL_MS))
+    sent = {time_ms for time_ms in run.times_of("local") if time_ms < run.end_ms}
+    yield from (f"local at {time_ms}" for time_ms in wanted ^ sent)
+
+
+def sent_though_missed(run):
+    """The last tick before an outage may go on for a minute, and the first after it sends one."""
+    if run.incident == "outage":
+        missed = set(occurrences(run.incident_ms + MINUTE, run.recovered_ms - INTERVAL_MS))
+        for name in ("once", "skip"):
+            yield from (f"{name} at {time_ms}" for time_ms in missed & set(run.times_of(name)))
 
 
 def old_terms(run):
@@ -175,7 +213,13 @@ def old_terms(run):
                 yield f"{body.strip()} at {time_ms}"
 
 
-CHECKS = [repeated_occurrence, lost_occurrence, old_terms]
+CHECKS = [
+    repeated_occurrence,
+    lost_occurrence,
+    wrong_at_a_clock_change,
+    sent_though_missed,
+    old_terms,
+]
 
 
 def simulate(seed):

@@ -1,9 +1,11 @@
 import os
 from dataclasses import replace
+from datetime import datetime
 from unittest import mock
 
 import pytest
 
+from rowq.engine.cron import schedule
 from rowq.engine.cron.progress import Progress
 from rowq.engine.cron.records import Record
 from rowq.engine.cron.service import CronJobs
@@ -16,8 +18,8 @@ SEEDS = int(os.environ.get("CRON_SEEDS", 16))
 SEEDS_PER_MUTANT = 80
 
 
-def _forgetting_what_was_sent(cls, schedule, cursor_ms, sent=()):
-    return cls(cursor_ms, schedule.after(cursor_ms))
+def _forgetting_what_was_sent(cls, times, cursor_ms, sent=()):
+    return cls(cursor_ms, times.after(cursor_ms))
 
 
 def _restarting_at_each_put(self, queue, job, content, current, make=CronJobs._record_for):
@@ -32,6 +34,10 @@ def _keeping_the_revision(self, previous, content, putting=Record.putting):
     return writes
 
 
+def _reading_the_wall_clock(fields, zone, time_s):
+    return schedule._first_on_the_wall_clock(fields, datetime.fromtimestamp(time_s, zone))
+
+
 # For each safeguard, the check that must fail without it, and the patch that takes it away.
 MUTANTS = {
     "the record's revision is not checked": (
@@ -41,6 +47,14 @@ MUTANTS = {
     "a clock that goes back repeats occurrences": (
         "repeated_occurrence",
         mock.patch.object(Progress, "at", classmethod(_forgetting_what_was_sent)),
+    ),
+    "a fixed time is sent whenever the clocks show it": (
+        "wrong_at_a_clock_change",
+        mock.patch.object(schedule, "_first_after", _reading_the_wall_clock),
+    ),
+    "an outage is not noticed": (
+        "sent_though_missed",
+        mock.patch("rowq.engine.cron.firing.SHARED_GRACE_MS", cron.RUN_MS),
     ),
     "an unchanged put starts the job again": (
         "lost_occurrence",

@@ -2,12 +2,12 @@
 
 import asyncio
 import json
-from contextlib import closing
+from contextlib import asynccontextmanager
 
 import pytest
 
 import rowq
-from rowq.engine import Engine
+from rowq.engine import CronJob, Engine
 from rowq.store.dynamodb import DynamoStore
 from tests.stack.iam import Role, allows, table_arn
 from tests.stack.templates import statements_of
@@ -41,6 +41,15 @@ def featured(request, site):  # noqa: F811
     dead = site.client.create_queue(f"orders-dlq{suffix}", **features)
     policy = {"deadLetterTargetArn": dead.attributes("QueueArn")["QueueArn"], "maxReceiveCount": 2}
     return site.client.create_queue(f"orders{suffix}", RedrivePolicy=policy, **features), dead
+
+
+@asynccontextmanager
+async def engine_of(site, role):  # noqa: F811
+    """An engine as a function that has this role would run it."""
+    store = DynamoStore(site.resources, role.session)
+    with role.client:
+        yield Engine(store, clock=site.clock, stream_counts=True)
+    await store.close()
 
 
 def send(queue, body, name):
@@ -84,11 +93,33 @@ async def test_the_stream_trigger_can_tell_when_a_limited_queue_has_work(
 ):
     queue, role = featured[0], service_role("PumpingDoorbell")
     await asyncio.to_thread(send, queue, "job", "trigger")
-    store = DynamoStore(site.resources, role.session)
-    with role.client, closing(store):
-        engine = Engine(store, clock=site.clock, stream_counts=True)
+    async with engine_of(site, role) as engine:
         assert await engine.next_available_ms(queue.name, within_ms=60_000) is not None
     assert role.denied == []
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES.values(), ids=SUFFIXES)
+async def test_the_provisioner_can_declare_a_cron_job_and_the_tick_can_run_it(
+    site,  # noqa: F811
+    service_role,
+    suffix,
+):
+    features = FEATURES | ({} if suffix else {"GroupMaxInFlight": 5})
+    queue = await asyncio.to_thread(site.client.create_queue, f"timed{suffix}", **features)
+    roles = [service_role(construct) for construct in ("Provisioning", "Tick")]
+    async with engine_of(site, roles[0]) as provisioner, engine_of(site, roles[1]) as tick:
+        for name in ("small", "large", "deleted"):
+            body = BIG if name == "large" else name
+            await provisioner.cron.put(queue.name, CronJob(name, "every 1m", body, group_id=name))
+        await provisioner.cron.delete(queue.name, "deleted")
+        site.clock.advance(60_000)
+        await tick.cron.scheduler.run(site.clock.now_ms() + 1)
+        sent = await asyncio.to_thread(lambda: {each.body for each in queue.peek()})
+        assert sent == {"small", BIG}
+        await asyncio.to_thread(queue.delete)
+        await tick.cron.scheduler.erase_orphans(site.clock.now_ms() + 1)
+        assert await tick.cron.scheduler.next_due_ms() is None
+    assert [role.denied for role in roles] == [[], []]
 
 
 def test_the_stream_trigger_reads_no_message_and_no_deduplication_id(resources):
