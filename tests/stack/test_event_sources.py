@@ -114,6 +114,13 @@ def test_a_stack_has_one_buffer_for_each_queue_which_only_its_sources_may_write(
     }
 
 
+@pytest.mark.parametrize("kind", ["AWS::SNS::Subscription", "Custom::S3BucketNotifications"])
+def test_a_source_is_connected_only_once_the_buffer_admits_it(synthesised, kind):
+    waited_for = [" ".join(each["DependsOn"]) for each in synthesised.resources(kind).values()]
+    assert waited_for
+    assert all("BufferPolicy" in each for each in waited_for)
+
+
 def test_a_forwarder_may_only_empty_its_buffer_into_its_queue_or_keep_an_event(synthesised):
     found = rights(synthesised.resources, "Forwarder", "ours", within="RowqEventsjobsrowq")
     assert {(action, on.removeprefix("RowqEventsjobsrowq")) for action, on in found} == {
