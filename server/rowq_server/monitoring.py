@@ -2,6 +2,7 @@
 
 import asyncio
 import hmac
+from collections import Counter
 from contextlib import suppress
 from dataclasses import astuple
 
@@ -30,6 +31,12 @@ _METRICS = {
     "rowq_empty_receives_total": "NumberOfEmptyReceives",
     "rowq_messages_deleted_total": "NumberOfMessagesDeleted",
 }
+_TOPIC_METRICS = {
+    "rowq_messages_published_total": "NumberOfMessagesPublished",
+    "rowq_notifications_delivered_total": "NumberOfNotificationsDelivered",
+    "rowq_notifications_filtered_out_total": "NumberOfNotificationsFilteredOut",
+    "rowq_notifications_failed_total": "NumberOfNotificationsFailed",
+}
 _NEEDS_TOKEN = (
     "For /metrics, start the server with ROWQ_METRICS_TOKEN and send that as a bearer token. "
     "Only a program that calls a server without a key, on loopback, needs none.\n"
@@ -42,9 +49,14 @@ class Monitor:
         self._has_key = has_key
         self._token = token
         self._traffic: FIFOCache[str, Traffic] = FIFOCache(MAX_COUNTED_QUEUES)
+        self._by_topic: FIFOCache[str, Counter[str]] = FIFOCache(MAX_COUNTED_QUEUES)
         self._is_healthy = True
 
     def count(self, response: Response) -> None:
+        if published := response.topic_traffic:
+            self._by_topic.setdefault(published.topic, Counter()).update(published.counts)
+            for queue, copies in published.by_queue.items():
+                self.traffic_of(queue).add(copies)
         if response.queue is None:
             return
         if response.traffic:
@@ -94,13 +106,12 @@ class Monitor:
             await asyncio.sleep(0)  # SQLite reads never yield, so let other requests run.
         lines = []
         for column, (metric, cloudwatch_name) in enumerate(_METRICS.items()):
-            kind = "counter" if metric.endswith("_total") else "gauge"
-            lines += [
-                f"# HELP {metric} {cloudwatch_name} in CloudWatch\n",
-                f"# TYPE {metric} {kind}\n",
-            ]
+            lines += _heading(metric, cloudwatch_name)
             # Queue names contain no character that must be escaped in a label.
             lines += [f'{metric}{{queue="{q}"}} {row[column]}\n' for q, row in by_queue.items()]
+        for metric, name in _TOPIC_METRICS.items() if self._by_topic else ():
+            lines += _heading(metric, name)
+            lines += [f'{metric}{{topic="{t}"}} {n[name]}\n' for t, n in self._by_topic.items()]
         errors = "rowq_background_errors_total"
         lines += [f"# HELP {errors} Failures that no caller saw\n", f"# TYPE {errors} counter\n"]
         return "".join([*lines, f"{errors} {engine.errors.total}\n"])
@@ -111,6 +122,11 @@ class Monitor:
         limits = await self._engine.held_back_by(await self._engine.queue(name), counts)
         held_back = counts.visible if limits else 0
         return *counts[:3], age_s, held_back, *astuple(self._traffic.get(name) or Traffic())
+
+
+def _heading(metric: str, cloudwatch_name: str) -> list[str]:
+    kind = "counter" if metric.endswith("_total") else "gauge"
+    return [f"# HELP {metric} {cloudwatch_name} in CloudWatch\n", f"# TYPE {metric} {kind}\n"]
 
 
 def _text(status: int, text: str, parameters: str = "") -> Response:

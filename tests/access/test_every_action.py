@@ -15,11 +15,16 @@ from tests.handlers.events import KEY
 
 # Who may do a thing to the queue `orders`. Each set holds the callers of the one before it.
 OWNERS = {"admin key", "key for everything", "role for everything"}
-ADMINS = OWNERS | {"admin of orders", "admin of ord*"}
+ADMINS = OWNERS | {"admin of orders", "admin of ord*", "subscriber and admin of orders"}
 SENDERS = ADMINS | {"send-only", "granted role"}
 CONSUMERS = ADMINS | {"consume-only"}
 USERS = SENDERS | CONSUMERS
-HOLDERS = USERS | {"another queue's key", "key for orders-dlq", "key for order"}
+# Who may do a thing to the topic `orders`, which shares only its name with the queue.
+TOPIC_ADMINS = OWNERS | {"admin of the topic"}
+PUBLISHERS = TOPIC_ADMINS | {"publishing role"}
+SUBSCRIBERS = TOPIC_ADMINS | {"subscriber", "subscriber and admin of orders"}
+HOLDERS = USERS | PUBLISHERS | SUBSCRIBERS | {"admin of another topic"}
+HOLDERS |= {"another queue's key", "key for orders-dlq", "key for order"}
 
 URL = {"QueueUrl": "https://queue.test/123456789012/orders"}
 SOURCE = {"SourceArn": queue_arn("orders")}
@@ -27,6 +32,10 @@ HANDLE = {"ReceiptHandle": "AAAA", "VisibilityTimeout": 1}
 MESSAGE = {"MessageId": "01a3185c-4c4a-7000-9cd3-884b478ed2c0"}
 TASK = b64encode(json.dumps({"taskId": "1", "sourceArn": queue_arn("orders")}).encode()).decode()
 GRANT = {"PrincipalArn": role_arn("other"), "Scope": {"Send": ["orders"]}}
+TOPIC = {"TopicArn": "arn:aws:sns:::orders"}
+RESOURCE = {"ResourceArn": TOPIC["TopicArn"]}
+SUBSCRIPTION = {"SubscriptionArn": TOPIC["TopicArn"] + ":1"}
+ENTRY = {"Id": "1", "Message": "hello"}
 
 ROWS = {
     "SendMessage": (SENDERS, URL | {"MessageBody": "hello"}),
@@ -72,6 +81,26 @@ ROWS = {
     "RotateWebhookSecret": (ADMINS, URL),
     "CreatePayloadUpload": (SENDERS, URL | {"Size": 1, "Sha256": 64 * "0"}),
     "GetPayload": (CONSUMERS, URL | MESSAGE),
+    "Publish": (PUBLISHERS, TOPIC | {"Message": "hello"}),
+    "PublishBatch": (PUBLISHERS, TOPIC | {"PublishBatchRequestEntries": [ENTRY]}),
+    "GetTopicAttributes": (PUBLISHERS | SUBSCRIBERS, TOPIC),
+    "ListTagsForResource": (PUBLISHERS | SUBSCRIBERS, RESOURCE),
+    "Subscribe": (
+        OWNERS | {"subscriber and admin of orders"},
+        TOPIC | {"Protocol": "sqs", "Endpoint": queue_arn("orders")},
+    ),
+    # This subscription does not exist. `test_topic_rights.py` has the rights on its queue.
+    "Unsubscribe": (SUBSCRIBERS, SUBSCRIPTION),
+    "GetSubscriptionAttributes": (SUBSCRIBERS, SUBSCRIPTION),
+    "SetSubscriptionAttributes": (SUBSCRIBERS, SUBSCRIPTION | {"AttributeName": "FilterPolicy"}),
+    "ListSubscriptionsByTopic": (SUBSCRIBERS, TOPIC),
+    "CreateTopic": (TOPIC_ADMINS, {"Name": "orders"}),
+    "SetTopicAttributes": (TOPIC_ADMINS, TOPIC | {"AttributeName": "DisplayName"}),
+    "DeleteTopic": (TOPIC_ADMINS, TOPIC),
+    "TagResource": (TOPIC_ADMINS, RESOURCE | {"Tags": [{"Key": "team", "Value": "a"}]}),
+    "UntagResource": (TOPIC_ADMINS, RESOURCE | {"TagKeys": ["team"]}),
+    "ListTopics": (HOLDERS, {}),
+    "ListSubscriptions": (HOLDERS, {}),
     "ListQueues": (HOLDERS, {}),
     "CreateKey": (OWNERS, {"Name": "more", "Scope": {"Send": ["orders"]}}),
     "ListKeys": (OWNERS, {}),
@@ -119,6 +148,11 @@ def callers(site, clock):
         "another queue's key": site.key(Admin=["emails"]),
         "key for orders-dlq": site.key(Admin=["orders-dlq"]),
         "key for order": site.key(Admin=["order"]),
+        "admin of the topic": site.key(TopicAdmin=["ord*"]),
+        "admin of another topic": site.key(TopicAdmin=["order"]),
+        "subscriber": site.key(Subscribe=["orders"]),
+        "subscriber and admin of orders": site.key(Subscribe=["orders"], Admin=["orders"]),
+        "publishing role": site.role("publisher", Publish=["orders"]),
         "role for everything": site.role("operator", Admin=["*"]),
         "granted role": site.role("producer", Send=["orders"]),
         "ungranted role": session_arn("stranger"),

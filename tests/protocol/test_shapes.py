@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 
+from tests.rig import sns_shapes
 from tests.rig.sqs_shapes import SQS_SHAPES, as_text, botocore_model, compact
 
 SEND = """
@@ -30,6 +31,10 @@ asyncio.run(main())
 def test_the_description_is_what_the_pinned_botocore_generates():
     expected = as_text(compact(botocore_model()))
     assert SQS_SHAPES.read_text() == expected, "Run python -m tests.rig.sqs_shapes"
+
+
+def test_the_description_of_sns_is_what_the_pinned_botocore_generates():
+    assert sns_shapes.SNS_SHAPES.read_text() == sns_shapes.generate()
 
 
 def test_a_send_works_beside_a_botocore_whose_model_has_a_member_of_a_new_type(tmp_path):

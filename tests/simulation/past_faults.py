@@ -33,7 +33,7 @@ def _keeping_its_age(message, content, source_arn, now_ms, make=dead_letter._dea
     return make(message, content, source_arn, message.content_row.retention_start_ms)
 
 
-def _not_marked(claim, make=deduplicate._original):
+def _not_marked(claim, make=deduplicate.original_of):
     return replace(make(claim), is_duplicate=False)
 
 
@@ -125,7 +125,7 @@ PAST_FAULTS = {
     "a duplicate is not marked": (
         "fifo deduplication",
         "wrongly_called_a_duplicate",
-        "operations.deduplicate._original",
+        "operations.deduplicate.original_of",
         _not_marked,
     ),
     "a queue dead-letters to itself": (

@@ -6,7 +6,15 @@ from rowq.access.callers import Caller
 from rowq.access.errors import AccessDenied
 from rowq.access.policies import Effect, PolicyRequest, evaluate
 from rowq.access.principals import Principal
-from rowq.access.rules import QUEUE_RULES, RULES, OnDeployment, OnQueue, names_in_policies
+from rowq.access.rules import (
+    EITHER_RULES,
+    QUEUE_RULES,
+    RULES,
+    OnDeployment,
+    OnQueue,
+    OnTopic,
+    names_in_policies,
+)
 from rowq.engine import Engine, QueueDoesNotExist
 
 
@@ -40,7 +48,12 @@ class Permissions:
         except QueueDoesNotExist:
             return ""
 
-    def _require_on_deployment(self, action: str, rule: OnDeployment | None) -> None:
+    def require_on_topic(self, action: str, topic: str) -> None:
+        rule = EITHER_RULES.get(action) or RULES.get(action)
+        if not (isinstance(rule, OnTopic) and self._caller.scope.covers_topic(topic, rule.rights)):
+            raise self._denied(action, f" on the topic {topic}")
+
+    def _require_on_deployment(self, action: str, rule: OnDeployment | OnTopic | None) -> None:
         scope = self._caller.scope
         match rule:
             case OnDeployment.ANY_RIGHT:

@@ -3,12 +3,15 @@
 from enum import Enum, auto
 from typing import NamedTuple
 
-from rowq.access.scopes import Right
+from rowq.access.scopes import QUEUE_RIGHTS, TOPIC_RIGHTS, Right
 
 SEND = (Right.SEND,)
 CONSUME = (Right.CONSUME,)
 ADMIN = (Right.ADMIN,)
-ANY = tuple(Right)
+ANY = QUEUE_RIGHTS
+PUBLISH = (Right.PUBLISH,)
+SUBSCRIBE = (Right.SUBSCRIBE,)
+TOPIC_ADMIN = (Right.TOPIC_ADMIN,)
 
 
 class OnQueue(NamedTuple):
@@ -21,6 +24,12 @@ class OnQueue(NamedTuple):
     owner_overrides_policy: bool = False
 
 
+class OnTopic(NamedTuple):
+    """The caller needs one of `rights` on the topic."""
+
+    rights: tuple[Right, ...]
+
+
 class OnDeployment(Enum):
     ANY_RIGHT = auto()
     # The owner has Admin on `*`. A lesser admin may not manage keys, because it could create one
@@ -28,7 +37,7 @@ class OnDeployment(Enum):
     OWNER = auto()
 
 
-RULES: dict[str, OnQueue | OnDeployment] = {
+RULES: dict[str, OnQueue | OnTopic | OnDeployment] = {
     "SendMessage": OnQueue(SEND),
     "SendMessageBatch": OnQueue(SEND, counts_as="SendMessage"),
     "ReceiveMessage": OnQueue(CONSUME),
@@ -72,6 +81,22 @@ RULES: dict[str, OnQueue | OnDeployment] = {
     "RotateWebhookSecret": OnQueue(ADMIN),
     "CreatePayloadUpload": OnQueue(SEND, counts_as="SendMessage"),
     "GetPayload": OnQueue(CONSUME, counts_as="ReceiveMessage"),
+    "Publish": OnTopic(PUBLISH),
+    "PublishBatch": OnTopic(PUBLISH),
+    "GetTopicAttributes": OnTopic(TOPIC_RIGHTS),
+    "ListTagsForResource": OnTopic(TOPIC_RIGHTS),
+    "Subscribe": OnTopic(SUBSCRIBE),
+    "Unsubscribe": OnTopic(SUBSCRIBE),
+    "GetSubscriptionAttributes": OnTopic(SUBSCRIBE),
+    "SetSubscriptionAttributes": OnTopic(SUBSCRIBE),
+    "ListSubscriptionsByTopic": OnTopic(SUBSCRIBE),
+    "CreateTopic": OnTopic(TOPIC_ADMIN),
+    "SetTopicAttributes": OnTopic(TOPIC_ADMIN),
+    "DeleteTopic": OnTopic(TOPIC_ADMIN),
+    "TagResource": OnTopic(TOPIC_ADMIN),
+    "UntagResource": OnTopic(TOPIC_ADMIN),
+    "ListTopics": OnDeployment.ANY_RIGHT,
+    "ListSubscriptions": OnDeployment.ANY_RIGHT,
     "ListQueues": OnDeployment.ANY_RIGHT,
     "CreateKey": OnDeployment.OWNER,
     "ListKeys": OnDeployment.OWNER,
@@ -82,6 +107,13 @@ RULES: dict[str, OnQueue | OnDeployment] = {
 }
 
 QUEUE_RULES = {action: rule for action, rule in RULES.items() if isinstance(rule, OnQueue)}
+TOPIC_RULES = {action: rule for action, rule in RULES.items() if isinstance(rule, OnTopic)}
+# These actions are on a queue, unless the request names a topic instead.
+EITHER_RULES = {
+    "PutCronJob": OnTopic(TOPIC_ADMIN),
+    "ListCronJobs": OnTopic(SUBSCRIBE),
+    "DeleteCronJob": OnTopic(TOPIC_ADMIN),
+}
 
 
 def names_in_policies(action: str) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""A scope is the set of rights that a key or a role has on queues."""
+"""A scope is the set of rights that a key or a role has on queues and topics."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -10,20 +10,27 @@ from rowq.engine import InvalidParameterValue
 MAX_PATTERNS = 200
 
 _PATTERN = re.compile(r"[A-Za-z0-9_.-]{1,80}\*?|\*")
+_TOPIC_PATTERN = re.compile(r"[A-Za-z0-9_.-]{1,256}\*?|\*")
 
 
 class Right(StrEnum):
     SEND = "Send"
     CONSUME = "Consume"
     ADMIN = "Admin"
+    PUBLISH = "Publish"
+    SUBSCRIBE = "Subscribe"
+    TOPIC_ADMIN = "TopicAdmin"
 
 
+QUEUE_RIGHTS = Right.SEND, Right.CONSUME, Right.ADMIN
+# Topics have rights of their own, because a topic and a queue may share a name.
+TOPIC_RIGHTS = Right.PUBLISH, Right.SUBSCRIBE, Right.TOPIC_ADMIN
 _OWNER = Right.ADMIN, "*"
 
 
 @dataclass(frozen=True, slots=True)
 class Scope:
-    """Pairs of a right and a pattern, which is a queue's name or a prefix that ends in `*`."""
+    """Pairs of a right and a pattern, which is a name or a prefix that ends in `*`."""
 
     pairs: frozenset[tuple[Right, str]] = frozenset()
 
@@ -31,8 +38,9 @@ class Scope:
         if len(self.pairs) > MAX_PATTERNS:
             raise InvalidParameterValue(f"A scope has at most {MAX_PATTERNS} names and prefixes.")
         for right, pattern in self.pairs:
-            if not _PATTERN.fullmatch(pattern):
-                reason = "Must be a queue's name, or a prefix that ends in *."
+            kind, form = ("topic", _TOPIC_PATTERN) if right in TOPIC_RIGHTS else ("queue", _PATTERN)
+            if not form.fullmatch(pattern):
+                reason = f"Must be a {kind}'s name, or a prefix that ends in *."
                 raise InvalidParameterValue.of(f"Scope.{right}", pattern, reason)
 
     @classmethod
@@ -49,13 +57,17 @@ class Scope:
     def owns_deployment(self) -> bool:
         return _OWNER in self.pairs
 
-    def covers(self, queue: str, rights: Iterable[Right] = Right) -> bool:
+    def covers(self, queue: str, rights: Iterable[Right] = QUEUE_RIGHTS) -> bool:
         """Whether the scope has one of `rights` on the queue. Admin includes the other rights."""
-        if self.owns_deployment:
-            return True
-        wanted = {Right.ADMIN, *rights}
+        return self.owns_deployment or self._has_any({Right.ADMIN, *rights}, queue)
+
+    def covers_topic(self, topic: str, rights: Iterable[Right] = TOPIC_RIGHTS) -> bool:
+        """Whether the scope has one of `rights` on the topic. TopicAdmin includes the others."""
+        return self.owns_deployment or self._has_any({Right.TOPIC_ADMIN, *rights}, topic)
+
+    def _has_any(self, wanted: set[Right], name: str) -> bool:
         return any(
-            queue.startswith(pattern[:-1]) if pattern.endswith("*") else queue == pattern
+            name.startswith(pattern[:-1]) if pattern.endswith("*") else name == pattern
             for right, pattern in self.pairs
             if right in wanted
         )

@@ -17,6 +17,7 @@ from rowq.access.request import Request
 
 ALGORITHM = "AWS4-HMAC-SHA256"
 SERVICE = "sqs"
+TOPIC_SERVICE = "sns"
 MAX_SKEW_MS = 15 * 60 * 1000
 # Any printable ASCII character except the separators of the Authorization header.
 _KEY_CHARACTER = r"[!-+\-.0-~]"
@@ -70,7 +71,7 @@ class Signature(NamedTuple):
             )
         if self.date != timestamp[:8]:
             raise SignatureDoesNotMatch("Date in Credential scope does not match X-Amz-Date.")
-        if self.service != SERVICE:
+        if self.service not in (SERVICE, TOPIC_SERVICE):
             raise SignatureDoesNotMatch(
                 f"Credential should be scoped to correct service: '{SERVICE}'."
             )

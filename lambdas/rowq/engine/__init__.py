@@ -53,6 +53,7 @@ from rowq.engine.model.failed_delivery import (
     FailureType,
     cut_error,
 )
+from rowq.engine.model.filter_policies import filter_attributes
 from rowq.engine.model.ids import is_message_id
 from rowq.engine.model.json_settings import MAX_CHARACTERS
 from rowq.engine.model.messages import (
@@ -90,3 +91,16 @@ from rowq.engine.tasks.unmoved import (
 from rowq.engine.timeline.counters import Change
 from rowq.engine.timeline.counts import EXACT_ROWS, Counts
 from rowq.engine.timeline.rows import time_bound
+from rowq.engine.topics.errors import NotFound, invalid_parameter
+from rowq.engine.topics.keys import topic_key
+from rowq.engine.topics.notification import Publication
+from rowq.engine.topics.publish import FanOut
+from rowq.engine.topics.topic import (
+    TOPIC_NAME,
+    Subscription,
+    Topic,
+    check_topic_name,
+    subscription_attributes,
+    topic_attributes,
+    topic_target,
+)

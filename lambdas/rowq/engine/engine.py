@@ -10,8 +10,9 @@ from rowq.engine.base.errors import QueueError
 from rowq.engine.core.context import EngineContext
 from rowq.engine.core.long_poll import OnDisconnect
 from rowq.engine.core.queue_type import QueueType
-from rowq.engine.core.transaction import atomically
+from rowq.engine.core.transaction import Transaction, atomically
 from rowq.engine.cron.service import CronJobs
+from rowq.engine.cron.target import Targets
 from rowq.engine.erasure.service import Erasure
 from rowq.engine.fifo.queue import FifoQueue
 from rowq.engine.groups.queue import GroupedQueue
@@ -41,6 +42,9 @@ from rowq.engine.standard.queue import StandardQueue
 from rowq.engine.tasks.service import MoveTasks
 from rowq.engine.timeline.counters import Change
 from rowq.engine.timeline.counts import Counts
+from rowq.engine.topics.notification import Publication
+from rowq.engine.topics.service import Topics
+from rowq.engine.topics.topic import topic_target
 from rowq.store import Action, Store
 
 _COUNTS = (
@@ -91,7 +95,8 @@ class Engine:
         self._receiver = Receiver(context, self._open, self._limiter)
         self.store = context.store
         self.moves = MoveTasks(context, self._open)
-        self.cron = CronJobs(context, self._open)
+        self.topics = Topics(context, self._open)
+        self.cron = CronJobs(context, Targets(context, self._open, self.topics))
         self.erasure = Erasure(context, self._open)
         self.maintenance = Maintenance(context, self._open)
 
@@ -258,9 +263,11 @@ class Engine:
         deletes: Mapping[str, Sequence[str]],
         writes: Sequence[Action],
         sender_id: str,
+        publishes: Mapping[str, Sequence[Publication]] | None = None,
     ) -> dict[str, list[Sent]]:
-        """Send and delete, by queue, and make the caller's own writes: all of it or none.
+        """Send and delete by queue, publish by topic, and make the caller's writes: all or none.
 
+        The results are by queue, and by each topic's `topic_target`.
         Raises `LeaseLost` if a handle's lease is not its message's last, and `OwnWriteRefused`.
         """
         lifecycle, queues = self._context.lifecycle, {}
@@ -269,7 +276,16 @@ class Engine:
             queues[name] = self._open(
                 await lifecycle.ready_for_tenants(record, sends.get(name, ()))
             )
-        build = await prepare_transaction(queues, sends, deletes, sender_id)
+        add_to_queues = await prepare_transaction(queues, sends, deletes, sender_id)
+
+        async def build(transaction: Transaction) -> dict[str, list[Sent]]:
+            results = await add_to_queues(transaction)
+            for name, publications in (publishes or {}).items():
+                results[topic_target(name)] = await self.topics.append(
+                    transaction, await self.topics.cached(name), publications, sender_id=sender_id
+                )
+            return results
+
         return await atomically(self._context, build, writes)
 
     async def peek(

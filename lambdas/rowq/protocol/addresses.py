@@ -1,4 +1,4 @@
-"""Queue URLs and ARNs."""
+"""The URLs of queues, and the ARNs of queues and topics."""
 
 import re
 from collections.abc import Mapping
@@ -40,6 +40,9 @@ class Addresses(NamedTuple):
 
     def arn(self, queue: str) -> str:
         return f"arn:aws:sqs:{self.region}:{self.account}:{queue}"
+
+    def topic_arn(self, topic: str) -> str:
+        return f"arn:aws:sns:{self.region}:{self.account}:{topic}"
 
     def in_callers_region(self, attributes: Mapping[str, str]) -> Mapping[str, str]:
         """Rewrite the queue ARNs in a queue's or a message's attributes to the caller's region."""

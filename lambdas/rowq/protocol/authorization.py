@@ -5,6 +5,7 @@ import json
 from contextlib import suppress
 
 from rowq.access.errors import AccessDenied
+from rowq.access.rules import EITHER_RULES, TOPIC_RULES
 from rowq.engine import MAX_CHARACTERS, QueueDoesNotExist, queue_name_in_arn
 from rowq.protocol.actions import Call
 from rowq.protocol.actions.pagination import all_names
@@ -26,8 +27,15 @@ def requested_queue(members: Members) -> str:
     return str(members.get("QueueName", ""))
 
 
+def is_on_topic(action: str, members: Members) -> bool:
+    return action in TOPIC_RULES or (action in EITHER_RULES and "TopicArn" in members)
+
+
 async def authorize(call: Call) -> None:
     """A caller who makes messages move to another queue must be allowed to send to that queue."""
+    if is_on_topic(call.action, call.input):
+        call.permissions.require_on_topic(call.action, call.topic)
+        return
     require = call.permissions.require
     await require(call.action, call.queue)
     if "Attributes" in call.input and (policy := call.input["Attributes"].get("RedrivePolicy")):

@@ -33,6 +33,10 @@ class MalformedQueryString(QueueError):
     pass
 
 
+class ResourceNotFound(QueueError):
+    pass
+
+
 class OverLimit(QueueError):
     pass
 
@@ -85,7 +89,11 @@ _STATUSES = {
     "PurgeQueueInProgress": 403,
     "RequestThrottled": 403,
     "SignatureDoesNotMatch": 403,
+    "FilterPolicyLimitExceeded": 403,
+    "SubscriptionLimitExceeded": 403,
     "InvalidAddress": 404,
+    "NotFound": 404,
+    "ResourceNotFound": 404,
     "ReceiptHandleIsInvalid": 404,
     "ResourceNotFoundException": 404,
     "UnknownOperation": 404,

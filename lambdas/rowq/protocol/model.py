@@ -12,6 +12,7 @@ from typing import Any
 _SQS_SHAPES = Path(__file__).with_name("sqs_shapes.json")
 
 _MODELS = Path(__file__).parents[1] / "models"
+_ROWQ_MODEL = _MODELS / "rowq" / "2027-01-01"
 # botocore merges this file into its own model of SQS, so clients and the server share it.
 _SQS_EXTRAS = _MODELS / "sqs" / "2012-11-05" / "service-2.sdk-extras.json"
 
@@ -64,7 +65,13 @@ def operations_of(model: Mapping[str, Any]) -> list[Operation]:
 
 
 def rowq_model() -> Any:
-    return json.loads((_MODELS / "rowq" / "2027-01-01" / "service-2.json").read_bytes())
+    return json.loads((_ROWQ_MODEL / "service-2.json").read_bytes())
+
+
+def sns_model() -> Any:
+    """SNS's actions. `python -m tests.rig.sns_shapes` generates them as a part of rowq's model."""
+    extras = json.loads((_ROWQ_MODEL / "service-2.sdk-extras.json").read_bytes())
+    return {"metadata": {"targetPrefix": "Rowq"}, **extras["merge"]}
 
 
 def sqs_model() -> Any:

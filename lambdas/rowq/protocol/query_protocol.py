@@ -1,16 +1,17 @@
-"""The Query protocol, which older SDKs use. Requests are form parameters, and responses XML."""
+"""The Query protocol, of SNS and of older SQS clients: form parameters in, XML out."""
 
 import binascii
 import re
 from typing import Any
 
 from rowq.access import Request
-from rowq.protocol.actions import BY_NAME, Action
+from rowq.protocol.actions import BY_NAME, SNS_ACTIONS, Action
 from rowq.protocol.addresses import queue_name_in_path
+from rowq.protocol.dialects import SNS, SNS_VERSION, SQS
 from rowq.protocol.errors import Failure, InvalidAction, MalformedQueryString, UnknownOperation
 from rowq.protocol.json_protocol import to_json
 from rowq.protocol.model import Members, Operation
-from rowq.protocol.query_shapes import VALUE, Tree, json_tree_from, members_from, tree_from
+from rowq.protocol.query_shapes import VALUE, Tree, json_tree_from, members_from
 from rowq.protocol.response import Response
 
 # The fullest batch that SQS accepts has about 400 parameters, none with more than 6 parts.
@@ -18,7 +19,6 @@ MAX_PARAMETERS = 2_000
 MAX_NAME_PARTS = 10
 
 _STRAY_PERCENT = re.compile(rb"%(?![0-9A-Fa-f]{2})")
-_NAMESPACE = "http://queue.amazonaws.com/doc/2012-11-05/"
 _NOT_ON_A_QUEUE_PATH = ("CreateQueue", "ListQueues")
 
 
@@ -26,6 +26,9 @@ class QueryProtocol:
     def __init__(self, request: Request) -> None:
         self._request = request
         self._in_json = request.headers.get("accept", "").startswith("application/json")
+        # Until the body has been read, only the signature can say which service is being called.
+        is_for_sns = "/sns/aws4_request" in request.headers.get("authorization", "")
+        self._dialect = SNS if is_for_sns else SQS
 
     def decode_request(self) -> tuple[Action, Members]:
         tree = _parameters(self._request)
@@ -33,7 +36,10 @@ class QueryProtocol:
         if not name:
             raise UnknownOperation
         queue = queue_name_in_path(self._request.path)
-        action = BY_NAME.get(name)
+        is_for_sns = name in SNS_ACTIONS or tree.get("Version", {}).get(VALUE) == SNS_VERSION
+        self._dialect = SNS if is_for_sns else SQS
+        # Both services have an AddPermission, and only SQS's is served.
+        action = BY_NAME.get(name) if is_for_sns == (name in SNS_ACTIONS) else None
         if action is None or (queue and name in _NOT_ON_A_QUEUE_PATH):
             raise InvalidAction(name)
         if queue:
@@ -43,11 +49,11 @@ class QueryProtocol:
     def encode_result(self, operation: Operation, result: Members, request_id: str) -> Response:
         tree: Tree = {}
         if operation.output:
-            write = json_tree_from if self._in_json else tree_from
+            write = json_tree_from if self._in_json else self._dialect.tree_from
             tree[f"{operation.name}Result"] = write(result, operation.output)
         tree["ResponseMetadata"] = {"RequestId": request_id}
         root = f"{operation.name}Response"
-        return _json(200, {root: tree}) if self._in_json else _xml(200, root, tree)
+        return _json(200, {root: tree}) if self._in_json else self._xml(200, root, tree)
 
     def encode_error(self, failure: Failure, request_id: str) -> Response:
         message = failure.message
@@ -56,20 +62,21 @@ class QueryProtocol:
             return Response(failure.status, {"content-type": "text/xml"}, body)
         if failure.name == "QueueDoesNotExist":
             message = "The specified queue does not exist for this wsdl version."
-        error = {"Type": failure.fault, "Code": failure.query_code, "Message": message}
+        code, status = self._dialect.describe_error(failure)
+        error = {"Type": failure.fault, "Code": code, "Message": message}
         if self._in_json:
-            return _json(failure.status, {"Error": error, "RequestId": request_id})
+            return _json(status, {"Error": error, "RequestId": request_id})
         tree = {"Error": error | {"Detail": ""}, "RequestId": request_id}
-        return _xml(failure.status, "ErrorResponse", tree)
+        return self._xml(status, "ErrorResponse", tree)
+
+    def _xml(self, status: int, root: str, tree: Tree) -> Response:
+        namespace = self._dialect.namespace
+        body = f'<?xml version="1.0"?><{root} xmlns="{namespace}">{_content(tree)}</{root}>'
+        return Response(status, {"content-type": "text/xml"}, body.encode())
 
 
 def _json(status: int, tree: Tree) -> Response:
     return Response(status, {"content-type": "application/json"}, to_json(tree).encode())
-
-
-def _xml(status: int, root: str, tree: Tree) -> Response:
-    body = f'<?xml version="1.0"?><{root} xmlns="{_NAMESPACE}">{_content(tree)}</{root}>'
-    return Response(status, {"content-type": "text/xml"}, body.encode())
 
 
 def _parameters(request: Request) -> Tree:

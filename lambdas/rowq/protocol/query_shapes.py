@@ -47,6 +47,18 @@ def tree_from(members: Members, shape: Shape) -> Tree:
     }
 
 
+def wrapped_tree_from(members: Members, shape: Shape) -> Tree:
+    """SNS does not flatten a collection, but wraps each item in `member` or `entry`."""
+    return {name: _wrapped_node(value, shape.members[name]) for name, value in members.items()}
+
+
+def _wrapped_node(value: Any, shape: Shape) -> Any:
+    if shape.type == "map":
+        return {"entry": [{"key": key, "value": item} for key, item in value.items()]}
+    node = _node_from(value, shape, wrapped_tree_from)
+    return {"member": node} if shape.type == "list" else node
+
+
 def json_tree_from(members: Members, shape: Shape) -> Tree:
     """Used for `Accept: application/json`. SQS includes absent members there, usually as null."""
     tree: Tree = {}

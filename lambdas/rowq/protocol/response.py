@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from rowq.protocol.traffic import Traffic
+from rowq.protocol.traffic import TopicTraffic, Traffic
 
 
 @dataclass(slots=True)
@@ -18,3 +18,4 @@ class Response:
     error: str | None = None
     # Set after a send, a receive or a delete, unless the whole request failed.
     traffic: Traffic | None = None
+    topic_traffic: TopicTraffic | None = None

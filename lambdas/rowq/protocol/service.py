@@ -10,7 +10,7 @@ from rowq.access import Authenticator, Caller, Permissions, Registry, Request
 from rowq.engine import Engine, OnDisconnect, Task, TryAgain
 from rowq.protocol.actions import Call, CheckKmsKey, RunMove
 from rowq.protocol.addresses import QUEUE_NAME, Addresses
-from rowq.protocol.authorization import authorize, requested_queue
+from rowq.protocol.authorization import authorize, is_on_topic, requested_queue
 from rowq.protocol.errors import Failure
 from rowq.protocol.inputs import read_input
 from rowq.protocol.json_protocol import JsonProtocol
@@ -18,6 +18,7 @@ from rowq.protocol.model import Members, Operation
 from rowq.protocol.outputs import write_output
 from rowq.protocol.query_protocol import QueryProtocol
 from rowq.protocol.response import Response
+from rowq.protocol.topic_arns import requested_topic
 from rowq.store import StoreError
 from rowq.store.payloads import Payloads
 from rowq.webhooks import Webhooks
@@ -29,7 +30,9 @@ TOO_LARGE = Failure(
 )
 
 _REQUEST_ID = "x-amzn-requestid"
-_NEED_DISK_SPACE = frozenset({"SendMessage", "SendMessageBatch", "CreatePayloadUpload"})
+_NEED_DISK_SPACE = frozenset(
+    {"SendMessage", "SendMessageBatch", "CreatePayloadUpload", "Publish", "PublishBatch"}
+)
 
 log = logging.getLogger(__name__)
 
@@ -97,11 +100,11 @@ class Service:
                 result = write_output(operation.output, result)
             response = protocol.encode_result(operation, result, request_id)
             response.headers[_REQUEST_ID] = request_id
-            response.traffic = call.traffic
+            response.traffic, response.topic_traffic = call.traffic, call.topic_traffic
         except Exception as error:
             failure = Failure.of(error)
             _log_error(error, failure, name, request_id)
-            response = error_response(request, failure, request_id)
+            response = _encode_error(protocol, failure, request_id)
             # A batch entry's error is stored in a list before it is raised, so it forms a reference
             # cycle with its frames. That would keep the request in memory.
             error.__traceback__ = None
@@ -119,23 +122,29 @@ class Service:
         on_disconnect: OnDisconnect | None = None,
     ) -> Call:
         """Validate the request's members, and collect everything that its action needs."""
-        members = read_input(operation.input, members)
+        name, members = operation.name, read_input(operation.input, members)
         return self._new_call(
             caller,
             Permissions(self._engine, caller, account=self._account, arn_of=self._arn_in_policies),
-            operation.name,
+            name,
             requested_queue(members),
             members,
             addresses,
             request,
             on_disconnect,
+            requested_topic(name, members) if is_on_topic(name, members) else "",
         )
 
 
 def error_response(request: Request, failure: Failure, request_id: str = "") -> Response:
     """Encode an error in the request's protocol. This does not read the body."""
-    request_id = request_id or str(uuid4())
-    response = _protocol_of(request).encode_error(failure, request_id)
+    return _encode_error(_protocol_of(request), failure, request_id or str(uuid4()))
+
+
+def _encode_error(
+    protocol: JsonProtocol | QueryProtocol, failure: Failure, request_id: str
+) -> Response:
+    response = protocol.encode_error(failure, request_id)
     response.headers[_REQUEST_ID] = request_id
     response.error = failure.name
     return response

@@ -1,6 +1,7 @@
 """Counts of sent, received and deleted messages, defined as in SQS's metrics."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 
 @dataclass(slots=True)
@@ -23,3 +24,11 @@ class Traffic:
         self.empty_receives += other.empty_receives
         self.deleted += other.deleted
         self.filtered += other.filtered
+
+
+class TopicTraffic(NamedTuple):
+    topic: str
+    # By the name of SNS's metric.
+    counts: dict[str, int]
+    # The copies that each queue was sent.
+    by_queue: dict[str, Traffic]

@@ -25,13 +25,17 @@ class Metric(NamedTuple):
     unit: MetricUnit = MetricUnit.Count
 
 
-def publish(metrics: Sequence[Metric], *, queue: str | None = None) -> None:
-    """Publish metrics of one queue or, without `queue`, of the whole deployment."""
+def publish(
+    metrics: Sequence[Metric], *, queue: str | None = None, topic: str | None = None
+) -> None:
+    """Publish metrics of one queue, of one topic or, without either, of the whole deployment."""
     if not metrics:
         return
     _line.add_dimension("Deployment", os.environ["ROWQ_DEPLOYMENT"])
     if queue:
         _line.add_dimension("QueueName", queue)
+    if topic:
+        _line.add_dimension("TopicName", topic)
     for name, values, unit in metrics:
         for value in values:
             _line.add_metric(name, unit, value)

@@ -10,7 +10,7 @@ from dataclasses import asdict, dataclass, field, replace
 from aws_lambda_powertools.metrics import MetricUnit
 
 from rowq.engine import Engine, QueueDoesNotExist
-from rowq.protocol import Response, Traffic
+from rowq.protocol import Response, TopicTraffic, Traffic
 from rowq.store import StoreError
 from rowq.telemetry.metrics import Metric, has_metrics, publish
 
@@ -90,6 +90,14 @@ class RequestMetrics:
             log.debug("Could not tell whether the queue is temporary: %r", error)
             return True
         return has_metrics(queue)
+
+
+def _publish_topic_metrics(engine: Engine, traffic: TopicTraffic) -> None:
+    publish([Metric(name, [n]) for name, n in traffic.counts.items() if n], topic=traffic.topic)
+    for name, copies in traffic.by_queue.items():
+        queue = engine.cached_queue(name)
+        if queue is None or has_metrics(queue):
+            publish(_metrics(copies), queue=name)
 
 
 async def publish_pump_metrics(run: Awaitable[None], queue: str, total: Traffic) -> None:

@@ -6,19 +6,17 @@ from functools import partial
 
 from rowq.engine.base.concurrency import gather_all
 from rowq.engine.base.errors import QueueDoesNotExist, QueueError, TryAgain
-from rowq.engine.base.limits import MAX_BATCH
 from rowq.engine.core.context import EngineContext
-from rowq.engine.core.queue_type import OpenQueue
 from rowq.engine.core.transaction import Transaction, atomically
 from rowq.engine.cron.job import message_for
 from rowq.engine.cron.progress import Progress
 from rowq.engine.cron.records import CONTENT, DIGEST, MAX_ERROR_CHARACTERS, JobId, Record
 from rowq.engine.cron.removal import new_revision, remove_orphans
-from rowq.engine.cron.target import append_occurrences, check_message
+from rowq.engine.cron.target import Target, Targets, check_message, occurrences_at_once
 from rowq.engine.cron.timetable import Timetable
 from rowq.engine.model.contents import Content
 from rowq.engine.model.messages import Outgoing
-from rowq.engine.model.queue import Queue
+from rowq.engine.topics.errors import NotFound
 from rowq.store import ConditionFailed, Conflict, StoreError, Throttled, Uncertain
 
 # An occurrence that is later than this has been missed. A deployed stack may lose a tick or two.
@@ -34,9 +32,9 @@ log = logging.getLogger(__name__)
 
 
 class Firing:
-    def __init__(self, context: EngineContext, open_queue: OpenQueue, timetable: Timetable) -> None:
+    def __init__(self, context: EngineContext, targets: Targets, timetable: Timetable) -> None:
         self._context = context
-        self._open_queue = open_queue
+        self._targets = targets
         self._timetable = timetable
         self._grace_ms = SHARED_GRACE_MS if context.store.traits.shared else GRACE_MS
 
@@ -44,7 +42,7 @@ class Firing:
         """A job that fails is put off, and holds up no other job."""
         try:
             advanced, rejected = await atomically(self._context, partial(self._build, jobs))
-        except QueueDoesNotExist:
+        except (QueueDoesNotExist, NotFound):
             await self._remove_orphans(jobs)
         except (QueueError, StoreError, TryAgain) as error:
             for record in self._records(jobs):
@@ -65,13 +63,14 @@ class Firing:
             await gather_all([self._timetable.read(job) for job in jobs])
         # The time is taken first, so a purge that ended before an occurrence cannot remove it.
         now_ms = self._context.clock.now_ms()
-        queue = await self._context.lifecycle.ready_for_sends(jobs[0].queue)
+        queue = await self._targets.ready(jobs[0].queue)
         records = [record for record in self._records(jobs) if not record.terms.paused]
         contents = await gather_all([self._read_content(record) for record in records])
         advanced, rejected, messages = [], [], []
+        limit = occurrences_at_once(jobs[0].queue)
         for record, content in zip(records, contents, strict=True):
             try:
-                due, progress = self._due(record, content, queue, now_ms, MAX_BATCH // len(records))
+                due, progress = self._due(record, content, queue, now_ms, limit // len(records))
             except QueueError as error:
                 rejected.append((record, error.with_traceback(None)))
                 continue
@@ -81,11 +80,11 @@ class Firing:
             advanced.append(record)
             messages += due
         if messages:
-            await append_occurrences(self._context, self._open_queue, transaction, queue, messages)
+            await self._targets.append(transaction, queue, messages)
         return advanced, rejected
 
     def _due(
-        self, record: Record, content: Content, queue: Queue, now_ms: int, limit: int
+        self, record: Record, content: Content, queue: Target, now_ms: int, limit: int
     ) -> tuple[list[Outgoing], Progress]:
         if not record.belongs_to(queue):
             raise QueueDoesNotExist
@@ -113,7 +112,9 @@ class Firing:
         records = self._records(jobs)
         for record in records:
             self._timetable.put(record, retry_ms=self._context.clock.now_ms() + RETRY_MS)
-        removing = remove_orphans(self._context, self._timetable, jobs[0].queue, records)
+        removing = remove_orphans(
+            self._context, self._targets, self._timetable, jobs[0].queue, records
+        )
         await self._context.errors.attempt(jobs[0].queue, "delete its cron jobs", removing)
 
     async def _record_failure(self, record: Record, error: Exception) -> None:

@@ -15,6 +15,7 @@ from rowq.engine.cron.job import Missed
 from rowq.engine.cron.progress import Progress
 from rowq.engine.cron.schedule import Schedule, parse_schedule
 from rowq.engine.model.queue import Queue
+from rowq.engine.topics.topic import Topic
 from rowq.store import Delete, Item, Key, Put, Table, Update, Write
 
 # The versions of this many shards fit in one read unit.
@@ -35,6 +36,7 @@ _ERROR = "f"
 
 
 class JobId(NamedTuple):
+    # The name of a queue, or a topic's `topic_target`.
     queue: str
     name: str
 
@@ -93,12 +95,12 @@ class Record:
             item[_ERROR],
         )
 
-    def belongs_to(self, queue: Queue | None) -> bool:
+    def belongs_to(self, queue: Queue | Topic | None) -> bool:
         """A job outlives a purge, but does not pass to a new queue of the same name."""
         if queue is None or queue.created_ms != self.queue_created_ms:
             return False
         # A test's clock may stand still while the queue is deleted and created again.
-        return queue.epoch == self.epoch or queue.purged_ms > 0
+        return queue.epoch == self.epoch or (isinstance(queue, Queue) and queue.purged_ms > 0)
 
     def changed(self, revision: str, progress: Progress, error: str = "") -> tuple[Self, Update]:
         """The record with new progress or a new error, and the write that stores it."""

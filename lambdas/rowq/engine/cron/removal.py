@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from rowq.engine.core.context import EngineContext
 from rowq.engine.cron.records import Record
+from rowq.engine.cron.target import Targets
 from rowq.engine.cron.timetable import Timetable
 from rowq.store import ConditionFailed
 
@@ -23,6 +24,7 @@ async def remove(context: EngineContext, record: Record) -> None:
 
 async def remove_orphans(
     context: EngineContext,
+    targets: Targets,
     timetable: Timetable,
     name: str,
     records: Sequence[Record],
@@ -30,7 +32,7 @@ async def remove_orphans(
 ) -> bool:
     """Delete those jobs that do not belong to the queue. Returns False if time ran out."""
     # It is read after the records, so that the job of a new queue is not judged by the old one.
-    queue = await context.queues.find(name, fresh=True)
+    queue = await targets.find(name)
     for record in records:
         if until_ms and context.clock.now_ms() >= until_ms:
             return False
@@ -44,7 +46,8 @@ async def remove_orphans(
 class Sweeper:
     """Erases the jobs of deleted queues, including those that are paused or rarely due."""
 
-    def __init__(self, context: EngineContext, timetable: Timetable) -> None:
+    def __init__(self, context: EngineContext, targets: Targets, timetable: Timetable) -> None:
+        self._targets = targets
         self._context = context
         self._timetable = timetable
         self._swept_ms: int | None = None
@@ -57,7 +60,9 @@ class Sweeper:
                 by_queue[record.id.queue].append(record)
             # In a random order, each queue has its turn even if no run gets through them all.
             for name in context.rng.sample(list(by_queue), len(by_queue)):
-                removing = remove_orphans(context, self._timetable, name, by_queue[name], until_ms)
+                removing = remove_orphans(
+                    context, self._targets, self._timetable, name, by_queue[name], until_ms
+                )
                 if await context.errors.attempt(name, "delete its cron jobs", removing) is False:
                     return
         self._swept_ms = started_ms

@@ -9,14 +9,13 @@ import zlib
 from collections import defaultdict, deque
 from collections.abc import Sequence
 
-from rowq.engine.base.batches import chunks_of_ten
 from rowq.engine.base.clock import CLOCK_ERROR_MS
 from rowq.engine.base.concurrency import gather_all
 from rowq.engine.core.context import EngineContext
-from rowq.engine.core.queue_type import OpenQueue
 from rowq.engine.cron.firing import Firing
 from rowq.engine.cron.records import JobId, Record
 from rowq.engine.cron.removal import Sweeper
+from rowq.engine.cron.target import Targets, occurrences_at_once
 from rowq.engine.cron.timetable import Timetable
 
 TRANSACTIONS_AT_ONCE = 16
@@ -27,12 +26,12 @@ REFRESH_MS = 20_000
 
 
 class Scheduler:
-    def __init__(self, context: EngineContext, open_queue: OpenQueue) -> None:
+    def __init__(self, context: EngineContext, targets: Targets) -> None:
         self._context = context
         self._clock = context.clock
         self._timetable = Timetable(context.store, context.clock, context.errors)
-        self._firing = Firing(context, open_queue, self._timetable)
-        self._sweeper = Sweeper(context, self._timetable)
+        self._firing = Firing(context, targets, self._timetable)
+        self._sweeper = Sweeper(context, targets, self._timetable)
 
     async def run(self, until_ms: int, *, wait_ms: int = 0) -> None:
         """Send what is due, and go on for as long as the next occurrence is within `wait_ms`."""
@@ -98,4 +97,10 @@ class Scheduler:
             for record in records:
                 group = record.terms.group_id or record.id.name
                 series[queue, zlib.crc32(group.encode()) % count].append(record.id)
-        return [deque(chunks_of_ten(jobs)) for jobs in series.values()]
+        return [
+            deque(_batches(jobs, occurrences_at_once(queue))) for (queue, _), jobs in series.items()
+        ]
+
+
+def _batches(jobs: Sequence[JobId], size: int) -> list[Sequence[JobId]]:
+    return [jobs[start : start + size] for start in range(0, len(jobs), size)]

@@ -6,7 +6,6 @@ from rowq.engine.base.compare_and_swap import compare_and_swap
 from rowq.engine.base.concurrency import gather_all
 from rowq.engine.base.errors import InvalidParameterValue
 from rowq.engine.core.context import EngineContext
-from rowq.engine.core.queue_type import OpenQueue
 from rowq.engine.cron.job import (
     MAX_CONTENT_BYTES,
     NAME,
@@ -28,10 +27,9 @@ from rowq.engine.cron.records import (
 from rowq.engine.cron.removal import new_revision, remove
 from rowq.engine.cron.schedule import NEVER_MS
 from rowq.engine.cron.scheduler import Scheduler
-from rowq.engine.cron.target import check_message
+from rowq.engine.cron.target import Target, Targets, check_message, name_of
 from rowq.engine.cron.timetable import read_record
 from rowq.engine.model.contents import Content
-from rowq.engine.model.queue import Queue
 from rowq.store import ConditionFailed, Item, Table
 
 MAX_LISTED_JOBS = 1_000
@@ -43,15 +41,18 @@ _WHAT = "the cron job"
 
 
 class CronJobs:
-    def __init__(self, context: EngineContext, open_queue: OpenQueue) -> None:
+    """In place of a queue's name, each method also takes a topic's `topic_target`."""
+
+    def __init__(self, context: EngineContext, targets: Targets) -> None:
+        self._targets = targets
         self._context = context
         self._store = context.store
-        self.scheduler = Scheduler(context, open_queue)
+        self.scheduler = Scheduler(context, targets)
 
     async def put(self, queue_name: str, job: CronJob) -> ListedJob:
         """Create or replace a job. Putting it again unchanged writes nothing."""
         job.check()
-        queue = await self._context.queues.fresh(queue_name)
+        queue = await self._targets.get(queue_name)
         check_message(queue, message_for(job.name, job.content, 0, fifo=queue.is_fifo))
         content, job_id = job.content.pack(), JobId(queue_name, job.name)
         if len(content) > MAX_CONTENT_BYTES:
@@ -76,7 +77,7 @@ class CronJobs:
     async def delete(self, queue_name: str, name: str) -> None:
         """It is not an error if there is no such job, so the call is safe to repeat."""
         check_name(name)
-        await self._context.queues.get(queue_name)
+        await self._targets.get(queue_name)
 
         async def attempt() -> None:
             record = await read_record(self._store, JobId(queue_name, name))
@@ -86,7 +87,7 @@ class CronJobs:
 
     async def get(self, queue_name: str, name: str) -> ListedJob | None:
         check_name(name)
-        return await self._describe(await self._context.queues.fresh(queue_name), name, None)
+        return await self._describe(await self._targets.get(queue_name), name, None)
 
     async def page(
         self, queue_name: str, *, after: str = "", limit: int = MAX_LISTED_JOBS
@@ -97,7 +98,7 @@ class CronJobs:
             raise InvalidParameterValue.of("MaxResults", limit, reason)
         if after and not NAME.fullmatch(after):
             raise InvalidParameterValue("Invalid NextToken value.")
-        queue = await self._context.queues.fresh(queue_name)
+        queue = await self._targets.get(queue_name)
         jobs, size = list[ListedJob](), 0
         while True:
             wanted = min(limit + 1, _READ_AT_ONCE)
@@ -114,7 +115,7 @@ class CronJobs:
                 return jobs, None
 
     def _record_for(
-        self, queue: Queue, job: CronJob, content: bytes, current: Record | None
+        self, queue: Target, job: CronJob, content: bytes, current: Record | None
     ) -> Record:
         paused = bool(current and current.terms.paused) if job.paused is None else job.paused
         digest = sha256(content).hexdigest()[:32]
@@ -126,7 +127,7 @@ class CronJobs:
             sent = current.progress.sent if current else ()
             progress = Progress.at(terms.schedule, self._context.clock.now_ms(), sent)
         return Record(
-            JobId(queue.name, job.name),
+            JobId(name_of(queue), job.name),
             terms,
             progress,
             content if len(content) <= INLINE_BYTES else b"",
@@ -135,8 +136,8 @@ class CronJobs:
             new_revision(self._context),
         )
 
-    async def _describe(self, queue: Queue, name: str, item: Item | None) -> ListedJob | None:
-        job_id = JobId(queue.name, name)
+    async def _describe(self, queue: Target, name: str, item: Item | None) -> ListedJob | None:
+        job_id = JobId(name_of(queue), name)
 
         async def attempt() -> ListedJob | None:
             nonlocal item

@@ -40,12 +40,7 @@ class Pattern:
     @classmethod
     def parse(cls, text: str, *, of_stored: bool = False) -> "Pattern":
         """Only a pattern of stored messages can name a failure, because a delivery carries none."""
-        if len(text) > MAX_PATTERN_CHARACTERS:
-            reject("", f"it must be at most {MAX_PATTERN_CHARACTERS} characters long")
-        try:
-            tree = _decode(text)
-        except _NOT_JSON as error:
-            reject("", f"it cannot be read as JSON ({error})")
+        tree = decode_pattern(text, MAX_PATTERN_CHARACTERS)
         test, members = _fields(tree, "", 1), _top_members(tree)
         known = _MEMBERS + _FAILURE_MEMBERS * of_stored
         for name in members:
@@ -110,6 +105,28 @@ _decode_body = json.JSONDecoder(
 _NOT_JSON = (ValueError, ArithmeticError, RecursionError)
 
 
+def decode_pattern(text: str, max_characters: int) -> Any:
+    if len(text) > max_characters:
+        reject("", f"it must be at most {max_characters} characters long")
+    try:
+        return _decode(text)
+    except _NOT_JSON as error:
+        reject("", f"it cannot be read as JSON ({error})")
+
+
+def decode_values(text: str) -> Any:
+    """Decode JSON into the form that a pattern tests. Other text is returned as it is."""
+    try:
+        return _decode_body(text)
+    except _NOT_JSON:
+        return text
+
+
+def compile_fields(tree: Any, name: str) -> Test:
+    """Compile a pattern of any JSON object. Errors call the pattern `name`."""
+    return _fields(tree, name, 1)
+
+
 class _Record(dict[str, Any]):
     """A record whose body is decoded once, and only if the pattern asks for it."""
 
@@ -129,10 +146,7 @@ class _Record(dict[str, Any]):
             return self.text
         # Arrays and objects are what makes decoding slow, as the garbage collector follows them.
         self._budget.spend((self.text.count("[") + self.text.count("{")) // _CONTAINERS_PER_STEP)
-        try:
-            return _decode_body(self.text)
-        except _NOT_JSON:
-            return self.text
+        return decode_values(self.text)
 
 
 def _top_members(tree: dict[str, Any]) -> list[str]:
@@ -184,8 +198,16 @@ def _nested(rule: dict[str, Any], path: str, depth: int) -> Test:
 
 
 def _values(container: Mapping[str, Any], name: str, budget: Budget) -> list[Any]:
-    """Return a field's values, flattening nested arrays."""
+    """Return a field's values, flattening nested arrays. As in AWS, `a.b` also names b in a."""
     budget.spend(_FIELD_STEPS)
+    if "." in name and name not in container:
+        first, *rest = name.split(".", MAX_PATTERN_DEPTH)
+        found = _values(container, first, budget)
+        for part in rest:
+            found = [
+                v for each in found if isinstance(each, dict) for v in _values(each, part, budget)
+            ]
+        return found
     values, pending = [], [container[name]] if name in container else []
     while pending:
         if isinstance(value := pending.pop(), list):

@@ -195,7 +195,7 @@ def _check_attributes(queue: Queue, attributes: Mapping[str, Attribute]) -> None
             f"maximum [{MAX_ATTRIBUTES}]."
         )
     for name, attribute in attributes.items():
-        if problem := _attribute_problem(name, attribute):
+        if problem := attribute_problem(name, attribute):
             raise InvalidParameterValue(f"Message (user) attribute '{name}' {problem}")
     if PRIORITY in attributes:
         _check_priority(queue, attributes)
@@ -223,7 +223,7 @@ def _forbidden_character(text: str) -> str | None:
     return None
 
 
-def _attribute_problem(name: str, attribute: Attribute) -> str | None:
+def attribute_problem(name: str, attribute: Attribute) -> str | None:
     data_type, value = attribute
     if len(name) > 256 or not _ATTRIBUTE_NAME.fullmatch(name):
         return (

@@ -74,7 +74,7 @@ async def append_once(
         claims = await gather_all([_read_claim(queue, each) for each in messages])
     now_ms = queue.clock.now_ms()
     originals = [
-        _original(claim) if claim and _is_in_force(claim, now_ms) else None for claim in claims
+        original_of(claim) if claim and is_in_force(claim, now_ms) else None for claim in claims
     ]
     new = [each for each, original in zip(messages, originals, strict=True) if not original]
     arrivals = await queue.append(transaction, new)
@@ -89,7 +89,7 @@ async def append_once(
                 transaction.require_open_lane(record, lane)
         elif message.deduplication_id:
             key, *other_keys = _claim_keys(record, message)
-            item = _claim(sent, now_ms, now_ms + record.deduplication_s * 1000)
+            item = new_claim(sent, now_ms, now_ms + record.deduplication_s * 1000)
             transaction.write(
                 Put(key, item, guards.id_is_unclaimed(claim[CLAIMED_UNTIL] if claim else None))
             )
@@ -127,17 +127,17 @@ def _claim_keys(queue: Queue, message: PendingMessage) -> list[Key]:
     scopes = [queue.deduplicates_by_group]
     if queue.read_ms < queue.other_scope_until_ms:
         scopes.insert(0, not queue.deduplicates_by_group)
-    # Neither id can contain a space.
+    # Neither id can contain a space, so a topic's scope, which has two, is never mistaken for one.
     names = [f"{message.group_id * by_group} {message.deduplication_id}" for by_group in scopes]
     return [Key(Table.DEDUP, queue.prefix + name, "id") for name in names]
 
 
-def _is_in_force(claim: Item, now_ms: int) -> bool:
+def is_in_force(claim: Item, now_ms: int) -> bool:
     """A claim by a clock that was ahead would drop new messages for as long as it was ahead."""
     return now_ms < claim[CLAIMED_UNTIL] and not is_future(claim.get(_CLAIMED_AT, 0), now_ms)
 
 
-def _claim(sent: Sent, now_ms: int, until_ms: int) -> Item:
+def new_claim(sent: Sent, now_ms: int, until_ms: int) -> Item:
     return {
         _CLAIMED_AT: now_ms,
         CLAIMED_UNTIL: until_ms,
@@ -147,5 +147,5 @@ def _claim(sent: Sent, now_ms: int, until_ms: int) -> Item:
     }
 
 
-def _original(claim: Item) -> Sent:
+def original_of(claim: Item) -> Sent:
     return Sent(claim[_MESSAGE_ID], claim[_SEQUENCE] or None, is_duplicate=True)

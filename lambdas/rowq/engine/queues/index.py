@@ -62,9 +62,13 @@ def index_writes(before: Queue | None, after: Queue) -> list[Write]:
     puts = [Put(key, item) for key, item in new.items() if old.get(key) != item]
     if before and _ends_an_epoch(before, after):
         ended_ms = max(after.created_ms, after.modified_ms, after.purged_ms, after.deleted_ms)
-        key = Key(Table.QUEUES, ENDED_EPOCHS, f"{ended_ms:012x} {after.name}")
-        puts.append(Put(key, {EXPIRES: ended_ms // 1000 + LIFETIME_S}))
+        puts.append(epoch_ended(after.name, ended_ms))
     return [*puts, *(Delete(key) for key in old if key not in new)]
+
+
+def epoch_ended(name: str, ended_ms: int) -> Put:
+    key = Key(Table.QUEUES, ENDED_EPOCHS, f"{ended_ms:012x} {name}")
+    return Put(key, {EXPIRES: ended_ms // 1000 + LIFETIME_S})
 
 
 def _ends_an_epoch(before: Queue, after: Queue) -> bool:

@@ -6,9 +6,9 @@ from importlib import import_module
 from typing import NamedTuple
 
 from rowq.protocol.actions.call import Call, CheckKmsKey, Run, RunMove
-from rowq.protocol.model import Operation, operations_of, rowq_model, sqs_model
+from rowq.protocol.model import Operation, operations_of, rowq_model, sns_model, sqs_model
 
-__all__ = ["BY_NAME", "BY_TARGET", "Action", "Call", "CheckKmsKey", "RunMove"]
+__all__ = ["BY_NAME", "BY_TARGET", "SNS_ACTIONS", "Action", "Call", "CheckKmsKey", "RunMove"]
 
 _MODULES = [import_module(f"{__name__}.{each.name}") for each in pkgutil.iter_modules(__path__)]
 
@@ -26,7 +26,9 @@ def _action(operation: Operation) -> Action:
     return Action(operation, found.pop())
 
 
-_ACTIONS = [_action(each) for each in operations_of(sqs_model()) + operations_of(rowq_model())]
+_OF_SNS = operations_of(sns_model())
+_ACTIONS = [*map(_action, operations_of(sqs_model()) + operations_of(rowq_model()) + _OF_SNS)]
 
+SNS_ACTIONS = frozenset(operation.name for operation in _OF_SNS)
 BY_NAME = {action.operation.name: action for action in _ACTIONS}
 BY_TARGET = {action.operation.target: action for action in _ACTIONS}

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from rowq.engine import QueueError
 from rowq.protocol.actions.call import Call
+from rowq.protocol.dialects import SQS, Dialect
 from rowq.protocol.errors import (
     BatchEntryIdsNotDistinct,
     EmptyBatchRequest,
@@ -37,13 +38,16 @@ async def run_batch(
     prepare: Callable[[Members], Prepared],
     perform: Callable[[list[Prepared]], Awaitable[Sequence[Result | QueueError]]],
     describe: Callable[[Members, Prepared, Result], Members] | None = None,
+    *,
+    member: str = "Entries",
+    dialect: Dialect = SQS,
 ) -> Members:
     """Convert each entry with `prepare`, then pass all the valid ones to `perform`.
 
     An entry fails if `prepare` raises a `QueueError` for it, or `perform` returns one for it.
     `describe` gives the members to report for a successful entry.
     """
-    entries: list[Members] = call.input["Entries"]
+    entries: list[Members] = call.input[member]
     _check_entries(call.action, entries)
     valid, prepared, successful, failed = [], [], [], []
     for entry in entries:
@@ -51,10 +55,10 @@ async def run_batch(
             prepared.append(prepare(entry))
             valid.append(entry)
         except QueueError as error:
-            failed.append(_failed(entry, error))
+            failed.append(_failed(entry, error, dialect))
     for entry, item, result in zip(valid, prepared, await perform(prepared), strict=True):
         if isinstance(result, QueueError):
-            failed.append(_failed(entry, result))
+            failed.append(_failed(entry, result, dialect))
         elif describe:
             successful.append({"Id": entry["Id"], **describe(entry, item, result)})
         else:
@@ -82,11 +86,11 @@ def _check_entries(action: str, entries: list[Members]) -> None:
         raise BatchEntryIdsNotDistinct(f"Id {max(ids, key=ids.count)} repeated.")
 
 
-def _failed(entry: Members, error: QueueError) -> Members:
+def _failed(entry: Members, error: QueueError, dialect: Dialect) -> Members:
     failure = Failure.of(error)
     return {
         "Id": entry["Id"],
         "SenderFault": True,
-        "Code": failure.query_code,
+        "Code": dialect.describe_error(failure)[0],
         "Message": failure.message,
     }

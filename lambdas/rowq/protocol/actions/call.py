@@ -7,7 +7,7 @@ from rowq.access import Caller, Permissions, Registry, Request
 from rowq.engine import Engine, OnDisconnect, Task
 from rowq.protocol.addresses import Addresses
 from rowq.protocol.model import Members
-from rowq.protocol.traffic import Traffic
+from rowq.protocol.traffic import TopicTraffic, Traffic
 from rowq.store.payloads import Payloads
 from rowq.webhooks import Webhooks
 
@@ -35,8 +35,11 @@ class Call:
     addresses: Addresses
     request: Request
     on_disconnect: OnDisconnect | None
+    # The topic that the request is about, if any. The caller's rights were checked on it.
+    topic: str = ""
     # An action that sends, receives or deletes sets this, for the metrics.
     traffic: Traffic | None = None
+    topic_traffic: TopicTraffic | None = None
 
 
 # An action's implementation. It returns the members of the result, if there is one.

@@ -1,6 +1,16 @@
 """PutCronJob, ListCronJobs and DeleteCronJob."""
 
-from rowq.engine import DEFAULT_ZONE, CronJob, InvalidParameterValue, ListedJob, Missed
+from rowq.engine import (
+    DEFAULT_ZONE,
+    QUEUE_NAME,
+    CronJob,
+    InvalidParameterValue,
+    ListedJob,
+    Missed,
+    MissingParameter,
+    QueueDoesNotExist,
+    topic_target,
+)
 from rowq.protocol.actions.call import Call
 from rowq.protocol.actions.payloads import has_payload
 from rowq.protocol.actions.receive_message import attribute_members
@@ -11,7 +21,8 @@ DEFAULT_RESULTS = 100
 
 
 async def put_cron_job(call: Call) -> Members:
-    await call.permissions.require("SendMessage", call.queue)
+    if not call.topic:
+        await call.permissions.require("SendMessage", call.queue)
     given, message = call.input, outgoing(call, call.input)
     if has_payload(message):
         raise InvalidParameterValue("A cron job cannot send a large payload, as payloads expire.")
@@ -25,22 +36,33 @@ async def put_cron_job(call: Call) -> Members:
         given.get("Paused", False),
         Missed.parse(given.get("Missed", Missed.ONCE)),
     )
-    return {"CronJob": _members(await call.engine.cron.put(call.queue, job))}
+    return {"CronJob": _members(await call.engine.cron.put(_target(call), job))}
 
 
 async def list_cron_jobs(call: Call) -> Members:
     given = call.input.get
     if "Name" in call.input:
-        found = await call.engine.cron.get(call.queue, call.input["Name"])
+        found = await call.engine.cron.get(_target(call), call.input["Name"])
         return {"CronJobs": [_members(found)] if found else []}
     jobs, token = await call.engine.cron.page(
-        call.queue, after=given("NextToken", ""), limit=given("MaxResults", DEFAULT_RESULTS)
+        _target(call), after=given("NextToken", ""), limit=given("MaxResults", DEFAULT_RESULTS)
     )
     return {"CronJobs": [_members(each) for each in jobs], "NextToken": token}
 
 
 async def delete_cron_job(call: Call) -> None:
-    await call.engine.cron.delete(call.queue, call.input["Name"])
+    await call.engine.cron.delete(_target(call), call.input["Name"])
+
+
+def _target(call: Call) -> str:
+    if call.topic:
+        return topic_target(call.topic)
+    if "QueueUrl" not in call.input:
+        raise MissingParameter("QueueUrl")
+    # A queue's URL must not be a way to name a topic, on which no right has been checked.
+    if not QUEUE_NAME.fullmatch(call.queue):
+        raise QueueDoesNotExist
+    return call.queue
 
 
 def _members(listed: ListedJob) -> Members:

@@ -11,7 +11,7 @@ from rowq.protocol.model import Members
 
 MAX_RESULTS = 1_000
 
-_POSITION = re.compile(r"[!-}]{1,128}")
+_POSITION = re.compile(r"[!-}]{1,400}")
 
 T = TypeVar("T")
 # Takes a position and a limit, and returns the items after that position, in order.

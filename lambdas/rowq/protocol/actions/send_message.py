@@ -71,10 +71,10 @@ def outgoing(call: Call, entry: Members) -> Outgoing:
     )
     if given := entry.get("MessageAttributes"):
         message.attributes = {
-            name: _normalize_number(each) for name, each in _attributes(given).items()
+            name: _normalize_number(each) for name, each in attributes_of(given).items()
         }
     if given := entry.get("MessageSystemAttributes"):
-        message.trace_header = _trace_header(_attributes(given))
+        message.trace_header = _trace_header(attributes_of(given))
     return message
 
 
@@ -95,11 +95,11 @@ def _result_members(entry: Members, message: Outgoing, sent: Sent) -> Members:
     # The sender checks these digests, so they cover the values as sent, not as normalized.
     for member in ("MessageAttributes", "MessageSystemAttributes"):
         if member in entry:
-            members[f"MD5Of{member}"] = md5_of_attributes(_attributes(entry[member]))
+            members[f"MD5Of{member}"] = md5_of_attributes(attributes_of(entry[member]))
     return members
 
 
-def _attributes(given: Members) -> dict[str, Attribute]:
+def attributes_of(given: Members) -> dict[str, Attribute]:
     return {name: _attribute(name, value) for name, value in given.items()}
 
 

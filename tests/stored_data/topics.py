@@ -1,0 +1,34 @@
+"""A FIFO topic with a filtered subscription, that has numbered and claimed one message."""
+
+from rowq.engine import Outgoing, Publication
+
+QUEUES = ["subscribed"]
+NAME = "events.fifo"
+ATTRIBUTES = {
+    "RawMessageDelivery": "true",
+    "FilterPolicy": '{"kind":["paid"]}',
+    "FilterPolicyScope": "MessageBody",
+}
+PAID = '{"kind": "paid"}'
+
+
+async def publish(engine, body, identity):
+    message = Outgoing(body, group_id="g", deduplication_id=identity)
+    return (await engine.topics.publish(NAME, [Publication(message)], sender_id="test")).results[0]
+
+
+async def fill(engine):
+    await engine.create_queue("subscribed", {}, {})
+    await engine.topics.create(
+        NAME, {"FifoTopic": "true"}, {"team": "a"}, arn=f"arn:aws:sns:::{NAME}"
+    )
+    await engine.topics.subscribe(NAME, "subscribed", ATTRIBUTES)
+    await publish(engine, "{}", "first")
+
+
+async def check(engine):
+    assert await engine.topics.names(after="", limit=2) == [NAME]
+    assert (await engine.topics.get(NAME)).tags == {"team": "a"}
+    assert (await publish(engine, PAID, "second")).sequence_number == str(10**19 + 2)
+    await publish(engine, "{}", "third")
+    assert [each.body for each in await engine.receive("subscribed", limit=10)] == [PAID]
