@@ -10,6 +10,10 @@ if TYPE_CHECKING:
     from rowq_pytest.server import Server
 
 
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addini("rowq_queues", "TOML files of queues for each test's rowq server", type="paths")
+
+
 @pytest.fixture(scope="session")
 def _rowq_listener() -> Iterator["Server"]:
     from rowq_pytest.server import Server
@@ -19,7 +23,9 @@ def _rowq_listener() -> Iterator["Server"]:
 
 
 @pytest.fixture
-def rowq_server(_rowq_listener: "Server", monkeypatch: pytest.MonkeyPatch) -> Iterator["Server"]:
+def rowq_server(
+    _rowq_listener: "Server", request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch
+) -> Iterator["Server"]:
     """An empty rowq server on loopback, which `rowq.connect()` reaches during the test.
 
     It has an `endpoint` for any SQS client, and `advance(time)` moves its clock.
@@ -31,6 +37,8 @@ def rowq_server(_rowq_listener: "Server", monkeypatch: pytest.MonkeyPatch) -> It
     for name in ("ROWQ_STACK", "ROWQ_KEY"):
         monkeypatch.delenv(name, raising=False)
     with _rowq_listener.serving(SqliteStore(None), WaitingClock()) as server:
+        for path in request.config.getini("rowq_queues"):
+            server.load(path)
         yield server
 
 

@@ -1,26 +1,35 @@
 """The local server on a background thread, with a clock that the test controls."""
 
 import asyncio
+import json
 import random
 import secrets
 import threading
-from collections.abc import Coroutine, Iterator
+from collections.abc import Coroutine, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
+from os import PathLike
+from pathlib import Path
 from typing import Any, Self, TypeVar
 
+from rowq import Queue, QueueNotFound
 from rowq.access import LoopbackAuthenticator
 from rowq.access.issued_keys import fixed_root
-from rowq.engine import Engine, ManualClock, Task
+from rowq.engine import Engine, ManualClock, QueueDoesNotExist, Task
 from rowq.jobs import Host, background_jobs, run_in_order
 from rowq.protocol import Service
+from rowq.protocol.addresses import Addresses
 from rowq.pump.consumers import Consumers
+from rowq.pump.settings import Settings
 from rowq.pump.webhooks.run import WebhookPumps
 from rowq.store import Store
 from rowq.webhooks import AddressPolicy, Webhooks
 from rowq.webhooks.addresses import LOOPBACK
+from rowq_cli import queues_file
+from rowq_cli.terminal import Failure
+from rowq_pytest import feeding
 from rowq_server.app import App
-from rowq_server.backends import LOCAL_ACCOUNT, LOCAL_REGION
+from rowq_server.backends import LOCAL_ACCOUNT, LOCAL_REGION, Backend
 from rowq_server.http import HttpServer, listen
 from rowq_server.payload_folder import PayloadFolder
 
@@ -35,6 +44,8 @@ class Server:
     def __init__(self, account: str = LOCAL_ACCOUNT) -> None:
         self.account = account
         self.region = LOCAL_REGION
+        # Handlers' failed assertions. Any that are left here fail the test.
+        self.failed_assertions: list[BaseException] = []
         self._listener = listen("127.0.0.1", 0)
         self.address = self._listener.getsockname()
         self.endpoint = f"http://127.0.0.1:{self.address[1]}"
@@ -72,6 +83,58 @@ class Server:
 
         self._run(advance())
 
+    def load(self, path: str | PathLike[str]) -> None:
+        """Create or update what a TOML file describes, as `rowq serve --queues` does."""
+        try:
+            queues = queues_file.read(Path(path))
+            self._run(queues_file.declare(self.engine, self._backend, queues))
+            self._run(queues_file.declare_webhooks(self._webhooks, queues))
+        except Failure as error:
+            raise ValueError(error.message) from None
+
+    def feed(
+        self,
+        queue: Queue | str,
+        handler: feeding.Handler,
+        *,
+        batch_size: int = 10,
+        window: int = 0,
+        report_batch_item_failures: bool = False,
+        filters: Iterable[str | Mapping[str, Any]] = (),
+    ) -> feeding.Fed:
+        """Call a Lambda handler with SQS events, until the queue has no available message."""
+        __tracebackhide__ = True
+        name = queue if isinstance(queue, str) else queue.name
+        settings = Settings(
+            batch_size=batch_size,
+            window_s=window,
+            max_concurrency=1,
+            reports_failures=report_batch_item_failures,
+            filters=tuple(each if isinstance(each, str) else json.dumps(each) for each in filters),
+        )
+        settings.check(fifo=name.endswith(".fifo"))
+        arn = Addresses(self.endpoint, self.account, self.region).arn(name)
+        pumping = feeding.feed(self.engine, arn, handler, settings, self.note_handler_error)
+        try:
+            # There is no time limit, because a handler may be stopped in a debugger.
+            return self._run(pumping, timeout_s=None)
+        except QueueDoesNotExist:
+            raise QueueNotFound(f"There is no queue {name}.", "QueueDoesNotExist") from None
+        finally:
+            self.raise_failed_assertion()
+
+    def note_handler_error(self, error: BaseException) -> None:
+        """Any thread may call this."""
+        if _is_failed_assertion(error):
+            self.failed_assertions.append(error)
+
+    def raise_failed_assertion(self) -> None:
+        __tracebackhide__ = True
+        errors, self.failed_assertions = self.failed_assertions, []
+        if errors:
+            errors[0].add_note(f"A message handler raised this ({len(errors)} failed in all).")
+            raise errors[0]
+
     def skip_cooldowns(self) -> None:
         """For the rest of the test, let a queue be purged again or re-created without waiting."""
         self.engine.skip_cooldowns()
@@ -96,12 +159,13 @@ class Server:
     @contextmanager
     def serving(self, store: Store, clock: ManualClock) -> Iterator[Self]:
         self.clock = clock
+        self.failed_assertions.clear()
         self.engine = Engine(store, clock=clock, rng=random.Random(0))
         self._app.folder = self._folder = PayloadFolder(None, clock)
         consumers = Consumers(self.engine, random.Random(0))
-        webhooks = Webhooks(
-            self.engine, fixed_root(secrets.token_hex()), AddressPolicy(LOOPBACK), consumers
-        )
+        root = fixed_root(secrets.token_hex())
+        self._backend = Backend(store, "a test", root, self._folder, self.account, self.region)
+        webhooks = self._webhooks = Webhooks(self.engine, root, AddressPolicy(LOOPBACK), consumers)
         self._pumps = WebhookPumps(self.engine, webhooks, self._folder, origin=self.endpoint)
         self._app.service = Service(
             self.engine,
@@ -141,5 +205,12 @@ class Server:
         while task.is_under_way and not task.order.per_second:
             task = await self.engine.moves.advance(task.source, task.id, for_ms=0)
 
-    def _run(self, coroutine: Coroutine[Any, Any, T]) -> T:
-        return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result(TIMEOUT_S)
+    def _run(self, coroutine: Coroutine[Any, Any, T], timeout_s: float | None = TIMEOUT_S) -> T:
+        return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result(timeout_s)
+
+
+def _is_failed_assertion(error: BaseException) -> bool:
+    """A task group in an async handler wraps its tasks' errors."""
+    if isinstance(error, BaseExceptionGroup):
+        return error.subgroup(AssertionError) is not None
+    return isinstance(error, AssertionError)

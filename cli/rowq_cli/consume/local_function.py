@@ -119,12 +119,12 @@ def _serve(pipe: Connection, name: str, timeout_s: int) -> None:
         while True:
             event, request_id = pipe.recv()
             context = Context(name, time.monotonic() + timeout_s, request_id)
-            response = _invoke(handler, event, context)
+            response = invoke(handler, event, context)
             sys.stdout.flush()
             pipe.send(response)
 
 
-def _invoke(handler: Callable[..., object], event: bytes, context: Context) -> bytes | Failure:
+def invoke(handler: Callable[..., object], event: bytes, context: Context) -> bytes | Failure:
     try:
         return json.dumps(handler(json.loads(event), context), default=_number).encode()
     except Exception as error:
