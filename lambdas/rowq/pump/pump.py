@@ -40,6 +40,8 @@ class Pump:
         self._throttle = settings.max_concurrency
         # One batch fills at a time at first. Each batch that finds a backlog allows one more.
         self._fill_limit = 1
+        # Raise this if the source makes one receive for this many batches that fill together.
+        self.min_fill_limit = 1
         self._filling = 0
         self._found = False
         self._next_poll_ms = 0
@@ -107,7 +109,7 @@ class Pump:
     def _has_room(self) -> bool:
         return (
             not self.stopping
-            and self._filling < self._fill_limit
+            and self._filling < max(self._fill_limit, self.min_fill_limit)
             and self.batches < min(self._allowed, self._adaptive_limit, self._throttle)
         )
 

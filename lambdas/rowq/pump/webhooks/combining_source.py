@@ -25,9 +25,13 @@ class CombiningSource(EngineSource):
 
     def __init__(self, engine: Engine, arn: str, traffic: Traffic) -> None:
         super().__init__(engine, arn, traffic)
+        self._visibilities = _Combiner[None, int](self._visibility_for_all)
         self._receives = _Combiner[tuple[int, bool], list[Delivery]](self._receive_for_all)
         self._deletes = _Combiner[str, str | None](super().delete)
         self._in_progress: set[str] = set()
+
+    async def visibility_s(self) -> int:
+        return await self._visibilities.call(None, linger_s=0)
 
     async def receive(self, limit: int, lease_s: int, *, may_wait: bool) -> list[Delivery]:
         return await self._receives.call((lease_s, may_wait), linger_s=0)
@@ -40,6 +44,9 @@ class CombiningSource(EngineSource):
     async def release(self, releases: Sequence[Release]) -> Codes:
         self._in_progress -= {each.receipt_handle for each in releases}
         return await super().release(releases)
+
+    async def _visibility_for_all(self, calls: Sequence[None]) -> list[int]:
+        return [await super().visibility_s()] * len(calls)
 
     async def _receive_for_all(self, calls: Sequence[tuple[int, bool]]) -> list[list[Delivery]]:
         lease_s, may_wait = max(calls)

@@ -7,6 +7,7 @@ from functools import partial
 from random import Random
 
 from rowq.engine import (
+    MAX_BATCH,
     Clock,
     Engine,
     InvalidParameterValue,
@@ -71,6 +72,8 @@ class WebhookPumps:
             if poster:
                 source = _source(engine, consumer, traffic)
                 run = PumpRun(engine, consumer, poster, request.ticket, self._rng, source)
+                if isinstance(source, CombiningSource):
+                    run.pump.min_fill_limit = MAX_BATCH
                 self._control(poster, run.pump)
                 await run.run(for_ms=for_ms)
 
