@@ -19,6 +19,7 @@ RowqStack(
     # Context from the command line is always text.
     function_url=app.node.try_get_context("function_url") in (True, "true"),
     monitoring=app.node.try_get_context("monitoring") not in (False, "false"),
+    webhook_allow=(app.node.try_get_context("webhook_allow") or "").split(),
     existing=None if outputs is None else ExistingStorage.from_outputs(outputs),
 )
 app.synth()
