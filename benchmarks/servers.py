@@ -23,8 +23,9 @@ COMPARISONS = {
     ("rowq on disk", "fauxqs on disk"): 2,
     ("rowq on disk", "ministack in memory"): 2,
     ("rowq in memory", "fauxqs in memory"): None,
+    ("rowq in memory", "local-aws-sqs in memory"): None,
 }
-# These have no budget.
+# On each of these, rowq on disk must be at least as fast as the peers that have a budget above.
 OTHER_LOADS = {
     "1 connection": Load(connections=1),
     "64 connections": Load(connections=64),
@@ -51,12 +52,14 @@ def _start_servers(running: ExitStack) -> dict[str, int]:
     if not (_PEERS_FOLDER / "node_modules").exists():
         subprocess.run(["npm", "ci", "--no-audit", "--no-fund"], cwd=_PEERS_FOLDER, check=True)
     data = Path(running.enter_context(data_folder()))
-    fauxqs = [_PEERS_FOLDER / "node_modules/.bin/node", _PEERS_FOLDER / "fauxqs.js"]
+    node = _PEERS_FOLDER / "node_modules/.bin/node"
+    fauxqs = [node, _PEERS_FOLDER / "fauxqs.js"]
     commands = {
         "rowq on disk": lambda port: [*SERVE, "--port", port, "--data", data / "rowq"],
         "fauxqs on disk": lambda port: [*fauxqs, port, data / "fauxqs"],
         "rowq in memory": lambda port: [*SERVE, "--port", port, "--memory"],
         "fauxqs in memory": lambda port: [*fauxqs, port],
+        "local-aws-sqs in memory": lambda port: [node, _PEERS_FOLDER / "local-aws-sqs.js", port],
     }
     ports = {}
     for name, command in commands.items():
@@ -86,7 +89,7 @@ def _other_loads(ports: dict[str, int]) -> Iterator[Figure]:
         yield Figure(f"{label}: {ours}", median(rates[ours] for rates in rounds))
         for peer in peers:
             ratios = [rates[ours] / rates[peer] for rates in rounds]
-            yield Figure.median_of(f"{label}: {ours} / {peer}", ratios)
+            yield Figure.median_of(f"{label}: {ours} / {peer}", ratios, at_least=1)
 
 
 def run() -> Iterator[Figure]:

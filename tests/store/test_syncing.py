@@ -6,13 +6,14 @@ import fcntl
 import os
 import signal
 import subprocess
+from unittest import mock
 
 import psutil
 import pytest
 import uvloop
 
 from rowq.store import Key, Put, StoreError, Table
-from rowq.store.sqlite import SqliteStore
+from rowq.store.sqlite import SqliteStore, commits
 from rowq.store.sqlite.folder import connect
 from rowq_server import key_roots
 
@@ -85,6 +86,38 @@ async def test_a_disk_error_is_not_lost_with_the_syncer(tmp_path, monkeypatch):
     for number in range(2):
         with pytest.raises(StoreError, match="Input/output error"):
             await store.write(put(number))
+    await store.close()
+
+
+async def test_a_lone_caller_on_a_quick_disk_is_synced_without_the_child(tmp_path, monkeypatch):
+    disk = mock.Mock(now_s=0.0, takes_s=0.0, syncs=0)
+
+    def sync(descriptor):
+        disk.syncs += 1
+        disk.now_s += disk.takes_s
+
+    store = SqliteStore(tmp_path)
+    monkeypatch.setattr(commits, "time", mock.Mock(monotonic=lambda: disk.now_s))
+    # This does not reach the child, so it counts only the syncs that the event loop does itself.
+    monkeypatch.setattr(os, "fdatasync", sync, raising=False)
+    monkeypatch.delattr(fcntl, "F_FULLFSYNC", raising=False)
+
+    async def own_syncs(writes):
+        disk.syncs = 0
+        for number in range(writes):
+            await store.write(put(number))
+        return disk.syncs
+
+    assert await own_syncs(commits.LONE_SYNCS + 3) == 3
+    # Either a second caller or a slow sync hands the work back to the child.
+    await asyncio.gather(store.write(put(0)), store.write(put(1)))
+    assert await own_syncs(commits.LONE_SYNCS) == 0
+    disk.takes_s = 0.01
+    assert await own_syncs(commits.LONE_SYNCS + 1) == 1
+
+    monkeypatch.setattr(os, "fdatasync", fail_with(errno.EIO), raising=False)
+    with pytest.raises(StoreError, match="Input/output error"):
+        await store.write(put(0))
     await store.close()
 
 

@@ -28,6 +28,7 @@ PRIORITY = "rowq.priority"
 MAX_TRACE_HEADER_BYTES = 4096
 
 QUEUE_NAME = re.compile(r"[A-Za-z0-9_.-]{1,80}")
+_ALLOWED_ASCII = b"\t\n\r" + bytes(range(0x20, 0x80))
 _FORBIDDEN_CHARACTER = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _ATTRIBUTE_NAME = re.compile(r"(?!(?i:aws|amazon)\.)[\w-]+(\.[\w-]+)*")
 _DATA_TYPE = re.compile(r"(String|Number|Binary)(\..+)?")
@@ -214,8 +215,10 @@ def _check_priority(queue: Queue, attributes: Mapping[str, Attribute]) -> None:
 
 
 def _forbidden_character(text: str) -> str | None:
-    # No forbidden character is printable, and `isprintable` is much faster than the search.
-    if not text.isprintable() and (found := _FORBIDDEN_CHARACTER.search(text)):
+    # Most text is ASCII, for which this test is ten times as fast as the search.
+    if text.isascii() and not text.encode().translate(None, _ALLOWED_ASCII):
+        return None
+    if found := _FORBIDDEN_CHARACTER.search(text):
         return (
             f"contains the invalid character #x{ord(found[0]):X}. Valid characters are "
             "#x9 | #xA | #xD | #x20 to #xD7FF | #xE000 to #xFFFD | #x10000 to #x10FFFF."

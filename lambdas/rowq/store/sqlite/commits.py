@@ -3,11 +3,17 @@
 import asyncio
 import os
 import sqlite3
+import time
 from contextlib import suppress
 
 from rowq.store.errors import DiskFull, StoreError
 from rowq.store.sqlite.folder import Folder
 from rowq.store.sqlite.syncer import Syncer
+
+# After this many quick syncs of one write each, the event loop does the next such sync itself. It
+# has nothing else to do meanwhile, and handing a sync to the child can take longer than the sync.
+LONE_SYNCS = 16
+QUICK_SYNC_S = 0.002
 
 # One future for each write of a transaction, so that each can be cancelled separately.
 Group = list[asyncio.Future[None]]
@@ -22,6 +28,8 @@ class Commits:
         self._syncer = folder.syncer if folder else None
         self._pending: Group = []
         self._syncing: Group = []
+        self._sync_started_s = 0.0
+        self._lone_syncs = 0
         self._changes_committed = database.total_changes
         self._fatal_error: str | None = None
         self._loop: asyncio.AbstractEventLoop | None = None
@@ -94,14 +102,23 @@ class Commits:
         with suppress(StoreError):
             self._commit()
             self._syncing, self._pending = self._pending, []
-            if syncer.start():
+            self._sync_started_s = time.monotonic()
+            if len(self._syncing) == 1 and self._lone_syncs >= LONE_SYNCS:
+                self._end_sync(syncer, syncer.sync_here())
+            elif syncer.start():
                 self._listen(syncer, self._loop)
             else:
                 self._finish_sync(syncer)
 
     def _finish_sync(self, syncer: Syncer) -> None:
+        self._end_sync(syncer, syncer.finish())
+
+    def _end_sync(self, syncer: Syncer, cause: str | None) -> None:
         group, self._syncing = self._syncing, []
-        if cause := syncer.finish():
+        is_lone = len(group) == 1 and not self._pending
+        is_quick = time.monotonic() - self._sync_started_s < QUICK_SYNC_S
+        self._lone_syncs = self._lone_syncs + 1 if is_lone and is_quick else 0
+        if cause:
             # The kernel may have dropped pages that later commits depend on, and a second sync
             # would not report that.
             self._fatal_error = f"The disk failed to sync: {cause}. Fix that and restart rowq."

@@ -54,7 +54,11 @@ class Syncer:
                 log.warning("The process that syncs the database has ended, and will be replaced.")
             self.is_running = False
             response = flush.flush_data(self._spare)
-        return None if response == flush.SYNCED else response.decode()
+        return _error_in(response)
+
+    def sync_here(self) -> str | None:
+        """Sync without the child, while it has no sync running. Returns what `finish` does."""
+        return _error_in(flush.flush_data(self._spare))
 
     def close(self) -> None:
         # Leaving the block closes the pipes and waits for the child.
@@ -73,3 +77,7 @@ class Syncer:
         self._requests = self._process.stdin.fileno()
         self._responses = self._process.stdout.fileno()
         self.is_running = True
+
+
+def _error_in(response: bytes) -> str | None:
+    return None if response == flush.SYNCED else response.decode()
