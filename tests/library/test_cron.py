@@ -77,10 +77,12 @@ def test_the_command_line(reports):
     def run(line):
         return CliRunner().invoke(main, f"cron {line}")
 
-    assert "Next: " in run("put reports daily '0 9 * * *' hi --time-zone Europe/Berlin").output
+    saved = run("put reports daily '0 9 * * *' hi --time-zone Europe/Berlin -a to=Ada")
+    assert "Next: " in saved.output
     assert "Europe/Berlin" in run("list reports").output
     run("pause reports daily")
-    assert json.loads(run("list reports --json").output)[0]["paused"] is True
+    [listed] = json.loads(run("list reports --json").output)
+    assert (listed["paused"], listed["attributes"]) == (True, {"to": "Ada"})
     assert len(json.loads(run("resume reports daily --json").output)["next_times"]) == 3
     assert [run("delete reports daily").exit_code != 0 for _ in range(2)] == [False, True]
 

@@ -116,11 +116,14 @@ def _next(job: "rowq.CronJob") -> str:
 
 
 def _facts(job: "rowq.CronJob") -> dict[str, object]:
+    from rowq_cli.transfer.records import attributes_of
+
     return {
         "name": job.name,
         "expression": job.expression,
         "time_zone": job.time_zone,
         "body": job.body,
+        "attributes": attributes_of(job),
         "group_id": job.group_id,
         "paused": job.paused,
         "missed": job.missed,

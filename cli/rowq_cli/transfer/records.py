@@ -59,13 +59,17 @@ def trailer(messages: int) -> dict[str, Any]:
     return {TRAILER: True, "messages": messages}
 
 
+def attributes_of(holder: rowq.Peeked | rowq.Message | rowq.CronJob) -> dict[str, Any]:
+    return {name: _written(each) for name, each in holder.typed_attributes.items()}
+
+
 def of(
     message: rowq.Peeked | rowq.Message, failures: Iterable[rowq.FailedDelivery]
 ) -> dict[str, Any]:
     record: dict[str, Any] = {
         "id": message.id,
         "body": message.body,
-        "attributes": {name: _written(each) for name, each in message.typed_attributes.items()},
+        "attributes": attributes_of(message),
         "group_id": message.group_id,
         "deduplication_id": message.deduplication_id,
         "sequence_number": message.sequence_number,
