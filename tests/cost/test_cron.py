@@ -16,3 +16,8 @@ def test_ten_thousand_jobs_are_free_until_they_are_all_sent_in_one_minute():
     assert many["sent"] == cron.JOBS
     assert many["taken_s"] < 60
     assert many["hot"] / cron.JOBS < cron.BUDGET
+
+
+def test_deleting_a_queue_does_not_make_the_tick_read_every_queue_that_has_a_job():
+    few, many = (worlds.run(cron.many_queues(count)) for count in (1, 50))
+    assert many == pytest.approx(few)

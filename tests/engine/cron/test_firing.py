@@ -5,7 +5,14 @@ from datetime import datetime
 
 import pytest
 
-from rowq.engine import SCHEDULED_AT, Attribute, CronJob, InvalidParameterValue, Missed
+from rowq.engine import (
+    SCHEDULED_AT,
+    Attribute,
+    CronJob,
+    InvalidParameterValue,
+    Missed,
+    topic_target,
+)
 from rowq.store import Table
 from tests.engine.site import DAY, HOUR, MINUTE, SECOND, Site, both_kinds
 
@@ -170,6 +177,18 @@ async def test_a_job_is_erased_with_its_queue(site, paused, recreated):
     await site.create()
     assert await site.sent() == []
     assert site.engine.errors.total == 0
+
+
+async def test_a_paused_job_is_erased_with_its_topic(site):
+    topics, scheduler = site.engine.topics, site.engine.cron.scheduler
+    await topics.create("news", {}, {}, arn="arn:aws:sns:us-east-1:000000000000:news")
+    await site.engine.cron.put(topic_target("news"), replace(TICK, paused=True))
+    await site.run(0)
+    await scheduler.erase_orphans(site.clock.now_ms() + MINUTE)
+    assert await site.stored()
+    await topics.delete("news")
+    await scheduler.erase_orphans(site.clock.now_ms() + MINUTE)
+    assert await site.stored() == []
 
 
 async def test_a_job_goes_on_once_a_clock_that_was_ahead_is_corrected(site):

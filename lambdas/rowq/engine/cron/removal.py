@@ -54,20 +54,21 @@ class Sweeper:
 
     async def run(self, until_ms: int) -> None:
         context, started_ms = self._context, self._context.clock.now_ms()
-        if any(self._timetable) and await self._may_have_orphans(started_ms):
-            by_queue = defaultdict(list)
-            for record in self._timetable:
-                by_queue[record.id.queue].append(record)
-            # In a random order, each queue has its turn even if no run gets through them all.
-            for name in context.rng.sample(list(by_queue), len(by_queue)):
-                removing = remove_orphans(
-                    context, self._targets, self._timetable, name, by_queue[name], until_ms
-                )
-                if await context.errors.attempt(name, "delete its cron jobs", removing) is False:
-                    return
+        by_queue = defaultdict(list)
+        for record in await self._possible_orphans(started_ms):
+            by_queue[record.id.queue].append(record)
+        # In a random order, each queue has its turn even if no run gets through them all.
+        for name in context.rng.sample(list(by_queue), len(by_queue)):
+            removing = remove_orphans(
+                context, self._targets, self._timetable, name, by_queue[name], until_ms
+            )
+            if await context.errors.attempt(name, "delete its cron jobs", removing) is False:
+                return
         self._swept_ms = started_ms
 
-    async def _may_have_orphans(self, now_ms: int) -> bool:
-        if self._swept_ms is None:
-            return True
-        return await self._context.index.any_ended_since(min(self._swept_ms, now_ms) - OVERLAP_MS)
+    async def _possible_orphans(self, now_ms: int) -> list[Record]:
+        """At first that is every job, and later only those whose targets have just ended."""
+        if self._swept_ms is None or not any(self._timetable):
+            return list(self._timetable)
+        ended = await self._context.index.ended_since(min(self._swept_ms, now_ms) - OVERLAP_MS)
+        return [record for record in self._timetable if record.id.queue in ended] if ended else []

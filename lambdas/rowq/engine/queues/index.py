@@ -30,14 +30,25 @@ class QueueIndex:
         """Whether a queue has been purged or deleted since then, or has expired for being idle."""
         if await self._store.read(Table.QUEUES, ENDED_EPOCHS, after=f"{since_ms:012x}", limit=1):
             return True
-        after: str | None = ""
+        return bool(await self._expired_since(since_ms))
+
+    async def ended_since(self, since_ms: int) -> set[str]:
+        """The names of those queues, and of deleted topics as cron jobs name them."""
+        ended = await self._read_all(ENDED_EPOCHS, after=f"{since_ms:012x}")
+        return {sort.partition(" ")[2] for sort, _ in ended} | await self._expired_since(since_ms)
+
+    async def _expired_since(self, since_ms: int) -> set[str]:
+        queues, now_ms = await self._read_all(ALL_QUEUES), self._clock.now_ms()
+        return {sort.rstrip() for sort, item in queues if since_ms < item[_END] <= now_ms}
+
+    async def _read_all(self, partition: str, after: str | None = "") -> list[tuple[str, Item]]:
+        found: list[tuple[str, Item]] = []
         while after is not None:
             items, after = await self._store.range(
-                Table.QUEUES, ALL_QUEUES, after=after, before="~", limit=_PAGE_NAMES
+                Table.QUEUES, partition, after=after, before="~", limit=_PAGE_NAMES
             )
-            if any(since_ms < item[_END] <= self._clock.now_ms() for _, item in items):
-                return True
-        return False
+            found += items
+        return found
 
     async def _read(self, partition: str, prefix: str, after: str, limit: int) -> list[str]:
         if not all(QUEUE_NAME.fullmatch(bound) for bound in (prefix, after) if bound):

@@ -12,7 +12,7 @@ from rowq.engine.queues.index import epoch_ended
 from rowq.engine.queues.repository import CACHE_MS
 from rowq.engine.topics.errors import FilterPolicyLimitExceeded, NotFound
 from rowq.engine.topics.keys import ALL_TOPICS, counter_keys, topic_key
-from rowq.engine.topics.topic import TOPIC_NAME, Subscription, Topic
+from rowq.engine.topics.topic import TOPIC_NAME, Subscription, Topic, topic_target
 from rowq.store import Absent, Delete, Equals, Item, Key, MissingFeature, Put, Table, Update, Write
 
 CACHED_TOPICS = 1_000
@@ -90,7 +90,7 @@ class TopicRepository:
             return [
                 Delete(topic_key(name), unchanged),
                 *map(Delete, [listing, *counters]),
-                epoch_ended(f"#{name}", self._now_ms()),
+                epoch_ended(topic_target(name), self._now_ms()),
             ]
         # Unlike a put, an update keeps the fields that a later release has added.
         update = Update(topic_key(name), _to_item(wanted), when=unchanged)
