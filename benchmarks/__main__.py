@@ -17,6 +17,7 @@ BENCHMARKS = [
     "load",
     "features",
     "failures",
+    "archive",
     "cron",
     "limits",
     "groups",

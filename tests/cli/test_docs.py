@@ -27,6 +27,7 @@ def test_the_walk_from_an_alarm_prints_what_the_page_shows(run, client, rowq_ser
     ("page", "sections"),
     [
         ("reference/command-line.md", ["settings", "sending-and-receiving"]),
+        ("guides/history.md", ["history-archive-and-replay"]),
         ("guides/migrating.md", ["export-and-import"]),
     ],
 )
