@@ -104,6 +104,28 @@ def test_a_retention_that_would_expire_a_message_needs_force(site, clock, how, n
     assert (declared.failure, waiting(site, name)) == (None, 0)
 
 
+@pytest.mark.parametrize("less", [{}, {"ArchiveSeconds": 0}, {"ArchiveSeconds": 60}], ids=str)
+def test_a_shorter_archive_needs_force(site, less):
+    declared = site.create("Queue", queue(ArchiveSeconds=DAY_S))
+    before = site.queue().archive.epoch
+    declared.update(queue(ArchiveSeconds=DAY_S, DelaySeconds=1))
+    assert not declared.failure
+    declared.update(queue(**less))
+    assert "erase messages from the archive" in declared.failure
+    declared.roll_back()
+    assert (declared.failure, site.queue().archive_s) == (None, DAY_S)
+    assert site.queue().archive.epoch == before
+
+    declared.update(queue(**less) | {"force_retention": True})
+    assert (declared.failure, site.queue().archive_s) == (None, less.get("ArchiveSeconds", 0))
+
+
+def test_a_rollback_turns_off_the_archive_that_its_deployment_turned_on(site, jobs):
+    jobs.update(queue(ArchiveSeconds=DAY_S))
+    jobs.roll_back()
+    assert (jobs.failure, site.queue().archive_s) == (None, 0)
+
+
 def test_a_shorter_retention_that_expires_nothing_is_set(site, clock, jobs):
     hold_for(site, clock, 1)
     jobs.update(queue(MessageRetentionPeriod=2 * DAY_S))

@@ -31,6 +31,7 @@ from rowq.handlers.shared.runtime import engine, session
 
 # This must be well within the function's timeout.
 EXPIRY_CHECK_S = 120
+ARCHIVE = "ArchiveSeconds"
 
 log = logging.getLogger(__name__)
 
@@ -157,6 +158,17 @@ async def _apply_edit(settings: Settings, edit: Edit, change: Change) -> None:
             )
         log.warning("The rollback keeps the longer retention of %s, for its messages.", name)
         del attributes[RETENTION]
+    is_shorter = ARCHIVE in attributes and int(attributes[ARCHIVE] or 0) < int(
+        current.get(ARCHIVE, 0)
+    )
+    # A rollback erases only what the queue would not have kept without the failed deployment.
+    if is_shorter and not (
+        settings.get("force_retention") or await is_rolling_back(change.stack_id)
+    ):
+        raise InvalidResource(
+            f"This would erase messages from the archive of {name}. Keep its archive as it is, "
+            "or give the queue force_retention=True."
+        )
     # Unchanged values are left out, so that validating one again cannot fail a rollback.
     differing = {each: value for each, value in attributes.items() if value != current.get(each)}
     await engine.set_attributes(name, differing)
