@@ -223,6 +223,8 @@ def test_a_consumer_has_what_receiving_parking_and_dead_letters_need(
     queue.call("ReleaseMessage", ReceiptHandle=handle, Outcome="REJECT", Error="second")
     failures = site.client.queue(f"orders-dlq{suffix}").get(large.id).failures
     assert [each.error for each in failures] == ["first", "second"]
+    if not suffix:
+        drain_a_flood(site, orders, queue)
     with limited_groups(site, orders):
         sent = [orders.send(name, group_id="g", deduplication_id=f"g{name}") for name in "abc"]
         (first,) = queue.receive(10)
@@ -236,6 +238,17 @@ def test_a_consumer_has_what_receiving_parking_and_dead_letters_need(
     assert unused == ({("dynamodb:ConditionCheckItem", "queues")} if suffix else set())
     with pytest.raises(rowq.AccessDenied):
         role.client.queue(f"orders-dlq{suffix}").receive()
+
+
+def drain_a_flood(site, orders, queue):
+    """The consumer is the one to record that the flood's lanes are free again."""
+    for _ in range(8):
+        orders.send_many([rowq.Outgoing("flood", group_id="noisy")] * 10)
+        site.clock.advance(1_000)
+    while messages := queue.receive(10):
+        queue.delete_many(messages)
+    site.clock.advance(61_000)
+    assert queue.receive() == []
 
 
 def due_ms(row):
