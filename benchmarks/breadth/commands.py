@@ -58,6 +58,8 @@ _CASES = [
     Case("peek, all", LINEAR, lambda s: f"{s.full_queue().name} --all"),
     Case("peek, a summary", LINEAR, lambda s: f"{s.full_queue().name} --summary"),
     Case("cancel", LINEAR, lambda s: f"{DEEP} {_ids(s)} -y"),
+    Case("cancel, by a filter", LINEAR, lambda s: f"{s.full_queue().name} --where no=match -y"),
+    Case("move", LINEAR, lambda s: f"{s.full_queue().name} --to {s.new_queue().name} -y"),
     Case("redrive", LINEAR, lambda s: f"{s.dead_letters().name} --to {s.new_queue().name}"),
     Case("export", LINEAR, lambda s: f"{s.full_queue().name} {s.folder / s.name()}"),
     Case("import", LINEAR, lambda s: f"{s.new_queue().name} {_lines(s)}"),

@@ -148,6 +148,12 @@ _CASES = [
     Case("Queue.cancel", FLAT, lambda s: partial(s.deep.cancel, s.last_id())),
     Case("Queue.sources", LINEAR, lambda s: _listing(s.client.queue(DEAD).sources)),
     Case("Queue.redrive", LINEAR, lambda s: partial(s.dead_letters().redrive, to=s.new_queue())),
+    Case("Queue.move", LINEAR, lambda s: partial(s.full_queue().move, s.new_queue())),
+    Case(
+        "Queue.cancel_matching",
+        LINEAR,
+        lambda s: partial(s.full_queue().cancel_matching, {"body": ["no match"]}),
+    ),
     Case("Queue.moves", FLAT, lambda s: s.running_task().source.moves),
     Case("Message.delete", FLAT, lambda s: s.leased()[0].delete),
     Case("Message.release", FLAT, lambda s: s.leased()[0].release),

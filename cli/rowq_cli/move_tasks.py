@@ -1,11 +1,13 @@
 """Following a move task and printing it, for each command that starts one."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
 from rowq_cli.connection import connection_options
 from rowq_cli.terminal import (
     Exit,
     Failure,
+    confirm,
     note,
     pluralise,
     print_json,
@@ -29,7 +31,32 @@ class _Words(NamedTuple):
 _WORDS = {
     "REDRIVE": _Words("redrive", "Redriving", "Moved", "Would move"),
     "REPLAY": _Words("replay", "Replaying", "Replayed", "Would replay"),
+    "MOVE": _Words("move", "Moving", "Moved", "Would move"),
+    "CANCEL": _Words("cancel", "Cancelling", "Cancelled", "Would cancel"),
 }
+
+
+def count_confirm_and_run(
+    start: Callable[[bool], "rowq.MoveTask"], *, dry_run: bool, yes: bool, as_json: bool
+) -> None:
+    """Run a task once the user has seen how many it takes. `start(True)` starts a dry run."""
+    total = None
+    if not (yes or dry_run):
+        count = wait_with_progress(start(True), None)
+        if count.status == "CANCELLED" or not (total := count.selected):
+            report_task(count, as_json, was_stopped=False)
+            return
+        if count.failure:
+            _report_failure(count)
+        source, verb = count.source.name, "Move" if count.destination else "Cancel"
+        where = f"from {source} to {count.destination}" if count.destination else f"in {source}"
+        confirm(f"{verb} {pluralise(total)} {where}?", yes)
+    report_task(wait_with_progress(start(dry_run), total), as_json, was_stopped=False)
+
+
+def stop(queue: "rowq.Queue", kind: str, as_json: bool) -> None:
+    """A task takes no more messages once it is cancelled, so there is nothing to wait for."""
+    report_task(in_progress(queue, kind).cancel(), as_json, was_stopped=True)
 
 
 def in_progress(queue: "rowq.Queue", kind: str) -> "rowq.MoveTask":
@@ -45,8 +72,8 @@ def wait_with_progress(task: "rowq.MoveTask", total: int | None) -> "rowq.MoveTa
         with progress("Counting" if task.dry_run else words.doing, total) as on_progress:
             return task.wait(on_progress=lambda seen: on_progress(seen.selected))
     except KeyboardInterrupt:
-        stop = f"rowq {words.command} {task.source.name} --stop{connection_options()}"
-        note(f"The {words.command} goes on. `{stop}` stops it.")
+        command = f"rowq {words.command} {task.source.name} --stop{connection_options()}"
+        note(f"The {words.command} goes on. `{command}` stops it.")
         raise
 
 
@@ -77,7 +104,7 @@ def show_latest(queue: "rowq.Queue", kind: str, as_json: bool) -> None:
                 task.status.lower() + " (dry run)" * task.dry_run,
                 f"{task.selected:,}",
                 f"{task.to_move:,}",
-                task.destination or "back",
+                task.destination or ("nowhere" if kind == "CANCEL" else "back"),
                 describe_failure(task) or "",
             ]
             for task in tasks
@@ -103,8 +130,9 @@ def _describe(task: "rowq.MoveTask") -> str:
         status = f"rowq {words.command} {name} --status{connection_options()}"
         doing = "stopping" if task.status == "CANCELLING" else "under way"
         return f"The {words.command} is {doing}. `{status}` shows how far it is."
-    where_to = f"to {task.destination}" if task.destination else "back"
-    done = f"{words.would if task.dry_run else words.did} {pluralise(task.selected)} {where_to}."
+    back = "" if task.kind == "CANCEL" else " back"
+    where_to = f" to {task.destination}" if task.destination else back
+    done = f"{words.would if task.dry_run else words.did} {pluralise(task.selected)}{where_to}."
     # A replay takes nothing out of its source.
     return done if task.kind == "REPLAY" else f"{done} {name} holds {sum(task.source.counts()):,}."
 

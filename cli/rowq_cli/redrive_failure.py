@@ -1,7 +1,15 @@
 """Explains why a move task failed or left messages, for both the command line and the console."""
 
 import rowq
-from rowq.engine import NO_ARCHIVE, NO_PAYLOAD, NO_QUEUE, NO_SOURCE, TOO_COSTLY, Left
+from rowq.engine import (
+    DELAY_TOO_LONG,
+    NO_ARCHIVE,
+    NO_PAYLOAD,
+    NO_QUEUE,
+    NO_SOURCE,
+    TOO_COSTLY,
+    Left,
+)
 from rowq_cli.terminal import pluralise
 
 # These explain a failure for which the task has no counts of messages left.
@@ -38,5 +46,6 @@ def _why(left: Left) -> str:
         NO_SOURCE: "sent here directly, with no queue to go back to",
         NO_QUEUE: f"from {source}",
         NO_PAYLOAD: "whose large payload has been erased",
+        DELAY_TOO_LONG: "due later than the destination's MaximumDelaySeconds allows",
         TOO_COSTLY: "too large for this filter to test",
     }.get(left.reason, f"because of {left.reason}")

@@ -31,6 +31,7 @@ PARTITION_UNITS_PER_S = 1_000
         "guides/fifo.md#fifo-queues",
         "guides/delivery.md#pausing-a-queue",
         "guides/failures.md#peek-and-cancel",
+        "guides/failures.md#move-or-cancel-many-messages",
         "guides/limits.md",
         "guides/delivery.md#priority",
         "guides/delivery.md#schedules",

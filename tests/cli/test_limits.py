@@ -47,3 +47,10 @@ def test_a_queues_file_sets_both(tmp_path):
     attributes = queues_file.read(path)["jobs"].attributes
     assert json.loads(attributes["RateLimit"]) == {"limit": 14, "periodSeconds": 1}
     assert attributes["MaxInFlight"] == "20"
+
+
+def test_a_queues_file_sets_group_limits_and_debounce(tmp_path):
+    path = tmp_path / "queues.toml"
+    path.write_text('[queues.jobs]\ngroup-max-in-flight = 2\ndeduplication-mode = "replace"')
+    attributes = queues_file.read(path)["jobs"].attributes
+    assert (attributes["GroupMaxInFlight"], attributes["DeduplicationMode"]) == ("2", "replace")

@@ -39,6 +39,7 @@ PADDING = " " + "x" * 100_000
 
 class Shop:
     def __init__(self, application, client):
+        self.client = client
         self._application, self._name = application, application.name
         self.deploy(is_fixed=False)
         self.jobs, self.dead, self.mails, self.exports = (
@@ -155,6 +156,20 @@ def test_a_push_consumer_keeps_to_each_groups_cap(shop):
         assert all(earlier[1] <= later[0] for earlier, later in pairwise(runs))
     first = shop.tenants.groups()[0]
     assert (first.id, first.held_back_by) == ("paused", ("GroupPaused",))
+
+
+def test_the_state_machine_moves_and_cancels_a_flood(shop, queue_name):
+    features = {"GroupMaxInFlight": 1, "DeduplicationWindowSeconds": 300}
+    queue, aside = (shop.client.create_queue(f"{queue_name}-{n}", **features) for n in "ab")
+    for group in ("moved", "cancelled", "kept"):
+        queue.send("x" * 100_000, group_id=group, deduplication_id=group)
+
+    def of(group):
+        return {"attributes": {"MessageGroupId": [group]}}
+
+    assert queue.move(aside, filter=of("moved")).wait(60).moved == 1
+    assert queue.cancel_matching(of("cancelled")).wait(60).moved == 1
+    assert [each.group_id for each in [*queue.peek(), *aside.peek()]] == ["kept", "moved"]
 
 
 def test_the_services_functions_had_every_right_that_these_needed(shop, deployment):

@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING
 
 import click
 
+from rowq_cli import move_tasks
 from rowq_cli.connection import as_exit
+from rowq_cli.filters import filter_options
 from rowq_cli.parameters import queue_command, yes_option
 from rowq_cli.terminal import confirm, note, pluralise, report
 from rowq_cli.times import DURATION, format_duration
@@ -68,10 +70,46 @@ def _delete(queue: "rowq.Queue", messages: list["rowq.Message"]) -> None:
 
 
 @queue_command
-@click.argument("ids", metavar="ID...", nargs=-1, required=True)
+@click.argument("ids", metavar="[ID]...", nargs=-1)
+@filter_options
+@click.option("--dry-run", is_flag=True, help="Count what matches, and remove nothing.")
+@click.option("--status", is_flag=True, help="List the queue's last cancels by a filter.")
+@click.option("--stop", is_flag=True, help="Stop the cancel that is under way.")
 @yes_option
-def cancel(queue: "rowq.Queue", ids: tuple[str, ...], yes: bool, as_json: bool) -> None:
-    """Remove messages that are not in flight, by their ids."""
+def cancel(
+    queue: "rowq.Queue",
+    ids: tuple[str, ...],
+    pattern: str | None,
+    dry_run: bool,
+    status: bool,
+    stop: bool,
+    yes: bool,
+    as_json: bool,
+) -> None:
+    """Remove messages that are not in flight, by their ids or by what they hold.
+
+    With a filter such as --where, it counts the matches and asks first.
+    """
+    if bool(ids) + (pattern is not None) + status + stop != 1:
+        raise click.UsageError("Give one of: ids, a filter such as --where, --status or --stop.")
+    if pattern is not None:
+        move_tasks.count_confirm_and_run(
+            lambda is_dry: queue.cancel_matching(pattern, dry_run=is_dry),
+            dry_run=dry_run,
+            yes=yes,
+            as_json=as_json,
+        )
+    elif dry_run:
+        raise click.UsageError("--dry-run needs a filter.")
+    elif status:
+        move_tasks.show_latest(queue, "CANCEL", as_json)
+    elif stop:
+        move_tasks.stop(queue, "CANCEL", as_json)
+    else:
+        _cancel_by_id(queue, ids, yes, as_json)
+
+
+def _cancel_by_id(queue: "rowq.Queue", ids: tuple[str, ...], yes: bool, as_json: bool) -> None:
     import rowq
 
     wanted = list(dict.fromkeys(ids))

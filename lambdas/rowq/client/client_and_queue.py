@@ -17,7 +17,7 @@ from rowq.client.errors import InvalidRequest, RowqError
 from rowq.client.groups import Group, largest
 from rowq.client.history import History, Moment, fixed, period_members, replay_period
 from rowq.client.messages import BaseMessage, BasePeeked, Outgoing, SendOptions, Sent
-from rowq.client.move_tasks import BaseMoveTask
+from rowq.client.move_tasks import BaseMoveTask, task_options
 from rowq.client.stats import COUNT_ATTRIBUTES, STATS_ATTRIBUTES, Counts, Stats
 from rowq.client.tracing import traced_call
 from rowq.client.transactions import Transaction
@@ -364,14 +364,7 @@ class Queue:
         dry_run: bool = False,
     ) -> MoveTask:
         """Start moving dead letters back to their source queues, or to the queue `to`."""
-        if isinstance(ids, str):
-            raise InvalidRequest("`ids` takes a list of message ids, not one str.")
-        options = values.without_none(
-            MaxNumberOfMessagesPerSecond=per_second,
-            MessageIds=None if ids is None else list(ids),
-            Filter=values.pattern(filter),
-            DryRun=dry_run,
-        )
+        options = task_options(ids, filter, dry_run, per_second)
         return MoveTask.start(self, _name_of(to), options)
 
     def replay(
@@ -389,6 +382,28 @@ class Queue:
             MaxNumberOfMessagesPerSecond=per_second, Filter=values.pattern(filter), DryRun=dry_run
         )
         return MoveTask.start(self, _name_of(to), options, "StartReplayTask")
+
+    def move(
+        self,
+        to: "Queue | str",
+        *,
+        per_second: int | None = None,
+        ids: Iterable[str] | None = None,
+        filter: Filter | None = None,  # noqa: A002
+        dry_run: bool = False,
+    ) -> MoveTask:
+        """Start moving messages that are not in flight to the queue `to`."""
+        return self.redrive(to=to, per_second=per_second, ids=ids, filter=filter, dry_run=dry_run)
+
+    def cancel_matching(
+        self,
+        filter: Filter | None = None,  # noqa: A002
+        *,
+        ids: Iterable[str] | None = None,
+        dry_run: bool = False,
+    ) -> MoveTask:
+        """Start removing the messages that a filter or ids choose, unless they are in flight."""
+        return MoveTask.start(self, None, task_options(ids, filter, dry_run), "StartCancelTask")
 
     def moves(self) -> list[MoveTask]:
         """The last ten move tasks out of this queue, the newest first."""

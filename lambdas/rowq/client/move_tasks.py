@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Generic, Self
@@ -11,7 +11,7 @@ from rowq.client import values
 from rowq.client.errors import InvalidRequest, from_service
 from rowq.client.handles import Q, QueueHandle
 from rowq.client.transport import Members
-from rowq.client.values import Duration
+from rowq.client.values import Duration, Filter
 from rowq.engine import MAX_LISTED, Kind, Left, Status, queue_name_in_arn, sibling_arn
 
 POLL_S = 0.5
@@ -124,6 +124,19 @@ class BaseMoveTask(Generic[Q]):
             raise InvalidRequest(f"The task is {self.status}, so it cannot be cancelled.")
         self.source.client.call("CancelMessageMoveTask", TaskHandle=self.handle)
         return self.refresh()
+
+
+def task_options(
+    ids: Iterable[str] | None, pattern: Filter | None, dry_run: bool, per_second: int | None = None
+) -> Members:
+    if isinstance(ids, str):
+        raise InvalidRequest("`ids` takes a list of message ids, not one str.")
+    return values.without_none(
+        MaxNumberOfMessagesPerSecond=per_second,
+        MessageIds=None if ids is None else list(ids),
+        Filter=values.pattern(pattern),
+        DryRun=dry_run,
+    )
 
 
 def _arn(queue: QueueHandle) -> str:
