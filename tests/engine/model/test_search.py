@@ -14,6 +14,7 @@ RECORD = record_of(
 FOUND = ["LINES", "café", '"noir"', "acm", "01a2-ff", "no answer", "eu-west", "tenant=acme"]
 FOUND += ["id=1777", "id = '1777'", "lines.id=1777", "order.lines.paid=false", "a.b=1.1"]
 MISSED = ["globex", "someone", "tenant=acm", "id=177", "order.id=1777", "note=1777", "id=", "="]
+MISSED += ["01a2"]
 
 
 def finds(term, record=RECORD):

@@ -24,11 +24,12 @@ def search_test(terms: Any) -> Callable[[Any, Budget], bool]:
 
 def _has(record: Any, term: str, budget: Budget) -> bool:
     labelled = [*_labelled(record)]
-    texts = [record.text, record["messageId"], record.get("error", "")]
-    texts += [value for _, value in labelled]
+    texts = [record.text, record.get("error", ""), *(value for _, value in labelled)]
     budget.spend(len(texts) + 2 * sum(map(len, texts)) // CHARACTERS_PER_STEP)
     body, *others = (text.lower() for text in texts)
-    if any(term in text for text in (body, *others)):
+    # An id must match whole, because a short term is part of many random ids.
+    ids = record["messageId"], record["attributes"].get("MessageDeduplicationId", "").lower()
+    if term in ids or any(term in text for text in (body, *others)):
         return True
 
     name, _, wanted = (part.strip() for part in term.partition("="))
@@ -49,8 +50,7 @@ def _has(record: Any, term: str, budget: Budget) -> bool:
 def _labelled(record: Mapping[str, Any]) -> Iterator[_Field]:
     for name, attribute in record["messageAttributes"].items():
         yield (name.lower(),), attribute.get("stringValue", "")
-    for name in ("MessageGroupId", "MessageDeduplicationId"):
-        yield (name.lower(),), record["attributes"].get(name, "")
+    yield ("messagegroupid",), record["attributes"].get("MessageGroupId", "")
 
 
 def _leaves(body: Any, budget: Budget) -> Iterator[_Field]:
