@@ -1,17 +1,15 @@
 """The table of queues: their counts, and which of them are dead-letter queues."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import rowq
-from rowq.client.stats import STATS_ATTRIBUTES
+from rowq.client.stats import COUNT_ATTRIBUTES, STATS_ATTRIBUTES
+from rowq.client.transport import Members, paged
 from rowq_cli.settings import redrive_policy_in
-from rowq_cli.terminal import Cell, progress
+from rowq_cli.terminal import Cell, note
 from rowq_cli.times import format_duration
 
-# Each queue needs one request, and a request mostly waits for the network.
-CALLS_AT_ONCE = 16
 HEADINGS = ["QUEUE", ">AVAILABLE", ">IN FLIGHT", ">DELAYED", ">OLDEST", ""]
 
 
@@ -24,6 +22,15 @@ class Summary(NamedTuple):
     paused: bool
     dead_letter_queue: str | None
 
+    @classmethod
+    def of(cls, entry: Members) -> "Summary":
+        """From an entry of DescribeQueues."""
+        available, in_flight, delayed = (entry[name] for name in COUNT_ATTRIBUTES)
+        age_s, target = entry["ApproximateAgeOfOldestMessage"], entry.get("DeadLetterQueueName")
+        return cls(
+            entry["QueueName"], available, in_flight, delayed, age_s, entry["Paused"], target
+        )
+
 
 def summary_of(queue: rowq.Queue) -> Summary:
     found = queue.attributes(*STATS_ATTRIBUTES, "RedrivePolicy")
@@ -33,23 +40,13 @@ def summary_of(queue: rowq.Queue) -> Summary:
     return Summary(queue.name, available, in_flight, delayed, age_s, paused, target)
 
 
-def summaries(queues: Iterable[rowq.Queue]) -> Iterator[Summary]:
-    def unless_gone(queue: rowq.Queue) -> Summary | None:
-        try:
-            return summary_of(queue)
-        except rowq.QueueNotFound:
-            return None
-
-    with ThreadPoolExecutor(CALLS_AT_ONCE) as threads:
-        yield from filter(None, threads.map(unless_gone, queues))
-
-
 def listing(client: rowq.Client, prefix: str) -> list[Summary]:
-    queues, found = list(client.queues(prefix)), []
-    with progress("Counting", len(queues)) as on_progress:
-        for summary in summaries(queues):
-            found.append(summary)
-            on_progress(len(found))
+    found = []
+    for entry in paged(client.transport, "DescribeQueues", "Queues", QueueNamePrefix=prefix):
+        if "Error" in entry:
+            note(f"Cannot count {entry['QueueName']}. {entry['Error']}")
+        else:
+            found.append(Summary.of(entry))
     return found
 
 

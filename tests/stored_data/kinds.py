@@ -35,6 +35,7 @@ KINDS = {
     "engine/queues/index.py _entries": ["queues #queues .+", "queues .+#sources .+"],
     "engine/queues/index.py index_writes": ["queues #jobs#ended .+"],
     "engine/tasks/repository.py _key": ["queues .+#moves .+"],
+    "engine/tasks/repository.py _recent_key": ["queues #moves#recent .+"],
     "engine/tasks/repository.py _under_way_key": ["queues #moves .+"],
     "engine/operations/payload_references.py _add_reference": [f"messages {_PAYLOAD} m.+"],
     "engine/operations/payload_references.py record_move": [f"messages {_PAYLOAD} q.+"],

@@ -61,7 +61,7 @@ def watch(client: "rowq.Client", prefix: str, every: int, times: int | None, as_
         for update in islice(count(), times):
             time.sleep(max(1, every) if update else 0)
             try:
-                found = list(overview.summaries(client.queues(prefix)))
+                found = overview.listing(client, prefix)
             except rowq.Unavailable as error:
                 if not update:
                     raise

@@ -12,6 +12,7 @@ from rowq_cli.console.calls.call import Call, QueueCall
 
 # This is more queues than fit on a screen.
 MAX_COUNTED = 100
+CALLS_AT_ONCE = 16
 
 
 class Service(Call):
@@ -32,7 +33,7 @@ class Count(Call):
     with_sources: frozenset[str] = frozenset()
 
     def run(self, client: rowq.Client) -> object:
-        with ThreadPoolExecutor(overview.CALLS_AT_ONCE) as threads:
+        with ThreadPoolExecutor(CALLS_AT_ONCE) as threads:
             return list(threads.map(self._count, map(client.queue, self.queues)))
 
     def _count(self, queue: rowq.Queue) -> object:

@@ -12,11 +12,16 @@ from rowq.engine.model.queue import Queue
 from rowq.engine.tasks.task import Task
 from rowq.engine.timeline import guards
 from rowq.engine.timeline.guards import TASK
-from rowq.store import ConditionFailed, Delete, Key, Put, Table
+from rowq.store import EXPIRES, ConditionFailed, Delete, Item, Key, Put, Table
 
 # One item for each queue that has a task under way. It lies outside every queue's prefix.
 _UNDER_WAY = "#moves"
+# One item for each task that started lately, other than a dry run, newest first.
+_RECENT = "#moves#recent"
+_SOURCE = "source"
+RECENT_S = 86_400
 _MAX_READ = 10_000
+_MAX_RECENT = 1_000
 # Release 0.1.0 moves messages without recording where their payloads are needed, and drops this.
 _TRACKS_PAYLOADS = "tracks_payloads"
 
@@ -29,10 +34,13 @@ class TaskRepository:
     async def create(self, task: Task) -> Task:
         task = replace(task, stored={_TRACKS_PAYLOADS: 1})
         claim = Put(_under_way_key(task.source), {TASK: task.id}, guards.no_task_is_running())
+        writes = [claim, Put(_key(task.source, task.id), task.to_item(task.started_ms))]
+        if not task.order.dry_run:
+            expires_s = task.started_ms // 1000 + RECENT_S
+            item: Item = {_SOURCE: task.source, TASK: task.id, EXPIRES: expires_s}
+            writes.append(Put(_recent_key(task.id), item))
         try:
-            await self._store.transact(
-                [claim, Put(_key(task.source, task.id), task.to_item(task.started_ms))]
-            )
+            await self._store.transact(writes)
         except ConditionFailed:
             raise InvalidParameterValue(
                 "There is already a task running. Only one active task is allowed for a source "
@@ -66,6 +74,11 @@ class TaskRepository:
         items = await self._store.read(Table.QUEUES, _UNDER_WAY, limit=_MAX_READ)
         return [(source, item[TASK]) for source, item in items]
 
+    async def recent(self) -> list[tuple[str, str]]:
+        items = await self._store.read(Table.QUEUES, _RECENT, limit=_MAX_RECENT)
+        now_s = self._clock.now_ms() // 1000
+        return [(item[_SOURCE], item[TASK]) for _, item in items if item[EXPIRES] > now_s]
+
     async def may_have_moved_untracked(self, source: str) -> bool:
         """Whether release 0.1.0 has run any part of a recent task from this queue."""
         items = await self._store.read(Table.QUEUES, _partition(source), limit=_MAX_READ)
@@ -77,8 +90,15 @@ def _partition(source: str) -> str:
 
 
 def _key(source: str, task_id: str) -> Key:
-    newest_first = 2**128 - 1 - int(task_id.replace("-", ""), 16)
-    return Key(Table.QUEUES, _partition(source), f"{newest_first:032x}")
+    return Key(Table.QUEUES, _partition(source), _newest_first(task_id))
+
+
+def _recent_key(task_id: str) -> Key:
+    return Key(Table.QUEUES, _RECENT, _newest_first(task_id))
+
+
+def _newest_first(task_id: str) -> str:
+    return f"{2**128 - 1 - int(task_id.replace('-', ''), 16):032x}"
 
 
 def _under_way_key(source: str) -> Key:

@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from rowq.engine.base.clock import due_after, is_future
+from rowq.engine.base.concurrency import gather_pair
 from rowq.engine.base.errors import InvalidParameterValue, QueueDoesNotExist, TryAgain
 from rowq.engine.core.context import EngineContext
 from rowq.engine.core.queue_type import OpenQueue
@@ -83,6 +84,11 @@ class MoveTasks:
     async def under_way(self) -> list[tuple[str, str]]:
         """The source queue and the id of every task that has not ended."""
         return await self._tasks.under_way()
+
+    async def recent(self) -> list[tuple[str, str]]:
+        """The same for the tasks under way, and then the last day's others, newest first."""
+        under_way, recent = await gather_pair(self._tasks.under_way(), self._tasks.recent())
+        return list(dict.fromkeys(under_way + recent))
 
     async def cancel(self, source: str, task_id: str) -> Task:
         """Nothing is moved after this. The next `advance` ends the task."""
