@@ -13,6 +13,7 @@ from rowq.engine.queues.cleanup_requests import CleanupRequests, Need
 from rowq.store.payloads import Payload, Pointer
 from rowq.store.payloads.names import seal_digest
 from tests.stored_data import (
+    archived,
     debounced,
     declaring,
     failures,
@@ -24,6 +25,7 @@ from tests.stored_data import (
 )
 
 QUEUES = [
+    *archived.QUEUES,
     debounced.NAME,
     declaring.QUEUE,
     *failures.QUEUES,
@@ -50,6 +52,7 @@ TENANTS = ["acme", "globex", "initech"]
 async def fill(store, until_ms):
     """Write them in the hours before `until_ms`."""
     engine = Engine(store, clock=ManualClock(until_ms - 3 * HOUR_MS), rng=Random(2))
+    await archived.fill(engine)
     await _dormant_lanes(engine)
     engine.clock.advance(until_ms - 60_000 - engine.clock.now_ms())
     await _wrong_clock(engine)
@@ -95,6 +98,7 @@ async def check(engine, drain):
     await limited.check(engine, drain)
     await posted.check(engine)
     await scheduled.check(engine)
+    await archived.check(engine, drain)
     expected = {
         "halved.fifo": ["kept"],
         "released": ["released"],

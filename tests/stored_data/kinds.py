@@ -8,12 +8,21 @@ import rowq
 
 _EPOCH = r"[\w.-]+#[0-9a-f]+#"
 _ROW = "[0-9a-f]{31}"
+_ARCHIVE = r"[\w.-]+#archive#[0-9a-f]+#"
 _PAYLOAD = r"[\w.-]+#payload#[0-9a-f]+"
 _SERIES = ["minutes", "days", "delayed", "parked", "leased", "shifts", "notes", "seconds"]
 
 # For each maker of keys, patterns of `table partition sort`.
 KINDS = {
     "access/cache.py key": ["queues #grants .+", "queues #keys .+"],
+    "engine/archive/entries.py alias_key": [f"messages {_ARCHIVE}.+ alias"],
+    "engine/archive/entries.py entry_key": [
+        rf"messages {_ARCHIVE}\d\d? {sort}" for sort in (_ROW, r"\w+\.\w{3}")
+    ],
+    "engine/archive/writer.py _log_writes": [
+        rf"messages {_ARCHIVE}[0-9a-f.]{{12,}} {sort}" for sort in (r"e\w+", r"f\d\d", "r.+")
+    ],
+    "engine/history/redrive_links.py _key": [f"messages {_EPOCH}.+ redriven"],
     "engine/queues/cleanup_requests.py _key": ["queues #jobs#cleanup .+"],
     "engine/operations/dead_letter.py _alias_key": [f"messages {_EPOCH}.+ alias"],
     "engine/operations/deduplicate.py _claim_keys": [f"dedup {_EPOCH}.+ id"],
@@ -61,6 +70,10 @@ KINDS = {
 PATTERNS = {pattern for patterns in KINDS.values() for pattern in patterns}
 # These only give a key to an item that they have read.
 READERS = {
+    "engine/archive/event_log.py log_keys",
+    "engine/archive/reader.py read_shard",
+    # This one only names a blob.
+    "engine/archive/entries.py body_key",
     "engine/erasure/payloads.py _read_references",
     "engine/fairness/backlogs.py _waiting",
     "engine/operations/maintenance/service.py _needs_of",
