@@ -1,8 +1,8 @@
 """A deployed push consumer that fails and is fixed, and one that keeps to its queue's limits."""
 
 import json
-import time
 import uuid
+from datetime import timedelta
 from itertools import combinations, pairwise
 
 import boto3
@@ -111,21 +111,21 @@ def test_a_failure_is_explained_and_after_a_fix_redriven_by_cause_and_replayed(s
     assert "no address" not in pump_log
 
     shop.deploy(is_fixed=True)
-    assert shop.dead.redrive(filter={"cause": [failure.cause]}).wait().moved == 2
+    assert shop.dead.redrive(filter={"cause": [failure.cause]}).wait(90).moved == 2
     eventually(lambda: shop.bodies("order"), ["order 17", "order 23"])
     [spam] = shop.dead.peek()
     assert [(each.type, each.cause) for each in spam.failures] == [("REJECT", "Not wanted.")]
     eventually(shop.jobs.counts, (0, 0, 0))
 
-    now_ms, arn = int(time.time() * 1000), shop.jobs.attributes("QueueArn")["QueueArn"]
-    started = shop.jobs.client.call(
-        "StartReplayTask", SourceArn=arn, StartTime=now_ms - 3_600_000, EndTime=now_ms
-    )
+    task = shop.jobs.replay(since=timedelta(hours=1)).wait(90)
+    assert (task.status, task.moved) == ("COMPLETED", 4)
     eventually(lambda: shop.bodies("note"), ["note 1"] * 2)
     eventually(lambda: shop.bodies("order"), ["order 17"] * 2 + ["order 23"] * 2)
     assert [each["size"] for each in shop.done("order 23")] == [len(f"order 23{PADDING}")] * 2
-    machine = deployment.resource("AWS::StepFunctions::StateMachine", "Redrive")
-    print(started, machine)
+    assert [each.type for each in shop.jobs.history(orders[0]).events] == [
+        *("SENT", "FAILED", "FAILED", "DEAD_LETTERED"),
+        *("REDRIVEN", "DELETED", "REPLAYED"),
+    ]
 
 
 def test_a_push_consumer_keeps_to_a_rate_limit_and_to_a_cap(shop):
@@ -136,7 +136,8 @@ def test_a_push_consumer_keeps_to_a_rate_limit_and_to_a_cap(shop):
     mails, exports = shop.done("mail"), shop.done("export")
     times_ms = sorted(int(each["ApproximateFirstReceiveTimestamp"]) for each in mails)
     for (first, first_ms), (last, last_ms) in combinations(enumerate(times_ms), 2):
-        assert last - first + 1 <= BURST + PER_SECOND * (last_ms - first_ms) / 1000
+        # A lease is dated after its token was taken, so the first token lies outside the period.
+        assert last - first <= BURST + PER_SECOND * (last_ms - first_ms) / 1000
     running = [
         sum(other["began_ms"] <= each["began_ms"] < other["ended_ms"] for other in exports)
         for each in exports
