@@ -32,6 +32,7 @@ PARTITION_UNITS_PER_S = 1_000
         "guides/delivery.md#pausing-a-queue",
         "guides/failures.md#peek-and-cancel",
         "guides/failures.md#move-or-cancel-many-messages",
+        "guides/history.md",
         "guides/limits.md",
         "guides/delivery.md#priority",
         "guides/delivery.md#schedules",
