@@ -1,6 +1,7 @@
 """A queue's webhook."""
 
 import re
+import string
 from collections.abc import Mapping
 from typing import cast
 
@@ -44,10 +45,8 @@ class Webhook(Construct):
     ) -> None:
         if isinstance(secret, str):
             raise TypeError("secret must be a Secrets Manager secret, as text is not private.")
-        timeout_s, headers = (
-            cast(int, timeout.to_seconds()) if timeout else TIMEOUT_S,
-            headers or {},
-        )
+        timeout_s = cast(int, timeout.to_seconds()) if timeout else TIMEOUT_S
+        headers = headers or {}
         _check(url, timeout_s, max_concurrency, headers)
         for other in scope.node.root.node.find_all():
             if isinstance(other, Webhook) and other.queue is queue:
@@ -61,7 +60,7 @@ class Webhook(Construct):
             secret_name=self._prefix + Names.unique_resource_name(self, separator="-"),
             description="The secret with which rowq signs the requests of a webhook",
             generate_secret_string=secrets.SecretStringGenerator(
-                password_length=SECRET_CHARACTERS, exclude_punctuation=True
+                password_length=SECRET_CHARACTERS, exclude_characters=string.punctuation
             ),
         )
         settings = {
