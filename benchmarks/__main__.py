@@ -28,6 +28,7 @@ BENCHMARKS = [
     "breadth",
     "servers",
     "local",
+    "webhooks",
     "library",
     "direct",
     "payloads",

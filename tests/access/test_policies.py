@@ -201,3 +201,12 @@ def test_a_stored_policy_that_cannot_be_read_denies_until_it_is_replaced(site, c
     assert "orders is unreadable" in caplog.text
     set_policy(site)
     assert site.can_send(KEY)
+
+
+@pytest.mark.parametrize("denied", ["sqs:ReceiveMessage", "sqs:DeleteMessage"])
+def test_a_webhook_is_no_way_around_a_deny(site, denied):
+    deny = {"Statement": {"Effect": "Deny", "Principal": "*", "Action": denied}}
+    site.must("SetQueueAttributes", QueueUrl="orders", Attributes={"Policy": json.dumps(deny)})
+    assert (
+        site.call("PutWebhook", QueueUrl="orders", Url="https://app.test").error == "AccessDenied"
+    )

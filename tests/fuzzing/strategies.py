@@ -100,6 +100,7 @@ def known_values(world):
         "DataType": ["String", "Number", "Binary"],
         "State": ["AVAILABLE", "DELAYED", "IN_FLIGHT", "BACKING_OFF"],
         "Filter": ['{"body":["text"]}'],
+        "Url": ["https://app.test/hook"],
         "Sha256": ["0" * 64],
         "AWSAccountIds": ["1" * 12],
         "PrincipalArn": ["arn:aws:iam::123456789012:role/worker"],

@@ -7,6 +7,7 @@ import pytest
 
 from rowq.pump.settings import FilterConflict
 from rowq.pump.webhooks.reply import Reply
+from rowq.webhooks import WebhookRecords
 from tests.simulation.script import simulated
 from tests.simulation.virtual_time import pass_ms, true_ms
 from tests.webhooks.simulated import OK, WebhookPlatform
@@ -156,6 +157,15 @@ async def test_messages_wait_unharmed_while_the_root_secret_is_wrong():
     await platform.put()
     await platform.drained(within_ms=70_000)
     assert [post.receives for post in endpoint.posts] == [1]
+
+
+@simulated
+async def test_the_tick_erases_the_webhook_of_a_queue_that_a_direct_client_deleted():
+    platform = WebhookPlatform()
+    await platform.webhook()
+    await platform.engine.delete_queue("jobs")
+    await pass_ms(61_000)
+    assert await WebhookRecords(platform.engine).stored("jobs") is None
 
 
 @simulated
