@@ -1,8 +1,9 @@
 """The tables `[queues.QUEUE.cron.NAME]` of a TOML file of queues."""
 
-from difflib import get_close_matches
+from typing import Any
 
 from rowq.engine import DEFAULT_ZONE, PRIORITY, Attribute, CronJob, Missed
+from rowq_cli.toml_tables import checked_table, errors_prefixed
 
 _TYPES = {
     "expression": str,
@@ -14,18 +15,19 @@ _TYPES = {
     "paused": bool,
     "missed": str,
 }
-_TYPE_NAMES = {str: "a string", dict: "a table", int: "a whole number", bool: "true or false"}
 
 
-def parse_job(name: str, table: object) -> CronJob:
-    if not isinstance(table, dict):
-        raise ValueError("It must be a table, with an expression and a body.")
-    for key, value in table.items():
-        if key not in _TYPES:
-            (nearest,) = get_close_matches(key.lower(), _TYPES, n=1, cutoff=0)
-            raise ValueError(f"There is no setting {key}. The nearest is {nearest}.")
-        if type(value) is not _TYPES[key]:
-            raise ValueError(f"{key} must be {_TYPE_NAMES[_TYPES[key]]}.")
+def parse_jobs(tables: object) -> list[CronJob]:
+    if not isinstance(tables, dict):
+        raise ValueError("cron must hold a table for each job, such as [queues.jobs.cron.report].")
+    jobs = []
+    for name, table in tables.items():
+        with errors_prefixed(f"cron job {name}"):
+            jobs.append(_parse_job(name, checked_table(table, _TYPES)))
+    return jobs
+
+
+def _parse_job(name: str, table: dict[str, Any]) -> CronJob:
     if missing := {"expression", "body"} - table.keys():
         raise ValueError(f"It needs {' and '.join(sorted(missing))}.")
     attributes = table.get("attributes", {})

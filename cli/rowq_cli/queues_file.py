@@ -1,67 +1,75 @@
 """Reading a TOML file of queues, and creating or updating those queues on the local server."""
 
-import json
 import tomllib
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
-
-import click
 
 from rowq.engine import (
     KMS_KEY,
     RETENTION,
-    CronJob,
     Engine,
     QueueDoesNotExist,
-    QueueError,
     QueueNameExists,
     gather_all,
 )
 from rowq.webhooks import Webhooks
 from rowq_cli import webhook_values
-from rowq_cli.cron_tables import parse_job
+from rowq_cli.cron_tables import parse_jobs
 from rowq_cli.setting_options import DEAD_LETTER_QUEUE, MAX_RECEIVES_OPTION, OPTIONS, RECEIVE_COUNT
 from rowq_cli.settings import DEAD_LETTER_QUEUE_ATTRIBUTES, QueueSettings, check
-from rowq_cli.terminal import Failure
 from rowq_cli.times import format_duration
+from rowq_cli.toml_tables import errors_prefixed, string_table
+from rowq_cli.topic_tables import TopicSettings, declare_topic, parse_topic
 from rowq_server.backends import Backend
 
 _KEYS = [*OPTIONS, DEAD_LETTER_QUEUE, MAX_RECEIVES_OPTION, "tags", "set", "cron", "webhook"]
 
 
-def read(path: Path, *, force: bool = False) -> dict[str, QueueSettings]:
-    with _errors_prefixed(path):
+class QueuesFile(dict[str, QueueSettings]):
+    """The file's queues by name, and the topics that deliver to them."""
+
+    def __init__(self) -> None:
+        self.topics: dict[str, TopicSettings] = {}
+
+
+def read(path: Path, *, force: bool = False) -> QueuesFile:
+    with errors_prefixed(path):
         try:
             document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         except UnicodeDecodeError:
             raise ValueError("It is not UTF-8. Save it as UTF-8.") from None
-        if document.keys() != {"queues"} or not isinstance(document["queues"], dict):
-            raise ValueError("It must hold only a table [queues.NAME] for each queue.")
-    queues = {}
-    for name, table in document["queues"].items():
-        with _errors_prefixed(f"{path}, queue {name}"):
+        are_tables = all(isinstance(each, dict) for each in document.values())
+        if not (document and are_tables and document.keys() <= {"queues", "topics"}):
+            raise ValueError(
+                "It must hold only a table [queues.NAME] for each queue, and [topics.NAME] for "
+                "each topic."
+            )
+    queues = QueuesFile()
+    for name, table in document.get("topics", {}).items():
+        with errors_prefixed(f"{path}, topic {name}"):
+            queues.topics[name] = parse_topic(name, table)
+    for name, table in document.get("queues", {}).items():
+        with errors_prefixed(f"{path}, queue {name}"):
             queues[name] = _parse_queue(name, table)._replace(force=force)
     return queues
 
 
-async def declare(engine: Engine, backend: Backend, queues: Mapping[str, QueueSettings]) -> None:
+async def declare(engine: Engine, backend: Backend, queues: QueuesFile) -> None:
     """Redrive policies are set last, so the order of the queues in the file does not matter."""
     await _check_no_message_expires(engine, queues)
     for name, wanted in queues.items():
-        with _errors_prefixed(f"The queue {name}"):
+        with errors_prefixed(f"The queue {name}"):
             if backend.check_kms_key and (key := wanted.attributes.get(KMS_KEY)):
                 await backend.check_kms_key(key)
             await _create_or_update(engine, name, wanted.attributes)
             if wanted.tags:
                 await engine.tag(name, wanted.tags)
             for job in wanted.cron_jobs:
-                with _errors_prefixed(f"cron job {job.name}"):
+                with errors_prefixed(f"cron job {job.name}"):
                     await engine.cron.put(name, job)
     for name, wanted in queues.items():
-        with _errors_prefixed(f"The queue {name}"):
+        with errors_prefixed(f"The queue {name}"):
             if wanted.target:
                 try:
                     await engine.queue(wanted.target)
@@ -71,11 +79,15 @@ async def declare(engine: Engine, backend: Backend, queues: Mapping[str, QueueSe
             arn = f"arn:aws:sqs:{backend.region}:{backend.account}:{name}"
             if policy := wanted.with_current_policy(current).redrive_policy(arn):
                 await _create_or_update(engine, name, policy)
+    for name, topic in queues.topics.items():
+        with errors_prefixed(f"The topic {name}"):
+            arn = f"arn:aws:sns:{backend.region}:{backend.account}:{name}"
+            await declare_topic(engine, name, arn, topic)
 
 
 async def declare_webhooks(webhooks: Webhooks, queues: Mapping[str, QueueSettings]) -> None:
     async def declare_one(name: str, wanted: QueueSettings) -> None:
-        with _errors_prefixed(f"The queue {name}"):
+        with errors_prefixed(f"The queue {name}"):
             if wanted.webhook:
                 await webhooks.put(name, wanted.webhook)
             elif wanted.webhook is False:
@@ -86,7 +98,7 @@ async def declare_webhooks(webhooks: Webhooks, queues: Mapping[str, QueueSetting
 
 async def _check_no_message_expires(engine: Engine, queues: Mapping[str, QueueSettings]) -> None:
     for name, wanted in queues.items():
-        with _errors_prefixed(f"The queue {name}"):
+        with errors_prefixed(f"The queue {name}"):
             if not wanted.force and await engine.would_expire(name, wanted.attributes):
                 retention = format_duration(int(wanted.attributes[RETENTION]), units=4)
                 raise ValueError(
@@ -108,47 +120,22 @@ def _parse_queue(name: str, table: object) -> QueueSettings:
         raise ValueError(f"It must be a table, [queues.{name}].")
     if "fifo" in table:
         raise ValueError(f'A FIFO queue is named in quotes: [queues."{name}.fifo"].')
-    found = _string_table(table, "set")
+    found = string_table(table, "set")
     for key, value in table.items():
         if key not in _KEYS:
             (nearest,) = get_close_matches(key.lower(), _KEYS, n=1, cutoff=0)
             raise ValueError(f"There is no setting {key}. The nearest is {nearest}.")
         if key in OPTIONS:
-            with _errors_prefixed(key):
+            with errors_prefixed(key):
                 found[OPTIONS[key].attribute] = OPTIONS[key].convert(value, None, None)
     target, receives = table.get(DEAD_LETTER_QUEUE), table.get(MAX_RECEIVES_OPTION)
     if target is not None and not (target and isinstance(target, str)):
         raise ValueError("dead-letter-queue must be the name of a queue.")
     if receives is not None:
-        with _errors_prefixed(MAX_RECEIVES_OPTION):
+        with errors_prefixed(MAX_RECEIVES_OPTION):
             receives = RECEIVE_COUNT(str(receives))
-    wanted = QueueSettings(found, _string_table(table, "tags"), target, receives)
-    wanted = wanted._replace(cron_jobs=tuple(_cron_jobs(table.get("cron", {}))))
+    wanted = QueueSettings(found, string_table(table, "tags"), target, receives)
+    wanted = wanted._replace(cron_jobs=tuple(parse_jobs(table.get("cron", {}))))
     check(name, wanted)
-    with _errors_prefixed("webhook"):
+    with errors_prefixed("webhook"):
         return wanted._replace(webhook=webhook_values.from_table(table.get("webhook")))
-
-
-def _cron_jobs(tables: object) -> Iterator[CronJob]:
-    if not isinstance(tables, dict):
-        raise ValueError("cron must hold a table for each job, such as [queues.jobs.cron.report].")
-    for name, table in tables.items():
-        with _errors_prefixed(f"cron job {name}"):
-            yield parse_job(name, table)
-
-
-def _string_table(table: Mapping[str, Any], key: str) -> dict[str, str]:
-    if not isinstance(inner := table.get(key, {}), dict):
-        raise ValueError(f'{key} must be a table, such as {{name = "value"}}.')
-    return {
-        name: json.dumps(value) if isinstance(value, dict | bool) else str(value)
-        for name, value in inner.items()
-    }
-
-
-@contextmanager
-def _errors_prefixed(place: object) -> Iterator[None]:
-    try:
-        yield
-    except (ValueError, OSError, QueueError, click.ClickException) as error:
-        raise Failure(f"{place}: {error}") from None

@@ -10,11 +10,13 @@ from rowq_cdk.queue import Queue
 from rowq_cdk.queue_settings import RateLimit, RedriveAllowPolicy, RetryBackoff
 from rowq_cdk.service_construct import Service
 from rowq_cdk.stack import RowqStack
+from rowq_cdk.topic import BaseTopic, Topic
 from rowq_cdk.webhook import Webhook
 
 __all__ = [
     "BaseQueue",
     "BaseService",
+    "BaseTopic",
     "DeadLetterQueue",
     "EventBuffer",
     "ExistingStorage",
@@ -28,5 +30,6 @@ __all__ = [
     "RetryBackoff",
     "RowqStack",
     "Service",
+    "Topic",
     "Webhook",
 ]

@@ -1,15 +1,14 @@
 """The grants and consumers of a queue, whether it is declared here or imported by name."""
 
 from dataclasses import dataclass
-from typing import cast
 
-from aws_cdk import Names, Stack, Token
+from aws_cdk import Token
 from aws_cdk import aws_iam as iam
-from constructs import Construct, IConstruct
 
 from rowq.access.scopes import Right
 from rowq.engine import MAX_RECEIVES
 from rowq_cdk import consumer, cron_job, direct_access
+from rowq_cdk.grants import grant_right
 from rowq_cdk.monitoring.queue_metrics import QueueMetrics
 
 
@@ -48,23 +47,4 @@ class BaseQueue(QueueMetrics):
         return self._grant(grantee, Right.ADMIN)
 
     def _grant(self, grantee: iam.IGrantable, right: Right) -> iam.Grant:
-        """IAM lets the role call the endpoint, and a grant stored in rowq says what it may do."""
-        principal = grantee.grant_principal
-        arns = principal.policy_fragment.principal_json.get("AWS", [])
-        if not (hasattr(principal, "node") and len(arns) == 1):
-            raise TypeError(
-                "Rights go to a role or a user, or to something that has a role. "
-                "For one that exists already, use Role.from_role_arn."
-            )
-        # The grant is a child of the role, so whatever depends on the role waits for it too.
-        role = cast(IConstruct, principal)
-        construct_id = f"Rowq{right}{Names.unique_id(self)}"
-        if isinstance(role, Construct):
-            scope = role
-        else:  # an imported role, which Python cannot use as a scope
-            scope, construct_id = Stack.of(role), construct_id + Names.node_unique_id(role.node)
-        if scope.node.try_find_child(construct_id) is None:
-            settings = {"principal": arns[0], "right": right.value, "queue": self.queue_name}
-            grant = self.service.declare(scope, construct_id, kind="Grant", settings=settings)
-            grant.node.add_dependency(*self.resources)
-        return self.service.grant_call(grantee)
+        return grant_right(self, self.queue_name, grantee, right)

@@ -1,16 +1,17 @@
-"""Adding a cron job to a queue."""
+"""Adding a cron job to a queue or a topic."""
 
 from collections.abc import Mapping
 
 from aws_cdk import Token
 from constructs import Construct
 
-from rowq.engine import DEFAULT_ZONE, PRIORITY, Attribute, CronJob, Missed, QueueError
+from rowq.engine import DEFAULT_ZONE, PRIORITY, Attribute, CronJob, Missed, QueueError, topic_target
 from rowq_cdk.queue_identity import QueueIdentity
+from rowq_cdk.topic_identity import TopicIdentity
 
 
 def add_cron_job(
-    queue: QueueIdentity,
+    target: QueueIdentity | TopicIdentity,
     name: str,
     *,
     expression: str,
@@ -22,7 +23,7 @@ def add_cron_job(
     paused: bool | None = None,
     missed: str = Missed.ONCE,
 ) -> Construct:
-    """Send `body` to this queue at each time of `expression`, such as "0 9 * * *" or "every 10s".
+    """Send `body` at each time of `expression`, such as "0 9 * * *" or "every 10s".
 
     Unless `paused` is given, a deployment does not resume a job that somebody has paused.
     """
@@ -56,9 +57,11 @@ def add_cron_job(
         "missed": str(missed),
     }
     settings = {
-        "queue": queue.queue_name,
+        "queue": target.queue_name
+        if isinstance(target, QueueIdentity)
+        else topic_target(target.topic_name),
         "job": {key: value for key, value in job.items() if value is not None},
     }
-    resource = queue.service.declare(queue, f"CronJob-{name}", kind="CronJob", settings=settings)
-    resource.node.add_dependency(*queue.resources)
+    resource = target.service.declare(target, f"CronJob-{name}", kind="CronJob", settings=settings)
+    resource.node.add_dependency(*target.resources)
     return resource

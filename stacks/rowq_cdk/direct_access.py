@@ -1,4 +1,4 @@
-"""The IAM policy that lets a role use the tables directly, for chosen queues only."""
+"""The IAM policy that lets a role use the tables directly, for chosen queues and topics only."""
 
 import re
 from collections.abc import Sequence
@@ -9,11 +9,13 @@ from aws_cdk import Stack, Token
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_lambda as lambda_
 
-from rowq.engine import QUEUE_NAME, record_key
+from rowq.engine import QUEUE_NAME, TOPIC_NAME, record_key, topic_key
 from rowq.store import Table, lifetimes, payloads
 from rowq_cdk.base_service import BaseService
 from rowq_cdk.queue_identity import QueueIdentity
+from rowq_cdk.service.base_storage import BaseStorage
 from rowq_cdk.service.policy_placement import PolicyPlacement
+from rowq_cdk.topic_identity import TopicIdentity
 
 
 class _Permission(NamedTuple):
@@ -48,6 +50,7 @@ _USE_GROUPS = [
     _Permission(("GetItem",), (Table.MESSAGES,), "overrides#*"),
     _CHANGE_HEADS._replace(partitions="*#h*"),
 ]
+_NUMBER_MESSAGES = _Permission(("UpdateItem",), (Table.DEDUP,), "sequence#*")
 _READ_PAYLOAD_STATE = _Permission(("GetItem",), (Table.MESSAGES,), "payload#*")
 # A payload's lifetime is stored in a tag, which both sending and reading extend.
 _KEEP_PAYLOADS = ("s3:GetObjectTagging", "s3:PutObjectTagging")
@@ -117,9 +120,17 @@ class _Policy:
         service.storage.grant_key(principal, through="s3", actions=["Decrypt", "GenerateDataKey"])
 
     def allow(self, access: _Access, queue: QueueIdentity) -> None:
-        name, storage = queue.queue_name, queue.service.storage
         # A queue name cannot contain `#` or `/`, so these prefixes never match another queue.
-        for permission in access.permissions(queue):
+        prefix = record_key(queue.queue_name).partition
+        self.allow_items(queue.service.storage, access.permissions(queue), prefix)
+        self._allow_objects(queue, [access.on_bodies], _BODY_FOLDERS)
+        if access.on_payloads:
+            self._allow_objects(queue, access.on_payloads, [payloads.PREFIX])
+
+    def allow_items(
+        self, storage: BaseStorage, permissions: Sequence[_Permission], prefix: str
+    ) -> None:
+        for permission in permissions:
             kind = permission.actions, permission.tables
             if kind not in self._on_tables:
                 statement = iam.PolicyStatement(
@@ -129,11 +140,8 @@ class _Policy:
                 self._on_tables[kind] = statement, {}
                 self._placement.add(statement)
             statement, keys = self._on_tables[kind]
-            keys[f"{record_key(name).partition}{permission.partitions}"] = None
+            keys[f"{prefix}{permission.partitions}"] = None
             statement.add_condition("ForAllValues:StringLike", {"dynamodb:LeadingKeys": [*keys]})
-        self._allow_objects(queue, [access.on_bodies], _BODY_FOLDERS)
-        if access.on_payloads:
-            self._allow_objects(queue, access.on_payloads, [payloads.PREFIX])
 
     def _allow_objects(
         self, queue: QueueIdentity, actions: Sequence[str], folders: Sequence[str]
@@ -171,17 +179,34 @@ def grant_direct_access(
         if not (Token.is_unresolved(each.queue_name) or QUEUE_NAME.fullmatch(each.queue_name)):
             raise ValueError(f"{each.queue_name!r} is not a queue's name.")
 
-    service, principal = queue.service, grantee.grant_principal
+    policy = _policy_of(queue.service, grantee)
+    for access, each in needs:
+        policy.allow(access, each)
+
+
+def grant_direct_publishing(topic: TopicIdentity, grantee: iam.IGrantable) -> None:
+    """Allow what a publish needs of the topic itself. Its queues need grants of their own."""
+    name = topic.topic_name
+    if not (Token.is_unresolved(name) or TOPIC_NAME.fullmatch(name)):
+        raise ValueError(f"{name!r} is not a topic's name.")
+    maybe_fifo = topic.fifo or Token.is_unresolved(name)
+    permissions = [_READ_RECORD, *([_CLAIM_IDS, _NUMBER_MESSAGES] if maybe_fifo else [])]
+    policy = _policy_of(topic.service, grantee)
+    policy.allow_items(topic.service.storage, permissions, topic_key(name).partition)
+
+
+def _policy_of(service: BaseService, grantee: iam.IGrantable) -> _Policy:
+    """This also tells a function where the service is."""
+    principal = grantee.grant_principal
     policies = _POLICIES.setdefault(service, {})
     owner = principal if hasattr(principal, "node") else grantee
     key = owner.node.path if hasattr(owner, "node") else owner
     if key not in policies:
         policies[key] = _Policy(service, principal)
-    for access, each in needs:
-        policies[key].allow(access, each)
     if isinstance(grantee, lambda_.Function):
         for name, value in direct_environment(service).items():
             grantee.add_environment(name, value)
+    return policies[key]
 
 
 def direct_environment(service: BaseService) -> dict[str, str]:

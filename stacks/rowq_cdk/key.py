@@ -8,17 +8,18 @@ from aws_cdk import aws_secretsmanager as secrets
 from constructs import Construct
 
 from rowq.access.issued_keys import MAX_NAME_CHARACTERS
-from rowq.access.scopes import Right, Scope
+from rowq.access.scopes import TOPIC_RIGHTS, Right, Scope
 from rowq.engine import InvalidParameterValue
 from rowq_cdk.base_queue import BaseQueue
 from rowq_cdk.base_service import BaseService
 from rowq_cdk.service.provisioning import key_secrets_prefix
+from rowq_cdk.topic import BaseTopic
 
 
 class Key(Construct):
     """`secret` holds `{"id": "...", "secret": "..."}`. Removing the construct revokes the key.
 
-    Each right takes queues, queues' names, and prefixes that end in `*`.
+    Each right takes queues or topics, their names, and prefixes that end in `*`.
     """
 
     def __init__(
@@ -30,12 +31,22 @@ class Key(Construct):
         send: Sequence[BaseQueue | str] = (),
         consume: Sequence[BaseQueue | str] = (),
         admin: Sequence[BaseQueue | str] = (),
+        publish: Sequence[BaseTopic | str] = (),
+        subscribe: Sequence[BaseTopic | str] = (),
+        topic_admin: Sequence[BaseTopic | str] = (),
     ) -> None:
-        rights = {Right.SEND: send, Right.CONSUME: consume, Right.ADMIN: admin}
+        rights: dict[Right, Sequence[BaseQueue | BaseTopic | str]] = {
+            Right.SEND: send,
+            Right.CONSUME: consume,
+            Right.ADMIN: admin,
+        }
+        on_topics = zip(TOPIC_RIGHTS, (publish, subscribe, topic_admin), strict=True)
+        # A key with no right on a topic keeps the settings that an earlier release gave it.
+        rights |= {right: topics for right, topics in on_topics if topics}
         if any(isinstance(queues, str) for queues in rights.values()):
-            raise TypeError("send, consume and admin each take a list.")
+            raise TypeError("Rights such as send, consume and admin each take a list.")
         if not any(rights.values()):
-            raise ValueError("A key needs a right: give it send, consume or admin.")
+            raise ValueError("A key needs a right: give it send, consume, admin or one on a topic.")
         super().__init__(scope, construct_id)
         name = Names.unique_resource_name(self, max_length=MAX_NAME_CHARACTERS, separator="-")
         secret = secrets.Secret(
@@ -49,8 +60,7 @@ class Key(Construct):
             ),
         )
         patterns = {
-            right.value: [each if isinstance(each, str) else each.queue_name for each in queues]
-            for right, queues in rights.items()
+            right.value: [_name(each) for each in queues] for right, queues in rights.items()
         }
         _check(patterns)
         settings = {"name": name, "secret": secret.secret_arn, "scope": patterns}
@@ -58,6 +68,12 @@ class Key(Construct):
         # The ARN comes from the custom resource, so users of the secret wait until it holds the
         # key.
         self.secret = secrets.Secret.from_secret_complete_arn(self, "Delivered", delivery.ref)
+
+
+def _name(resource: BaseQueue | BaseTopic | str) -> str:
+    if isinstance(resource, str):
+        return resource
+    return resource.topic_name if isinstance(resource, BaseTopic) else resource.queue_name
 
 
 def _check(patterns: Mapping[str, Sequence[str]]) -> None:

@@ -57,6 +57,25 @@ def test_traffic_counts_the_entries_that_succeeded(call, capsys):
     }
 
 
+def test_a_publish_counts_for_its_topic_and_for_each_queue(call, capsys):
+    topic = call("CreateTopic", Name="jobs")
+    for name, policy in {"jobs": "{}", "picky": '{"a": [1]}', "deleted": "{}"}.items():
+        call("CreateQueue", name, QueueName=name)
+        members = {"Protocol": "sqs", "Endpoint": f"arn:aws:sqs:::{name}", **topic}
+        call("Subscribe", Attributes={"FilterPolicy": policy}, **members)
+    call("DeleteQueue", "deleted")
+    call("Publish", Message="hello", **topic)
+    found = {(list(d.dimensions.items())[1], d.name): d.values for d in metrics(capsys)}
+    assert found.pop((("QueueName", "jobs"), "SentMessageSize"))[0] > len("hello")
+    assert found == {
+        (("TopicName", "jobs"), "NumberOfMessagesPublished"): [1],
+        (("TopicName", "jobs"), "NumberOfNotificationsDelivered"): [1],
+        (("TopicName", "jobs"), "NumberOfNotificationsFilteredOut"): [1],
+        (("TopicName", "jobs"), "NumberOfNotificationsFailed"): [1],
+        (("QueueName", "jobs"), "NumberOfMessagesSent"): [1],
+    }
+
+
 async def test_a_busy_instance_shares_log_lines_and_holds_back_at_most_one_percent(
     clock, capsys, monkeypatch
 ):

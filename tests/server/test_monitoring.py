@@ -1,7 +1,7 @@
 import pytest
 
 from rowq.engine import Engine, Outgoing
-from rowq.protocol import Request
+from rowq.protocol import Request, Response, TopicTraffic, Traffic
 from rowq.store import StoreError
 from rowq.store.sqlite import SqliteStore
 from rowq_server.monitoring import Monitor
@@ -27,6 +27,18 @@ def scrape(server):
     lines = connection.getresponse().read().decode().splitlines()
     connection.close()
     return dict(line.split() for line in lines if not line.startswith("#"))
+
+
+async def test_a_publish_counts_for_its_topic_and_for_each_queue(engine):
+    monitor = Monitor(engine, has_key=False, token=None)
+    counts = {"NumberOfMessagesPublished": 2, "NumberOfNotificationsFailed": 1}
+    traffic = TopicTraffic("events", counts, {"secret-name": Traffic(sent=2)})
+    monitor.count(Response(200, {}, b"", topic_traffic=traffic))
+    assert set((await monitor.handle(get("/metrics"))).body.decode().splitlines()) >= {
+        'rowq_messages_published_total{topic="events"} 2',
+        'rowq_notifications_failed_total{topic="events"} 1',
+        'rowq_messages_sent_total{queue="secret-name"} 2',
+    }
 
 
 def test_each_queue_has_sqss_metrics_until_it_is_deleted(serve):

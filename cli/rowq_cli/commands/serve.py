@@ -137,7 +137,7 @@ def serve(
             return shared_tables.on_dynamodb(stack, create_tables=create_tables)
         return backends.in_memory() if memory else backends.on_sqlite(data or Path(".rowq"))
 
-    declared = queues_file.read(queues, force=force) if queues else {}
+    declared = queues_file.read(queues, force=force) if queues else queues_file.QueuesFile()
 
     async def create_queues(engine: Engine, backend: backends.Backend, webhooks: Webhooks) -> None:
         await queues_file.declare(engine, backend, declared)

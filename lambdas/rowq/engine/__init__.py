@@ -53,7 +53,6 @@ from rowq.engine.model.failed_delivery import (
     FailureType,
     cut_error,
 )
-from rowq.engine.model.filter_policies import filter_attributes
 from rowq.engine.model.ids import is_message_id
 from rowq.engine.model.json_settings import MAX_CHARACTERS
 from rowq.engine.model.messages import (
@@ -100,7 +99,9 @@ from rowq.engine.topics.topic import (
     Subscription,
     Topic,
     check_topic_name,
+    delivery_attributes,
     subscription_attributes,
     topic_attributes,
+    topic_in_target,
     topic_target,
 )

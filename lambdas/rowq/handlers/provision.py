@@ -13,7 +13,9 @@ from rowq.handlers.provisioning import (
     grants,
     keys,
     queues,
+    subscriptions,
     tables,
+    topics,
     webhooks,
 )
 from rowq.handlers.provisioning.requests import respond
@@ -27,7 +29,9 @@ RESOURCE_TYPES: dict[str, ResourceType] = {
     "Grant": grants,
     "Key": keys,
     "Queue": queues,
+    "Subscription": subscriptions,
     "Tables": tables,
+    "Topic": topics,
     "Webhook": webhooks,
 }
 

@@ -1,16 +1,16 @@
-"""SQS's metrics of the messages that are sent, received and deleted."""
+"""SQS's and SNS's metrics of the messages that are published, sent, received and deleted."""
 
 import asyncio
 import logging
 import math
-from collections import defaultdict
-from collections.abc import Awaitable
+from collections import Counter, defaultdict
+from collections.abc import Awaitable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 
 from aws_lambda_powertools.metrics import MetricUnit
 
-from rowq.engine import Engine, QueueDoesNotExist
-from rowq.protocol import Response, TopicTraffic, Traffic
+from rowq.engine import Engine, QueueDoesNotExist, topic_in_target, topic_target
+from rowq.protocol import Response, Traffic
 from rowq.store import StoreError
 from rowq.telemetry.metrics import Metric, has_metrics, publish
 
@@ -28,23 +28,23 @@ MAX_UNPUBLISHED_SENDS = 80
 
 @dataclass
 class _Tally:
-    """One queue's traffic through this instance."""
+    """One queue's or topic's traffic through this instance."""
 
     updated_ms: int
-    unpublished: Traffic = field(default_factory=Traffic)
+    unpublished: Counter[str] = field(default_factory=Counter)
     # Each count over roughly the last minute, as an exponentially decaying sum.
     recent: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
 
-    def add(self, traffic: Traffic, now_ms: int) -> None:
+    def add(self, counts: Mapping[str, int], now_ms: int) -> None:
         decay = math.exp(min(0, self.updated_ms - now_ms) / MINUTE_MS)
-        for name, count in asdict(traffic).items():
+        for name, count in counts.items():
             self.recent[name] = self.recent[name] * decay + count
-        self.unpublished.add(traffic)
+        self.unpublished.update(counts)
         self.updated_ms = now_ms
 
     def is_due(self) -> bool:
-        counts = asdict(self.unpublished).items()
-        return self.unpublished.sent > MAX_UNPUBLISHED_SENDS or any(
+        counts = self.unpublished.items()
+        return self.unpublished["sent"] > MAX_UNPUBLISHED_SENDS or any(
             count > MAX_UNPUBLISHED_SHARE * self.recent[name] for name, count in counts
         )
 
@@ -63,11 +63,13 @@ class RequestMetrics:
 
     async def record(self, response: Response) -> None:
         now_ms = self._engine.clock.now_ms()
-        if response.queue and response.traffic and await self._has_metrics(response.queue):
-            tally = self._tallies.setdefault(response.queue, _Tally(now_ms))
-            tally.add(response.traffic, now_ms)
-            if tally.is_due():
-                self._flush(response.queue)
+        by_queue = {response.queue: response.traffic} if response.queue and response.traffic else {}
+        if published := response.topic_traffic:
+            self._add(topic_target(published.topic), published.counts, now_ms)
+            by_queue = published.by_queue
+        for name, traffic in by_queue.items():
+            if await self._has_metrics(name):
+                self._add(name, asdict(traffic), now_ms)
         if now_ms - self._flushed_ms >= INTERVAL_S * 1000:
             self._flushed_ms = now_ms
             for name, tally in list(self._tallies.items()):
@@ -75,10 +77,19 @@ class RequestMetrics:
                 if now_ms - tally.updated_ms > MINUTE_MS:
                     del self._tallies[name]
 
+    def _add(self, name: str, counts: Mapping[str, int], now_ms: int) -> None:
+        tally = self._tallies.setdefault(name, _Tally(now_ms))
+        tally.add(counts, now_ms)
+        if tally.is_due():
+            self._flush(name)
+
     def _flush(self, name: str) -> None:
-        tally = self._tallies[name]
-        publish(_metrics(tally.unpublished), queue=name)
-        tally.unpublished = Traffic()
+        counts = self._tallies[name].unpublished
+        if topic := topic_in_target(name):
+            publish([Metric(metric, [n]) for metric, n in counts.items() if n], topic=topic)
+        else:
+            publish(_metrics(Traffic(**counts)), queue=name)
+        counts.clear()
 
     async def _has_metrics(self, name: str) -> bool:
         try:
@@ -90,14 +101,6 @@ class RequestMetrics:
             log.debug("Could not tell whether the queue is temporary: %r", error)
             return True
         return has_metrics(queue)
-
-
-def _publish_topic_metrics(engine: Engine, traffic: TopicTraffic) -> None:
-    publish([Metric(name, [n]) for name, n in traffic.counts.items() if n], topic=traffic.topic)
-    for name, copies in traffic.by_queue.items():
-        queue = engine.cached_queue(name)
-        if queue is None or has_metrics(queue):
-            publish(_metrics(copies), queue=name)
 
 
 async def publish_pump_metrics(run: Awaitable[None], queue: str, total: Traffic) -> None:

@@ -4,6 +4,7 @@ from aws_cdk import Duration, Stack
 from aws_cdk import aws_lambda as lambda_
 from constructs import Construct
 
+from rowq.engine import topic_key
 from rowq.pump.consumers import TRIGGER_SUFFIX
 from rowq.store.items import Table
 from rowq_cdk.service.functions import Functions
@@ -42,6 +43,9 @@ def add_provisioning(scope: Construct, functions: Functions) -> lambda_.Function
         timeout=TIMEOUT,
     )
     storage.grant_tables(function, tables=[Table.QUEUES])
+    # Deleting a FIFO topic deletes its counters.
+    of_topics = [f"{topic_key('*').partition}*"]
+    storage.grant_tables(function, tables=[Table.DEDUP], actions=["DeleteItem"], only=of_topics)
     # It peeks at a queue's messages before it shortens the retention period.
     storage.grant_reading(function, tables=[Table.VISIBILITY, Table.MESSAGES])
     storage.grant_reading_bodies(function)

@@ -1,7 +1,6 @@
 """SNS's filter policies: the pattern language, applied to a message's attributes or to its body."""
 
 import functools
-import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -73,13 +72,6 @@ class FilterPolicy:
             return fields is not None and self._test(fields, Budget(""))
         except FilterTooCostly:
             return True
-
-
-def filter_attributes(policy: Mapping[str, Any] | str | None, *, on_body: bool) -> dict[str, str]:
-    """The attributes that give a subscription this policy, or no policy."""
-    text = policy if isinstance(policy, str) else json.dumps(policy or {})
-    scope = FilterScope.BODY if on_body else FilterScope.ATTRIBUTES
-    return {_NAME: text, "FilterPolicyScope": scope.value}
 
 
 def _check_flat(tree: dict[str, Any]) -> None:

@@ -43,8 +43,7 @@ class Topics:
         def make(current: Topic | None) -> Topic:
             wanted = topic_attributes(name, current.attributes if current else {}, attributes)
             if current is None:
-                now_ms, epoch = self._context.clock.now_ms(), self._context.rng.getrandbits(62)
-                return Topic(name, arn, now_ms, epoch, wanted, tags)
+                return self._new_topic(name, arn, wanted, tags)
             if wanted != current.attributes:
                 raise invalid_parameter(
                     "Attributes", "Topic already exists with different attributes"
@@ -54,6 +53,20 @@ class Topics:
             return current
 
         await self._records.replace(name, make)
+
+    async def declare(
+        self, name: str, attributes: Mapping[str, str], tags: Mapping[str, str], *, arn: str
+    ) -> None:
+        """Create the topic, or give these attributes and tags to the one that exists."""
+        check_topic_name(name)
+
+        def make(current: Topic | None) -> Topic:
+            topic = current or self._new_topic(name, arn, {}, {})
+            _check_tags(all_tags := {**topic.tags, **tags})
+            wanted = topic_attributes(name, topic.attributes, attributes)
+            return replace(topic, attributes=wanted, tags=all_tags)
+
+        await self._records.await_propagation(await self._records.replace(name, make))
 
     async def delete(self, name: str) -> None:
         """Delete the topic and its subscriptions. It is not an error if there is no such topic."""
@@ -147,6 +160,14 @@ class Topics:
     ) -> list[Sent]:
         """Publish as a part of a transaction."""
         return await self._publisher.append(transaction, topic, publications, sender_id, topic.arn)
+
+    def _new_topic(
+        self, name: str, arn: str, attributes: Mapping[str, str], tags: Mapping[str, str]
+    ) -> Topic:
+        context = self._context
+        return Topic(
+            name, arn, context.clock.now_ms(), context.rng.getrandbits(62), attributes, tags
+        )
 
     async def _change(self, name: str, edit: Callable[[Topic], Topic]) -> Topic:
         topic = await self._records.change(name, edit)

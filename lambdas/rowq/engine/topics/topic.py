@@ -1,9 +1,11 @@
 """A topic and its subscriptions, and the rules for their names and attributes."""
 
+import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 from rowq.engine.model.attribute_table import MAX_MESSAGE_BYTES
 from rowq.engine.model.filter_policies import FilterPolicy, FilterScope
@@ -165,6 +167,17 @@ def subscription_attributes(
     if policy := Subscription("", "", attributes).filter:
         attributes[FILTER] = policy.text
     return attributes
+
+
+def delivery_attributes(
+    policy: Mapping[str, Any] | str | None, *, filter_on_body: bool, raw: bool
+) -> dict[str, str]:
+    """All of a subscription's attributes, from the options that rowq's own interfaces take."""
+    return {
+        FILTER: policy if isinstance(policy, str) else json.dumps(dict(policy or {})),
+        FILTER_SCOPE: str(FilterScope.BODY if filter_on_body else FilterScope.ATTRIBUTES),
+        RAW: json.dumps(raw),
+    }
 
 
 def _with_changes(

@@ -1,9 +1,9 @@
-"""`Custom::RowqCronJob`: a cron job of a queue."""
+"""`Custom::RowqCronJob`: a cron job of a queue or a topic."""
 
 from contextlib import suppress
 from dataclasses import fields
 
-from rowq.engine import Attribute, CronJob, Missed, QueueDoesNotExist
+from rowq.engine import Attribute, CronJob, Missed, NotFound, QueueDoesNotExist
 from rowq.handlers.provisioning import Change, InvalidResource, Settings
 from rowq.handlers.shared.runtime import engine
 
@@ -29,5 +29,5 @@ async def apply(settings: Settings, change: Change) -> None:
 
 
 async def remove(settings: Settings, change: Change) -> None:
-    with suppress(QueueDoesNotExist):
+    with suppress(QueueDoesNotExist, NotFound):
         await engine.cron.delete(settings["queue"], settings["job"]["name"])

@@ -1,4 +1,4 @@
-"""`Custom::RowqGrant`: one right of a role or user on one queue. Its other rights are kept."""
+"""`Custom::RowqGrant`: one right of a role or user on a queue or topic. Others are kept."""
 
 from contextlib import suppress
 
