@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(CURDIR)/node_modules/.bin:$(PATH)
 
-.PHONY: run test lint format docs soak crashes fuzz rehearse test-clients test-browser bench bootstrap deploy pin
+.PHONY: run test lint format generate docs soak crashes fuzz rehearse test-clients test-browser bench bootstrap deploy pin
 
 run: .venv/server
 	$(BIN)/rowq serve
@@ -19,6 +19,10 @@ lint: .venv/everything
 format: .venv/everything
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
+
+# The synchronous library, from the asyncio one.
+generate: .venv/everything
+	$(BIN)/python -m tools.generate_sync
 
 docs: .venv/everything
 	$(BIN)/python -m tests.rig.attribute_reference
@@ -64,7 +68,7 @@ deploy: .venv/everything node_modules
 
 # Needs uv.
 pin:
-	uv pip compile pyproject.toml --extra cdk --group dev --universal --python-version 3.11 \
+	uv pip compile pyproject.toml --extra aio --extra cdk --group dev --universal --python-version 3.11 \
 		--no-annotate --no-header -o requirements.txt
 	for name in $(CLIENT_ENVIRONMENTS); do uv pip compile $(CLIENTS)/python/$$name.in --universal \
 		--python-version 3.11 --no-annotate --no-header -o $(CLIENTS)/python/$$name.txt || exit; done

@@ -54,10 +54,20 @@ def connected(command: Callable[..., None]) -> Callable[..., None]:
     """
 
     @functools.wraps(command)
-    def run(**arguments: Any) -> None:
-        options = {name: arguments.pop(name) for name in _NAMES}
+    def run(options: Mapping[str, Any], /, **arguments: Any) -> None:
         with errors_as_exits(), connect(options) as client:
             command(client, **arguments)
+
+    return with_connection_options(run)
+
+
+def with_connection_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the options that choose a service, and their values as its first argument."""
+
+    @functools.wraps(command)
+    def run(**arguments: Any) -> None:
+        options = {name: arguments.pop(name) for name in _NAMES}
+        command(options, **arguments)
 
     decorated: Callable[..., None] = run
     for option in reversed(_OPTIONS):
@@ -67,14 +77,24 @@ def connected(command: Callable[..., None]) -> Callable[..., None]:
 
 def connect(options: Mapping[str, Any]) -> "rowq.Client":
     import rowq
+
+    return rowq.connect(**connect_arguments(options))
+
+
+def connect_arguments(options: Mapping[str, Any], *, direct: bool = False) -> dict[str, Any]:
     from rowq.client.connection import destination
 
     endpoint_url, stack, as_role, profile, region = map(options.get, _NAMES)
     on_stack = destination(endpoint_url, stack)[1] is not None
-    admin = on_stack and not as_role and "ROWQ_KEY" not in os.environ
-    return rowq.connect(
-        endpoint_url, stack=stack, role=bool(as_role), admin=admin, profile=profile, region=region
-    )
+    return {
+        "endpoint_url": endpoint_url,
+        "stack": stack,
+        "role": bool(as_role),
+        "admin": on_stack and not (as_role or direct) and "ROWQ_KEY" not in os.environ,
+        "direct": direct,
+        "profile": profile,
+        "region": region,
+    }
 
 
 def connection_options() -> str:

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import rowq
 from rowq.client.stats import COUNT_ATTRIBUTES, STATS_ATTRIBUTES
-from rowq.client.transport import Members, paged
+from rowq.client.sync.paging import paged
+from rowq.client.transport import Members
 from rowq_cli.settings import redrive_policy_in
 from rowq_cli.terminal import Cell, note
 from rowq_cli.times import format_duration
@@ -42,7 +43,7 @@ def summary_of(queue: rowq.Queue) -> Summary:
 
 def listing(client: rowq.Client, prefix: str) -> list[Summary]:
     found = []
-    for entry in paged(client.transport, "DescribeQueues", "Queues", QueueNamePrefix=prefix):
+    for entry in paged(client.call, "DescribeQueues", "Queues", QueueNamePrefix=prefix):
         if "Error" in entry:
             note(f"Cannot count {entry['QueueName']}. {entry['Error']}")
         else:

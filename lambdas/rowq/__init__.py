@@ -11,6 +11,8 @@ else:
     # The library loads when it is first used, so the engine and the handlers never pay for it.
 
     def __getattr__(name):
+        if name == "aio":
+            return import_module("rowq.aio")
         # `from rowq import engine` asks here first, and tools probe for names like `__wrapped__`.
         wanted = (
             name in ("connect", "process_records", "process_span", "__all__") or name[:1].isupper()

@@ -10,7 +10,7 @@ import pytest
 from botocore.config import Config
 from botocore.exceptions import ClientError
 
-from rowq.client.http import MODELS
+from rowq.client.endpoint import MODELS
 
 INVALID = "InvalidParameterValue"
 BAD_ATTRIBUTE = "InvalidAttributeValue"

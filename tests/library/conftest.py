@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from contextlib import nullcontext
 from types import SimpleNamespace
 
 import pytest
@@ -9,6 +10,7 @@ import pytest
 import rowq
 from rowq.client import direct
 from rowq.protocol.addresses import Addresses
+from tests.rig import asyncio_library
 
 
 class Tap:
@@ -43,26 +45,32 @@ class Tap:
         self.before[action] = lose
 
 
-# These run over both transports.
-ALSO_DIRECT = {
-    "test_browsing",
-    "test_failures",
-    "test_fifo",
-    "test_queues",
-    "test_receiving",
-    "test_sending",
-}
+# The tests in these files run on the asyncio library too, and some of them on a direct client.
+ALSO_AIO = {"connection", "cron", "move_tasks", "peek", "tracing", "transactions", "worker"}
+ALSO_AIO_AND_DIRECT = {"failures", "fifo", "queues", "receiving", "sending"}
 
 
 def pytest_generate_tests(metafunc):
-    if "transport" in metafunc.fixturenames and metafunc.definition.path.stem in ALSO_DIRECT:
-        metafunc.parametrize("transport", ["http", "direct"], indirect=True)
+    topic = metafunc.definition.path.stem.removeprefix("test_")
+    if topic in ALSO_AIO_AND_DIRECT and "transport" in metafunc.fixturenames:
+        ways = [("sync", "http"), ("sync", "direct"), ("aio", "http")]
+        metafunc.parametrize(("style", "transport"), ways, indirect=True)
+    elif topic in ALSO_AIO and {"client", "gateway"} & set(metafunc.fixturenames):
+        metafunc.parametrize("style", ["sync", "aio"], indirect=True)
+
+
+@pytest.fixture(autouse=True)
+def style(request):
+    """With "aio", `rowq.connect`, `rowq.Client` and `rowq.Worker` lead to the asyncio library."""
+    style = getattr(request, "param", "sync")
+    with asyncio_library.in_place_of_rowq() if style == "aio" else nullcontext():
+        yield style
 
 
 @pytest.fixture
-def transport(request, rowq_client, rowq_server, monkeypatch):
+def transport(request, style, rowq_client, rowq_server, monkeypatch):
     if getattr(request, "param", "http") == "http":
-        return rowq_client.transport
+        return (rowq.connect() if style == "aio" else rowq_client).transport
 
     def run(call):
         return asyncio.run_coroutine_threadsafe(call(), rowq_server._loop).result()

@@ -36,7 +36,6 @@ class Recorder(BaseHTTPRequestHandler):
 
 @pytest.fixture(autouse=True)
 def _no_pause_between_attempts(monkeypatch):
-    monkeypatch.setattr("botocore.retries.standard.ExponentialBackoff.delay_amount", lambda *_: 0)
     monkeypatch.setattr("random.uniform", lambda *_: 0)
 
 

@@ -1,3 +1,4 @@
+import json
 import pickle
 import subprocess
 import sys
@@ -27,7 +28,8 @@ def test_a_queue_is_created_configured_and_deleted(client):
 
 
 def test_queues_are_listed_across_pages(client, monkeypatch):
-    monkeypatch.setattr("rowq.client.client_and_queue.PAGE_SIZE", 2)
+    for style in ("sync", "aio"):
+        monkeypatch.setattr(f"rowq.client.{style}.paging.PAGE_SIZE", 2)
     for name in ["b2", "a", "b1", "b3", "c"]:
         client.create_queue(name)
     assert [queue.name for queue in client.queues()] == ["a", "b1", "b2", "b3", "c"]
@@ -53,6 +55,38 @@ def test_a_refusal_carries_its_code_and_survives_pickling(client, queue):
 def test_what_is_not_a_name_never_reaches_a_queue(client, name):
     with pytest.raises(rowq.InvalidRequest, match="not a queue's name"):
         client.queue(name)
+
+
+def redrive_policy(queue):
+    policy = json.loads(queue.attributes()["RedrivePolicy"])
+    return policy["deadLetterTargetArn"].rpartition(":")[2], policy["maxReceiveCount"]
+
+
+def test_a_dead_letter_queue_is_given_by_its_name(client):
+    for _ in range(2):
+        jobs = client.create_queue("jobs", dead_letter_queue="dead")
+    assert redrive_policy(jobs) == ("dead", 5)
+    assert client.queue("dead").attributes()["MessageRetentionPeriod"] == "1209600"
+    jobs.configure(max_receives=2)
+    assert redrive_policy(jobs) == ("dead", 2)
+    other = client.create_queue("other", MessageRetentionPeriod=600)
+    jobs.configure(dead_letter_queue=other)
+    assert redrive_policy(jobs) == ("other", 2)
+    assert other.attributes()["MessageRetentionPeriod"] == "600"
+
+
+def test_a_dead_letter_queue_that_cannot_work_creates_nothing(client):
+    for options, cause in [
+        ({"max_receives": 3}, "needs a dead_letter_queue"),
+        ({"dead_letter_queue": "dead", "max_receives": 0}, "from 1 to 1000"),
+        ({"dead_letter_queue": "dead.fifo"}, "or neither does"),
+        ({"dead_letter_queue": "jobs"}, "its own"),
+        ({"dead_letter_queue": ""}, "not a queue's name"),
+        ({"dead_letter_queue": "dead", "RedrivePolicy": None}, "Give a RedrivePolicy, or"),
+    ]:
+        with pytest.raises(rowq.InvalidRequest, match=cause):
+            client.create_queue("jobs", **options)
+    assert list(client.queues()) == []
 
 
 def test_call_makes_an_action_by_its_api_name(client, queue):

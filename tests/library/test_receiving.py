@@ -16,12 +16,12 @@ def test_a_message_knows_its_history(queue, rowq_server):
     assert (message.attributes, message.group_id, message.sequence_number) == ({}, None, None)
 
 
-@pytest.mark.parametrize("change", [rowq.Message.extend, rowq.Message.release])
+@pytest.mark.parametrize("change", ["extend", "release"])
 def test_a_changed_lease_counts_from_now(queue, rowq_server, change):
     queue.send("job")
     [message] = queue.receive(lease=timedelta(seconds=10))
     rowq_server.advance(5)
-    change(message, timedelta(minutes=1))
+    getattr(message, change)(timedelta(minutes=1))
     rowq_server.advance(59)
     assert queue.receive() == []
     rowq_server.advance(1)

@@ -49,7 +49,7 @@ def test_a_failed_release_on_leaving_a_loop_is_logged(queue, tap, caplog):
 
 def test_an_unexpected_error_of_a_workers_delete_is_logged(queue, tap, caplog):
     queue.send("a")
-    tap.before["DeleteMessage"] = raiser(OSError("No file descriptors."))
+    tap.before["DeleteMessageBatch"] = raiser(OSError("No file descriptors."))
     rowq.Worker(lambda _: None, queue).drain()
     assert "No file descriptors." in caplog.text
 

@@ -1,7 +1,9 @@
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
+from uuid import UUID
 
 import pytest
 
@@ -42,6 +44,25 @@ def test_attributes_come_back_as_the_values_that_were_sent(queue):
     }
 
 
+@dataclass
+class Order:
+    id: UUID
+    lines: list
+
+
+def test_a_dict_or_a_dataclass_is_sent_as_json(queue):
+    line = {"price": Decimal("1.10"), "at": datetime(2030, 1, 2, tzinfo=UTC), "note": "é\0"}
+    order = Order(UUID(int=7), [line])
+    queue.send(order)
+    queue.send_many([{"order": order}, rowq.Outgoing({"n": 1})])
+    as_json = {
+        "id": "00000000-0000-0000-0000-000000000007",
+        "lines": [{"price": "1.10", "at": "2030-01-02T00:00:00+00:00", "note": "é\0"}],
+    }
+    received = sorted((each.json() for each in queue.receive(10)), key=sorted)
+    assert received == [as_json, {"n": 1}, {"order": as_json}]
+
+
 def test_a_custom_type_survives_being_passed_on(queue):
     attributes = {"id": rowq.Attribute("String.uuid", "7")}
     queue.send("first", attributes=attributes)
@@ -75,7 +96,10 @@ def test_a_time_that_has_passed_means_now(queue):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        ({"body": {"a": 1}}, "body must be a str, not dict"),
+        ({"body": ["a"]}, "a str, a dict or a dataclass, not list"),
+        ({"body": {"a": {1}}}, "holds a value of type set"),
+        ({"body": {"a": float("nan")}}, "cannot be sent as JSON"),
+        ({"body": rowq.Outgoing("a")}, "is for send_many"),
         ({"body": "\ud800"}, "invalid character #xD800"),
         ({"attributes": {"a": None}}, "attribute a must be a str"),
         ({"attributes": {"a": float("nan")}}, "must be a number"),

@@ -25,8 +25,8 @@ def site(ministack):
 
 
 @pytest.fixture
-def client(site):
-    return site.client
+def client(site, style):
+    return rowq.Client(site.client.transport)
 
 
 @pytest.fixture

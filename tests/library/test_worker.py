@@ -95,9 +95,56 @@ def test_no_more_is_leased_than_can_start(queue, rowq_server, tap):
         finish.release(20)
 
 
+def test_what_finishes_during_a_delete_is_deleted_in_one_batch(queue, tap):
+    finished = threading.Semaphore(0)
+
+    def wait_for_the_others(_):
+        del tap.before["DeleteMessageBatch"]
+        assert all(finished.acquire(timeout=PATIENCE_S) for _ in range(10))
+        wait_until(lambda: not worker._heartbeat._leases)
+
+    tap.before["DeleteMessageBatch"] = wait_for_the_others
+    worker = rowq.Worker(lambda _: finished.release(), fill(queue, 10), concurrency=10)
+    worker.drain()
+    assert len(tap.made("DeleteMessageBatch")) <= 3
+    assert (tap.made("ReceiveMessage")[0]["MaxNumberOfMessages"], queue.counts()) == (10, (0, 0, 0))
+
+
+def test_draining_says_what_became_of_each_message(queue, monkeypatch):
+    errors = {"later": rowq.Defer(60), "bad": rowq.Reject("No."), "wrong": AssertionError()}
+    ids = {body: queue.send(body).id for body in ["good", *errors]}
+    monkeypatch.setattr("rowq.client.outcomes.failure_observers", [(observed := []).append])
+
+    def work(message):
+        if message.body in errors:
+            raise errors[message.body]
+
+    drained = rowq.Worker(work, queue).drain()
+    assert (drained.handled, drained.deferred) == ([ids["good"]], [ids["later"]])
+    failed = {message.body: error for message, error in drained.failed}
+    assert failed == {"bad": errors["bad"], "wrong": errors["wrong"]}
+    assert observed == [errors["wrong"]]
+
+
+@pytest.mark.parametrize(("may_read_attributes", "back_after_s"), [(True, 17), (False, 70)])
+def test_a_failed_message_waits_for_its_queues_timeout_and_backoff(
+    client, rowq_server, tap, may_read_attributes, back_after_s
+):
+    backoff = {"initialSeconds": 10, "multiplier": 1, "maximumSeconds": 10}
+    queue = client.create_queue("jobs", VisibilityTimeout=7, RetryBackoff=backoff)
+    if not may_read_attributes:
+        tap.fail("GetQueueAttributes", 1)
+    rowq.Worker(fail, fill(queue, 3)).drain()
+    assert len(tap.made("GetQueueAttributes")) == 1
+    rowq_server.advance(back_after_s - 0.1)
+    assert queue.receive() == []
+    rowq_server.advance(1.1)  # The backoff has up to a tenth more of jitter.
+    assert len(queue.receive(10)) == 3
+
+
 def test_a_fifo_queue_is_asked_for_one_message_at_a_time(client, queue, tap):
     """A larger batch could hold two messages of one group."""
-    for action in ("ReceiveMessage", "DeleteMessage"):
+    for action in ("ReceiveMessage", "DeleteMessageBatch"):
         tap.before[action] = lambda members: members.update(QueueUrl="jobs")
     fill(queue, 5)
     rowq.Worker(id, client.queue("jobs.fifo"), concurrency=8).drain()
@@ -105,7 +152,7 @@ def test_a_fifo_queue_is_asked_for_one_message_at_a_time(client, queue, tap):
     assert queue.counts() == (0, 0, 0)
 
 
-@pytest.mark.parametrize(("options", "back_after_s"), [({}, 60), ({"retry_delay": 5}, 5)])
+@pytest.mark.parametrize(("options", "back_after_s"), [({}, 30), ({"retry_delay": 5}, 5)])
 @pytest.mark.parametrize("function", [fail, sys.exit, lambda message: (yield message), never_begun])
 def test_a_message_whose_function_failed_comes_back(
     queue, rowq_server, caplog, function, options, back_after_s
@@ -166,7 +213,7 @@ def test_a_heartbeat_under_way_does_not_undo_a_release(queue, rowq_server, tap):
 
 def test_the_worker_outlives_the_network_and_loses_nothing(queue, rowq_server, tap, caplog):
     tap.fail("ReceiveMessage", 1)
-    tap.fail("DeleteMessage", 1)
+    tap.fail("DeleteMessageBatch", 1)
     seen = []
     with running(rowq.Worker(seen.append, fill(queue, 1)), rowq_server):
         wait_until(lambda: "may be delivered again" in caplog.text)
@@ -223,14 +270,10 @@ def test_sigterm_lets_the_work_finish_unless_it_is_repeated(queue, signals, stat
     assert (process.returncode, queue.counts()) == (status, counts)
 
 
-async def asynchronous(message):
-    pass
-
-
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda _: {"function": asynchronous}, "plain function"),
+        (lambda _: {"function": "app:handle"}, "function, and then its queues"),
         (lambda _: {"queues": []}, "at least one queue"),
         (lambda _: {"queues": "jobs"}, "client.queue"),
         (lambda queue: {"queues": {queue: 0}}, "weight"),

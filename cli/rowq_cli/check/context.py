@@ -6,14 +6,13 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from multiprocessing.pool import ThreadPool
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import boto3
 from botocore.awsrequest import AWSResponse
 
 import rowq
-from rowq.client.http import HttpTransport
-from rowq.client.values import Setting
+from rowq.client.sync.http import HttpTransport
 from rowq.engine import MAX_BATCH
 from rowq_cli.check.raw_requests import json_request, send_once
 
@@ -105,7 +104,7 @@ class CheckContext:
         request = json_request(url or self.transport.url, action, **members)
         return send_once(request, self.transport.sign)
 
-    def queue(self, name: str, /, **attributes: Setting) -> rowq.Queue:
+    def queue(self, name: str, /, **attributes: Any) -> rowq.Queue:
         """Create a temporary queue. It expires by itself if this process is killed."""
         queue = self.client.queue(self.prefix + name)
         with self._creation_lock:

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 import rowq
 from rowq.access import is_loopback
-from rowq.client.http import HttpTransport
+from rowq.client.sync.http import HttpTransport
 from rowq.engine import MAX_MESSAGE_BYTES, MAX_WAIT_S
 from rowq_cli.check.context import (
     CheckContext,

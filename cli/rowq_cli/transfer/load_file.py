@@ -63,7 +63,7 @@ def _check(validator: SendValidator, messages: Iterable[Numbered], payloads: Pat
             if rejection_reason := validator.rejection_reason(members):
                 raise BadFile(number, rejection_reason)
             try:
-                if path := payload_files.path_of(message.body, payloads):
+                if path := payload_files.path_of(str(message.body), payloads):
                     payload_files.check(path)
             except ValueError as problem:
                 raise BadFile(number, str(problem)) from None

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from functools import partial
 
 import rowq
-from rowq.client.batching import Batches
-from rowq.client.heartbeat import Heartbeat
 from rowq.client.messages import send_members, size_bytes
+from rowq.client.sync.batching import Batches
+from rowq.client.sync.heartbeat import Heartbeat
 from rowq.client.transport import Members
 from rowq.engine import MAX_BATCH
 from rowq.store.payloads import Payload

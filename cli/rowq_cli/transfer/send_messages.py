@@ -96,7 +96,9 @@ def _send_in_order(
     on_sent: Callable[[rowq.Outgoing, rowq.Sent], None],
     messages: Iterable[rowq.Outgoing],
 ) -> None:
-    for path, run in groupby(messages, lambda each: payload_files.path_of(each.body, payloads)):
+    for path, run in groupby(
+        messages, lambda each: payload_files.path_of(str(each.body), payloads)
+    ):
         if path is None:
             queue.send_many(run, on_sent=on_sent)
             continue

@@ -1,8 +1,5 @@
 """The Python library. These names can also be imported from `rowq` itself."""
 
-from rowq.client.access import Access
-from rowq.client.client_and_queue import Client, Message, MoveTask, Page, Peeked, Queue
-from rowq.client.connection import connect
 from rowq.client.cron_jobs import CronJob
 from rowq.client.errors import (
     AccessDenied,
@@ -22,13 +19,19 @@ from rowq.client.errors import (
 from rowq.client.groups import Group
 from rowq.client.history import Event, History
 from rowq.client.messages import FailedDelivery, Outgoing, Sent
-from rowq.client.outcomes import Defer, Reject
+from rowq.client.outcomes import Defer, Drained, Reject
 from rowq.client.records import process_records
 from rowq.client.stats import Counts, Stats
+from rowq.client.sync.access import Access
+from rowq.client.sync.client import Client
+from rowq.client.sync.connection import connect
+from rowq.client.sync.message import Message, Peeked
+from rowq.client.sync.move_tasks import MoveTask
+from rowq.client.sync.queue import Page, Queue
+from rowq.client.sync.transactions import Transaction
+from rowq.client.sync.worker import Worker
 from rowq.client.tracing import process_span
-from rowq.client.transactions import Transaction
 from rowq.client.webhooks import Webhook
-from rowq.client.worker import Worker
 from rowq.engine import Attribute, EventType, FailureType, State
 
 __all__ = [
@@ -42,6 +45,7 @@ __all__ = [
     "Counts",
     "CronJob",
     "Defer",
+    "Drained",
     "Event",
     "EventType",
     "FailedDelivery",

@@ -1,19 +1,22 @@
-"""`connect`, which builds a client from its arguments and the environment."""
+"""Finds the service and the credentials that `connect`'s arguments and the environment name."""
 
 import os
 import re
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 import boto3
 import botocore.session
 
 from rowq.access import AccessKey, is_this_machine
-from rowq.client.client_and_queue import Client
+from rowq.client.endpoint import Endpoint
 from rowq.client.errors import ConfigurationError
-from rowq.client.http import HttpTransport
 from rowq.client.stacks import Stack, as_configuration_error
 from rowq.store import Table
 from rowq.store.resources import Resources
+
+if TYPE_CHECKING:
+    from rowq.client.direct import DirectTransport
 
 LOCAL_ENDPOINT = "http://127.0.0.1:9324"
 
@@ -23,31 +26,19 @@ _ANY_REGION = "us-east-1"
 _AWS_HOST = re.compile(r"\.(?:execute-api|lambda-url)\.([a-z0-9-]+)\.(?:amazonaws\.com|on\.aws)")
 
 
-def connect(
-    endpoint_url: str | None = None,
+def locate(
+    endpoint_url: str | None,
     *,
-    stack: str | None = None,
-    key: str | None = None,
-    role: bool = False,
-    admin: bool = False,
-    direct: bool = False,
-    profile: str | None = None,
-    region: str | None = None,
-    session: boto3.Session | None = None,
-) -> Client:
-    """Connect to the service at `endpoint_url`, or to the one that `stack` deployed.
-
-    If neither is given, ROWQ_ENDPOINT_URL or ROWQ_STACK is used, and otherwise the local server.
-    AWS's own endpoint settings are ignored.
-
-    Requests are signed with `key` ("id:secret"), with the session's AWS identity (`role`), or with
-    the stack's admin key from Secrets Manager (`admin`). The default is the key in ROWQ_KEY, and
-    otherwise the role. On loopback no credentials are needed.
-
-    A `direct` client uses no endpoint. It works on the tables with the session's AWS identity, and
-    supports transactions. Without `stack`, it reads the environment variables that the CDK's
-    `grant_direct_access` sets, and otherwise ROWQ_STACK.
-    """
+    stack: str | None,
+    key: str | None,
+    role: bool,
+    admin: bool,
+    direct: bool,
+    profile: str | None,
+    region: str | None,
+    session: boto3.Session | None,
+) -> "Endpoint | DirectTransport":
+    """This blocks, because it reads AWS's settings and may call AWS."""
     if session is not None and (profile or region):
         raise ConfigurationError("A session has its own profile and region. Give it, or them.")
     if direct:
@@ -75,9 +66,7 @@ def connect(
             )
         in_host = _AWS_HOST.search(_host(endpoint_url))
         region = region or (in_host[1] if in_host else session.region_name) or _ANY_REGION
-        return Client(
-            HttpTransport(endpoint_url, session=session._session, region=region, key=access_key)
-        )
+        return Endpoint(endpoint_url, session=session._session, region=region, key=access_key)
 
 
 def destination(endpoint_url: str | None, stack: str | None) -> tuple[str, str | None]:
@@ -92,7 +81,7 @@ def destination(endpoint_url: str | None, stack: str | None) -> tuple[str, str |
     return endpoint_url or LOCAL_ENDPOINT, stack
 
 
-def _direct(stack: str | None, session: boto3.Session) -> Client:
+def _direct(stack: str | None, session: boto3.Session) -> "DirectTransport":
     # Importing this loads the service models, which would slow the start of an HTTP client.
     from rowq.client.direct import on_tables
 
@@ -109,7 +98,7 @@ def _direct(stack: str | None, session: boto3.Session) -> Client:
             "A direct client needs a stack's name, or the variables that grant_direct_access sets."
         )
     account = account or session.client("sts").get_caller_identity()["Account"]
-    return Client(on_tables(resources, session, url_base=url_base, account=account))
+    return on_tables(resources, session, url_base=url_base, account=account)
 
 
 def _host(url: str) -> str:

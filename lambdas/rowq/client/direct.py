@@ -49,20 +49,13 @@ _WHAT_IS_GRANTED = (
 )
 
 
-class DirectTransport:
-    """Runs `engine` on its own event loop. Nothing else may use that engine meanwhile.
+class DirectService:
+    """Runs the API's actions on `engine`, on the caller's event loop.
 
     `addresses` is used only to build the URLs and ARNs in responses.
     """
 
-    def __init__(
-        self,
-        engine: Engine,
-        addresses: Addresses = _DEFAULT_ADDRESSES,
-        *,
-        payloads: Payloads | None = None,
-        on_close: Callable[[], Awaitable[None]] | None = None,
-    ) -> None:
+    def __init__(self, engine: Engine, addresses: Addresses, payloads: Payloads | None) -> None:
         self._engine = engine
         self._addresses = addresses
         self._service = Service(
@@ -73,24 +66,17 @@ class DirectTransport:
             check_kms_key=_reject_kms_key,
             payloads=payloads,
         )
-        self._loop = LoopThread(on_close)
 
-    def __repr__(self) -> str:
-        return "direct"
-
-    def call(self, action: str, members: Members) -> Members:
+    async def call(self, action: str, members: Members) -> Members:
         try:
             if action == TRANSACT:
-                return self._loop.run(lambda: self._transact(members))
+                return await self._transact(members)
             call = self._prepared(action, members)
             operation, run = BY_NAME[action]
-            result = self._loop.run(lambda: run(call)) or {}
+            result = await run(call) or {}
             return write_output(operation.output, result, bytes) if operation.output else {}
         except (QueueError, AccessError, StoreError, TryAgain) as error:
             raise _translated(error, members) from None
-
-    def close(self) -> None:
-        self._loop.close()
 
     def _prepared(self, action: str, members: Members) -> Call:
         if action not in BY_NAME:
@@ -121,6 +107,33 @@ class DirectTransport:
             sends=sends, deletes=deletes, writes=writes, sender_id=_CALLER.id
         )
         return {"Sent": [sent_members(by_queue[queue][index]) for queue, index in positions]}
+
+
+class DirectTransport:
+    """Runs `engine` on its own event loop. Nothing else may use that engine meanwhile."""
+
+    def __init__(
+        self,
+        engine: Engine,
+        addresses: Addresses = _DEFAULT_ADDRESSES,
+        *,
+        payloads: Payloads | None = None,
+        on_close: Callable[[], Awaitable[None]] | None = None,
+    ) -> None:
+        self._service = DirectService(engine, addresses, payloads)
+        self._loop = LoopThread(on_close)
+
+    def __repr__(self) -> str:
+        return "direct"
+
+    def call(self, action: str, members: Members) -> Members:
+        return self._loop.run(lambda: self._service.call(action, members))
+
+    async def call_async(self, action: str, members: Members) -> Members:
+        return await self._loop.run_async(lambda: self._service.call(action, members))
+
+    def close(self) -> None:
+        self._loop.close()
 
 
 def on_tables(

@@ -1,4 +1,4 @@
-"""Runs coroutines for synchronous callers, on an event loop in a background thread."""
+"""Runs coroutines on an event loop in a background thread."""
 
 import asyncio
 import logging
@@ -6,12 +6,14 @@ import os
 import threading
 import weakref
 from collections.abc import Awaitable, Callable
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, Future
 from typing import TypeVar
 
 from rowq.client.errors import ConfigurationError, Unavailable
 
 T = TypeVar("T")
+
+_CLOSED = "The client was closed during the call."
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +37,24 @@ class LoopThread:
         self._stop.atexit = False
 
     def run(self, call: Callable[[], Awaitable[T]]) -> T:
+        future = self._submit(call)
+        try:
+            return future.result()
+        except CancelledError:
+            raise Unavailable(_CLOSED) from None
+        finally:
+            # After Ctrl-C, a long poll that kept running would lease a message that nobody gets.
+            future.cancel()
+
+    async def run_async(self, call: Callable[[], Awaitable[T]]) -> T:
+        try:
+            return await asyncio.wrap_future(self._submit(call))
+        except asyncio.CancelledError:
+            if (caller := asyncio.current_task()) and caller.cancelling():
+                raise
+            raise Unavailable(_CLOSED) from None
+
+    def _submit(self, call: Callable[[], Awaitable[T]]) -> Future[T]:
         async def awaited() -> T:
             return await call()
 
@@ -44,14 +64,7 @@ class LoopThread:
         with self._lock:
             if not self._stop.alive:
                 raise ConfigurationError("The client has been closed.")
-            future = asyncio.run_coroutine_threadsafe(awaited(), self._loop)
-        try:
-            return future.result()
-        except CancelledError:
-            raise Unavailable("The client was closed during the call.") from None
-        finally:
-            # After Ctrl-C, a long poll that kept running would lease a message that nobody gets.
-            future.cancel()
+            return asyncio.run_coroutine_threadsafe(awaited(), self._loop)
 
     def close(self) -> None:
         if os.getpid() == self._process:

@@ -1,32 +1,29 @@
 """Messages to send, received messages and peeked messages, and their forms in the API."""
 
-import json
-import threading
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import datetime
 from functools import cached_property
-from typing import IO, TYPE_CHECKING, Any, Generic, NamedTuple, Self, TypedDict
+from typing import Any, Generic, NamedTuple, Self, TypedDict, TypeVar
 
 from rowq import engine
-from rowq.client import payloads, values
+from rowq.client import values
 from rowq.client.error_text import error_text
 from rowq.client.errors import InvalidRequest
-from rowq.client.handles import Q
 from rowq.client.transport import Members
-from rowq.client.values import Value, When
+from rowq.client.values import Body, Named, Value, When
 from rowq.engine import PRIORITY, Attribute, FailureType, State, queue_name_in_arn
 from rowq.store.payloads.names import SIZE_ATTRIBUTES, Payload, Pointer
 
-if TYPE_CHECKING:
-    from mypy_boto3_s3 import S3Client
+# Each style sets this to its `Queue`, so that `message.queue` has its full type.
+Q = TypeVar("Q", bound=Named)
 
 
 @dataclass(frozen=True, slots=True)
 class Outgoing:
     """A body with its options, for `Queue.send_many`."""
 
-    body: str
+    body: Body
     _: KW_ONLY
     attributes: Mapping[str, Value | Attribute] | None = None
     delay: When | None = None
@@ -63,10 +60,10 @@ class Sent(NamedTuple):
         )
 
 
-def send_members(message: str | Outgoing) -> Members:
+def send_members(message: Body | Outgoing) -> Members:
     if not isinstance(message, Outgoing):
-        return {"MessageBody": _text("body", message)}
-    members: Members = {"MessageBody": _text("body", message.body)}
+        return {"MessageBody": _body(message)}
+    members: Members = {"MessageBody": _body(message.body)}
     attributes = dict(message.attributes or {})
     if message.priority is not None:
         if type(message.priority) is not int:
@@ -84,6 +81,13 @@ def send_members(message: str | Outgoing) -> Members:
     if message.deduplication_id is not None:
         members["MessageDeduplicationId"] = _text("deduplication id", message.deduplication_id)
     return members
+
+
+def _body(body: Body) -> str:
+    # An `Outgoing` is a dataclass too, but its options must not end up in a body.
+    if isinstance(body, Outgoing):
+        raise InvalidRequest("An Outgoing is for send_many. Give send its body and its options.")
+    return values.body_text(body)
 
 
 def _text(part: str, value: object) -> str:
@@ -104,7 +108,7 @@ def _typed_attributes(members: Members) -> dict[str, Attribute]:
 
 
 @dataclass(eq=False)
-class _StoredMessage(Generic[Q]):
+class StoredMessage(Generic[Q]):
     queue: Q
     id: str
     body: str
@@ -157,20 +161,6 @@ class _StoredMessage(Generic[Q]):
         size = next((size for size in sizes if type(size) is int), None)
         return size if Pointer.in_body(self.body) else None
 
-    def open(self, *, s3: "S3Client | None" = None) -> IO[bytes]:
-        """Stream the large payload, or the body if there is none. Call this before `delete`.
-
-        If `s3` is given, that client reads the object that the body points to.
-        """
-        return payloads.download(self.queue, self.id, self.body, s3)
-
-    def json(self) -> Any:
-        """The body or its large payload, parsed."""
-        if Pointer.in_body(self.body) is None:
-            return json.loads(self.body)
-        with self.open() as payload:
-            return json.load(payload)
-
 
 def _stored_fields(members: Members) -> tuple[str, str, Mapping[str, Attribute], Mapping[str, str]]:
     typed = _typed_attributes(members)
@@ -193,8 +183,8 @@ class FailedDelivery(NamedTuple):
 
 
 @dataclass(eq=False)
-class BasePeeked(_StoredMessage[Q]):
-    """Implements `rowq.Peeked`."""
+class BasePeeked(StoredMessage[Q]):
+    """The fields of a `Peeked`."""
 
     state: State
     # When it became available, or will if nothing else happens. In the archive, when it first did.
@@ -215,59 +205,24 @@ class BasePeeked(_StoredMessage[Q]):
 
 
 @dataclass(eq=False)
-class BaseMessage(_StoredMessage[Q]):
-    """Implements `rowq.Message`."""
+class BaseMessage(StoredMessage[Q]):
+    """The fields of a `Message`."""
 
     receipt_handle: str = field(repr=False)
     # True once a delete or a release has been attempted through this object.
     finished: bool = field(default=False, repr=False)
-    # The heartbeat holds this while it renews the lease, so a renewal cannot undo a release.
-    lock: threading.Lock = field(default_factory=threading.Lock, repr=False)
 
     @classmethod
     def of(cls, queue: Q, members: Members) -> Self:
         return cls(queue, *_stored_fields(members), members["ReceiptHandle"])
 
-    def delete(self, *, latest_lease_only: bool = False) -> None:
-        """Delete the message.
 
-        With `latest_lease_only`, raise LeaseLost instead if the message has been received again.
-        """
-        condition = delete_condition(latest_lease_only)
-        self.queue.call("DeleteMessage", **delete_members(self), **condition)
-
-    def release(self, delay: When = 0, *, error: BaseException | str | None = None) -> None:
-        """Give the message back, to be delivered again after `delay`. `error` is recorded."""
-        self.queue.call(release_action(error), **release_members(self, delay, error))
-
-    def defer(self, delay: When) -> None:
-        """Give the message back for `delay`, without counting this delivery as a failure."""
-        self.queue.call("ReleaseMessage", **defer_members(self, delay))
-
-    def reject(self, reason: BaseException | str) -> None:
-        """Move the message to the dead-letter queue. Raises InvalidRequest if there is none."""
-        self.queue.call("ReleaseMessage", **reject_members(self, reason))
-
-    def extend(self, lease: When) -> None:
-        """Make the lease end `lease` from now."""
-        self.queue.call("ChangeMessageVisibility", **extend_members(self, lease))
-
-
-def mark_finished(message: BaseMessage[Any]) -> bool:
-    """Stop a worker from renewing or deleting a message. Return False if it was already marked."""
-    with message.lock:
-        was_finished, message.finished = message.finished, True
-    return not was_finished
-
-
-def _finish(message: BaseMessage[Any]) -> Members:
-    """Start the parameters of a request that ends this delivery."""
-    mark_finished(message)
+def _receipt(message: BaseMessage[Any]) -> Members:
     return {"ReceiptHandle": message.receipt_handle}
 
 
 def delete_members(message: BaseMessage[Any]) -> Members:
-    return _finish(message)
+    return _receipt(message)
 
 
 def delete_condition(latest_lease_only: bool) -> Members:
@@ -284,17 +239,17 @@ def release_members(
     message: BaseMessage[Any], delay: When, error: BaseException | str | None
 ) -> Members:
     if error is None:
-        return _finish(message) | {"VisibilityTimeout": values.seconds(delay)}
-    return _finish(message) | {"DelaySeconds": values.seconds(delay), "Error": error_text(error)}
+        return _receipt(message) | {"VisibilityTimeout": values.seconds(delay)}
+    return _receipt(message) | {"DelaySeconds": values.seconds(delay), "Error": error_text(error)}
 
 
 def defer_members(message: BaseMessage[Any], delay: When) -> Members:
-    return _finish(message) | {"Outcome": "DEFER", "DelaySeconds": values.seconds(delay)}
+    return _receipt(message) | {"Outcome": "DEFER", "DelaySeconds": values.seconds(delay)}
 
 
 def reject_members(message: BaseMessage[Any], reason: BaseException | str) -> Members:
-    return _finish(message) | {"Outcome": "REJECT", "Error": error_text(reason)}
+    return _receipt(message) | {"Outcome": "REJECT", "Error": error_text(reason)}
 
 
 def extend_members(message: BaseMessage[Any], lease: When) -> Members:
-    return {"ReceiptHandle": message.receipt_handle, "VisibilityTimeout": values.seconds(lease)}
+    return _receipt(message) | {"VisibilityTimeout": values.seconds(lease)}

@@ -1,12 +1,22 @@
-"""The exceptions with which a handler chooses what happens to its message.
+"""What a handler makes of its message.
 
-They are not `RowqError`s, so that a handler's `except RowqError` does not swallow them.
+`Defer` and `Reject` are not `RowqError`s, so a handler's `except RowqError` does not swallow them.
 """
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Generic, NamedTuple, TypeVar
 
 from rowq.client import values
 from rowq.client.errors import InvalidRequest
 from rowq.client.values import When
 from rowq.engine import MAX_VISIBILITY_S
+
+M = TypeVar("M")
+
+# Each is called with every exception that a handler raises, other than `Defer` and `Reject`. This
+# is how the pytest plugin fails a test whose handler failed an assertion.
+failure_observers: list[Callable[[BaseException], object]] = []
 
 
 class Defer(Exception):
@@ -26,3 +36,33 @@ class Reject(Exception):
     def __init__(self, reason: str) -> None:
         self.reason = str(reason)
         super().__init__(self.reason)
+
+
+class Failed(NamedTuple, Generic[M]):
+    message: M
+    # What the handler raised, which may be a `Reject`.
+    error: BaseException
+
+
+@dataclass
+class Drained(Generic[M]):
+    """What `Worker.drain` did. Only failed messages are kept whole, to save memory."""
+
+    # The ids of the messages whose handlers returned.
+    handled: list[str] = field(default_factory=list)
+    deferred: list[str] = field(default_factory=list)
+    failed: list[Failed[M]] = field(default_factory=list)
+
+    def record(self, message: M, message_id: str, raised: BaseException | None) -> None:
+        if raised is None:
+            self.handled.append(message_id)
+        elif isinstance(raised, Defer):
+            self.deferred.append(message_id)
+        else:
+            self.failed.append(Failed(message, raised))
+
+
+def report_failure(error: BaseException) -> None:
+    if not isinstance(error, Defer | Reject):
+        for observer in failure_observers:
+            observer(error)

@@ -1,7 +1,8 @@
-"""Uploads and downloads large payloads through signed links, as streams."""
+"""Uploads and downloads large payloads through signed links, as streams. All of this blocks."""
 
 import hashlib
 import io
+import json
 import os
 import re
 import tempfile
@@ -20,7 +21,6 @@ from urllib3.exceptions import HTTPError
 
 from rowq.access import is_this_machine
 from rowq.client.errors import InvalidRequest, PayloadDamaged, Refused, Unavailable
-from rowq.client.handles import QueueHandle
 from rowq.client.transport import Members
 from rowq.store.payloads import MAX_PAYLOAD_BYTES, Payload, Pointer
 
@@ -42,48 +42,62 @@ _ALREADY_THERE = 412
 _RETRYABLE = (408, 409, 429, 500, 502, 503, 504)
 
 
-def upload(queue: QueueHandle, source: Source) -> Members:
-    """Upload the payload, and return the body and the attributes for its message."""
-    with _rereadable(source) as file:
-        start = file.tell()
-        size_bytes = file.seek(0, os.SEEK_END) - start
-        if not 1 <= size_bytes <= MAX_PAYLOAD_BYTES:
-            raise InvalidRequest(f"A payload has from 1 to {MAX_PAYLOAD_BYTES} bytes.")
-        file.seek(start)
-        digest = hashlib.sha256()
-        while chunk := file.read(CHUNK_BYTES):
-            digest.update(chunk)
-        link = queue.call("CreatePayloadUpload", Size=size_bytes, Sha256=digest.hexdigest())
-        file.seek(start)
-        request = AWSRequest("PUT", link["Url"], link["Headers"], data=file)
+class Upload:
+    """A payload that has been measured. `members` asks for a link, and `put` uploads to that."""
+
+    def __init__(self, source: Source) -> None:
+        with ExitStack() as resources:
+            self._file = file = resources.enter_context(_rereadable(source))
+            self._start = file.tell()
+            size_bytes = file.seek(0, os.SEEK_END) - self._start
+            if not 1 <= size_bytes <= MAX_PAYLOAD_BYTES:
+                raise InvalidRequest(f"A payload has from 1 to {MAX_PAYLOAD_BYTES} bytes.")
+            self._rewind()
+            digest = hashlib.sha256()
+            while chunk := file.read(CHUNK_BYTES):
+                digest.update(chunk)
+            self.members: Members = {"Size": size_bytes, "Sha256": digest.hexdigest()}
+            self.close = resources.pop_all().close
+
+    def put(self, link: Members) -> None:
+        request = AWSRequest("PUT", link["Url"], link["Headers"], data=self._file)
         with closing(http_session(link["Url"])) as session:
-            _transfer(session, request, rewind=lambda: file.seek(start))
-    return link
+            _transfer(session, request, self._rewind)
+
+    def _rewind(self) -> None:
+        self._file.seek(self._start)
 
 
-def download(queue: QueueHandle, message_id: str, body: str, s3: "S3Client | None") -> IO[bytes]:
-    pointer, payload = Pointer.in_body(body), Payload.in_body(body)
-    if pointer is None:
-        return io.BytesIO(body.encode())
+def download(body: str, url: str) -> IO[bytes]:
     with ExitStack() as resources:
-        if s3 is not None:
-            stream = resources.enter_context(closing(_read_with_client(s3, pointer)))
-            if payload is None:
-                resources.pop_all()
-                return stream
-        elif payload is None:
-            raise InvalidRequest(
-                f"The message points into the bucket {pointer.bucket}, where rowq did not put it. "
-                "If you trust its sender, read it with your own rights: open(s3=client)."
-            )
-        else:
-            url = queue.call("GetPayload", MessageId=message_id)["Url"]
-            session = resources.enter_context(closing(http_session(url)))
-            response = _transfer(session, AWSRequest("GET", url, stream_output=True))
-            stream = resources.enter_context(closing(response.raw))
-        return io.BufferedReader(
-            _VerifyingReader(stream, payload, resources.pop_all()), CHUNK_BYTES
+        session = resources.enter_context(closing(http_session(url)))
+        response = _transfer(session, AWSRequest("GET", url, stream_output=True))
+        return _verified(response.raw, body, resources.pop_all())
+
+
+def open_without_link(body: str, s3: "S3Client | None") -> IO[bytes]:
+    """Open an ordinary body, or read a pointer's object with the caller's own client."""
+    if (pointer := Pointer.in_body(body)) is None:
+        return io.BytesIO(body.encode())
+    if s3 is None:
+        raise InvalidRequest(
+            f"The message points into the bucket {pointer.bucket}, where rowq did not put it. "
+            "If you trust its sender, read it with your own rights: open(s3=client)."
         )
+    return _verified(_read_with_client(s3, pointer), body, ExitStack())
+
+
+def load_json(file: IO[bytes]) -> Any:
+    with file:
+        return json.load(file)
+
+
+def _verified(stream: IO[bytes], body: str, resources: ExitStack) -> IO[bytes]:
+    """Only a payload that rowq stores has a checksum."""
+    if (payload := Payload.in_body(body)) is None:
+        return stream
+    resources.callback(stream.close)
+    return io.BufferedReader(_VerifyingReader(stream, payload, resources), CHUNK_BYTES)
 
 
 class _VerifyingReader(io.RawIOBase):

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from rowq.client.error_text import error_text
-from rowq.client.outcomes import Defer, Reject
+from rowq.client.outcomes import Defer, Reject, report_failure
 
 log = logging.getLogger(__name__)
 
@@ -50,6 +50,7 @@ def _attempt(handle: Callable[[Record], object], record: Record) -> dict[str, An
         return {"outcome": "DEFER", "delaySeconds": defer.delay_s}
     except Exception as error:
         log.exception("The handler failed on message %s.", record["messageId"])
+        report_failure(error)
         outcome = "REJECT" if isinstance(error, Reject) else "RETRY"
         return {"outcome": outcome, "error": error_text(error)}
     return None

@@ -1,16 +1,53 @@
-"""Chooses which of a worker's queues to receive from next, by weighted fair queuing."""
+"""Decides which queue a worker polls next, and how. Queues take turns by weighted fair queuing."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Generic, NamedTuple, Protocol, TypeVar
 
-from rowq.client.client_and_queue import Queue
 from rowq.client.errors import InvalidRequest
 
+MAX_BACKOFF_S = 30
 
-@dataclass(eq=False)
-class QueueState:
-    queue: Queue
+
+class _Queue(Protocol):
+    @property
+    def is_fifo(self) -> bool: ...
+
+
+Q = TypeVar("Q", bound=_Queue)
+
+
+class Polling(NamedTuple):
+    # The length of a long poll.
+    wait_s: int
+    # How long a queue that was empty is skipped.
+    skip_s: float
+    # Whether the worker sleeps between short polls, once a long poll has come back empty.
+    sleeps_when_idle: bool = False
+
+    @classmethod
+    def choose(cls, endpoint_urls: Iterable[str], wait_s: int | None) -> "Polling":
+        """On AWS a long poll holds a Lambda instance, at four times the cost of short polls.
+
+        A deployment always uses HTTPS. The local server and direct clients hold no instance.
+        """
+        if wait_s is not None:
+            return cls(wait_s, skip_s=wait_s)
+        if any(url.lower().startswith("https:") for url in endpoint_urls):
+            return cls(wait_s=1, skip_s=1.1, sleeps_when_idle=True)
+        return cls(wait_s=2, skip_s=2)
+
+
+class Poll(NamedTuple, Generic[Q]):
+    queue: Q
+    wait_s: int
+    # How long to skip the queue if the poll comes back empty.
+    skip_s: float
+
+
+@dataclass
+class _QueueState:
     weight: float
     # This grows by 1 / weight with each message. The queue with the lowest value goes next.
     virtual_time: float = 0
@@ -20,48 +57,79 @@ class QueueState:
     consecutive_failures: int = 0
 
 
-class Scheduler:
+class Scheduler(Generic[Q]):
     """Busy queues are served in proportion to their weights, so none starves."""
 
-    def __init__(self, weights: Mapping[Queue, float]) -> None:
-        if not weights or not all(isinstance(queue, Queue) for queue in weights):
-            raise InvalidRequest("A worker needs at least one queue, as client.queue(name) gives.")
+    def __init__(self, weights: Mapping[Q, float]) -> None:
         if not all(0 < weight < math.inf for weight in weights.values()):
             raise InvalidRequest("A queue's weight must be a number above 0.")
-        heaviest_first = sorted(weights.items(), key=lambda pair: -pair[1])
-        self.queues = [QueueState(queue, weight) for queue, weight in heaviest_first]
+        self.queues = sorted(weights, key=lambda queue: -weights[queue])
+        self.running = 0
+        self._states = {queue: _QueueState(weights[queue]) for queue in self.queues}
         self._virtual_time = 0.0
+        # True until a message arrives, and again once a long poll has come back empty.
+        self._idle = True
 
-    @property
-    def running(self) -> int:
-        return sum(state.running for state in self.queues)
+    def next_poll(self, polling: Polling, now_s: float) -> Poll[Q] | None:
+        """If there is none, wait for a message to finish, or for `pause_s`."""
+        wait_s = 0 if self._idle and polling.sleeps_when_idle else polling.wait_s
+        if queue := self.next_ready(now_s):
+            # With only one queue, a long poll cannot delay another queue.
+            return Poll(queue, wait_s if len(self.queues) == 1 else 0, polling.skip_s)
+        if wait_s and (queue := self._next_to_long_poll()):
+            return Poll(queue, wait_s, polling.skip_s)
+        return None
 
-    def next_ready(self, now_s: float) -> QueueState | None:
-        ready = [state for state in self.queues if state.skip_until_s <= now_s]
-        for state in ready:
+    def pause_s(self, now_s: float) -> float:
+        return max(0, min(state.skip_until_s for state in self._states.values()) - now_s)
+
+    def next_ready(self, now_s: float) -> Q | None:
+        ready = {queue: each for queue, each in self._states.items() if each.skip_until_s <= now_s}
+        for state in ready.values():
             # An empty queue saves up no turns, or it would starve the others once it filled.
             state.virtual_time = max(state.virtual_time, self._virtual_time)
-        return min(ready, key=lambda state: state.virtual_time, default=None)
+        return min(ready, key=lambda queue: ready[queue].virtual_time, default=None)
 
-    def next_to_long_poll(self) -> QueueState | None:
-        """Choose the queue to long-poll while every queue is being skipped."""
-        chosen = next((each for each in self.queues if not each.consecutive_failures), None)
-        # Finishing a FIFO message unblocks its group, which a long poll on another queue would
-        # miss.
-        others = (each for each in self.queues if each is not chosen)
-        return None if any(each.running and each.queue.is_fifo for each in others) else chosen
-
-    def record_received(self, state: QueueState, count: int) -> None:
+    def record_poll(self, poll: Poll[Q], count: int, now_s: float) -> None:
+        state = self._states[poll.queue]
+        state.consecutive_failures = 0
+        if not count:
+            state.skip_until_s = now_s + poll.skip_s
+            self._idle |= poll.wait_s > 0
+            return
         state.virtual_time = self._virtual_time = max(state.virtual_time, self._virtual_time)
         state.virtual_time += count / state.weight
         state.running += count
         state.skip_until_s = 0
+        self.running += count
+        self._idle = False
 
-    def record_finished(self, state: QueueState) -> None:
-        state.running -= 1
-        if state.queue.is_fifo and not state.consecutive_failures:
+    def record_failure(self, queue: Q, now_s: float) -> int:
+        """Return how many seconds the queue will be skipped for."""
+        state = self._states[queue]
+        pause_s: int = min(2**state.consecutive_failures, MAX_BACKOFF_S)
+        state.consecutive_failures += 1
+        state.skip_until_s = now_s + pause_s
+        return pause_s
+
+    def record_finished(self, queue: Q, count: int) -> None:
+        state = self._states[queue]
+        state.running -= count
+        self.running -= count
+        # A finished message unblocks its FIFO group. It also makes room under a cap on messages in
+        # flight, which an idle worker may have no long poll to notice.
+        if (queue.is_fifo or self._idle) and not state.consecutive_failures:
             state.skip_until_s = 0
 
     def make_all_ready(self) -> None:
-        for state in self.queues:
+        for state in self._states.values():
             state.skip_until_s = 0
+
+    def _next_to_long_poll(self) -> Q | None:
+        """Choose the queue to long-poll while every queue is being skipped."""
+        states = self._states
+        chosen = next((queue for queue in states if not states[queue].consecutive_failures), None)
+        # Finishing a FIFO message unblocks its group, which a long poll on another queue would
+        # miss.
+        others = (queue for queue in states if queue is not chosen)
+        return None if any(states[queue].running and queue.is_fifo for queue in others) else chosen

@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 from urllib.parse import urlsplit
@@ -12,7 +12,7 @@ from opentelemetry.trace import Link, Span, SpanKind, StatusCode
 
 from rowq.client import trace_header
 from rowq.client.outcomes import Defer
-from rowq.client.transport import TRANSACT, Members, Transport
+from rowq.client.transport import TRANSACT, Members
 from rowq.engine import TRACE_HEADER
 
 _SYSTEM_ATTRIBUTES = "MessageSystemAttributes"
@@ -23,11 +23,18 @@ _LISTS = {"SendMessageBatch": "Entries", TRANSACT: "Sends"}
 log = logging.getLogger("rowq.tracing")
 
 
-def send(transport: Transport, action: str, members: Members) -> Members:
-    """Make the call within one span for each queue that it sends to, and pass on their contexts."""
+@contextmanager
+def send(
+    endpoint_url: str, action: str, members: Members
+) -> Iterator[tuple[Members, Callable[[Members], None]]]:
+    """Start one span for each queue that a call sends to.
+
+    Gives the request, with the spans' contexts added, and a function that records the response.
+    """
     listed = members.get(_LISTS[action]) if action in _LISTS else [members]
     if not (isinstance(listed, list | tuple) and all(isinstance(each, dict) for each in listed)):
-        return transport.call(action, members)  # The transport says what is wrong with it.
+        yield members, lambda _: None  # The transport says what is wrong with it.
+        return
     messages = [dict(each) for each in listed]
     request = members | {_LISTS[action]: messages} if action in _LISTS else messages[0]
     places = defaultdict(list)
@@ -39,20 +46,22 @@ def send(transport: Transport, action: str, members: Members) -> Members:
     with ExitStack() as stack:
         spans = {}
         for queue, own in places.items():
-            attributes = _server(transport)
+            attributes = _server(endpoint_url)
             if action == "SendMessageBatch" or len(own) > 1:
                 attributes["messaging.batch.message_count"] = len(own)
             spans[queue] = span = stack.enter_context(_span("send", queue, parent, attributes))
             for place in own:
                 _attach_context(span, messages[place])
-        response = transport.call(action, request)
-        for queue, own in places.items():
-            if failed := response.get("Failed"):
-                _mark_failed(spans[queue], failed[0]["Code"], failed[0].get("Message", ""))
-            elif action != "SendMessageBatch" and len(own) == 1:
-                sent = response["Sent"][own[0]] if action == TRANSACT else response
-                spans[queue].set_attribute(_MESSAGE_ID, sent["MessageId"])
-        return response
+
+        def record_response(response: Members) -> None:
+            for queue, own in places.items():
+                if failed := response.get("Failed"):
+                    _mark_failed(spans[queue], failed[0]["Code"], failed[0].get("Message", ""))
+                elif action != "SendMessageBatch" and len(own) == 1:
+                    sent = response["Sent"][own[0]] if action == TRANSACT else response
+                    spans[queue].set_attribute(_MESSAGE_ID, sent["MessageId"])
+
+        yield request, record_response
 
 
 @contextmanager
@@ -74,8 +83,8 @@ def _attach_context(span: Span, message: Members) -> None:
         message[_SYSTEM_ATTRIBUTES] = {TRACE_HEADER: value}
 
 
-def _server(transport: Transport) -> dict[str, Any]:
-    url = urlsplit(getattr(transport, "url", ""))
+def _server(endpoint_url: str) -> dict[str, Any]:
+    url = urlsplit(endpoint_url)
     port = url.port or (443 if url.scheme == "https" else 80)
     return {"server.address": url.hostname, "server.port": port} if url.hostname else {}
 

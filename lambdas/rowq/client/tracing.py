@@ -5,24 +5,37 @@ Any other program pays nothing, even if OpenTelemetry is installed.
 """
 
 import sys
-from collections.abc import Mapping
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, field
 from typing import Any
 
 from rowq.client.errors import InvalidRequest
 from rowq.client.messages import BaseMessage
-from rowq.client.transport import TRANSACT, Members, Transport
+from rowq.client.transport import TRANSACT, Members
 from rowq.engine import TRACE_HEADER, queue_name_in_arn
 
 _SENDS = ("SendMessage", "SendMessageBatch", TRANSACT)
 
 
-def traced_call(transport: Transport, action: str, members: Members) -> Members:
+@dataclass
+class Call:
+    request: Members
+    response: Members = field(default_factory=dict)
+
+
+@contextmanager
+def traced_call(url: str, action: str, members: Members) -> Iterator[Call]:
+    """In the `with` block, send the call's `request` and set its `response`."""
+    call = Call(members)
     if action not in _SENDS or not _is_tracing():
-        return transport.call(action, members)
+        yield call
+        return
     from rowq.client import spans
 
-    return spans.send(transport, action, members)
+    with spans.send(url, action, members) as (call.request, record_response):
+        yield call
+        record_response(call.response)
 
 
 def process_span(message: BaseMessage[Any] | Mapping[str, Any]) -> AbstractContextManager[None]:

@@ -1,7 +1,6 @@
-"""The interface through which the library calls a service, over HTTP or directly."""
+"""What all transports share. A transport calls a service's actions, over HTTP or directly."""
 
-from collections.abc import Iterator
-from typing import Any, Protocol
+from typing import Any
 
 # A request or a response, keyed by the API's member names. Binary members are bytes.
 Members = dict[str, Any]
@@ -12,20 +11,6 @@ Members = dict[str, Any]
 TRANSACT = "Transact"
 
 
-class Transport(Protocol):
-    """Calls the API's actions. It is safe to use from several threads."""
-
-    def call(self, action: str, members: Members) -> Members:
-        """Raises only the library's errors. See `errors.from_service`."""
-
-    def close(self) -> None: ...
-
-
-def paged(transport: Transport, action: str, member: str, **members: Any) -> Iterator[Any]:
-    """Yield the items of the list `member` from every page of an action's response."""
-    while True:
-        page = transport.call(action, dict(members))
-        yield from page.get(member, ())
-        if not page.get("NextToken"):
-            return
-        members["NextToken"] = page["NextToken"]
+def url_of(transport: object) -> str:
+    """Return the URL of an HTTP transport's endpoint, and otherwise an empty string."""
+    return getattr(transport, "url", "")

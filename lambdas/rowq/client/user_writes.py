@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 from decimal import DecimalException
-from typing import Any, Protocol
+from typing import Any
 
 from boto3.dynamodb.conditions import ConditionBase, ConditionExpressionBuilder
 from boto3.dynamodb.types import TypeSerializer
 
 from rowq.client.errors import InvalidRequest
 from rowq.client.transport import Members
+from rowq.client.values import Named
 
 _CONDITION = "ConditionExpression"
 _NAMES = "ExpressionAttributeNames"
@@ -19,11 +20,6 @@ _REQUIRED = {
     "Delete": ("Key",),
     "ConditionCheck": ("Key", _CONDITION),
 }
-
-
-class Named(Protocol):
-    @property
-    def name(self) -> str: ...
 
 
 # A table's name or ARN, or a boto3 Table.

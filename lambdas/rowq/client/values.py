@@ -3,14 +3,29 @@
 import json
 import math
 from collections.abc import Mapping
-from datetime import UTC, datetime, timedelta
+from dataclasses import Field, fields, is_dataclass
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
-from typing import Any
+from enum import Enum
+from typing import Any, ClassVar, Protocol
+from uuid import UUID
 
 from rowq.client.errors import InvalidRequest
 from rowq.client.transport import Members
 from rowq.engine import Attribute
 
+
+class Named(Protocol):
+    @property
+    def name(self) -> str: ...
+
+
+class _Dataclass(Protocol):
+    __dataclass_fields__: ClassVar[dict[str, Field[Any]]]
+
+
+# A message's body. A mapping or a dataclass is sent as JSON.
+Body = str | Mapping[str, Any] | _Dataclass
 # A number is seconds.
 Duration = float | timedelta
 # A duration from now, or a point in time.
@@ -46,6 +61,42 @@ def from_epoch_ms(epoch_ms: int) -> datetime:
 
 def without_none(**members: object) -> Members:
     return {name: value for name, value in members.items() if value is not None}
+
+
+def name_of(queue: Named | str) -> str:
+    if not isinstance(name := getattr(queue, "name", queue), str):
+        raise InvalidRequest(f"{queue!r} is not a queue or its name.")
+    return name
+
+
+def body_text(body: Body) -> str:
+    if isinstance(body, str):
+        return body
+    if not (isinstance(body, Mapping) or is_dataclass(body)):
+        raise InvalidRequest(
+            f"A message's body must be a str, a dict or a dataclass, not {type(body).__name__}."
+        )
+    try:
+        return json.dumps(
+            body, default=_as_json, ensure_ascii=False, allow_nan=False, separators=(",", ":")
+        )
+    except (TypeError, ValueError, RecursionError) as error:
+        raise InvalidRequest(f"A message's body cannot be sent as JSON: {error}.") from None
+
+
+def _as_json(value: object) -> object:
+    match value:
+        case Mapping():
+            return dict(value)
+        case date() | time():
+            return value.isoformat()
+        case UUID() | Decimal():
+            return str(value)
+        case Enum():
+            return value.value
+    if is_dataclass(value) and not isinstance(value, type):
+        return {each.name: getattr(value, each.name) for each in fields(value)}
+    raise TypeError(f"it holds a value of type {type(value).__name__}")
 
 
 def pattern(given: Filter | None) -> str | None:

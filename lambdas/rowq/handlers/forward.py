@@ -15,8 +15,8 @@ from aws_lambda_powertools.utilities.typing import LambdaContext
 from botocore.exceptions import BotoCoreError, ClientError
 
 import rowq
-from rowq.client.batching import Batches
 from rowq.client.messages import send_members, size_bytes
+from rowq.client.sync.batching import Batches
 from rowq.client.transport import Members
 from rowq.engine import Attribute
 from rowq.telemetry.logs import log_invocation

@@ -1,0 +1,1 @@
+"""The synchronous twin of `rowq.client.aio`. Only `runtime` and `transports` are edited here."""

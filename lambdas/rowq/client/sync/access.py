@@ -1,0 +1,51 @@
+# Generated from ../aio/access.py by `make generate`. Do not edit.
+"""Manages a service's access keys, and its grants to IAM roles and users."""
+
+from collections.abc import Iterator
+
+from rowq.client.access import Grant, Key, NewKey, Queues, scope_members
+from rowq.client.sync.client import Client
+from rowq.client.sync.paging import paged
+
+
+class Access:
+    """Manages keys and grants. The client must have the admin right on `*`."""
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+
+    def create_key(
+        self, name: str, *, send: Queues = (), consume: Queues = (), admin: Queues = ()
+    ) -> NewKey:
+        """Create a key. Its secret cannot be retrieved later."""
+        scope = scope_members(send, consume, admin)
+        response = self._client.call("CreateKey", Name=name, Scope=scope)
+        return NewKey(response["Key"]["KeyId"], response["Secret"])
+
+    def list_keys(self) -> Iterator[Key]:
+        for each in paged(self._client.call, "ListKeys", "Keys"):
+            yield Key.of(each)
+
+    def revoke_key(self, key_id: str) -> None:
+        self._client.call("RevokeKey", KeyId=key_id)
+
+    def grant(
+        self, arn: str, *, send: Queues = (), consume: Queues = (), admin: Queues = ()
+    ) -> Grant:
+        """Add to the rights of an IAM role or user, and return all the rights that it now has."""
+        scope = scope_members(send, consume, admin)
+        response = self._client.call("AddGrant", PrincipalArn=arn, Scope=scope)
+        return Grant.of(response["Grant"])
+
+    def list_grants(self) -> Iterator[Grant]:
+        for each in paged(self._client.call, "ListGrants", "Grants"):
+            yield Grant.of(each)
+
+    def revoke(
+        self, arn: str, *, send: Queues = (), consume: Queues = (), admin: Queues = ()
+    ) -> Grant:
+        """Remove these rights, written exactly as they were granted, or all if none is named."""
+        scope = scope_members(send, consume, admin)
+        members = {"Scope": scope} if scope else {}
+        response = self._client.call("RevokeGrant", PrincipalArn=arn, **members)
+        return Grant.of(response["Grant"])

@@ -1,0 +1,92 @@
+# Generated from ../aio/client.py by `make generate`. Do not edit.
+"""`Client`, a connection to one service."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, Self
+
+from rowq.client import values
+from rowq.client.sync import transports
+from rowq.client.sync.dead_letters import add_redrive_policy
+from rowq.client.sync.paging import queue_names
+from rowq.client.sync.queue import Queue
+from rowq.client.sync.transactions import Transaction
+from rowq.client.sync.unread import Unread
+from rowq.client.tracing import traced_call
+from rowq.client.transport import Members, url_of
+from rowq.client.values import Setting
+
+
+class Client:
+    """A connection, made by `connect`. Share it, its queues and its messages freely."""
+
+    def __init__(self, transport: transports.Transport) -> None:
+        self.transport = transport
+        self._unread: set[Unread] = set()
+
+    def __repr__(self) -> str:
+        return f"Client({self.transport!r})"
+
+    def __enter__(self) -> Self:
+        transports.opened(self.transport, reopen=True)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        try:
+            for unread in self._unread.copy():
+                unread.release()
+        finally:
+            self.transport.close()
+
+    def call(self, action: str, /, **members: Any) -> Members:
+        """Call any action of SQS or rowq, with the API's own parameter names."""
+        transport = transports.opened(self.transport)
+        with traced_call(url_of(transport), action, members) as call:
+            call.response = transport.call(action, call.request)
+        return call.response
+
+    def queue(self, name: str) -> Queue:
+        """Refer to a queue. This sends no request, so it does not check that the queue exists."""
+        return Queue(self, name)
+
+    def transaction(self) -> Transaction:
+        """Use this as a context manager, which commits unless its block raises.
+
+        It needs a direct client.
+        """
+        return Transaction(self)
+
+    def create_queue(
+        self,
+        name: str,
+        /,
+        *,
+        tags: Mapping[str, str] | None = None,
+        dead_letter_queue: Queue | str | None = None,
+        max_receives: int | str | None = None,
+        **attributes: Setting,
+    ) -> Queue:
+        """Create the queue, unless it exists with these attributes. `NAME.fifo` is FIFO.
+
+        A message moves to `dead_letter_queue` after `max_receives` deliveries, by default 5. That
+        queue is created if it is missing.
+        """
+        queue = self.queue(name)
+        if queue.is_fifo:
+            attributes.setdefault("FifoQueue", True)
+        if dead_letter_queue is not None or max_receives is not None:
+            add_redrive_policy(queue, attributes, dead_letter_queue, max_receives)
+        self.call(
+            "CreateQueue",
+            QueueName=name,
+            Attributes=values.settings(attributes),
+            tags=dict(tags or {}),
+        )
+        return queue
+
+    def queues(self, prefix: str = "") -> Iterator[Queue]:
+        """Every queue that the caller has rights on, in order of name."""
+        for name in queue_names(self.call, "ListQueues", "QueueUrls", QueueNamePrefix=prefix):
+            yield self.queue(name)

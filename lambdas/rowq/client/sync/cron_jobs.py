@@ -1,0 +1,81 @@
+# Generated from ../aio/cron_jobs.py by `make generate`. Do not edit.
+"""Putting, listing and deleting a queue's cron jobs."""
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
+
+from rowq.client.cron_jobs import CronJob
+from rowq.client.errors import InvalidRequest
+from rowq.client.messages import Outgoing, send_members
+from rowq.client.sync.paging import paged
+from rowq.client.values import Body, Value
+from rowq.engine import DEFAULT_ZONE, Attribute, Missed
+
+if TYPE_CHECKING:
+    from rowq.client.sync.queue_settings import QueueSettings
+
+
+class CronJobs:
+    """A queue's cron jobs, as `Queue.cron`. Iterating yields them in order of name."""
+
+    def __init__(self, queue: "QueueSettings") -> None:
+        self._queue = queue
+
+    def __iter__(self) -> Iterator[CronJob]:
+        for each in paged(self._queue.call, "ListCronJobs", "CronJobs"):
+            yield CronJob.of(each)
+
+    def put(
+        self,
+        name: str,
+        expression: str,
+        body: Body,
+        *,
+        time_zone: str = DEFAULT_ZONE,
+        attributes: Mapping[str, Value | Attribute] | None = None,
+        group_id: str | None = None,
+        priority: int | None = None,
+        paused: bool = False,
+        missed: Missed | str = Missed.ONCE,
+    ) -> CronJob:
+        """Create or replace a job. Putting an unchanged job again does nothing."""
+        message = Outgoing(body, attributes=attributes, group_id=group_id, priority=priority)
+        response = self._queue.call(
+            "PutCronJob",
+            Name=name,
+            Expression=expression,
+            TimeZone=time_zone,
+            Paused=paused,
+            Missed=str(missed),
+            **send_members(message),
+        )
+        return CronJob.of(response["CronJob"])
+
+    def get(self, name: str) -> CronJob | None:
+        response = self._queue.call("ListCronJobs", Name=name)
+        return next(map(CronJob.of, response["CronJobs"]), None)
+
+    def delete(self, name: str) -> None:
+        """It is not an error if there is no such job."""
+        self._queue.call("DeleteCronJob", Name=name)
+
+    def pause(self, name: str) -> CronJob:
+        return self._put_again(name, paused=True)
+
+    def resume(self, name: str) -> CronJob:
+        """The job goes on from now. What fell due while it was paused is not sent."""
+        return self._put_again(name, paused=False)
+
+    def _put_again(self, name: str, *, paused: bool) -> CronJob:
+        if (job := self.get(name)) is None:
+            raise InvalidRequest(f"The queue {self._queue.name} has no cron job {name}.")
+        return self.put(
+            name,
+            job.expression,
+            job.body,
+            time_zone=job.time_zone,
+            attributes=job.typed_attributes,
+            group_id=job.group_id,
+            paused=paused,
+            missed=job.missed,
+        )
