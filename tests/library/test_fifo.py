@@ -9,7 +9,7 @@ def test_a_repeated_deduplication_id_is_sent_once(client):
     first, second = (queue.send(body, group_id="g", deduplication_id="d") for body in "ab")
     [message] = queue.receive(10)
     assert first == (message.id, message.sequence_number, False, None)
-    assert second == (message.id, message.sequence_number, True)
+    assert second == (message.id, message.sequence_number, True, None)
     assert (message.body, message.group_id, message.deduplication_id) == ("a", "g", "d")
 
 
