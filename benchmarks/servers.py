@@ -47,7 +47,7 @@ def data_folder() -> tempfile.TemporaryDirectory[str]:
     return tempfile.TemporaryDirectory(dir=_BUILD_FOLDER)
 
 
-def _start_servers(running: ExitStack) -> dict[str, int]:
+def start_servers(running: ExitStack) -> dict[str, int]:
     """Returns each server's port."""
     if not (_PEERS_FOLDER / "node_modules").exists():
         subprocess.run(["npm", "ci", "--no-audit", "--no-fund"], cwd=_PEERS_FOLDER, check=True)
@@ -95,7 +95,7 @@ def _other_loads(ports: dict[str, int]) -> Iterator[Figure]:
 def run() -> Iterator[Figure]:
     charts = {}
     with ExitStack() as running:
-        ports = _start_servers(running)
+        ports = start_servers(running)
         for label, batch in BATCHES.items():
             rounds = _rounds(ports, Load(batch), ROUNDS)
             medians = {name: median(rates[name] for rates in rounds) for name in ports}

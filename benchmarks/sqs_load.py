@@ -1,4 +1,4 @@
-"""A client so light that the server is what gets measured. It speaks SQS's JSON protocol."""
+"""A client so light that the server is what gets measured. It speaks to SQS in JSON."""
 
 import asyncio
 import itertools
@@ -26,6 +26,12 @@ _HEAD = (
     f"Authorization: AWS4-HMAC-SHA256 Credential=test/20270101/{REGION}/sqs/aws4_request, "
     f"SignedHeaders=content-type;host;x-amz-date;x-amz-target, Signature={'0' * 64}\r\n"
     "Content-Length: {length}\r\n\r\n"
+)
+_SNS_HEAD = (
+    _HEAD.replace("X-Amz-Target: AmazonSQS.{action}\r\n", "")
+    .replace(";x-amz-target", "")
+    .replace("x-amz-json-1.0", "x-www-form-urlencoded")
+    .replace("/sqs/", "/sns/")
 )
 _LENGTH = re.compile(rb"\r\ncontent-length: *(\d+)", re.IGNORECASE)
 _IDS = map(str, itertools.count())
@@ -57,14 +63,24 @@ class Connection(asyncio.Protocol):
 
     async def call(self, action: str, **members: Any) -> Any:
         body = json.encode(members)
-        self._response = asyncio.get_running_loop().create_future()
         head = _HEAD.format(host=self._host, action=action, length=len(body))
-        self.transport.write(head.encode() + body)
-        status, response = await self._response
+        status, response = await self._exchange(head, body)
         result = json.decode(response or b"{}")
         if not status.startswith(b"HTTP/1.1 200") or result.get("Failed"):
             raise RuntimeError(f"{action} failed: {result}")
         return result
+
+    async def call_sns(self, form: bytes) -> bytes:
+        head = _SNS_HEAD.format(host=self._host, length=len(form))
+        status, response = await self._exchange(head, form)
+        if not status.startswith(b"HTTP/1.1 200") or b"<SenderFault>" in response:
+            raise RuntimeError(f"SNS's action failed: {response!r}")
+        return response
+
+    def _exchange(self, head: str, body: bytes) -> asyncio.Future[tuple[bytes, bytes]]:
+        self._response = asyncio.get_running_loop().create_future()
+        self.transport.write(head.encode() + body)
+        return self._response
 
 
 @asynccontextmanager

@@ -15,6 +15,7 @@ CURRENT_BIN = HERE / ".venv" / "current" / "bin"
 # aiobotocore needs an older botocore than the current one.
 AIO_BIN = HERE / ".venv" / "aio" / "bin"
 QUERY_BIN = HERE / ".venv" / "query" / "bin"
+OPENTOFU = HERE / ".venv" / "opentofu"
 
 # What the pages' programs send.
 TEXT = "Grüße & <世界> 🌍"

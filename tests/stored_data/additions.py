@@ -22,6 +22,7 @@ from tests.stored_data import (
     limited,
     posted,
     scheduled,
+    topics,
 )
 
 QUEUES = [
@@ -34,6 +35,7 @@ QUEUES = [
     limited.NAME,
     posted.NAME,
     *scheduled.QUEUES,
+    *topics.QUEUES,
     "halved.fifo",
     "payloads",
     "quiet",
@@ -68,6 +70,7 @@ async def fill(store, until_ms):
     await limited.fill(engine)
     await posted.fill(engine)
     await scheduled.fill(engine)
+    await topics.fill(engine)
     requests = CleanupRequests(engine.store, engine.clock, engine.errors)
     for need in Need:
         await requests.add("released", need)
@@ -98,6 +101,7 @@ async def check(engine, drain):
     await limited.check(engine, drain)
     await posted.check(engine)
     await scheduled.check(engine)
+    await topics.check(engine)
     await archived.check(engine, drain)
     expected = {
         "halved.fifo": ["kept"],

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from rowq.engine import Attribute
+from rowq.engine import Attribute, Pattern
 from rowq.engine.model.filter_policies import FilterInput, FilterPolicy, FilterScope
 
 
@@ -52,6 +52,10 @@ def test_no_policy_matches_a_message_without_attributes():
 )
 def test_a_body_is_matched_only_if_it_is_an_object(policy, body, expected):
     assert matches(policy, FilterScope.BODY, body) == expected
+
+
+def test_in_the_other_filters_a_dot_is_still_a_part_of_the_name():
+    assert not Pattern.parse('{"body": {"a.b": [1]}}').matches({"body": '{"a": {"b": 1}}'})
 
 
 def test_a_message_that_is_too_costly_to_test_is_delivered():

@@ -10,7 +10,7 @@ from typing import Any
 from rowq.engine.model.messages import Attribute
 from rowq.engine.model.pattern_budget import Budget, FilterTooCostly
 from rowq.engine.model.pattern_operators import reject
-from rowq.engine.model.patterns import Test, compile_fields, decode_pattern, decode_values
+from rowq.engine.model.patterns import Test, compile_policy, decode_pattern, decode_values
 
 MAX_FILTER_CHARACTERS = 32 * 1024
 
@@ -60,7 +60,7 @@ class FilterPolicy:
     def parse(text: str, scope: FilterScope) -> "FilterPolicy":
         """Cached, because each process reads a busy topic's policies again every second."""
         tree = decode_pattern(text, MAX_FILTER_CHARACTERS)
-        test = compile_fields(tree, _NAME)
+        test = compile_policy(tree, _NAME)
         if scope is FilterScope.ATTRIBUTES:
             _check_flat(tree)
         return FilterPolicy(_STRING_OR_SPACE.sub(r"\1", text), scope, test)

@@ -29,6 +29,8 @@ _CONTAINERS_PER_STEP = 2
 _EXPONENT_STEPS = 15
 
 Test = Callable[[Any, Budget], bool]
+# Returns the values that a name has in an object.
+Lookup = Callable[[Mapping[str, Any], str, Budget], list[Any]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,7 +43,7 @@ class Pattern:
     def parse(cls, text: str, *, of_stored: bool = False) -> "Pattern":
         """Only a pattern of stored messages can name a failure, because a delivery carries none."""
         tree = decode_pattern(text, MAX_PATTERN_CHARACTERS)
-        test, members = _fields(tree, "", 1), _top_members(tree)
+        test, members = _fields(tree, "", 1, _values), _top_members(tree)
         known = _MEMBERS + _FAILURE_MEMBERS * of_stored
         for name in members:
             if name not in known:
@@ -122,9 +124,9 @@ def decode_values(text: str) -> Any:
         return text
 
 
-def compile_fields(tree: Any, name: str) -> Test:
-    """Compile a pattern of any JSON object. Errors call the pattern `name`."""
-    return _fields(tree, name, 1)
+def compile_policy(tree: Any, name: str) -> Test:
+    """Compile a pattern of any JSON object, as SNS reads it. Errors call the pattern `name`."""
+    return _fields(tree, name, 1, _values_by_path)
 
 
 class _Record(dict[str, Any]):
@@ -154,31 +156,35 @@ def _top_members(tree: dict[str, Any]) -> list[str]:
     return [name for name in tree if name != "$or"] + in_branches
 
 
-def _fields(tree: Any, path: str, depth: int) -> Test:
+def _fields(tree: Any, path: str, depth: int, lookup: Lookup) -> Test:
     """Compile a pattern's object to a test of one JSON object."""
     if not isinstance(tree, dict) or not tree:
         reject(path, "it must be an object with at least one field")
     if depth > MAX_PATTERN_DEPTH:
         reject(path, f"objects may be nested at most {MAX_PATTERN_DEPTH} deep")
     tests = [
-        _any_branch(rule, path, depth) if name == "$or" else _field(name, rule, path, depth)
+        _any_branch(rule, path, depth, lookup)
+        if name == "$or"
+        else _field(name, rule, path, depth, lookup)
         for name, rule in tree.items()
     ]
     return lambda container, budget: all(test(container, budget) for test in tests)
 
 
-def _any_branch(branches: Any, path: str, depth: int) -> Test:
+def _any_branch(branches: Any, path: str, depth: int, lookup: Lookup) -> Test:
     if not isinstance(branches, list) or len(branches) < 2:
         reject(path, "$or takes a list of at least two objects")
-    tests = [_fields(branch, path, depth + 1) for branch in branches]
+    tests = [_fields(branch, path, depth + 1, lookup) for branch in branches]
     return lambda container, budget: any(test(container, budget) for test in tests)
 
 
-def _field(name: str, rule: Any, parent: str, depth: int) -> Test:
+def _field(name: str, rule: Any, parent: str, depth: int, lookup: Lookup) -> Test:
     path = f"{parent}.{name}" if parent else name
     if not parent and name == SEARCH:
         return search_test(rule)
-    test = _nested(rule, path, depth) if isinstance(rule, dict) else _alternatives(rule, path)
+    test = (
+        _nested(rule, path, depth, lookup) if isinstance(rule, dict) else _alternatives(rule, path)
+    )
     if not parent and name == "body":
         # A rule for text never matches a JSON body, and a rule for JSON never matches a text body.
         for_text = not isinstance(rule, dict)
@@ -186,28 +192,20 @@ def _field(name: str, rule: Any, parent: str, depth: int) -> Test:
             isinstance(record["body"], str) == for_text
             and test(_values(record, "body", budget), budget)
         )
-    return lambda container, budget: test(_values(container, name, budget), budget)
+    return lambda container, budget: test(lookup(container, name, budget), budget)
 
 
-def _nested(rule: dict[str, Any], path: str, depth: int) -> Test:
+def _nested(rule: dict[str, Any], path: str, depth: int, lookup: Lookup) -> Test:
     """Compile a nested pattern. If none of the values is an object, its fields count as absent."""
-    test = _fields(rule, path, depth + 1)
+    test = _fields(rule, path, depth + 1, lookup)
     return lambda values, budget: any(
         test(container, budget) for container in [v for v in values if isinstance(v, dict)] or [{}]
     )
 
 
 def _values(container: Mapping[str, Any], name: str, budget: Budget) -> list[Any]:
-    """Return a field's values, flattening nested arrays. As in AWS, `a.b` also names b in a."""
+    """Return a field's values, flattening nested arrays."""
     budget.spend(_FIELD_STEPS)
-    if "." in name and name not in container:
-        first, *rest = name.split(".", MAX_PATTERN_DEPTH)
-        found = _values(container, first, budget)
-        for part in rest:
-            found = [
-                v for each in found if isinstance(each, dict) for v in _values(each, part, budget)
-            ]
-        return found
     values, pending = [], [container[name]] if name in container else []
     while pending:
         if isinstance(value := pending.pop(), list):
@@ -215,6 +213,15 @@ def _values(container: Mapping[str, Any], name: str, budget: Budget) -> list[Any
             pending.extend(value)
         else:
             values.append(value)
+    return values
+
+
+def _values_by_path(container: Mapping[str, Any], name: str, budget: Budget) -> list[Any]:
+    """If there is no field `a.b`, that name leads to the field b of the object a."""
+    values: list[Any] = [container]
+    for part in [name] if name in container else name.split("."):
+        objects = [each for each in values if isinstance(each, dict)]
+        values = [value for each in objects for value in _values(each, part, budget)]
     return values
 
 
