@@ -12,9 +12,13 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
+import pytest
+
 from rowq import Queue, QueueNotFound
 from rowq.access import LoopbackAuthenticator
 from rowq.access.issued_keys import fixed_root
+from rowq.client.direct import DirectService
+from rowq.client.transport import Members
 from rowq.engine import Engine, ManualClock, QueueDoesNotExist, Task
 from rowq.jobs import Host, background_jobs, run_in_order
 from rowq.protocol import Service
@@ -35,6 +39,8 @@ from rowq_server.payload_folder import PayloadFolder
 
 TIMEOUT_S = 20
 
+_ASSERTIONS = (AssertionError, pytest.fail.Exception)
+
 T = TypeVar("T")
 
 
@@ -49,6 +55,7 @@ class Server:
         self._listener = listen("127.0.0.1", 0)
         self.address = self._listener.getsockname()
         self.endpoint = f"http://127.0.0.1:{self.address[1]}"
+        self._addresses = Addresses(self.endpoint, self.account, self.region)
         self._app = App(None)  # type: ignore[arg-type]  # `serving` gives it a service.
         self._loop = asyncio.new_event_loop()
 
@@ -113,7 +120,7 @@ class Server:
             filters=tuple(each if isinstance(each, str) else json.dumps(each) for each in filters),
         )
         settings.check(fifo=name.endswith(".fifo"))
-        arn = Addresses(self.endpoint, self.account, self.region).arn(name)
+        arn = self._addresses.arn(name)
         pumping = feeding.feed(self.engine, arn, handler, settings, self.note_handler_error)
         try:
             # There is no time limit, because a handler may be stopped in a debugger.
@@ -122,6 +129,11 @@ class Server:
             raise QueueNotFound(f"There is no queue {name}.", "QueueDoesNotExist") from None
         finally:
             self.raise_failed_assertion()
+
+    async def call_direct(self, action: str, members: Members) -> Members:
+        """Run a direct client's call. Any event loop may await this."""
+        call = self._direct.call(action, members)
+        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(call, self._loop))
 
     def note_handler_error(self, error: BaseException) -> None:
         """Any thread may call this."""
@@ -132,7 +144,8 @@ class Server:
         __tracebackhide__ = True
         errors, self.failed_assertions = self.failed_assertions, []
         if errors:
-            errors[0].add_note(f"A message handler raised this ({len(errors)} failed in all).")
+            more = f", and {len(errors) - 1} more after it" if errors[1:] else ""
+            errors[0].add_note(f"A message handler failed this assertion{more}.")
             raise errors[0]
 
     def skip_cooldowns(self) -> None:
@@ -167,6 +180,7 @@ class Server:
         self._backend = Backend(store, "a test", root, self._folder, self.account, self.region)
         webhooks = self._webhooks = Webhooks(self.engine, root, AddressPolicy(LOOPBACK), consumers)
         self._pumps = WebhookPumps(self.engine, webhooks, self._folder, origin=self.endpoint)
+        self._direct = DirectService(self.engine, self._addresses, self._folder)
         self._app.service = Service(
             self.engine,
             LoopbackAuthenticator(),
@@ -212,5 +226,5 @@ class Server:
 def _is_failed_assertion(error: BaseException) -> bool:
     """A task group in an async handler wraps its tasks' errors."""
     if isinstance(error, BaseExceptionGroup):
-        return error.subgroup(AssertionError) is not None
-    return isinstance(error, AssertionError)
+        return error.subgroup(_ASSERTIONS) is not None
+    return isinstance(error, _ASSERTIONS)
