@@ -159,6 +159,10 @@ def test_a_keys_secret_lies_where_the_service_may_write_and_not_read(resources):
             "secretsmanager:PutSecretValue",
             "arn:Partition:secretsmanager:Region:AccountId:secret:rowq/shop/keys/*",
         ),
+        (
+            "secretsmanager:GetSecretValue",
+            "arn:Partition:secretsmanager:Region:AccountId:secret:rowq/shop/webhooks/*",
+        ),
     }
 
 
