@@ -16,7 +16,7 @@ class Queue(NamedTuple):
 
 def polls(polling, names, arrivals_s, until_s):
     """Return each poll's start, queue, length and count. Messages arrive in the last queue."""
-    scheduler, now_s, made = Scheduler({Queue(name): 1 for name in names}), 0.0, []
+    scheduler, now_s, made = Scheduler({Queue(name): 1 for name in names}, 1), 0.0, []
     while now_s < until_s:
         if (poll := scheduler.next_poll(polling, now_s)) is None:
             now_s += scheduler.pause_s(now_s)

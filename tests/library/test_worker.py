@@ -90,7 +90,7 @@ def test_no_more_is_leased_than_can_start(queue, rowq_server, tap):
         wait_until(lambda: len(started) == 3)
         finish.release()
         wait_until(lambda: len(started) == 4)
-        assert queue.counts() == (16, 3, 0)
+        wait_until(lambda: queue.counts() == (16, 3, 0))
         assert [call["MaxNumberOfMessages"] for call in tap.made("ReceiveMessage")] == [3, 1]
         finish.release(20)
 
@@ -108,6 +108,31 @@ def test_what_finishes_during_a_delete_is_deleted_in_one_batch(queue, tap):
     worker.drain()
     assert len(tap.made("DeleteMessageBatch")) <= 3
     assert (tap.made("ReceiveMessage")[0]["MaxNumberOfMessages"], queue.counts()) == (10, (0, 0, 0))
+
+
+def test_a_busy_queue_gets_several_receives_at_once_and_one_may_fail(queue, rowq_server, tap):
+    together, started, finish = threading.Barrier(2), [], threading.Event()
+
+    def meet(_):
+        if len(tap.made("ReceiveMessage")) in (2, 3) and together.wait(PATIENCE_S) == 0:
+            raise rowq.Unavailable("The network is down.")
+
+    def work(message):
+        started.append(message)
+        finish.wait(PATIENCE_S)
+
+    tap.before["ReceiveMessage"] = meet
+    with running(rowq.Worker(work, fill(queue, 50), concurrency=35), rowq_server):
+        wait_until(lambda: len(started) == 35)
+        assert queue.counts() == (15, 35, 0)
+        finish.set()
+        wait_until(lambda: queue.counts() == (0, 0, 0))
+    assert len(started) == 50
+
+
+def test_a_cap_on_messages_in_flight_does_not_end_a_drain_early(client):
+    queue = fill(client.create_queue("jobs", MaxInFlight=1), 8)
+    assert len(rowq.Worker(id, queue).drain().handled) == 8
 
 
 def test_draining_says_what_became_of_each_message(queue, monkeypatch):

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from rowq.client.errors import InvalidRequest
+from rowq.engine import MAX_BATCH
 
 MAX_BACKOFF_S = 30
+MAX_RECEIVES_AT_ONCE = 10
 
 
 class _Queue(Protocol):
@@ -51,7 +53,12 @@ class _QueueState:
     weight: float
     # This grows by 1 / weight with each message. The queue with the lowest value goes next.
     virtual_time: float = 0
-    running: int = 0
+    # Messages that have been received, and not yet deleted or given back.
+    held: int = 0
+    # Those of them that are being deleted.
+    deleting: int = 0
+    # How many messages the last poll brought.
+    last_count: int = 0
     # A queue that was empty or unreachable is skipped until this time.
     skip_until_s: float = 0
     consecutive_failures: int = 0
@@ -60,15 +67,40 @@ class _QueueState:
 class Scheduler(Generic[Q]):
     """Busy queues are served in proportion to their weights, so none starves."""
 
-    def __init__(self, weights: Mapping[Q, float]) -> None:
+    def __init__(self, weights: Mapping[Q, float], concurrency: int) -> None:
+        if not isinstance(concurrency, int) or concurrency < 1:
+            raise InvalidRequest("A worker's concurrency must be a whole number from 1.")
         if not all(0 < weight < math.inf for weight in weights.values()):
             raise InvalidRequest("A queue's weight must be a number above 0.")
         self.queues = sorted(weights, key=lambda queue: -weights[queue])
-        self.running = 0
+        self._concurrency = concurrency
         self._states = {queue: _QueueState(weights[queue]) for queue in self.queues}
         self._virtual_time = 0.0
         # True until a message arrives, and again once a long poll has come back empty.
         self._idle = True
+
+    @property
+    def held(self) -> int:
+        return sum(state.held for state in self._states.values())
+
+    @property
+    def capacity(self) -> int:
+        """How many more messages could start now.
+
+        A receive may overlap a delete, except on a FIFO queue, where the delete unblocks a group.
+        """
+        deleting = sum(each.deleting for queue, each in self._states.items() if not queue.is_fifo)
+        return self._concurrency - self.held + deleting
+
+    def batch_sizes(self, queue: Q) -> list[int]:
+        """How many messages to ask for in each of the receives that a poll makes at once."""
+        # A larger FIFO batch could hold several messages of one group, which cannot all start.
+        if queue.is_fifo:
+            return [1]
+        # The number of receives doubles while they come back full, so a quiet queue gets only one.
+        wanted = min(2 * (self._states[queue].last_count // MAX_BATCH), MAX_RECEIVES_AT_ONCE)
+        full = min(wanted, self.capacity // MAX_BATCH)
+        return [MAX_BATCH] * full if full else [min(self.capacity, MAX_BATCH)]
 
     def next_poll(self, polling: Polling, now_s: float) -> Poll[Q] | None:
         """If there is none, wait for a message to finish, or for `pause_s`."""
@@ -92,16 +124,15 @@ class Scheduler(Generic[Q]):
 
     def record_poll(self, poll: Poll[Q], count: int, now_s: float) -> None:
         state = self._states[poll.queue]
-        state.consecutive_failures = 0
+        state.consecutive_failures, state.last_count = 0, count
         if not count:
             state.skip_until_s = now_s + poll.skip_s
             self._idle |= poll.wait_s > 0
             return
         state.virtual_time = self._virtual_time = max(state.virtual_time, self._virtual_time)
         state.virtual_time += count / state.weight
-        state.running += count
+        state.held += count
         state.skip_until_s = 0
-        self.running += count
         self._idle = False
 
     def record_failure(self, queue: Q, now_s: float) -> int:
@@ -112,13 +143,18 @@ class Scheduler(Generic[Q]):
         state.skip_until_s = now_s + pause_s
         return pause_s
 
+    def record_deleting(self, queue: Q, count: int) -> None:
+        self._states[queue].deleting += count
+
+    def record_deleted(self, queue: Q, count: int) -> None:
+        self._states[queue].deleting -= count
+        self.record_finished(queue, count)
+
     def record_finished(self, queue: Q, count: int) -> None:
         state = self._states[queue]
-        state.running -= count
-        self.running -= count
-        # A finished message unblocks its FIFO group. It also makes room under a cap on messages in
-        # flight, which an idle worker may have no long poll to notice.
-        if (queue.is_fifo or self._idle) and not state.consecutive_failures:
+        state.held -= count
+        # A finished message unblocks its FIFO group, or makes room under a cap on those in flight.
+        if not state.consecutive_failures:
             state.skip_until_s = 0
 
     def make_all_ready(self) -> None:
@@ -129,7 +165,8 @@ class Scheduler(Generic[Q]):
         """Choose the queue to long-poll while every queue is being skipped."""
         states = self._states
         chosen = next((queue for queue in states if not states[queue].consecutive_failures), None)
-        # Finishing a FIFO message unblocks its group, which a long poll on another queue would
-        # miss.
-        others = (queue for queue in states if queue is not chosen)
-        return None if any(states[queue].running and queue.is_fifo for queue in others) else chosen
+        # A long poll would miss what these messages of another queue unblock as they finish.
+        for queue, state in states.items():
+            if queue is not chosen and (state.held if queue.is_fifo else state.deleting):
+                return None
+        return chosen

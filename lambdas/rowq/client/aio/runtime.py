@@ -55,6 +55,13 @@ async def run_to_end(
         raise
 
 
+async def run_all(function: Callable[[T], Coroutine[Any, Any, None]], items: list[T]) -> None:
+    """Call `function` with every item at once. Raise the first error, once all have returned."""
+    for result in await asyncio.gather(*map(function, items), return_exceptions=True):
+        if result is not None:
+            raise result
+
+
 def on_signal(stop: Callable[[], object]) -> AbstractContextManager[None]:
     """A program that handles SIGTERM itself, as a web server does, keeps its signals."""
     is_free = signal.getsignal(signal.SIGTERM) in (signal.SIG_DFL, signals.stop_all)

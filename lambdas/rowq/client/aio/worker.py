@@ -3,8 +3,9 @@
 import logging
 import math
 import time
-from collections.abc import AsyncIterator, Awaitable, Iterable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from contextlib import asynccontextmanager
+from functools import partial
 from types import AsyncGeneratorType, GeneratorType
 
 from rowq.client import values
@@ -20,7 +21,7 @@ from rowq.client.scheduler import Poll, Polling, Scheduler
 from rowq.client.tracing import process_span
 from rowq.client.transport import url_of
 from rowq.client.values import Duration
-from rowq.engine import MAX_BATCH, MAX_VISIBILITY_S, MAX_WAIT_S
+from rowq.engine import MAX_VISIBILITY_S, MAX_WAIT_S
 
 # A signal that arrives just before a wait, or on another thread, does not interrupt the wait.
 SIGNAL_CHECK_S = 1.0
@@ -48,10 +49,8 @@ class Worker:
         retry_delay: Duration | None = None,
         wait: Duration | None = None,
     ) -> None:
-        if not isinstance(concurrency, int) or concurrency < 1:
-            raise InvalidRequest("A worker's concurrency must be a whole number from 1.")
         self._handler = runtime.Handler(function)
-        self._scheduler = Scheduler(_weights(queues))
+        self._scheduler = Scheduler(_weights(queues), concurrency)
         self._concurrency = concurrency
         self._lease_s = _within("lease", lease, 1, MAX_VISIBILITY_S)
         self._wait_s = None if wait is None else _within("wait", wait, 1, MAX_WAIT_S)
@@ -59,10 +58,13 @@ class Worker:
             retry_delay = _within("retry_delay", retry_delay, 0, MAX_VISIBILITY_S)
         self._retrier = Retrier(retry_delay, fallback_s=self._lease_s)
         self._heartbeat = Heartbeat(self._lease_s)
-        self._deleter = Deleter(self._finished)
-        # Finished messages are counted here, and `stop` puts None. Only the loop that receives
-        # reads this, so only that loop touches the scheduler.
-        self._completions = runtime.Mailbox[tuple[Queue, int] | None]()
+        self._deleter = Deleter(
+            on_start=partial(self._later, self._scheduler.record_deleting),
+            on_done=partial(self._later, self._scheduler.record_deleted),
+        )
+        # Only the loop that receives touches the scheduler, so the others leave their news here.
+        # `stop` puts None, to wake that loop.
+        self._updates = runtime.Mailbox[Callable[[], None] | None]()
         self._stopping = False
         self._drained: Drained[Message] | None = None
 
@@ -82,7 +84,7 @@ class Worker:
     def stop(self) -> None:
         """Stop receiving, permanently. `run` returns once every received message is processed."""
         self._stopping = True
-        self._completions.put(None)
+        self._updates.put(None)
 
     def _cancel(self) -> None:
         self.stop()
@@ -100,7 +102,7 @@ class Worker:
                     except Unavailable as error:
                         self._back_off(poll.queue, error)
                 else:
-                    await self._take_completions(self._scheduler.pause_s(time.monotonic()))
+                    await self._apply_updates(self._scheduler.pause_s(time.monotonic()))
 
     async def _drain(self) -> None:
         async with self._started() as pool:
@@ -109,8 +111,8 @@ class Worker:
             while await self._wait_for_capacity():
                 if queue := self._scheduler.next_ready(0):
                     received += await self._receive(Poll(queue, wait_s=0, skip_s=math.inf), pool)
-                elif self._scheduler.running:
-                    await self._take_completions()
+                elif self._scheduler.held:
+                    await self._apply_updates()
                 # The function may have sent more messages, so every queue is checked again.
                 elif received:
                     self._scheduler.make_all_ready()
@@ -130,33 +132,41 @@ class Worker:
 
     async def _wait_for_capacity(self) -> bool:
         """Wait until another message could start. False if it is time to stop."""
-        await self._take_completions(0)
-        while not self._stopping and self._scheduler.running == self._concurrency:
-            await self._take_completions()
+        await self._apply_updates(0)
+        while not self._stopping and self._scheduler.capacity <= 0:
+            await self._apply_updates()
         return not self._stopping
 
-    async def _take_completions(self, timeout_s: float = SIGNAL_CHECK_S) -> None:
-        completions = await self._completions.take(min(timeout_s, SIGNAL_CHECK_S))
-        for queue, count in filter(None, completions):
-            self._scheduler.record_finished(queue, count)
+    async def _apply_updates(self, timeout_s: float = SIGNAL_CHECK_S) -> None:
+        for update in filter(None, await self._updates.take(min(timeout_s, SIGNAL_CHECK_S))):
+            update()
 
-    def _finished(self, queue: Queue, count: int) -> None:
-        self._completions.put((queue, count))
+    def _later(self, record: Callable[[Queue, int], None], queue: Queue, count: int) -> None:
+        self._updates.put(partial(record, queue, count))
 
     def _back_off(self, queue: Queue, error: Unavailable) -> None:
         pause_s = self._scheduler.record_failure(queue, time.monotonic())
         log.warning("Cannot receive from %s, trying again in %d s: %s", queue.name, pause_s, error)
 
     async def _receive(self, poll: Poll[Queue], pool: runtime.Pool) -> int:
-        # A larger FIFO batch could hold several messages of one group, which cannot all start.
-        capacity = 1 if poll.queue.is_fifo else self._concurrency - self._scheduler.running
-        limit = min(capacity, MAX_BATCH)
-        messages = await poll.queue.receive(limit, wait=poll.wait_s, lease=self._lease_s)
-        self._scheduler.record_poll(poll, len(messages), time.monotonic())
-        # These run even after `stop`, because releasing a message would waste one of its receives.
-        for message in messages:
-            pool.submit(self._process, message)
-        return len(messages)
+        sizes = self._scheduler.batch_sizes(poll.queue)
+        # If one of several receives waited, it would keep the worker from its next poll.
+        poll = poll._replace(wait_s=0, skip_s=0) if len(sizes) > 1 else poll
+        counts: list[int] = []
+
+        async def receive(limit: int) -> None:
+            messages = await poll.queue.receive(limit, wait=poll.wait_s, lease=self._lease_s)
+            counts.append(len(messages))
+            # These run even after `stop`, because releasing a message would waste a receive.
+            for message in messages:
+                pool.submit(self._process, message)
+
+        try:
+            await runtime.run_all(receive, sizes)
+        finally:
+            if counts:
+                self._scheduler.record_poll(poll, sum(counts), time.monotonic())
+        return sum(counts)
 
     async def _process(self, message: Message) -> None:
         with self._heartbeat.renewing(message):
@@ -177,7 +187,7 @@ class Worker:
             # Nothing reads this function's result, so the error would otherwise vanish.
             log.exception("%s on %s may be delivered again", message.id, message.queue.name)
         finally:
-            self._finished(message.queue, 1)
+            self._later(self._scheduler.record_finished, message.queue, 1)
 
     async def _call_function(self, message: Message) -> BaseException | None:
         """Return what the function raised, if anything."""

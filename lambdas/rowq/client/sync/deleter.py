@@ -18,11 +18,13 @@ log = logging.getLogger("rowq.worker")
 class Deleter:
     """No message waits for a batch to fill. A batch is what finished during the last request.
 
-    `on_done` is told how many of a queue's messages each request has dealt with.
+    `on_start` and `on_done` are told each request's queue, and its number of messages.
     """
 
-    def __init__(self, on_done: Callable[[Queue, int], object]) -> None:
-        self._on_done = on_done
+    def __init__(
+        self, on_start: Callable[[Queue, int], object], on_done: Callable[[Queue, int], object]
+    ) -> None:
+        self._on_start, self._on_done = on_start, on_done
         self._waiting = runtime.Mailbox[Message | None]()
 
     @contextmanager
@@ -44,11 +46,17 @@ class Deleter:
             by_queue = defaultdict(list)
             for message in filter(None, taken):
                 by_queue[message.queue].append(message)
-            for queue, messages in by_queue.items():
-                for start in range(0, len(messages), MAX_BATCH):
-                    self._delete(queue, messages[start : start + MAX_BATCH])
+            batches = [
+                messages[start : start + MAX_BATCH]
+                for messages in by_queue.values()
+                for start in range(0, len(messages), MAX_BATCH)
+            ]
+            if batches:
+                runtime.run_all(self._delete, batches)
 
-    def _delete(self, queue: Queue, batch: list[Message]) -> None:
+    def _delete(self, batch: list[Message]) -> None:
+        queue = batch[0].queue
+        self._on_start(queue, len(batch))
         try:
             # Deleting under another consumer's lease would make its transaction fail.
             queue.delete_many(batch, latest_lease_only=True)

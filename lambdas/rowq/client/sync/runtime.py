@@ -39,6 +39,14 @@ def run_to_end(work: Callable[[], None], on_cancel: Callable[[], object]) -> Non
     work()
 
 
+def run_all(function: Callable[[T], None], items: list[T]) -> None:
+    """Call `function` with every item at once. Raise the first error, once all have returned."""
+    with ThreadPoolExecutor(len(items), "rowq-request") as pool:
+        others = pool.map(function, items[1:])
+        function(items[0])
+        list(others)
+
+
 def as_stream(file: IO[bytes]) -> Stream:
     return file
 
