@@ -57,7 +57,7 @@ test-clients: .venv/everything $(CLIENT_ENVIRONMENTS:%=$(CLIENTS)/.venv/%) $(CLI
 test-browser: .venv/everything
 	$(BIN)/pytest tests/browser
 
-bench: .venv/everything
+bench: .venv/everything $(CLIENTS)/.venv/current $(CLIENTS)/.venv/aio
 	$(BIN)/python -m benchmarks $(ONLY)
 
 bootstrap: .venv/everything node_modules

@@ -32,6 +32,7 @@ BENCHMARKS = [
     "local",
     "webhooks",
     "library",
+    "workers",
     "direct",
     "payloads",
     "commands",

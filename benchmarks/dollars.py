@@ -19,6 +19,7 @@ from benchmarks.bodies import random_body
 from benchmarks.cost import MESSAGES_PER_SECOND, QUEUE, SENDER, UPKEEP_INTERVAL_S
 from benchmarks.figures import Figure
 from benchmarks.monitoring import MINUTES_A_MONTH
+from rowq.client.scheduler import Polling, Scheduler
 from rowq.engine import Outgoing
 from rowq.engine.erasure.blobs import BLOBS_AT_ONCE
 from rowq.engine.erasure.service import PLACE, ROUND_INTERVAL_MS, Round
@@ -73,6 +74,9 @@ IDLE_S = 600
 GB = 1024**3
 POLLING, PUSH, DIRECT = WAYS = ["polling", "push", "direct"]
 WEBHOOK = "webhook"
+# `rowq.Worker` with its defaults. Any other client that polls is assumed to make the longest polls.
+WORKER = "a library worker"
+WORKER_BUDGET = 5
 
 
 class Traffic(NamedTuple):
@@ -93,6 +97,10 @@ WEBHOOK_TRAFFIC = [
     Traffic("200 ms, one a minute", 1, per_second=1 / 60, endpoint_ms=200),
     Traffic("2 s, one a minute", 1, per_second=1 / 60, endpoint_ms=2_000),
 ]
+
+
+class _Queue:
+    is_fifo = False
 
 
 @dataclass
@@ -149,14 +157,19 @@ def run() -> Iterator[Figure]:
         note = f"{pushed / polled:.2f} times a polled message's"
         yield Figure(f"write units of a pushed message, {traffic.name}", pushed, note=note)
     yield from _webhooks()
-    for way, pollers in [("no consumer", 0), (POLLING, 1), (PUSH, SQS_IDLE_POLLERS), (DIRECT, 1)]:
+    idle = {}
+    sqs_pollers = {"no consumer": 0, WORKER: 1, POLLING: 1, PUSH: SQS_IDLE_POLLERS, DIRECT: 1}
+    for way, pollers in sqs_pollers.items():
         with patch.dict(os.environ, ROWQ_DEPLOYMENT="production"), redirect_stdout(StringIO()):
             use = worlds.run(_idle(way))
         use.erase(per_round * (IDLE_S * 1000 / ROUND_INTERVAL_MS), at_once=1)
         parts = use.dollars(MONTH_S / IDLE_S)
         # An empty queue has one metric if it is polled through an endpoint, and otherwise none.
-        parts.update(metrics=MONITORING + METRIC_PRICE * (way == POLLING), secrets=SECRETS)
+        parts.update(metrics=MONITORING + METRIC_PRICE * (use.requests > 0), secrets=SECRETS)
+        idle[way] = parts.total()
         yield _figure(f"an idle month, {way}", parts, pollers * MONTH_S / POLL_S * SQS_PRICE / 1e6)
+    added = idle[WORKER] - idle["no consumer"]
+    yield Figure("one idle library worker, a month, $", added, at_most=WORKER_BUDGET)
 
 
 def _webhooks() -> Iterator[Figure]:
@@ -258,12 +271,24 @@ async def _idle(way: str) -> Use:
             use.invoke(1, TICK_S)
 
     async def poll() -> None:
-        for _ in range(IDLE_S // POLL_S if way in (POLLING, DIRECT) else 0):
+        for _ in range(IDLE_S // POLL_S if way == POLLING else 0):
             began_ms = true_ms()
             await polling.receive(QUEUE, wait_s=POLL_S)
-            use.request(way == POLLING, (true_ms() - began_ms) / 1000)
+            use.request(1, (true_ms() - began_ms) / 1000)
+
+    async def work() -> None:
+        """Poll when and for as long as the worker's own scheduler says."""
+        scheduler, end_ms = Scheduler({_Queue(): 1}, concurrency=1), true_ms() + IDLE_S * 1000
+        rule = Polling.choose(["https://" if way == WORKER else ""], wait_s=None)
+        while way in (WORKER, DIRECT) and (began_ms := true_ms()) < end_ms:
+            if turn := scheduler.next_poll(rule, began_ms / 1000):
+                await polling.receive(QUEUE, wait_s=turn.wait_s)
+                scheduler.record_poll(turn, 0, true_ms() / 1000)
+                use.request(way == WORKER, max(REQUEST_S[1], (true_ms() - began_ms) / 1000))
+            else:
+                await pass_ms(1 + scheduler.pause_s(began_ms / 1000) * 1000)
 
     # The last wait lets the platform's own tick end.
-    await asyncio.gather(tick(), poll(), pass_ms(IDLE_S * 1000 + 1_000))
+    await asyncio.gather(tick(), poll(), work(), pass_ms(IDLE_S * 1000 + 1_000))
     use.bill = platform.world.cloud.bill
     return use
