@@ -105,6 +105,19 @@ async def _check_no_message_expires(engine: Engine, queues: Mapping[str, QueueSe
                     f"A retention of {retention} would expire messages that it holds, so nothing "
                     "was changed. Keep its retention until they are gone, or add --force."
                 )
+            if not wanted.force and await _shortens_archive(engine, name, wanted.attributes):
+                raise ValueError(
+                    "This would erase messages from its archive, so nothing was changed. "
+                    "Keep its archive as it is, or add --force."
+                )
+
+
+async def _shortens_archive(engine: Engine, name: str, wanted: Mapping[str, str]) -> bool:
+    try:
+        old_s = (await engine.queue(name)).archive_s
+    except QueueDoesNotExist:
+        return False
+    return int(wanted.get("ArchiveSeconds", old_s) or 0) < old_s
 
 
 async def _create_or_update(engine: Engine, name: str, wanted: Mapping[str, str]) -> None:

@@ -53,6 +53,21 @@ async def test_it_is_refused_only_while_a_message_would_expire(
     assert sum((await engine.counts(name))[:3]) == 1
 
 
+@pytest.mark.parametrize(("less", "less_s"), [("off", 0), ("1h", 3_600)])
+async def test_a_shorter_archive_needs_force(engine, tmp_path, less, less_s):
+    async def declare(line, force=False):
+        (path := tmp_path / "queues.toml").write_text(f"[queues.jobs]\n{line}")
+        backend = backends.Backend(engine.store, "", None, None)
+        await queues_file.declare(engine, backend, queues_file.read(path, force=force))
+        return (await engine.queue("jobs")).archive_s
+
+    assert await declare("archive = '1d'") == 86_400
+    with pytest.raises(click.ClickException, match="erase messages from its archive"):
+        await declare(f"archive = '{less}'")
+    assert await declare("") == 86_400
+    assert await declare(f"archive = '{less}'", force=True) == less_s
+
+
 async def test_a_scheduled_message_has_not_begun_to_age(engine, clock, declare):
     await queue_with_a_message(engine, "jobs", {"MaximumDelaySeconds": "86400"}, delay_s=7_200)
     clock.advance(3_600_000)

@@ -38,7 +38,7 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 @click.option(
     "--force",
     is_flag=True,
-    help="Apply the --queues file even if a shorter retention in it expires stored messages.",
+    help="Apply the --queues file even if a shorter retention or archive in it erases messages.",
 )
 @click.option(
     "--store",
