@@ -55,6 +55,22 @@ def test_an_error_is_recorded_and_follows_the_message(jobs, dead, rowq_server):
     assert [each.failures for each in dead.peek()] == [[reported, expired]]
 
 
+@pytest.mark.parametrize("refusal", [None, "InvalidAction", "AccessDenied"])
+def test_a_plain_release_is_a_retry_and_needs_no_more_than_sqs(jobs, tap, rowq_server, refusal):
+    ids = fill(jobs, 3)
+    for action in ("ReleaseMessage", "ReleaseMessageBatch") if refusal else ():
+        tap.before[action] = raising(from_service(refusal, "No."))
+    first, *others = receive_all(jobs)
+    first.release(5)
+    assert jobs.release_many(others, 5) == 2
+    rowq_server.advance(4)
+    assert jobs.receive() == []
+    rowq_server.advance(1)
+    assert len(receive_all(jobs)) == 3
+    types = [failure.type for each in ids for failure in jobs.get(each).failures]
+    assert types == ["LEASE_EXPIRED" if refusal else "RETRY"] * 3
+
+
 def test_each_outcome_works_on_many_messages(jobs, dead, rowq_server):
     fill(jobs, 12)
     assert jobs.defer_many(receive_all(jobs), 30) == 12

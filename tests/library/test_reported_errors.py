@@ -40,7 +40,7 @@ def test_a_request_that_runs_out_of_steps_is_logged(queue, rowq_server, monkeypa
 
 def test_a_failed_release_on_leaving_a_loop_is_logged(queue, tap, caplog):
     queue.send_many(["a", "b"])
-    tap.fail("ChangeMessageVisibilityBatch", 1)
+    tap.fail("ReleaseMessageBatch", 1)
     messages = queue.messages(wait=0, batch=2)
     next(messages)
     messages.close()

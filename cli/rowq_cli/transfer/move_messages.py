@@ -70,7 +70,8 @@ class Mover:
 
     def _release(self, messages: Sequence[rowq.Message]) -> None:
         try:
-            self.source.release_many(messages)
+            # The source may be SQS, which ends a lease only in this way.
+            self.source.extend_many(messages, lease=0)
         except rowq.BatchError as error:
             note(
                 f"Could not release {pluralise(len(messages) - error.succeeded)} "

@@ -230,17 +230,11 @@ def delete_condition(latest_lease_only: bool) -> Members:
     return {"LatestLeaseOnly": True} if latest_lease_only else {}
 
 
-def release_action(error: BaseException | str | None) -> str:
-    """A release with nothing to record uses SQS's action, which is cheaper and works anywhere."""
-    return "ChangeMessageVisibility" if error is None else "ReleaseMessage"
-
-
 def release_members(
     message: BaseMessage[Any], delay: When, error: BaseException | str | None
 ) -> Members:
-    if error is None:
-        return _receipt(message) | {"VisibilityTimeout": values.seconds(delay)}
-    return _receipt(message) | {"DelaySeconds": values.seconds(delay), "Error": error_text(error)}
+    members = _receipt(message) | {"DelaySeconds": values.seconds(delay)}
+    return members if error is None else members | {"Error": error_text(error)}
 
 
 def defer_members(message: BaseMessage[Any], delay: When) -> Members:

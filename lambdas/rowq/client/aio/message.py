@@ -6,6 +6,7 @@ from typing import IO, TYPE_CHECKING, Any
 
 from rowq.client import messages, payloads
 from rowq.client.aio import runtime
+from rowq.client.aio.plain_release import release_plainly
 from rowq.client.messages import BaseMessage, BasePeeked, StoredMessage
 from rowq.client.values import When
 from rowq.store.payloads import Payload, Pointer
@@ -63,7 +64,10 @@ class Message(BaseMessage["Queue"], _Readable):
         """Give the message back, to be delivered again after `delay`. `error` is recorded."""
         await mark_finished(self)
         members = messages.release_members(self, delay, error)
-        await self.queue.call(messages.release_action(error), **members)
+        if error is None:
+            await release_plainly(self.queue, "ReleaseMessage", **members)
+        else:
+            await self.queue.call("ReleaseMessage", **members)
 
     async def defer(self, delay: When) -> None:
         """Give the message back for `delay`, without counting this delivery as a failure."""

@@ -12,6 +12,7 @@ from rowq.client.aio.batching import Batches
 from rowq.client.aio.message import Message, Peeked, mark_finished
 from rowq.client.aio.move_tasks import MoveTask
 from rowq.client.aio.paging import queue_names
+from rowq.client.aio.plain_release import release_plainly
 from rowq.client.aio.queue_settings import QueueSettings
 from rowq.client.aio.unread import Unread
 from rowq.client.errors import InvalidRequest
@@ -127,7 +128,10 @@ class Queue(QueueSettings):
         error: BaseException | str | None = None,
     ) -> int:
         members_of = partial(entries.release_members, delay=delay, error=error)
-        return await self._finish(entries.release_action(error), messages, members_of)
+        if error is not None:
+            return await self._finish("ReleaseMessage", messages, members_of)
+        call = partial(release_plainly, self, "ReleaseMessageBatch")
+        return await Batches(call, members_of, before_each=mark_finished).run(messages)
 
     async def defer_many(self, messages: Iterable[Message], delay: When) -> int:
         members_of = partial(entries.defer_members, delay=delay)

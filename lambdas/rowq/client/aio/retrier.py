@@ -44,7 +44,7 @@ class Retrier:
                 message.queue.name,
                 error,
             )
-            await message.release(delay_s)
+            await message.extend(delay_s)
 
     async def _visibility_timeout_s(self, queue: Queue) -> int:
         if self._reread_at_s.get(queue, 0) <= time.monotonic():

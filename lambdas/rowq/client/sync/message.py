@@ -8,6 +8,7 @@ from typing import IO, TYPE_CHECKING, Any
 from rowq.client import messages, payloads
 from rowq.client.messages import BaseMessage, BasePeeked, StoredMessage
 from rowq.client.sync import runtime
+from rowq.client.sync.plain_release import release_plainly
 from rowq.client.values import When
 from rowq.store.payloads import Payload, Pointer
 
@@ -64,7 +65,10 @@ class Message(BaseMessage["Queue"], _Readable):
         """Give the message back, to be delivered again after `delay`. `error` is recorded."""
         mark_finished(self)
         members = messages.release_members(self, delay, error)
-        self.queue.call(messages.release_action(error), **members)
+        if error is None:
+            release_plainly(self.queue, "ReleaseMessage", **members)
+        else:
+            self.queue.call("ReleaseMessage", **members)
 
     def defer(self, delay: When) -> None:
         """Give the message back for `delay`, without counting this delivery as a failure."""

@@ -17,6 +17,7 @@ from rowq.client.sync.batching import Batches
 from rowq.client.sync.message import Message, Peeked, mark_finished
 from rowq.client.sync.move_tasks import MoveTask
 from rowq.client.sync.paging import queue_names
+from rowq.client.sync.plain_release import release_plainly
 from rowq.client.sync.queue_settings import QueueSettings
 from rowq.client.sync.unread import Unread
 from rowq.client.transport import Members
@@ -126,7 +127,10 @@ class Queue(QueueSettings):
         error: BaseException | str | None = None,
     ) -> int:
         members_of = partial(entries.release_members, delay=delay, error=error)
-        return self._finish(entries.release_action(error), messages, members_of)
+        if error is not None:
+            return self._finish("ReleaseMessage", messages, members_of)
+        call = partial(release_plainly, self, "ReleaseMessageBatch")
+        return Batches(call, members_of, before_each=mark_finished).run(messages)
 
     def defer_many(self, messages: Iterable[Message], delay: When) -> int:
         members_of = partial(entries.defer_members, delay=delay)

@@ -45,7 +45,7 @@ class Retrier:
                 message.queue.name,
                 error,
             )
-            message.release(delay_s)
+            message.extend(delay_s)
 
     def _visibility_timeout_s(self, queue: Queue) -> int:
         if self._reread_at_s.get(queue, 0) <= time.monotonic():
