@@ -15,7 +15,7 @@ from typing import Any, Self, TypeVar
 import pytest
 
 from rowq import Queue, QueueNotFound
-from rowq.access import LoopbackAuthenticator
+from rowq.access import LoopbackAuthenticator, is_loopback
 from rowq.access.issued_keys import fixed_root
 from rowq.client.direct import DirectService
 from rowq.client.transport import Members
@@ -28,7 +28,7 @@ from rowq.pump.settings import Settings
 from rowq.pump.webhooks.run import WebhookPumps
 from rowq.store import Store
 from rowq.webhooks import AddressPolicy, Webhooks
-from rowq.webhooks.addresses import LOOPBACK
+from rowq.webhooks.addresses import LOOPBACK, Url
 from rowq_cli import queues_file
 from rowq_cli.terminal import Failure
 from rowq_pytest import feeding
@@ -91,11 +91,19 @@ class Server:
         self._run(advance())
 
     def load(self, path: str | PathLike[str]) -> None:
-        """Create or update what a TOML file describes, as `rowq serve --queues` does."""
+        """Create or update what a TOML file describes, as `rowq serve --queues` does.
+
+        Only webhooks on loopback are set, so that a test never posts to a real service.
+        """
         try:
             queues = queues_file.read(Path(path))
             self._run(queues_file.declare(self.engine, self._backend, queues))
-            self._run(queues_file.declare_webhooks(self._webhooks, queues))
+            local = {
+                name: wanted
+                for name, wanted in queues.items()
+                if not wanted.webhook or is_loopback(Url.parse(wanted.webhook.url).host)
+            }
+            self._run(queues_file.declare_webhooks(self._webhooks, local))
         except Failure as error:
             raise ValueError(error.message) from None
 

@@ -22,7 +22,7 @@ def test_the_example_tests_pass_in_a_project_with_no_set_up(tmp_path):
         capture_output=True,
         text=True,
     )
-    assert (result.returncode, "3 passed" in result.stdout) == (0, True), result.stdout
+    assert (result.returncode, "6 passed" in result.stdout) == (0, True), result.stdout
 
 
 def matches(pattern, body):
