@@ -12,6 +12,7 @@ from rowq_cli import commands
 _SECTIONS = {
     "Queues": "queues watch show create configure pause resume groups group purge delete",
     "Messages": "send receive peek cancel move redrive history replay cron webhook",
+    "Topics": "topics topic publish",
     "Moving in and out": "export import migrate",
     "Access": "keys grant grants revoke",
 }

@@ -94,3 +94,28 @@ def queue_command(function: Command) -> click.Command:
         function(client.queue(name), **options)
 
     return service_command(run)
+
+
+def topic_command(function: Command) -> click.Command:
+    """Like `queue_command`, for a topic."""
+
+    @click.argument("name", metavar="TOPIC")
+    @functools.wraps(function)
+    def run(client: "rowq.Client", name: str, **options: Any) -> None:
+        function(client.topic(name), **options)
+
+    return service_command(run)
+
+
+def target_command(function: Command) -> click.Command:
+    """Like `queue_command`, but `topic:NAME` names a topic."""
+
+    @queue_argument
+    @functools.wraps(function)
+    def run(client: "rowq.Client", name: str, **options: Any) -> None:
+        from rowq.engine import topic_in_target
+
+        topic = topic_in_target(name)
+        function(client.topic(topic) if topic else client.queue(name), **options)
+
+    return service_command(run)

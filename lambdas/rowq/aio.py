@@ -10,6 +10,7 @@ from rowq.client.aio.message import Message, Peeked
 from rowq.client.aio.move_tasks import MoveTask
 from rowq.client.aio.queue import Page, Queue
 from rowq.client.aio.runtime import Stream
+from rowq.client.aio.topics import Topic
 from rowq.client.aio.transactions import Transaction
 from rowq.client.aio.worker import Worker
 
@@ -22,6 +23,7 @@ __all__ = [
     "Peeked",
     "Queue",
     "Stream",
+    "Topic",
     "Transaction",
     "Worker",
     "connect",

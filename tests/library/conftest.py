@@ -47,7 +47,7 @@ class Tap:
 
 # The tests in these files run on the asyncio library too, and some of them on a direct client.
 ALSO_AIO = {"connection", "cron", "move_tasks", "peek", "tracing", "transactions", "worker"}
-ALSO_AIO_AND_DIRECT = {"failures", "fifo", "queues", "receiving", "sending"}
+ALSO_AIO_AND_DIRECT = {"failures", "fifo", "queues", "receiving", "sending", "topics"}
 
 
 def pytest_generate_tests(metafunc):

@@ -47,6 +47,17 @@ def send_with_header(queue, header):
     queue.call("SendMessage", MessageBody="job", MessageSystemAttributes=system)
 
 
+def test_each_copy_of_a_publish_follows_its_span(client, queue, otel):
+    (topic := client.create_topic("events")).subscribe(queue, raw=False)
+    topic.publish("one")
+    topic.publish_many(["two"])
+    for message in queue.receive(10):
+        with rowq.process_span(message):
+            pass
+    pairs = zip(otel.named("process jobs"), otel.named("send events"), strict=True)
+    assert [follows(*pair) for pair in pairs] == [True, True]
+
+
 def fail(_):
     raise KeyError("BR")
 

@@ -20,11 +20,13 @@ CreateTopic DeleteTopic GetSubscriptionAttributes GetTopicAttributes ListSubscri
 ListSubscriptionsByTopic ListTagsForResource ListTopics Publish PublishBatch
 SetSubscriptionAttributes SetTopicAttributes Subscribe TagResource Unsubscribe UntagResource
 """
-# The members that rowq adds. Each is a boolean.
+# The members that rowq adds, and their shapes.
 ADDED = {
-    "SubscribeInput": "Overwrite",
-    "PublishResponse": "Duplicate",
-    "PublishBatchResultEntry": "Duplicate",
+    "SubscribeInput": ("Overwrite", "boolean"),
+    "PublishInput": ("MessageSystemAttributes", "MessageAttributeMap"),
+    "PublishBatchRequestEntry": ("MessageSystemAttributes", "MessageAttributeMap"),
+    "PublishResponse": ("Duplicate", "boolean"),
+    "PublishBatchResultEntry": ("Duplicate", "boolean"),
 }
 
 
@@ -34,8 +36,8 @@ def generate():
     operations = {name: model["operations"][name] for name in ACTIONS.split()}
     sns = compact({**model, "operations": operations, "metadata": {"targetPrefix": ""}})
     shapes = sns["shapes"]
-    for name, member in ADDED.items():
-        shapes[name]["members"][member] = {"shape": "boolean"}
+    for name, (member, shape) in ADDED.items():
+        shapes[name]["members"][member] = {"shape": shape}
     for name, operation in sns["operations"].items():
         operation |= {"name": name, "http": {"method": "POST", "requestUri": "/"}}
         if "output" in operation:

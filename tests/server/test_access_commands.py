@@ -48,7 +48,8 @@ def test_the_server_without_keys_takes_the_same_set_up_commands(serve):
     command(server, f"grant {ROLE} --send a --send b", None)
     assert command(server, f"revoke {ROLE} --send a", None).stdout == f"{ROLE}  send b\n"
     listed = json.loads(command(server, "grants --json", None).stdout)
-    assert listed == [{"arn": ROLE, "send": ["b"], "consume": [], "admin": []}]
+    others = ("consume", "admin", "publish", "subscribe", "topic_admin")
+    assert listed == [{"arn": ROLE, "send": ["b"], **{right: [] for right in others}}]
     assert command(server, f"revoke {ROLE}", None).stdout == f"{ROLE}  no rights\n"
     assert "has no grant" in command(server, f"revoke {ROLE}", None).stderr
 

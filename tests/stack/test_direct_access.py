@@ -44,7 +44,7 @@ def site(ministack):
 @pytest.fixture(scope="module")
 def policies(cdk, site):
     """By role, the statements, with the site's tables and bucket in them."""
-    from rowq_cdk import DeadLetterQueue, Queue, Service
+    from rowq_cdk import DeadLetterQueue, Queue, Service, Topic
 
     stack = cdk.Stack(cdk.App(), "app", env={"account": "000000000000", "region": "us-east-1"})
     service = Service.from_deployment(stack, "Service", "rowq")
@@ -57,6 +57,12 @@ def policies(cdk, site):
         for use, wishes in USES.items():
             role = cdk.aws_iam.Role.from_role_name(stack, f"{use}{kind}", f"{use}{suffix}")
             orders.grant_direct_access(role, **dict.fromkeys(wishes, True))
+        topic = Topic(stack, f"topic{kind}", service=service, topic_name=f"events{suffix}")
+        publisher = cdk.aws_iam.Role.from_role_name(stack, f"publish{kind}", f"publish{suffix}")
+        topic.grant_direct_access(publisher)
+        topic.add_subscription(
+            Queue(stack, f"copies{kind}", service=service, queue_name=f"copies{suffix}")
+        )
         for name in ("idle", "hot", "left", "unlisted"):
             other = Queue.from_queue_name(stack, name + kind, service=service, queue_name=name)
             other.grant_direct_access(role, send=True, consume=True)
@@ -368,3 +374,25 @@ def test_a_function_is_told_where_the_tables_are_and_a_pattern_is_no_name(cdk):
         *(f"ROWQ_{kind.name}_TABLE" for kind in Table),
         *("ROWQ_BUCKET", "ROWQ_ACCOUNT", "ROWQ_URL_BASE"),
     }
+
+
+@pytest.mark.parametrize("ending", KINDS.values(), ids=KINDS)
+def test_a_direct_publisher_may_publish_to_its_topic_and_no_more(site, assume, ending):
+    name, queue = f"events{ending}", site.client.create_queue(f"copies{ending}")
+    by_content = {"ContentBasedDeduplication": True} if ending else {}
+    for each in (name, f"events2{ending}"):
+        site.client.create_topic(each, **by_content)
+    site.client.topic(name).subscribe(queue)
+    role, group = assume(f"publish{ending}"), {"group_id": "g"} if ending else {}
+    topic = role.client.topic(name)
+    topic.publish_many(rowq.Outgoing(body, **group) for body in BODIES)
+    with role.client.transaction() as transaction:
+        transaction.publish(topic, "in a transaction", **group)
+    assert (role.denied, len(list(queue.peek()))) == ([], len(BODIES) + 1)
+    for denied in (
+        lambda: role.client.topic(f"events2{ending}").publish("hello", **group),
+        lambda: topic.configure(DisplayName="mine"),
+        role.client.queue(queue.name).receive,
+    ):
+        with pytest.raises(rowq.AccessDenied):
+            denied()

@@ -53,6 +53,13 @@ def test_a_topics_attributes_can_be_set_and_written_back(sns, topic):
     )
 
 
+def test_delivery_logging_can_only_be_turned_off(sns, topic):
+    rate = {"TopicArn": topic.arn, "AttributeName": "SQSSuccessFeedbackSampleRate"}
+    sns.set_topic_attributes(**rate, AttributeValue="0")
+    with refused("InvalidParameter", "must be 0"):
+        sns.set_topic_attributes(**rate, AttributeValue="50")
+
+
 def test_a_deleted_topic_leaves_no_subscription_to_its_successor(sns, create_topic):
     topic = create_topic()
     queue = topic.subscribe("events")

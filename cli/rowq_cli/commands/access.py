@@ -18,6 +18,9 @@ _RIGHTS = {
     "send": "Send to these queues: a name, or a prefix such as 'orders-*'. Each can be repeated.",
     "consume": "Receive and delete from these queues.",
     "admin": "Do anything to these queues.",
+    "publish": "Publish to these topics.",
+    "subscribe": "Subscribe to these topics, with a queue of which it is an admin.",
+    "topic-admin": "Do anything to these topics.",
 }
 
 
@@ -29,13 +32,13 @@ def _access_of(client: "rowq.Client") -> "rowq.Access":
 
 def _rights_options(command: Command) -> Command:
     for right, meaning in reversed(_RIGHTS.items()):
-        command = click.option(f"--{right}", metavar="QUEUES", multiple=True, help=meaning)(command)
+        command = click.option(f"--{right}", metavar="NAMES", multiple=True, help=meaning)(command)
     return command
 
 
 def _require_any_right(rights: dict[str, Queues]) -> None:
     if not any(rights.values()):
-        raise click.UsageError("Give at least one of --send, --consume and --admin.")
+        raise click.UsageError("Give at least one right, such as --send, --consume or --admin.")
 
 
 def _describe_rights(rights: "Rights") -> str:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from rowq_cli.parameters import PAIR, Pairs, queue_command
+from rowq_cli.parameters import PAIR, Pairs, target_command
 from rowq_cli.terminal import Failure, note, print_json, report, show_table
 from rowq_cli.times import from_now
 
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 job_argument = click.argument("job", metavar="NAME")
 
 
-@queue_command
+@target_command
 @job_argument
 @click.argument("expression")
 @click.argument("body")
@@ -32,7 +32,7 @@ job_argument = click.argument("job", metavar="NAME")
 )
 @click.option("--paused", is_flag=True, help="Send nothing until it is resumed.")
 def put(
-    queue: "rowq.Queue",
+    target: "rowq.Queue | rowq.Topic",
     job: str,
     expression: str,
     body: str,
@@ -45,7 +45,7 @@ def put(
     as_json: bool,
 ) -> None:
     """Create or replace a job. EXPRESSION is like '0 9 * * MON-FRI' or 'every 10s'."""
-    saved = queue.cron.put(
+    saved = target.cron.put(
         job,
         expression,
         body,
@@ -59,14 +59,14 @@ def put(
     _report("Saved", saved, as_json)
 
 
-@queue_command
-def list_(queue: "rowq.Queue", as_json: bool) -> None:
+@target_command
+def list_(target: "rowq.Queue | rowq.Topic", as_json: bool) -> None:
     """List a queue's jobs, with their next times."""
-    jobs = list(queue.cron)
+    jobs = list(target.cron)
     if as_json:
         print_json([_facts(job) for job in jobs])
     elif not jobs:
-        note(f"{queue.name} has no cron jobs.")
+        note(f"{target.name} has no cron jobs.")
     else:
         rows = [(job.name, job.expression, job.time_zone, job.missed, _next(job)) for job in jobs]
         show_table(["Name", "Expression", "Time zone", "Missed", "Next"], rows)
@@ -75,33 +75,36 @@ def list_(queue: "rowq.Queue", as_json: bool) -> None:
                 note(f"{job.name} cannot send: {job.error}")
 
 
-@queue_command
+@target_command
 @job_argument
-def pause(queue: "rowq.Queue", job: str, as_json: bool) -> None:
+def pause(target: "rowq.Queue | rowq.Topic", job: str, as_json: bool) -> None:
     """Stop a job until it is resumed."""
-    _report("Paused", queue.cron.pause(job), as_json)
+    _report("Paused", target.cron.pause(job), as_json)
 
 
-@queue_command
+@target_command
 @job_argument
-def resume(queue: "rowq.Queue", job: str, as_json: bool) -> None:
+def resume(target: "rowq.Queue | rowq.Topic", job: str, as_json: bool) -> None:
     """Let a paused job go on from now."""
-    _report("Resumed", queue.cron.resume(job), as_json)
+    _report("Resumed", target.cron.resume(job), as_json)
 
 
-@queue_command
+@target_command
 @job_argument
-def delete(queue: "rowq.Queue", job: str, as_json: bool) -> None:
+def delete(target: "rowq.Queue | rowq.Topic", job: str, as_json: bool) -> None:
     """Delete a job. The messages that it has sent stay."""
-    if queue.cron.get(job) is None:
-        raise Failure(f"The queue {queue.name} has no cron job {job}.")
-    queue.cron.delete(job)
+    if target.cron.get(job) is None:
+        raise Failure(f"{target.name} has no cron job {job}.")
+    target.cron.delete(job)
     report(f"Deleted the cron job {job}.", as_json, name=job)
 
 
 @click.group(commands=[put, list_, pause, resume, delete])
 def cron() -> None:
-    """Send messages on a schedule."""
+    """Send messages on a schedule.
+
+    To publish to a topic instead, give topic:NAME in place of the queue.
+    """
 
 
 def _report(done: str, job: "rowq.CronJob", as_json: bool) -> None:

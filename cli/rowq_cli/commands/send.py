@@ -79,7 +79,7 @@ def send(
     if payload:
         sent = queue.send_payload(payload, **options)
     else:
-        sent = queue.send(_standard_input() if body in (None, "-") else body or "", **options)
+        sent = queue.send(standard_input() if body in (None, "-") else body or "", **options)
     # A generated id repeats only if this command retried, and then the message did arrive.
     duplicate = sent.duplicate and generated_id is None
     if duplicate:
@@ -96,7 +96,7 @@ def _generated_deduplication_id(queue: "rowq.Queue") -> str | None:
     return uuid.uuid4().hex
 
 
-def _standard_input() -> str:
+def standard_input() -> str:
     from rowq.engine import MAX_MESSAGE_BYTES
 
     if is_interactive():

@@ -14,6 +14,7 @@ from rowq.client.errors import (
     QueueNotFound,
     Refused,
     RowqError,
+    TopicNotFound,
     Unavailable,
 )
 from rowq.client.groups import Group
@@ -28,8 +29,10 @@ from rowq.client.sync.connection import connect
 from rowq.client.sync.message import Message, Peeked
 from rowq.client.sync.move_tasks import MoveTask
 from rowq.client.sync.queue import Page, Queue
+from rowq.client.sync.topics import Topic
 from rowq.client.sync.transactions import Transaction
 from rowq.client.sync.worker import Worker
+from rowq.client.topics import Subscription
 from rowq.client.tracing import process_span
 from rowq.client.webhooks import Webhook
 from rowq.engine import Attribute, EventType, FailureType, State
@@ -70,6 +73,9 @@ __all__ = [
     "Sent",
     "State",
     "Stats",
+    "Subscription",
+    "Topic",
+    "TopicNotFound",
     "Transaction",
     "Unavailable",
     "Webhook",

@@ -1,14 +1,14 @@
 """Access keys and grants, and their forms in the API."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict
 
 from rowq.client.transport import Members
 from rowq.client.values import from_epoch_ms
 
-# A queue's name or a prefix that ends in `*`, or several of those.
+# A queue's or a topic's name, or a prefix that ends in `*`, or several of those.
 Queues = str | Iterable[str]
 
 
@@ -16,6 +16,22 @@ class Rights(NamedTuple):
     send: tuple[str, ...] = ()
     consume: tuple[str, ...] = ()
     admin: tuple[str, ...] = ()
+    publish: tuple[str, ...] = ()
+    subscribe: tuple[str, ...] = ()
+    topic_admin: tuple[str, ...] = ()
+
+
+class RightsOptions(TypedDict, total=False):
+    send: Queues
+    consume: Queues
+    admin: Queues
+    publish: Queues
+    subscribe: Queues
+    topic_admin: Queues
+
+
+# The API's name for each field of `Rights`.
+_MEMBERS = {field: field.title().replace("_", "") for field in Rights._fields}
 
 
 class Key(NamedTuple):
@@ -50,10 +66,12 @@ class Grant(NamedTuple):
         return cls(members["PrincipalArn"], _rights(members["Scope"]))
 
 
-def scope_members(*queues: Queues) -> dict[str, list[str]]:
-    listed = ([each] if isinstance(each, str) else list(each) for each in queues)
-    return {right.title(): each for right, each in zip(Rights._fields, listed, strict=True) if each}
+def scope_members(rights: Mapping[str, Any]) -> dict[str, list[str]]:
+    if unknown := rights.keys() - _MEMBERS.keys():
+        raise TypeError(f"There is no right {min(unknown)}. The rights are {', '.join(_MEMBERS)}.")
+    listed = {right: [each] if isinstance(each, str) else [*each] for right, each in rights.items()}
+    return {_MEMBERS[right]: each for right, each in listed.items() if each}
 
 
 def _rights(scope: dict[str, Any]) -> Rights:
-    return Rights(*(tuple(scope.get(right.title(), ())) for right in Rights._fields))
+    return Rights(*(tuple(scope.get(member, ())) for member in _MEMBERS.values()))

@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 from rowq.client import errors
 from rowq.client.errors import BatchError, Failure, InvalidRequest, RowqError
 from rowq.client.transport import Members
-from rowq.engine import MAX_BATCH, MAX_MESSAGE_BYTES
+from rowq.engine import MAX_BATCH
 
 M = TypeVar("M")
 
@@ -48,6 +48,7 @@ class BatchLedger(Generic[M]):
     size_bytes: Callable[[Members], int]
     on_success: Callable[[M, Members], object] | None
     stop_at_failure: bool
+    max_bytes: int
     stopped: bool = False
     _batch: list[tuple[M, Members]] = field(default_factory=list)
     _batch_bytes: int = 0
@@ -65,7 +66,7 @@ class BatchLedger(Generic[M]):
                 self._record(message, error)
             return False
         self._batch_bytes += self.size_bytes(members)
-        if self._batch and self._batch_bytes > MAX_MESSAGE_BYTES:
+        if self._batch and self._batch_bytes > self.max_bytes:
             self.rest.pushed_back.append(message)
             return False
         self._batch.append((message, members))

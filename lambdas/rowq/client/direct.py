@@ -14,13 +14,16 @@ from rowq.engine import (
     Engine,
     Outgoing,
     OwnWriteRefused,
+    Publication,
     QueueError,
     TryAgain,
     UnsupportedOperation,
+    topic_target,
 )
 from rowq.protocol import Failure, Service
 from rowq.protocol.actions import BY_NAME, Call, keys_and_grants
 from rowq.protocol.actions.payloads import check_payload, has_payload
+from rowq.protocol.actions.publishing import publication
 from rowq.protocol.actions.send_message import outgoing, sent_members
 from rowq.protocol.addresses import Addresses
 from rowq.protocol.outputs import write_output
@@ -45,7 +48,8 @@ _ENDPOINT_ONLY = {
 _WHAT_IS_GRANTED = (
     "grant_direct_access lets a role send to a queue or consume from it, and put to the "
     "dead-letter queue that it is told of. Such a role cannot change a queue, or keep one with "
-    "IdleExpirySeconds alive. Its own tables need a grant of their own."
+    "IdleExpirySeconds alive. Its own tables need a grant of their own. To publish, it needs "
+    "direct access to the topic, and to each queue that gets a copy."
 )
 
 
@@ -91,8 +95,14 @@ class DirectService:
     async def _transact(self, members: Members) -> Members:
         sends: dict[str, list[Outgoing]] = defaultdict(list)
         deletes: dict[str, list[str]] = defaultdict(list)
+        publishes: dict[str, list[Publication]] = defaultdict(list)
         positions = []
         for send in members["Sends"]:
+            if "TopicArn" in send:
+                call = self._prepared("Publish", send)
+                positions.append((topic_target(call.topic), len(publishes[call.topic])))
+                publishes[call.topic].append(publication(call, call.input))
+                continue
             call = self._prepared("SendMessage", send)
             message = outgoing(call, call.input)
             positions.append((call.queue, len(sends[call.queue])))
@@ -104,7 +114,7 @@ class DirectService:
             deletes[call.queue].append(call.input["ReceiptHandle"])
         writes = [UserWrite(write) for write in members["Writes"]]
         by_queue = await self._engine.transact(
-            sends=sends, deletes=deletes, writes=writes, sender_id=_CALLER.id
+            sends=sends, publishes=publishes, deletes=deletes, writes=writes, sender_id=_CALLER.id
         )
         return {"Sent": [sent_members(by_queue[queue][index]) for queue, index in positions]}
 

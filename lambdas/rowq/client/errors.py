@@ -39,6 +39,10 @@ class QueueNotFound(Refused):
     pass
 
 
+class TopicNotFound(Refused):
+    """The topic, or one of its subscriptions, does not exist."""
+
+
 class LeaseLost(Refused):
     """The message has been deleted, or its lease expired and another receiver may have it."""
 
@@ -99,6 +103,7 @@ _KINDS: dict[str, tuple[type[RowqError], str]] = {
     "MissingAuthenticationToken": (AccessDenied, _CHECK_KEY),
     "SignatureDoesNotMatch": (AccessDenied, "Check the key's secret, the region and the clock."),
     "QueueDoesNotExist": (QueueNotFound, "Check its name, or create it."),
+    "NotFound": (TopicNotFound, ""),
     "MessageNotFound": (MessageNotFound, ""),
     "MessageInFlight": (MessageInFlight, ""),
     "QueueNameExists": (Refused, "Configure that queue instead."),

@@ -1,6 +1,7 @@
 """Send and process spans, by OpenTelemetry's messaging conventions. `tracing` loads this module."""
 
 import logging
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -17,8 +18,9 @@ from rowq.engine import TRACE_HEADER
 
 _SYSTEM_ATTRIBUTES = "MessageSystemAttributes"
 _MESSAGE_ID = "messaging.message.id"
-# The member of each action that lists its messages. A SendMessage request is itself the message.
-_LISTS = {"SendMessageBatch": "Entries", TRANSACT: "Sends"}
+# The member of each action that lists its messages. Any other request is itself the message.
+_BATCHES = {"SendMessageBatch": "Entries", "PublishBatch": "PublishBatchRequestEntries"}
+_LISTS = {**_BATCHES, TRANSACT: "Sends"}
 
 log = logging.getLogger("rowq.tracing")
 
@@ -27,7 +29,7 @@ log = logging.getLogger("rowq.tracing")
 def send(
     endpoint_url: str, action: str, members: Members
 ) -> Iterator[tuple[Members, Callable[[Members], None]]]:
-    """Start one span for each queue that a call sends to.
+    """Start one span for each queue or topic that a call sends to.
 
     Gives the request, with the spans' contexts added, and a function that records the response.
     """
@@ -39,15 +41,16 @@ def send(
     request = members | {_LISTS[action]: messages} if action in _LISTS else messages[0]
     places = defaultdict(list)
     for place, message in enumerate(messages):
-        url = message.get("QueueUrl") or members.get("QueueUrl")
-        places[str(url).rpartition("/")[2]].append(place)
+        named = members | message
+        address = str(named.get("QueueUrl") or named.get("TopicArn"))
+        places[re.split("[/:]", address)[-1]].append(place)
     # The spans of a transaction are siblings, so each is given its parent.
     parent = trace.get_current_span()
     with ExitStack() as stack:
         spans = {}
         for queue, own in places.items():
             attributes = _server(endpoint_url)
-            if action == "SendMessageBatch" or len(own) > 1:
+            if action in _BATCHES or len(own) > 1:
                 attributes["messaging.batch.message_count"] = len(own)
             spans[queue] = span = stack.enter_context(_span("send", queue, parent, attributes))
             for place in own:
@@ -57,7 +60,7 @@ def send(
             for queue, own in places.items():
                 if failed := response.get("Failed"):
                     _mark_failed(spans[queue], failed[0]["Code"], failed[0].get("Message", ""))
-                elif action != "SendMessageBatch" and len(own) == 1:
+                elif action not in _BATCHES and len(own) == 1:
                     sent = response["Sent"][own[0]] if action == TRANSACT else response
                     spans[queue].set_attribute(_MESSAGE_ID, sent["MessageId"])
 

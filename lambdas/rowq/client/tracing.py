@@ -15,7 +15,7 @@ from rowq.client.messages import BaseMessage
 from rowq.client.transport import TRANSACT, Members
 from rowq.engine import TRACE_HEADER, queue_name_in_arn
 
-_SENDS = ("SendMessage", "SendMessageBatch", TRANSACT)
+_SENDS = ("SendMessage", "SendMessageBatch", "Publish", "PublishBatch", TRANSACT)
 
 
 @dataclass

@@ -5,9 +5,9 @@ from typing import Any
 # A request or a response, keyed by the API's member names. Binary members are bytes.
 Members = dict[str, Any]
 
-# Only the direct transport has this action. It takes `Sends` (SendMessage requests), `Deletes`
-# (DeleteMessage requests) and `Writes` (DynamoDB's TransactItems). It returns `Sent`, with one
-# result for each send.
+# Only the direct transport has this action. It takes `Sends` (SendMessage and Publish requests),
+# `Deletes` (DeleteMessage requests) and `Writes` (DynamoDB's TransactItems). It returns `Sent`,
+# with one result for each of `Sends`.
 TRANSACT = "Transact"
 
 

@@ -95,6 +95,7 @@ from rowq.engine.topics.keys import topic_key
 from rowq.engine.topics.notification import Publication
 from rowq.engine.topics.publish import FanOut
 from rowq.engine.topics.topic import (
+    DEFAULT_TOPIC_MESSAGE_BYTES,
     TOPIC_NAME,
     Subscription,
     Topic,

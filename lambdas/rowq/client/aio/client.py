@@ -6,8 +6,9 @@ from typing import Any, Self
 from rowq.client import values
 from rowq.client.aio import transports
 from rowq.client.aio.dead_letters import add_redrive_policy
-from rowq.client.aio.paging import queue_names
+from rowq.client.aio.paging import paged, queue_names
 from rowq.client.aio.queue import Queue
+from rowq.client.aio.topics import Topic
 from rowq.client.aio.transactions import Transaction
 from rowq.client.aio.unread import Unread
 from rowq.client.tracing import traced_call
@@ -40,7 +41,7 @@ class Client:
             await self.transport.close()
 
     async def call(self, action: str, /, **members: Any) -> Members:
-        """Call any action of SQS or rowq, with the API's own parameter names."""
+        """Call any action of SQS, SNS or rowq, with the API's own parameter names."""
         transport = await transports.opened(self.transport)
         with traced_call(url_of(transport), action, members) as call:
             call.response = await transport.call(action, call.request)
@@ -89,3 +90,25 @@ class Client:
         """Every queue that the caller has rights on, in order of name."""
         async for name in queue_names(self.call, "ListQueues", "QueueUrls", QueueNamePrefix=prefix):
             yield self.queue(name)
+
+    def topic(self, name: str) -> Topic:
+        """Refer to a topic. This sends no request, so it does not check that the topic exists."""
+        return Topic(self, name)
+
+    async def create_topic(
+        self, name: str, /, *, tags: Mapping[str, str] | None = None, **attributes: Setting
+    ) -> Topic:
+        """Create the topic, unless it exists with these attributes. `NAME.fifo` is FIFO."""
+        topic = self.topic(name)
+        await self.call(
+            "CreateTopic",
+            Name=name,
+            Attributes=values.settings({"FifoTopic": topic.is_fifo, **attributes}),
+            Tags=[{"Key": key, "Value": value} for key, value in (tags or {}).items()],
+        )
+        return topic
+
+    async def topics(self) -> AsyncIterator[Topic]:
+        """Every topic that the caller has rights on, in order of name."""
+        async for each in paged(self.call, "ListTopics", "Topics"):
+            yield self.topic(each["TopicArn"].rpartition(":")[2])

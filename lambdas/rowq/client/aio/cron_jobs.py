@@ -1,4 +1,4 @@
-"""Putting, listing and deleting a queue's cron jobs."""
+"""Putting, listing and deleting the cron jobs of a queue or a topic."""
 
 from collections.abc import AsyncIterator, Mapping
 from typing import TYPE_CHECKING
@@ -12,16 +12,17 @@ from rowq.engine import DEFAULT_ZONE, Attribute, Missed
 
 if TYPE_CHECKING:
     from rowq.client.aio.queue_settings import QueueSettings
+    from rowq.client.aio.topics import Topic
 
 
 class CronJobs:
-    """A queue's cron jobs, as `Queue.cron`. Iterating yields them in order of name."""
+    """Cron jobs, as `Queue.cron` or `Topic.cron`. Iterating yields them in order of name."""
 
-    def __init__(self, queue: "QueueSettings") -> None:
-        self._queue = queue
+    def __init__(self, target: "QueueSettings | Topic") -> None:
+        self._target = target
 
     async def __aiter__(self) -> AsyncIterator[CronJob]:
-        async for each in paged(self._queue.call, "ListCronJobs", "CronJobs"):
+        async for each in paged(self._target.call, "ListCronJobs", "CronJobs"):
             yield CronJob.of(each)
 
     async def put(
@@ -39,7 +40,7 @@ class CronJobs:
     ) -> CronJob:
         """Create or replace a job. Putting an unchanged job again does nothing."""
         message = Outgoing(body, attributes=attributes, group_id=group_id, priority=priority)
-        response = await self._queue.call(
+        response = await self._target.call(
             "PutCronJob",
             Name=name,
             Expression=expression,
@@ -51,12 +52,12 @@ class CronJobs:
         return CronJob.of(response["CronJob"])
 
     async def get(self, name: str) -> CronJob | None:
-        response = await self._queue.call("ListCronJobs", Name=name)
+        response = await self._target.call("ListCronJobs", Name=name)
         return next(map(CronJob.of, response["CronJobs"]), None)
 
     async def delete(self, name: str) -> None:
         """It is not an error if there is no such job."""
-        await self._queue.call("DeleteCronJob", Name=name)
+        await self._target.call("DeleteCronJob", Name=name)
 
     async def pause(self, name: str) -> CronJob:
         return await self._put_again(name, paused=True)
@@ -67,7 +68,7 @@ class CronJobs:
 
     async def _put_again(self, name: str, *, paused: bool) -> CronJob:
         if (job := await self.get(name)) is None:
-            raise InvalidRequest(f"The queue {self._queue.name} has no cron job {name}.")
+            raise InvalidRequest(f"{self._target.name} has no cron job {name}.")
         return await self.put(
             name,
             job.expression,

@@ -1,12 +1,14 @@
-"""Commits sends, acknowledgements and the user's own DynamoDB writes together."""
+"""Commits sends, publishes, acknowledgements and the user's own DynamoDB writes together."""
 
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from rowq.client.aio.message import Message, mark_finished
 from rowq.client.aio.queue import Queue
+from rowq.client.aio.topics import Topic
 from rowq.client.errors import InvalidRequest, LeaseLost, RowqError
 from rowq.client.messages import Outgoing, SendOptions, Sent, send_members
+from rowq.client.topics import PublishOptions, arn_of, publish_members
 from rowq.client.transport import TRANSACT, Members
 from rowq.client.user_writes import UserTable, transact_item
 from rowq.client.values import Body
@@ -35,7 +37,7 @@ class Transaction:
         self._writes: list[Members] = []
         self._messages: list[Message] = []
         self._ended = False
-        # After the commit, this has one result for each send.
+        # After the commit, this has one result for each send and publish, in their order.
         self.sent: list[Sent] = []
 
     async def __aenter__(self) -> Self:
@@ -49,10 +51,28 @@ class Transaction:
     def send(self, queue: Queue | str, body: Body, **options: Unpack[SendOptions]) -> None:
         if isinstance(queue, str):
             queue = self._client.queue(queue)
+        elif isinstance(queue, Topic):
+            raise InvalidRequest(f"{queue.name} is a topic. Use publish.")
         elif getattr(queue, "client", None) is not self._client:
             raise InvalidRequest(f"{queue!r} may be another client's queue. Give its name.")
         members = send_members(Outgoing(body, **options))
         self._add(self._sends, {"QueueUrl": queue.name, **members})
+
+    def publish(
+        self,
+        topic: Topic | str,
+        body: Body,
+        *,
+        subject: str | None = None,
+        **options: Unpack[PublishOptions],
+    ) -> None:
+        """The commit gives the message to every matching queue, or to none."""
+        if isinstance(topic, str):
+            topic = self._client.topic(topic)
+        elif not isinstance(topic, Topic) or topic.client is not self._client:
+            raise InvalidRequest(f"{topic!r} is not a topic of this client. Give the topic's name.")
+        members = publish_members(Outgoing(body, **options), subject)
+        self._add(self._sends, {"TopicArn": arn_of("sns", topic.name), **members})
 
     def acknowledge(self, message: Message | Mapping[str, Any]) -> None:
         """Delete a message, given as a `Message` or as a record of a push consumer's event.

@@ -2,8 +2,9 @@
 """Manages a service's access keys, and its grants to IAM roles and users."""
 
 from collections.abc import Iterator
+from typing import Unpack
 
-from rowq.client.access import Grant, Key, NewKey, Queues, scope_members
+from rowq.client.access import Grant, Key, NewKey, RightsOptions, scope_members
 from rowq.client.sync.client import Client
 from rowq.client.sync.paging import paged
 
@@ -14,11 +15,9 @@ class Access:
     def __init__(self, client: Client) -> None:
         self._client = client
 
-    def create_key(
-        self, name: str, *, send: Queues = (), consume: Queues = (), admin: Queues = ()
-    ) -> NewKey:
+    def create_key(self, name: str, **rights: Unpack[RightsOptions]) -> NewKey:
         """Create a key. Its secret cannot be retrieved later."""
-        scope = scope_members(send, consume, admin)
+        scope = scope_members(rights)
         response = self._client.call("CreateKey", Name=name, Scope=scope)
         return NewKey(response["Key"]["KeyId"], response["Secret"])
 
@@ -29,11 +28,9 @@ class Access:
     def revoke_key(self, key_id: str) -> None:
         self._client.call("RevokeKey", KeyId=key_id)
 
-    def grant(
-        self, arn: str, *, send: Queues = (), consume: Queues = (), admin: Queues = ()
-    ) -> Grant:
+    def grant(self, arn: str, **rights: Unpack[RightsOptions]) -> Grant:
         """Add to the rights of an IAM role or user, and return all the rights that it now has."""
-        scope = scope_members(send, consume, admin)
+        scope = scope_members(rights)
         response = self._client.call("AddGrant", PrincipalArn=arn, Scope=scope)
         return Grant.of(response["Grant"])
 
@@ -41,11 +38,9 @@ class Access:
         for each in paged(self._client.call, "ListGrants", "Grants"):
             yield Grant.of(each)
 
-    def revoke(
-        self, arn: str, *, send: Queues = (), consume: Queues = (), admin: Queues = ()
-    ) -> Grant:
+    def revoke(self, arn: str, **rights: Unpack[RightsOptions]) -> Grant:
         """Remove these rights, written exactly as they were granted, or all if none is named."""
-        scope = scope_members(send, consume, admin)
+        scope = scope_members(rights)
         members = {"Scope": scope} if scope else {}
         response = self._client.call("RevokeGrant", PrincipalArn=arn, **members)
         return Grant.of(response["Grant"])

@@ -9,6 +9,7 @@ from rowq.client.batching import BatchLedger, Remaining
 from rowq.client.errors import RowqError
 from rowq.client.sync import runtime
 from rowq.client.transport import Members
+from rowq.engine import MAX_MESSAGE_BYTES
 
 M = TypeVar("M")
 
@@ -27,12 +28,18 @@ class Batches(Generic[M]):
     on_success: Callable[[M, Members], object] | None = None
     stop_at_failure: bool = False
     before_each: Callable[[M], runtime.Result[object]] | None = None
+    max_bytes: int = MAX_MESSAGE_BYTES
 
     def run(self, messages: runtime.Items[M]) -> int:
         # A caller may pass `BatchError.rest` back in many times, so it is not wrapped again.
         rest = messages if isinstance(messages, Remaining) else Remaining(runtime.iterate(messages))
         ledger = BatchLedger(
-            rest, self.members_of, self.size_bytes, self.on_success, self.stop_at_failure
+            rest,
+            self.members_of,
+            self.size_bytes,
+            self.on_success,
+            self.stop_at_failure,
+            self.max_bytes,
         )
         more = True
         while more and not ledger.stopped:

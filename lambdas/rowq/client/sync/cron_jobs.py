@@ -1,5 +1,5 @@
 # Generated from ../aio/cron_jobs.py by `make generate`. Do not edit.
-"""Putting, listing and deleting a queue's cron jobs."""
+"""Putting, listing and deleting the cron jobs of a queue or a topic."""
 
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
@@ -13,16 +13,17 @@ from rowq.engine import DEFAULT_ZONE, Attribute, Missed
 
 if TYPE_CHECKING:
     from rowq.client.sync.queue_settings import QueueSettings
+    from rowq.client.sync.topics import Topic
 
 
 class CronJobs:
-    """A queue's cron jobs, as `Queue.cron`. Iterating yields them in order of name."""
+    """Cron jobs, as `Queue.cron` or `Topic.cron`. Iterating yields them in order of name."""
 
-    def __init__(self, queue: "QueueSettings") -> None:
-        self._queue = queue
+    def __init__(self, target: "QueueSettings | Topic") -> None:
+        self._target = target
 
     def __iter__(self) -> Iterator[CronJob]:
-        for each in paged(self._queue.call, "ListCronJobs", "CronJobs"):
+        for each in paged(self._target.call, "ListCronJobs", "CronJobs"):
             yield CronJob.of(each)
 
     def put(
@@ -40,7 +41,7 @@ class CronJobs:
     ) -> CronJob:
         """Create or replace a job. Putting an unchanged job again does nothing."""
         message = Outgoing(body, attributes=attributes, group_id=group_id, priority=priority)
-        response = self._queue.call(
+        response = self._target.call(
             "PutCronJob",
             Name=name,
             Expression=expression,
@@ -52,12 +53,12 @@ class CronJobs:
         return CronJob.of(response["CronJob"])
 
     def get(self, name: str) -> CronJob | None:
-        response = self._queue.call("ListCronJobs", Name=name)
+        response = self._target.call("ListCronJobs", Name=name)
         return next(map(CronJob.of, response["CronJobs"]), None)
 
     def delete(self, name: str) -> None:
         """It is not an error if there is no such job."""
-        self._queue.call("DeleteCronJob", Name=name)
+        self._target.call("DeleteCronJob", Name=name)
 
     def pause(self, name: str) -> CronJob:
         return self._put_again(name, paused=True)
@@ -68,7 +69,7 @@ class CronJobs:
 
     def _put_again(self, name: str, *, paused: bool) -> CronJob:
         if (job := self.get(name)) is None:
-            raise InvalidRequest(f"The queue {self._queue.name} has no cron job {name}.")
+            raise InvalidRequest(f"{self._target.name} has no cron job {name}.")
         return self.put(
             name,
             job.expression,

@@ -13,7 +13,7 @@ from rowq.engine.topics.errors import NotFound, invalid_parameter
 
 MAX_SUBSCRIPTIONS = 100
 TOPIC_NAME = re.compile(r"(?=.{1,256}\Z)[A-Za-z0-9_-]+(\.fifo)?")
-DEFAULT_MESSAGE_BYTES = 256 * 1024
+DEFAULT_TOPIC_MESSAGE_BYTES = 256 * 1024
 _TARGET_PREFIX = "topic:"
 
 RAW = "RawMessageDelivery"
@@ -31,6 +31,10 @@ _TOPIC_CHOICES = {
     _BY_CONTENT: _BOOLEAN,
     _FIFO_SCOPE: ("Topic", "MessageGroup"),
     "TracingConfig": ("PassThrough",),
+} | {
+    # rowq logs no deliveries, but Terraform sets each of these to zero in every new topic.
+    f"{protocol}SuccessFeedbackSampleRate": ("0",)
+    for protocol in ("Application", "Firehose", "HTTP", "Lambda", "SQS")
 }
 _SUBSCRIPTION_CHOICES = {RAW: _BOOLEAN, FILTER_SCOPE: tuple(map(str, FilterScope))}
 _NEVER_RETRIED = "A publish stores each copy before it returns, so no delivery is retried later."
@@ -99,7 +103,7 @@ class Topic:
 
     @property
     def max_message_bytes(self) -> int:
-        return int(self.attributes.get(_SIZE, DEFAULT_MESSAGE_BYTES))
+        return int(self.attributes.get(_SIZE, DEFAULT_TOPIC_MESSAGE_BYTES))
 
     def described(self) -> dict[str, str]:
         fifo = {_BY_CONTENT: "false", _FIFO_SCOPE: "Topic"} if self.is_fifo else {}
@@ -149,12 +153,12 @@ def topic_attributes(
     display_name = attributes.get("DisplayName", "")
     if len(display_name) > 100 or not display_name.isprintable():
         raise invalid_parameter("DisplayName", "It has at most 100 printable characters.")
-    size = attributes.pop(_SIZE, str(DEFAULT_MESSAGE_BYTES))
+    size = attributes.pop(_SIZE, str(DEFAULT_TOPIC_MESSAGE_BYTES))
     if not (re.fullmatch("[0-9]{4,7}", size) and 1024 <= int(size) <= MAX_MESSAGE_BYTES):
         raise invalid_parameter(
             _SIZE, f"It must be a number of bytes from 1024 to {MAX_MESSAGE_BYTES}."
         )
-    return attributes if int(size) == DEFAULT_MESSAGE_BYTES else attributes | {_SIZE: size}
+    return attributes if int(size) == DEFAULT_TOPIC_MESSAGE_BYTES else attributes | {_SIZE: size}
 
 
 def subscription_attributes(

@@ -14,7 +14,7 @@ from rowq.engine import (
 from rowq.protocol.actions.batches import run_batch, single_result
 from rowq.protocol.actions.call import Call
 from rowq.protocol.actions.payloads import has_payload
-from rowq.protocol.actions.send_message import attributes_of, sent_members
+from rowq.protocol.actions.send_message import attributes_of, sent_members, trace_header_of
 from rowq.protocol.dialects import SNS
 from rowq.protocol.model import Members
 from rowq.protocol.traffic import TopicTraffic, Traffic
@@ -40,7 +40,7 @@ def publication(call: Call, entry: Members) -> Publication:
     message = Outgoing(
         entry["Message"],
         attributes_of(entry.get("MessageAttributes", {})),
-        trace_header=call.request.headers.get("x-amzn-trace-id") or None,
+        trace_header=trace_header_of(call, entry),
         group_id=entry.get("MessageGroupId"),
         deduplication_id=entry.get("MessageDeduplicationId"),
     )

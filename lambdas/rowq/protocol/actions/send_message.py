@@ -65,7 +65,7 @@ def outgoing(call: Call, entry: Members) -> Outgoing:
     message = Outgoing(
         entry["MessageBody"],
         delay_s=entry.get("DelaySeconds"),
-        trace_header=call.request.headers.get("x-amzn-trace-id") or None,
+        trace_header=trace_header_of(call, entry),
         group_id=entry.get("MessageGroupId"),
         deduplication_id=entry.get("MessageDeduplicationId"),
     )
@@ -73,9 +73,13 @@ def outgoing(call: Call, entry: Members) -> Outgoing:
         message.attributes = {
             name: _normalize_number(each) for name, each in attributes_of(given).items()
         }
-    if given := entry.get("MessageSystemAttributes"):
-        message.trace_header = _trace_header(attributes_of(given))
     return message
+
+
+def trace_header_of(call: Call, entry: Members) -> str | None:
+    if given := entry.get("MessageSystemAttributes"):
+        return _trace_header(attributes_of(given))
+    return call.request.headers.get("x-amzn-trace-id") or None
 
 
 def sent_members(sent: Sent) -> Members:
