@@ -77,6 +77,11 @@ async def test_each_worker_says_what_to_use_for_the_other_style(queue, rowq_clie
         rowq.aio.Worker(asyncio.sleep, rowq_client.queue("jobs"))
     with pytest.raises(rowq.InvalidRequest, match=r"those of rowq\.connect"):
         rowq.Worker(print, queue)
+    with pytest.raises(rowq.InvalidRequest, match=r"use rowq\.Worker"):
+        rowq.aio.Worker(needs_a_free_loop, queue)
+    await queue.send("job")
+    [(_, error)] = (await rowq.aio.Worker(lambda _: None, queue).drain()).failed
+    assert "use rowq.Worker" in str(error)
 
 
 async def test_a_client_opens_on_first_use_and_again_in_a_new_block(rowq_server):

@@ -21,6 +21,8 @@ Ts = TypeVarTuple("Ts")
 DEFAULT_CONCURRENCY = 10
 MAX_THREADS = 256
 
+_NOT_ASYNC = "rowq.aio.Worker runs async functions. For a plain function, use rowq.Worker."
+
 Items = Iterable[T] | AsyncIterable[T]
 Function = Callable[[T], Awaitable[object]]
 Result = Awaitable[T]
@@ -121,6 +123,12 @@ class Handler(Generic[T]):
     def __init__(self, function: Function[T]) -> None:
         if not callable(function):
             raise InvalidRequest("A worker takes an async function, and then its queues.")
+        # A lambda may well return a coroutine, so it is judged by its result.
+        is_def = inspect.isfunction(function) and function.__name__ != "<lambda>"
+        if is_def and not any(
+            map(inspect.iscoroutinefunction, [function, inspect.unwrap(function)])
+        ):
+            raise InvalidRequest(_NOT_ASYNC)
         self._function = function
         self._calls: set[asyncio.Task[Any]] = set()
         self._cancelled = False
@@ -131,8 +139,10 @@ class Handler(Generic[T]):
             raise Defer(0)
         self._calls.add(task)
         try:
-            result = self._function(message)
-            return await result if inspect.isawaitable(result) else result
+            if not inspect.isawaitable(result := self._function(message)):
+                # It could not have awaited a release, so deleting its message might lose it.
+                raise TypeError(_NOT_ASYNC)
+            return await result
         except asyncio.CancelledError:
             # The function may only have awaited something else that was cancelled.
             if not task.cancelling():
