@@ -9,13 +9,12 @@ from typing import Any
 
 import click
 
-from rowq.engine import MAX_RECEIVES, SETTINGS, Setting
+from rowq.engine import DEFAULT_MAX_RECEIVES, MAX_RECEIVES, SETTINGS, Setting
 from rowq_cli.parameters import PAIR, QUEUE
 from rowq_cli.times import DURATION, duration, format_duration
 
 # The value that unsets an attribute.
 OFF = "off"
-DEFAULT_MAX_RECEIVES = 5
 DEFAULT_BACKOFF_MULTIPLIER = 2
 
 # These two options together set the attribute RedrivePolicy.

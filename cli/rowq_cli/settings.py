@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from rowq.access import policies
 from rowq.engine import (
+    DEFAULT_MAX_RECEIVES,
     MAX_RETENTION_S,
     RETENTION,
     SETTINGS,
@@ -18,7 +19,6 @@ from rowq.engine import (
 )
 from rowq_cli.setting_options import (
     DEAD_LETTER_QUEUE,
-    DEFAULT_MAX_RECEIVES,
     MAX_RECEIVES_OPTION,
     OFF,
     OPTIONS,

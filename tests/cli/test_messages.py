@@ -78,7 +78,8 @@ def test_receive_leases_no_more_than_it_prints_and_deletes_only_if_told(run, job
 @pytest.mark.parametrize("left_out", [None, "ExtendedPayloadSize"])
 def test_receive_does_not_delete_a_message_whose_payload_it_has_not_printed(run, jobs, left_out):
     jobs.send("small")
-    upload = payloads.upload(jobs, b"large")
+    payload = payloads.Upload(b"large")
+    payload.put(upload := jobs.call("CreatePayloadUpload", **payload.members))
     attributes = {
         name: each for name, each in upload["MessageAttributes"].items() if name != left_out
     }

@@ -9,7 +9,9 @@ from rowq.engine.model.patterns import Pattern, record_of
 from tests.rig import docs
 
 
-@pytest.mark.parametrize("page", ["reference/library.md", "guides/consumers.md#the-worker"])
+@pytest.mark.parametrize(
+    "page", ["reference/library.md", "guides/consumers.md#the-worker", "guides/asyncio.md"]
+)
 def test_the_page_runs_and_prints_what_it_says(rowq_server, page):
     docs.run(*docs.snippets(page))
 

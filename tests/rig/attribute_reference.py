@@ -1,7 +1,7 @@
 """Writes docs/reference/queue-attributes.md from the table of attributes. Run by `make docs`."""
 
-from rowq.engine import SETTINGS
-from rowq_cli.setting_options import DEFAULT_BACKOFF_MULTIPLIER, DEFAULT_MAX_RECEIVES
+from rowq.engine import DEFAULT_MAX_RECEIVES, SETTINGS
+from rowq_cli.setting_options import DEFAULT_BACKOFF_MULTIPLIER
 from rowq_cli.times import format_duration
 from tests.rig.docs import DOCS
 

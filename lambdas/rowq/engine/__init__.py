@@ -67,7 +67,12 @@ from rowq.engine.model.messages import (
 )
 from rowq.engine.model.patterns import Pattern, record_of
 from rowq.engine.model.queue import Queue
-from rowq.engine.model.redrive_policies import MAX_RECEIVES, RedriveAllowPolicy, RedrivePolicy
+from rowq.engine.model.redrive_policies import (
+    DEFAULT_MAX_RECEIVES,
+    MAX_RECEIVES,
+    RedriveAllowPolicy,
+    RedrivePolicy,
+)
 from rowq.engine.model.validation import (
     PRIORITY,
     QUEUE_NAME,

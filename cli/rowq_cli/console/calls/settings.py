@@ -3,12 +3,11 @@
 import click
 
 import rowq
-from rowq.engine import RETENTION
+from rowq.engine import DEFAULT_MAX_RECEIVES, RETENTION
 from rowq_cli.console.calls.call import QueueCall
 from rowq_cli.setting_options import (
     DEAD_LETTER_QUEUE,
     DEAD_LETTER_QUEUE_HELP,
-    DEFAULT_MAX_RECEIVES,
     MAX_RECEIVES_HELP,
     MAX_RECEIVES_OPTION,
     OFF,

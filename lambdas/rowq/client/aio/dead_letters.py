@@ -4,12 +4,10 @@ from typing import TYPE_CHECKING
 
 from rowq.client.errors import InvalidRequest, QueueNotFound
 from rowq.client.values import Setting, name_of
-from rowq.engine import MAX_RECEIVES, MAX_RETENTION_S, RedrivePolicy
+from rowq.engine import DEFAULT_MAX_RECEIVES, MAX_RECEIVES, MAX_RETENTION_S, RedrivePolicy
 
 if TYPE_CHECKING:
     from rowq.client.aio.queue_settings import QueueSettings
-
-DEFAULT_MAX_RECEIVES = 5
 
 
 async def add_redrive_policy(

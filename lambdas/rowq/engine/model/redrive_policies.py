@@ -7,6 +7,8 @@ from rowq.engine.model import json_settings
 from rowq.engine.model.arns import check_queue_arn, queue_name_in_arn
 
 MAX_RECEIVES = 1_000
+# For a dead-letter queue that is given by its name alone.
+DEFAULT_MAX_RECEIVES = 5
 MAX_SOURCES = 10
 
 
