@@ -165,3 +165,16 @@ async def test_a_service_without_release_message_gets_a_plain_retry(queue, monke
     monkeypatch.setattr(rowq.Queue, "call", call_older_service)
     assert await LibrarySource(jobs).release([Release(message.receipt_handle)]) == [None]
     assert (jobs.counts().available, "plain retry" in caplog.text) == (1, True)
+
+
+@pytest.mark.parametrize("cap", ["MaxInFlight", "GroupMaxInFlight"])
+async def test_the_source_knows_when_a_cap_holds_messages_back(queue, cap):
+    _, jobs = queue
+    jobs.configure(**{cap: 1})
+    source = LibrarySource(jobs)
+    jobs.send_many(rowq.Outgoing(body, group_id="acme") for body in "ab")
+    assert not await source.is_at_cap("acme")
+    jobs.receive(lease=600)
+    assert await source.is_at_cap("acme")
+    jobs.configure(**{cap: None})
+    assert not await source.is_at_cap("acme")

@@ -44,3 +44,28 @@ async def test_no_pump_runs_while_the_next_delivery_is_far_off():
     await pass_ms(200_000)
     first, second = function.calls
     assert second.at_ms - first.at_ms == pytest.approx(600_000, abs=100)
+
+
+@pytest.mark.parametrize("cap", ["MaxInFlight", "GroupMaxInFlight"])
+@pytest.mark.parametrize("places", [2, 10, 75])
+@simulated
+async def test_a_batch_at_a_cap_does_not_wait_for_its_window(cap, places):
+    platform = Platform()
+    settings = {"batch_size": 50, "window_s": 300}
+    function = await platform.consumer(attributes={cap: places}, takes_ms=300, **settings)
+    await platform.send(*range(6 * places), group_id="acme")
+    await pass_ms(20_000)
+    # Only the last batches, which no cap holds back, wait for more.
+    assert len(function.bodies) >= 5 * places
+
+
+@pytest.mark.parametrize("attributes", [{"MaxInFlight": 10}, {"GroupMaxInFlight": 1}])
+@simulated
+async def test_a_cap_that_holds_nothing_back_leaves_the_window_open(attributes):
+    platform = Platform()
+    function = await platform.consumer(attributes=attributes, batch_size=50, window_s=20)
+    for tenant in "abc":
+        await platform.send(tenant, group_id=tenant)
+        await pass_ms(3_000)
+    await pass_ms(20_000)
+    assert (len(function.calls), sorted(function.bodies)) == (1, ["a", "b", "c"])

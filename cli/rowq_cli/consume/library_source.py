@@ -2,7 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from rowq.client import Message, Queue
@@ -17,14 +18,18 @@ log = logging.getLogger(__name__)
 
 # The long poll is short, because a stopping pump waits for it to finish.
 WAIT_S = 2
+CAPS = ("MaxInFlight", "GroupMaxInFlight")
 
 
 class LibrarySource:
     def __init__(self, queue: Queue) -> None:
         """Read the queue's settings. Later changes to them are not noticed."""
-        attributes = queue.attributes("QueueArn", "VisibilityTimeout")
+        attributes = queue.attributes()
         self.arn = attributes["QueueArn"]
         self._visibility_s = int(attributes["VisibilityTimeout"])
+        self._has_cap = "MaxInFlight" in attributes
+        # One group can have a cap of its own under either limit.
+        self._has_group_limits = "GroupMaxInFlight" in attributes or "GroupRateLimit" in attributes
         self._queue = queue
 
     async def visibility_s(self) -> int:
@@ -38,6 +43,17 @@ class LibrarySource:
             Delivery(m.id, m.receipt_handle, m.body, m.typed_attributes, m.system_attributes)
             for m in await _in_thread(receive)
         ]
+
+    async def is_at_cap(self, group_id: str | None) -> bool:
+        def held_back_by() -> Iterator[str]:
+            if self._has_cap:
+                yield from self._queue.attributes("HeldBackBy")["HeldBackBy"].split(",")
+            if self._has_group_limits and group_id:
+                # The queue refuses this once its group limits have been removed.
+                with suppress(Refused):
+                    yield from self._queue.group(group_id).held_back_by
+
+        return await _in_thread(lambda: any(name in CAPS for name in held_back_by()))
 
     async def delete(self, handles: Sequence[str], *, filtered: bool = False) -> Codes:
         entries = [{"ReceiptHandle": handle} for handle in handles]

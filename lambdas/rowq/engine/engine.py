@@ -18,7 +18,7 @@ from rowq.engine.fifo.queue import FifoQueue
 from rowq.engine.groups.queue import GroupedQueue
 from rowq.engine.groups.set_limits import OverrideChange, set_group_limits
 from rowq.engine.groups.settings import check_can_limit_groups, reschedule_groups
-from rowq.engine.groups.status import GroupPage, list_groups, reached_group_limits
+from rowq.engine.groups.status import GroupPage, is_group_at_cap, list_groups, reached_group_limits
 from rowq.engine.history.follow import Follower, History, MayRead
 from rowq.engine.history.lookup import get_live_or_archived, peek_archive
 from rowq.engine.limits.limiter import Limiter
@@ -128,6 +128,13 @@ class Engine:
             return []
         opened = self._open(queue)
         return await self._limiter.reached(opened) + await reached_group_limits(opened)
+
+    async def is_at_cap(self, name: str, group_id: str | None) -> bool:
+        """Whether the queue or the group has no place left. It costs far less than a count."""
+        queue = self._open(await self.queue(name))
+        if queue.record.max_in_flight and "MaxInFlight" in await self._limiter.reached(queue):
+            return True
+        return group_id is not None and await is_group_at_cap(queue, group_id)
 
     async def get_attributes(
         self, name: str, names: Collection[str], *, arn: str

@@ -1,6 +1,7 @@
 """One batch: receiving its messages, and deleting or returning them after the function has run."""
 
 import logging
+from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple, TypeVar
@@ -59,6 +60,8 @@ class Batch:
         self._visibility_s = 0
         self._lease_s = 0
         self._leased_until_ms = 0
+        self._group_sizes = Counter[str]()
+        self._next_cap_check_ms = 0
 
     @property
     def capacity(self) -> int:
@@ -84,6 +87,8 @@ class Batch:
         self.backlog = await self._receive(wanted) == wanted
         closes_ms, receives = clock.now_ms() + settings.window_s * 1000, 1
         while self.messages and self.capacity and clock.now_ms() < closes_ms and not should_stop():
+            if not self.backlog and await self._is_at_cap():
+                return
             wanted = min(self.capacity, receives * MAX_BATCH)
             limits = map(len, chunks_of_ten(range(wanted)))
             received = sum(await gather_all([self._receive(limit) for limit in limits]))
@@ -151,6 +156,18 @@ class Batch:
             extra={"queue": self._queue, "message_id": message.message_id, "request": request_id},
         )
 
+    async def _is_at_cap(self) -> bool:
+        """A batch holds its places while it fills, so at a cap it would be waiting for itself."""
+        if (now_ms := self._clock.now_ms()) < self._next_cap_check_ms:
+            return False
+        self._next_cap_check_ms = now_ms + POLL_MS
+        largest_group = max(self._group_sizes, key=self._group_sizes.__getitem__, default=None)
+        try:
+            return await self._source.is_at_cap(largest_group)
+        except UNAVAILABLE as error:
+            self._source.report("read the queue's limits", error)
+            return False
+
     async def _receive(self, limit: int) -> int:
         try:
             deliveries = await self._source.receive(limit, self._lease_s, may_wait=not self.found)
@@ -166,6 +183,8 @@ class Batch:
                 unwanted.append(message.handle)
             elif overflow or not self._add(message, events.encode(record)):
                 overflow.append(message)
+            elif group_id := delivery.system_attributes.get("MessageGroupId"):
+                self._group_sizes[group_id] += 1
         drop = partial(self._source.delete, filtered=True)
         await self._call_in_chunks("delete filtered messages", "deleted", drop, unwanted)
         await self.return_unprocessed(overflow)

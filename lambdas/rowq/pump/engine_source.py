@@ -35,6 +35,9 @@ class EngineSource:
         self.traffic.received += len(deliveries)
         return deliveries
 
+    async def is_at_cap(self, group_id: str | None) -> bool:
+        return await self.engine.is_at_cap(self._name, group_id)
+
     async def delete(self, handles: Sequence[str], *, filtered: bool = False) -> Codes:
         outcomes = await self.engine.delete(self._name, handles, latest_lease_only=True)
         deleted = outcomes.count(None)

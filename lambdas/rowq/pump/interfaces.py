@@ -26,6 +26,9 @@ class Source(Protocol):
     async def receive(self, limit: int, lease_s: int, *, may_wait: bool) -> list[Delivery]:
         """`may_wait` allows a long poll of a second or two."""
 
+    async def is_at_cap(self, group_id: str | None) -> bool:
+        """Whether a cap on messages in flight holds back the queue, or this group of it."""
+
     async def delete(self, handles: Sequence[str], *, filtered: bool = False) -> Codes:
         """Delete each message, unless it has been received again since.
 

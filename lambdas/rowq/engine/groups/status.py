@@ -87,6 +87,15 @@ async def reached_group_limits(queue: QueueType) -> list[str]:
     return sorted({name for group in groups for name in group.held_back_by})
 
 
+async def is_group_at_cap(queue: QueueType, group_id: str) -> bool:
+    """Whether the group has no place left, and has more messages than are in flight."""
+    if not isinstance(queue, GroupedQueue):
+        return False
+    group = await queue.group(FIRST_GROUP_LANE + group_number(group_id)).read()
+    head = group.head
+    return bool(head.next_permit_ms(group.limits)) and head.messages > len(head.permits)
+
+
 async def _pointers(
     queue: QueueType, start: Cursor | None, most_rows: int
 ) -> tuple[list[str], Cursor | None]:
