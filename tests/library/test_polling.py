@@ -1,5 +1,6 @@
 """When a worker polls, and for how long it holds each request."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import pytest
@@ -58,3 +59,15 @@ def test_an_idle_worker_notices_a_message_in_any_queue_within_about_a_second(arr
 def test_elsewhere_or_on_request_every_poll_is_long(url, wait_s, expected_s):
     made = polls(Polling.choose([url], wait_s), "a", [3], until_s=20)
     assert {wait_s for _, _, wait_s, _ in made} == {expected_s}
+
+
+@pytest.mark.parametrize("url", [DEPLOYED, "http://rowq:9324"])
+@pytest.mark.parametrize("gap_s", [0.1, 0.5])
+def test_a_queue_whose_messages_trickle_in_is_polled_at_their_pace(url, gap_s):
+    arrivals_s = [number * gap_s for number in range(int(60 / gap_s))]
+    made = polls(Polling.choose([url], None), "ab", arrivals_s, until_s=180)
+    began_s = [began_s for began_s, name, _, _ in made if name == "b" and 20 <= began_s < 60]
+    assert max(later - earlier for earlier, later in pairwise(began_s)) <= gap_s + 0.11
+    assert len(began_s) <= 6 * 40 / gap_s
+    # Once the trickle has ended, the worker makes no more requests than any idle one.
+    assert sum(began_s >= 120 for began_s, *_ in made) <= 2 * 60

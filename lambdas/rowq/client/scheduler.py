@@ -9,6 +9,8 @@ from rowq.client.errors import InvalidRequest
 from rowq.engine import MAX_BATCH
 
 MAX_BACKOFF_S = 30
+# A queue whose messages trickle in is skipped for as little as this fraction of the usual time.
+MIN_SKIP_FRACTION = 1 / 32
 MAX_RECEIVES_AT_ONCE = 10
 
 
@@ -61,7 +63,19 @@ class _QueueState:
     last_count: int = 0
     # A queue that was empty or unreachable is skipped until this time.
     skip_until_s: float = 0
+    skip_fraction: float = 1
     consecutive_failures: int = 0
+
+    def adapt_skip(self, count: int) -> None:
+        """Come back sooner to a queue that was empty and then had messages.
+
+        A queue under a rate limit looks empty after every few messages. If it were then skipped
+        for the whole time, the worker would get only a small part of its rate.
+        """
+        if count and not self.last_count:
+            self.skip_fraction = max(MIN_SKIP_FRACTION, self.skip_fraction / 2)
+        elif not count and self.skip_until_s:
+            self.skip_fraction = min(1, self.skip_fraction * 1.25)
 
 
 class Scheduler(Generic[Q]):
@@ -109,7 +123,11 @@ class Scheduler(Generic[Q]):
             # With only one queue, a long poll cannot delay another queue.
             return Poll(queue, wait_s if len(self.queues) == 1 else 0, polling.skip_s)
         if wait_s and (queue := self._next_to_long_poll()):
-            return Poll(queue, wait_s, polling.skip_s)
+            # The long poll must end before another queue is due again.
+            others = [state for each, state in self._states.items() if each is not queue]
+            skip_s = polling.skip_s * min((state.skip_fraction for state in others), default=1)
+            if wait_s := min(wait_s, int(skip_s)):
+                return Poll(queue, wait_s, polling.skip_s)
         return None
 
     def pause_s(self, now_s: float) -> float:
@@ -124,9 +142,12 @@ class Scheduler(Generic[Q]):
 
     def record_poll(self, poll: Poll[Q], count: int, now_s: float) -> None:
         state = self._states[poll.queue]
+        # A worker's only queue needs none of this, as it gets the long polls.
+        if len(self.queues) > 1:
+            state.adapt_skip(count)
         state.consecutive_failures, state.last_count = 0, count
         if not count:
-            state.skip_until_s = now_s + poll.skip_s
+            state.skip_until_s = now_s + poll.skip_s * state.skip_fraction
             self._idle |= poll.wait_s > 0
             return
         state.virtual_time = self._virtual_time = max(state.virtual_time, self._virtual_time)
