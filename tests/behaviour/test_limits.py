@@ -181,7 +181,7 @@ def test_a_repeated_receive_attempt_takes_no_more_of_either_limit(server, create
     ("attribute", "value", "reason"),
     [
         ("RateLimit", rate(5_001), "at most 5000 a second"),
-        ("RateLimit", "14", "JSON object"),
+        ("RateLimit", "14", "JSON object that has limit, periodSeconds"),
         ("MaxInFlight", "1001", "from 1 to 1000"),
         ("MaxInFlight", "0", "from 1 to 1000"),
     ],

@@ -60,8 +60,9 @@ class OverrideChange(NamedTuple):
 def check_has_groups(queue: Queue) -> None:
     if not (queue.is_fifo or queue.has_group_limits):
         raise UnsupportedOperation(
-            f"The queue {queue.name} does not keep its groups apart. "
-            "Set its GroupRateLimit or GroupMaxInFlight first."
+            f"The groups of the standard queue {queue.name} cannot be listed, paused or limited, "
+            "because it has neither GroupRateLimit nor GroupMaxInFlight. Set one of them while "
+            "the queue is empty."
         )
 
 

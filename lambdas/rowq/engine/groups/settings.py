@@ -23,8 +23,9 @@ async def check_can_limit_groups(queue: QueueType, changes: Mapping[str, str]) -
             if message:
                 raise invalid(
                     turned_on[0],
-                    "The first group limit of a standard queue must be set while the queue is "
-                    "empty, as it could not apply to the messages that are there.",
+                    "A standard queue that has no group limit can be given one only while the "
+                    "queue is empty, because the limit could not apply to the messages that it "
+                    "holds. Drain it, or move the messages to a new queue that has the limit.",
                 )
 
 

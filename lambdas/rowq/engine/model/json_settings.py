@@ -8,12 +8,14 @@ MAX_CHARACTERS = 4_096
 
 
 def read(text: str, *, required: Collection[str], optional: Collection[str] = ()) -> dict[str, Any]:
+    if len(text) > MAX_CHARACTERS:
+        raise ValueError(f"Must be a JSON object of at most {MAX_CHARACTERS} characters.")
     try:
-        found = json.loads(text) if len(text) <= MAX_CHARACTERS else None
+        found = json.loads(text)
     except (ValueError, RecursionError):
         found = None
     if not isinstance(found, dict):
-        raise ValueError(f"Must be a JSON object of at most {MAX_CHARACTERS} characters.")
+        raise ValueError(f"Must be a JSON object that has {', '.join(required)}.")
     for name in required:
         if name not in found:
             raise ValueError(f"It does not contain the mandatory attribute {name}.")
