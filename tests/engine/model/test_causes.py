@@ -7,6 +7,7 @@ from random import Random
 
 import pytest
 
+from rowq.client.error_text import error_text
 from rowq.engine import MAX_ERROR_BYTES, InvalidParameterValue, Pattern, cause_of, cut_error
 
 PYTHON_STACK = (
@@ -64,6 +65,12 @@ ERRORS = [
     "software.amazon.awssdk.services.s3.model.S3Exception: Access Denied (Service: S3, "
     "Status Code: 403, Request ID: {upper}, Extended Request ID: {base64})",
     "java.lang.IllegalStateException: com.shop.Order@{hex} is closed",
+    "注文{n}が見つかりません",
+    "注文{n}の在庫がありません",
+    "用户{word}@shop.test不存在",
+    "用户{word}@shop.test已被禁用",
+    "任务{uuid}超时",
+    "주문{n}을 찾을 수 없습니다",
 ]
 
 
@@ -116,12 +123,21 @@ def test_different_errors_have_different_causes():
         ("Timeout after 503 ms in XMLHttpRequest", "Timeout after <*> ms in XMLHttpRequest"),
         ("ProvisionedThroughputExceeded in S3", "ProvisionedThroughputExceeded in S3"),
         (json.dumps({"errorType": "KeyError", "errorMessage": "'a'"}), "KeyError: 'a'"),
+        ("\x1b[1;31mTimeout\x1b[0m after 5 s", "Timeout after <*> s"),
         ("{ not JSON", "{ not JSON"),
         ("", ""),
     ],
 )
 def test_a_cause_reads_as_its_error_does(error, cause):
     assert cause_of(error) == cause
+
+
+@pytest.mark.parametrize("depth", [1, 2, 5])
+def test_an_exception_group_has_the_cause_of_the_exception_in_it(depth):
+    error = KeyError("sku")
+    for _ in range(depth):
+        error = ExceptionGroup("unhandled errors in a TaskGroup", [error, OSError()])
+    assert cause_of(error_text(error)) == "KeyError: 'sku'"
 
 
 def test_nearly_every_random_id_is_masked_even_without_a_prefix():

@@ -19,6 +19,10 @@ _HEADLINE_LINES = 3
 # This bounds the time that the regular expressions can take.
 _MAX_HEADLINE_CHARACTERS = 600
 _JAVA_CAUSE = "Caused by: "
+# How the library starts each exception that led to the one that it reports.
+_PYTHON_CAUSE = "Caused by "
+_EXCEPTION_GROUP = re.compile(r".* \(\d+ sub-exceptions?\)")
+_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
 
 _STACK_START = re.compile(
     rf'\s+at |\s+File "|\s+from \S+:\d|#\d+ |goroutine \d|Stack trace:|{_JAVA_CAUSE}'
@@ -28,6 +32,9 @@ _JAVA_THREAD = re.compile(r'^Exception in thread "[^"]*" ')
 
 _DAY = "Mon|Tue|Wed|Thu|Fri|Sat|Sun"
 _MONTH = "Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec"
+# Thai, Chinese, Japanese and Korean put no space between an id and the words around it.
+_LETTER = r"[^\W\u0e00-\u0e7f\u2e80-\ud7ff]"
+_ADDRESS_LETTER = rf"(?:{_LETTER}|[.+-])"
 _QUOTED = r"""(?:'[^']*'|"[^"]*")"""
 
 # Numbers that say what went wrong, and names that happen to contain a digit.
@@ -46,7 +53,7 @@ _KEPT = (
 # Details that the rule for words would miss, or would mask only in part.
 _MASKED = (
     r"\b[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}\b",
-    r"(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)+",
+    rf"(?<!{_ADDRESS_LETTER}){_ADDRESS_LETTER}+@(?:{_LETTER}|-)+(?:\.(?:{_LETTER}|-)+)+",
     rf"\b(?:(?:{_DAY}),? )?(?:\d\d? (?:{_MONTH})[a-z]*|(?:{_MONTH})[a-z]* +\d\d?)\b",
     r"(?<![\w:])(?=[0-9a-f:]*\d)(?:[0-9a-f]{0,4}:){2,7}[0-9a-f]{1,4}\b",
     r"(?<![\w+/])[A-Za-z0-9+/]{20,}={1,2}(?![\w'\"])",
@@ -62,7 +69,8 @@ _MASKED = (
     r'(?:\.\.\.)?".*"(?:\.\.\.)?(?= is not valid JSON)',
 )
 _PARTS = re.compile(
-    rf"(?P<kept>{'|'.join(_KEPT)})|(?P<masked>{'|'.join(_MASKED)})|(?P<word>\w+(?:-+\w+)*)"
+    rf"(?P<kept>{'|'.join(_KEPT)})|(?P<masked>{'|'.join(_MASKED)})"
+    rf"|(?P<word>{_LETTER}+(?:-+{_LETTER}+)*)"
 )
 # What an id's readable part looks like, as in `cus_9s6XKzkNRiz8i3` or `order-1042`.
 _ID_PREFIX = re.compile(r"(?:(?![a-f]{4,}[-_])[a-z]+[-_])+|")
@@ -89,11 +97,16 @@ def cause_of(error: str) -> str:
 
 def _headline(error: str) -> str:
     """The lines that name the error, without its stack."""
-    lines = _unwrapped(error.strip()).splitlines()
+    lines = _COLOUR_CODE.sub("", _unwrapped(error.strip())).splitlines()
     if lines and lines[0] == PYTHON_TRACEBACK:
         last_start = len(lines) - lines[::-1].index(PYTHON_TRACEBACK)
         lines = list(dropwhile(lambda line: line.startswith(" "), lines[last_start:])) or lines
     headline = _JAVA_THREAD.sub("", _first_paragraph(lines))
+    # An exception group's own text is the same whatever has failed inside it.
+    if _EXCEPTION_GROUP.fullmatch(headline):
+        for index, line in enumerate(lines):
+            if line.startswith(_PYTHON_CAUSE) and not _EXCEPTION_GROUP.fullmatch(line):
+                return _first_paragraph(lines[index:]).removeprefix(_PYTHON_CAUSE)
     # Java wraps exceptions, and the innermost one tells two failures of one call apart.
     inner = [line for line in lines[1:] if line.startswith(_JAVA_CAUSE)]
     if inner and inner[-1].removeprefix(_JAVA_CAUSE) not in headline:
