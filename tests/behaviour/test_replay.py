@@ -96,6 +96,29 @@ def test_a_copy_is_replayed_if_its_original_is_not(archiving, replay, server, cl
     assert len(archiving.drain()) == 1
 
 
+def test_only_one_of_several_copies_is_replayed(archiving, create_either, replay, server, clock):
+    archiving.send()
+    server.advance(5)
+    until_ms = clock.now_ms()
+    for _ in range(3):
+        replay(archiving, EndTime=until_ms)
+    assert len(archiving.drain()) == 4
+    other = create_either("other")
+    replay(archiving, StartTime=until_ms, DestinationArn=other.arn)
+    assert len(other.drain()) == 1
+
+
+def test_a_redriven_copy_and_a_replayed_copy_are_one_message(create_either, dead, replay):
+    queue = create_either(RedrivePolicy=redrive_policy(dead), **ARCHIVE)
+    queue.send_all(["a", "b"])
+    queue.fail_all()
+    queue.sqs.start_message_move_task(SourceArn=dead.arn)
+    replay(queue)
+    assert bodies(queue.drain()) == ["a", "a", "b", "b"]
+    replay(queue, Filter='{"attributes": {"Outcome": ["DELETED"]}}')
+    assert bodies(queue.drain()) == ["a", "b"]
+
+
 def test_a_filter_a_destination_and_a_dry_run(archiving, create_either, replay, extensions):
     other = create_either("other")
     archiving.send_all(json.dumps({"n": number}) for number in range(25))

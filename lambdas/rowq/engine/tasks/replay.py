@@ -11,6 +11,7 @@ from typing import cast
 
 from rowq.engine.archive.archived_message import ArchivedMessage
 from rowq.engine.archive.reader import Archive, Period
+from rowq.engine.archive.relatives import senior_relatives
 from rowq.engine.archive.writer import record_copies
 from rowq.engine.base.clock import CLOCK_BOUND_MS
 from rowq.engine.base.concurrency import gather_all
@@ -30,9 +31,6 @@ from rowq.engine.tasks.destinations import append_copies, check_destination, cop
 from rowq.engine.tasks.kind import Candidate, Candidates, TaskFailed, TaskKind
 from rowq.engine.tasks.task import Task
 from rowq.engine.tasks.unmoved import NO_ARCHIVE, NO_PAYLOAD, Cause
-
-# How far a line of copies of copies is followed back.
-MAX_GENERATIONS = 20
 
 
 class Replay(TaskKind):
@@ -100,26 +98,30 @@ class Replay(TaskKind):
         )
 
     async def is_repeat(self, candidate: Candidate) -> bool:
-        """Whether it is a copy, by a redrive or a replay, of a message that this task replays."""
+        """Whether this task replays the same message from its original, or from another copy."""
         if candidate.content.system_attributes.get(REPLAY_TASK) == self._task.id:
             return True
-        message: StoredMessage | None = candidate.message
-        for _ in range(MAX_GENERATIONS):
-            if not (isinstance(message, ArchivedMessage) and message.copy_of):
-                break
-            message = await self._archive.find(message.copy_of)
-            if message and await self._selects(message):
-                return True
+        message = cast("ArchivedMessage", candidate.message)
+        async with aclosing(senior_relatives(self._archive, message, self._source.name)) as seniors:
+            async for senior in seniors:
+                if await self._selects(senior):
+                    return True
         return False
 
-    async def _selects(self, message: StoredMessage) -> bool:
+    async def _selects(self, message: ArchivedMessage) -> bool:
         if not (self._period.includes(message.due_ms) and _was_not_cancelled(message)):
+            return False
+        ((content, failures),) = await details_of(self._archive, [message])
+        if content is None or content.system_attributes.get(REPLAY_TASK) == self._task.id:
             return False
         if (pattern := self._task.order.parsed_pattern()) is None:
             return True
-        ((content, failures),) = await details_of(self._archive, [message])
+        states = [message]
+        if message.ending and message.ending.event.time_ms > self._task.started_ms:
+            # The task may have passed over this message before it had an outcome.
+            states.append(replace(message, ending=None))
         with suppress(FilterTooCostly):  # The task counts that where it meets the message itself.
-            return content is not None and await matches(pattern, message, content, failures)
+            return all([await matches(pattern, each, content, failures) for each in states])
         return False
 
     def _is_same_archive(self) -> bool:
