@@ -70,7 +70,11 @@ def _heading(message: rowq.Peeked | rowq.Message) -> str:
 def show_event(event: rowq.Event, *, whole: bool) -> None:
     what = "purged" if event.purged else event.type.lower().replace("_", "-")
     if event.queue:
-        what += escaped(f" to {event.queue} as {event.message_id}")
+        what += escaped(f" to {event.queue}")
+        if event.type is not rowq.EventType.DEAD_LETTERED:  # A dead letter keeps its id.
+            what += escaped(f" as {event.message_id}")
+    if event.copy_of:
+        what += escaped(f" as a copy of {event.copy_of}")
     if event.failure:
         is_rejection = event.failure.type is rowq.FailureType.REJECT
         what = (

@@ -53,6 +53,16 @@ def test_a_message_that_is_gone_needs_the_archive(create_either, history):
         history(queue, "yesterday's")
 
 
+def test_a_replayed_copy_names_its_original(create_either, history, extensions):
+    queue, other = create_either(**ARCHIVE), create_either("other")
+    message_id = queue.send()["MessageId"]
+    extensions.start_replay_task(
+        SourceArn=queue.arn, StartTime=0, EndTime=10**13, DestinationArn=other.arn
+    )
+    [sent] = history(other, other.receive_one()["MessageId"])["Events"]
+    assert sent["CopyOf"] == message_id
+
+
 def test_each_way_of_leaving_is_told_apart(create_either, history, extensions, server, clock):
     queue = create_either(**ARCHIVE, MessageRetentionPeriod="600")
     sent_ms = clock.now_ms()

@@ -42,10 +42,11 @@ def test_a_history_tells_a_dead_letters_whole_story(run, client, jobs):
         "KeyError: \\x1b[2J'sku'",
         "rejected at receive 2",
         "No stock.",
-        f"dead-lettered to {dead} as {sent.id}",
+        f"dead-lettered to {dead}",
         f"redriven to {jobs.name} as {copy.id}",
         "deleted",
     ]
+    assert f"sent as a copy of {sent.id}\n" in run(f"history {jobs.name} {copy.id}").stdout
     assert "Traceback" in run(f"history {jobs.name} {sent.id} --full").stdout
     told = run.json(f"history {jobs.name} {sent.id}")
     assert (told["events"][2]["failure"]["error"], told["incomplete_reason"]) == ("No stock.", None)

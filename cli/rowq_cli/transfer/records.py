@@ -95,6 +95,7 @@ def of_event(event: rowq.Event) -> dict[str, Any]:
         message_id=event.message_id,
         failure=event.failure and _failure(event.failure),
         purged=event.purged or None,
+        copy_of=event.copy_of,
     )
 
 

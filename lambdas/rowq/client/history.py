@@ -22,6 +22,8 @@ class Event(NamedTuple):
     failure: FailedDelivery | None = None
     # True if a purge deleted the message.
     purged: bool = False
+    # For SENT: the id of the message that a redrive or a replay made this one from.
+    copy_of: str | None = None
 
     @classmethod
     def of(cls, members: Members) -> "Event":
@@ -32,6 +34,7 @@ class Event(NamedTuple):
             members.get("MessageId"),
             FailedDelivery.of(members["Failure"]) if "Failure" in members else None,
             members.get("Purged", False),
+            members.get("CopyOf"),
         )
 
 

@@ -122,7 +122,7 @@ class Follower:
         events, (sent_ms, dead_lettered_ms) = self._events, stay.arrival
         is_first = not events
         if is_first:
-            events.append(Event(EventType.SENT, sent_ms))
+            events.append(Event(EventType.SENT, sent_ms, copy_of=stay.copy_of))
         if dead_lettered_ms and (is_first or not is_announced):
             self._missing_at = self._missing_at or len(events)
             events.append(Event(EventType.DEAD_LETTERED, dead_lettered_ms, place))

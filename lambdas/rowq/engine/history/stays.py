@@ -7,6 +7,7 @@ from rowq.engine.archive.reader import Archive
 from rowq.engine.core.queue_type import QueueType
 from rowq.engine.failures.listing import combined_failures, failures_of
 from rowq.engine.history.redrive_links import Arrival, read_link
+from rowq.engine.model.contents import REPLAY_OF
 from rowq.engine.model.events import Event
 from rowq.engine.model.failed_delivery import FailedDelivery
 from rowq.engine.operations.dead_letter import stored_id_of
@@ -23,6 +24,8 @@ class Stay:
     copies: Sequence[Event] = ()
     ending: Event | None = None
     is_in_queue: bool = False
+    # The id of the message that was redriven or replayed as this one, if that is known.
+    copy_of: str | None = None
 
 
 async def read_stay(queue: QueueType, message_id: str) -> Stay | None:
@@ -55,4 +58,5 @@ async def _stay_at(queue: QueueType, stored_id: str) -> Stay | None:
         archived.copies if archived else (),
         archived.ending.event if archived and archived.ending and not is_in_queue else None,
         is_in_queue,
+        (archived.copy_of if archived else None) or content.system_attributes.get(REPLAY_OF),
     )

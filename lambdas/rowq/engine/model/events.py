@@ -32,3 +32,5 @@ class Event(NamedTuple):
     failure: FailedDelivery | None = None
     # For DELETED: a purge deleted it, and not a consumer.
     is_purge: bool = False
+    # For SENT: the id of the message that a redrive or a replay made this one from.
+    copy_of: str | None = None

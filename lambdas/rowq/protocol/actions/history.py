@@ -23,6 +23,8 @@ def _event(event: Event) -> Members:
     members: Members = {"Type": event.type.value, "Timestamp": event.time_ms}
     if event.destination:
         members["QueueName"], members["MessageId"] = event.destination
+    if event.copy_of:
+        members["CopyOf"] = event.copy_of
     if event.failure:
         members["Failure"] = failure_members(event.failure)
     return members | {"Purged": True} if event.is_purge else members
