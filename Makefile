@@ -31,6 +31,7 @@ SEEDS ?= 10000
 soak: .venv/everything
 	$(BIN)/python -m tests.simulation --seeds $(SEEDS) $(if $(FROM),--from $(FROM))
 	ROWQ_PUMP_SEEDS=$$(( ($(SEEDS) + 99) / 100 )) $(BIN)/pytest -q -n 2 tests/pump/test_seeds.py
+	TOPIC_SEEDS=$$(( ($(SEEDS) + 9) / 10 )) $(BIN)/pytest -q -n 2 tests/simulation/test_topics.py
 
 KILLS ?= 100
 crashes: .venv/everything
@@ -47,10 +48,11 @@ fuzz: .venv/everything
 rehearse: .venv/everything node_modules
 	$(BIN)/pytest -v tests/rehearsal
 
-# Needs PHP and Go from Debian: .ci/run names the packages.
+# Needs micromamba, and PHP and Go from Debian: .ci/run names the packages.
 CLIENTS := tests/clients
 CLIENT_ENVIRONMENTS := current query aio
-test-clients: .venv/everything $(CLIENT_ENVIRONMENTS:%=$(CLIENTS)/.venv/%) $(CLIENTS)/javascript/node_modules
+test-clients: .venv/everything $(CLIENT_ENVIRONMENTS:%=$(CLIENTS)/.venv/%) $(CLIENTS)/javascript/node_modules \
+		$(CLIENTS)/.venv/opentofu
 	$(BIN)/pytest -n 2 --dist worksteal $(CLIENTS)
 
 # Needs Chromium or Chrome, on PATH or named by CHROMIUM.
@@ -92,6 +94,10 @@ $(CLIENTS)/.venv/%: $(CLIENTS)/python/%.txt
 	$(PYTHON) -m venv $@
 	$@/bin/pip install --quiet --requirement $<
 	touch $@
+
+$(CLIENTS)/.venv/opentofu:
+	micromamba create --quiet --yes --prefix $(CURDIR)/$@ --channel conda-forge \
+		opentofu=1.11.5 terraform-provider-aws=6.46.0
 
 $(CLIENTS)/javascript/node_modules: $(CLIENTS)/javascript/package-lock.json
 	npm ci --no-audit --no-fund --prefix $(@D)
