@@ -178,3 +178,15 @@ async def test_the_source_knows_when_a_cap_holds_messages_back(queue, cap):
     assert await source.is_at_cap("acme")
     jobs.configure(**{cap: None})
     assert not await source.is_at_cap("acme")
+
+
+async def test_the_source_follows_a_live_queue_and_waits_for_its_rate(queue, monkeypatch):
+    _, jobs = queue
+    source, waits_s = LibrarySource(jobs), []
+    monkeypatch.setattr("rowq_cli.consume.library_source.REFRESH_S", 0)
+    monkeypatch.setattr(rowq.Queue, "receive", lambda *_, wait, lease: waits_s.append(wait) or [])
+    await source.receive(10, 60, may_wait=False)
+    jobs.configure(VisibilityTimeout=7, RateLimit={"limit": 3, "periodSeconds": 1})
+    assert await source.visibility_s() == 7
+    await source.receive(10, 60, may_wait=False)
+    assert waits_s == [0, 1]

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -18,26 +19,35 @@ log = logging.getLogger(__name__)
 
 # The long poll is short, because a stopping pump waits for it to finish.
 WAIT_S = 2
+# The queue's attributes are read again once they are this old.
+REFRESH_S = 10
 CAPS = ("MaxInFlight", "GroupMaxInFlight")
 
 
 class LibrarySource:
     def __init__(self, queue: Queue) -> None:
-        """Read the queue's settings. Later changes to them are not noticed."""
-        attributes = queue.attributes()
-        self.arn = attributes["QueueArn"]
-        self._visibility_s = int(attributes["VisibilityTimeout"])
-        self._has_cap = "MaxInFlight" in attributes
-        # One group can have a cap of its own under either limit.
-        self._has_group_limits = "GroupMaxInFlight" in attributes or "GroupRateLimit" in attributes
         self._queue = queue
+        self._read_attributes()
+        self.arn = self._attributes["QueueArn"]
+
+    def _read_attributes(self) -> None:
+        self._attributes, self._read_s = self._queue.attributes(), time.monotonic()
+
+    def _has(self, *names: str) -> bool:
+        return any(self._attributes.get(name) for name in names)
 
     async def visibility_s(self) -> int:
-        return self._visibility_s
+        """Each batch starts with this call, so it also keeps the queue's limits up to date."""
+        if time.monotonic() - self._read_s >= REFRESH_S:
+            await _in_thread(self._read_attributes)
+        return int(self._attributes["VisibilityTimeout"])
 
     async def receive(self, limit: int, lease_s: int, *, may_wait: bool) -> list[Delivery]:
+        # Short polls would miss part of a rate. A long poll wakes when the limit allows more.
+        wait_s = WAIT_S if may_wait else int(self._has("RateLimit", "GroupRateLimit"))
+
         def receive() -> list[Message]:
-            return self._queue.receive(limit, wait=WAIT_S if may_wait else 0, lease=lease_s)
+            return self._queue.receive(limit, wait=wait_s, lease=lease_s)
 
         return [
             Delivery(m.id, m.receipt_handle, m.body, m.typed_attributes, m.system_attributes)
@@ -46,9 +56,10 @@ class LibrarySource:
 
     async def is_at_cap(self, group_id: str | None) -> bool:
         def held_back_by() -> Iterator[str]:
-            if self._has_cap:
+            if self._has("MaxInFlight"):
                 yield from self._queue.attributes("HeldBackBy")["HeldBackBy"].split(",")
-            if self._has_group_limits and group_id:
+            # One group can have a cap of its own under either limit.
+            if group_id and self._has("GroupMaxInFlight", "GroupRateLimit"):
                 # The queue refuses this once its group limits have been removed.
                 with suppress(Refused):
                     yield from self._queue.group(group_id).held_back_by
