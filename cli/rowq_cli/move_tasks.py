@@ -63,7 +63,7 @@ def in_progress(queue: "rowq.Queue", kind: str) -> "rowq.MoveTask":
     for task in queue.moves():
         if task.handle and task.kind == kind:
             return task
-    raise Failure(f"No {_WORDS[kind].command} out of {queue.name} is under way.", Exit.NOT_FOUND)
+    raise Failure(f"{queue.name} has no {_WORDS[kind].command} under way.", Exit.NOT_FOUND)
 
 
 def wait_with_progress(task: "rowq.MoveTask", total: int | None) -> "rowq.MoveTask":
@@ -134,7 +134,12 @@ def _describe(task: "rowq.MoveTask") -> str:
     where_to = f" to {task.destination}" if task.destination else back
     done = f"{words.would if task.dry_run else words.did} {pluralise(task.selected)}{where_to}."
     # A replay takes nothing out of its source.
-    return done if task.kind == "REPLAY" else f"{done} {name} holds {sum(task.source.counts()):,}."
+    if task.kind == "REPLAY":
+        return done
+    counts = task.source.counts()
+    # Those in flight may match, and come back if they fail, so the flood may not be over.
+    skipped = " Messages in flight are skipped." if counts.in_flight else ""
+    return f"{done} {name} holds {sum(counts):,}.{skipped}"
 
 
 def _facts(task: "rowq.MoveTask") -> dict[str, object]:

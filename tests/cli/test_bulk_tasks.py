@@ -74,3 +74,10 @@ def test_an_import_replaces_nothing(run, client):
     run("create copy --deduplication-mode replace")
     run("import copy jobs.jsonl")
     assert client.queue("copy").counts().available == 2
+
+
+def test_it_says_that_messages_in_flight_were_skipped(run, jobs):
+    assert "in flight" not in run("cancel jobs --where tenant=b --yes").stdout
+    jobs.receive(2)
+    printed = run("cancel jobs --where tenant=a --yes").stdout
+    assert "Cancelled 1 message. jobs holds 2. Messages in flight are skipped" in printed
