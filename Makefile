@@ -50,9 +50,14 @@ rehearse: .venv/everything node_modules
 
 # Needs micromamba, and PHP and Go from Debian: .ci/run names the packages.
 CLIENTS := tests/clients
-CLIENT_ENVIRONMENTS := current query aio
+# The example order service runs from rowq's wheel.
+ORDERS_PIP := $(CLIENTS)/.venv/orders/bin/pip
+CLIENT_ENVIRONMENTS := current query aio orders
 test-clients: .venv/everything $(CLIENT_ENVIRONMENTS:%=$(CLIENTS)/.venv/%) $(CLIENTS)/javascript/node_modules \
 		$(CLIENTS)/.venv/opentofu
+	rm -rf build/wheel && $(BIN)/hatchling build --target wheel --directory build/wheel
+	$(ORDERS_PIP) uninstall --quiet --yes rowq
+	$(ORDERS_PIP) install --quiet --constraint requirements.txt "$$(echo build/wheel/*.whl)[aio,testing]"
 	$(BIN)/pytest -n 2 --dist worksteal $(CLIENTS)
 
 # Needs Chromium or Chrome, on PATH or named by CHROMIUM.

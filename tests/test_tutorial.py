@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -15,3 +16,11 @@ def test_each_step_of_the_tutorial_prints_what_the_page_shows(rowq_server):
     command, shown = session.removeprefix("$ rowq ").split("\n", 1)
     rowq = Path(sys.executable).with_name("rowq")
     assert subprocess.check_output([rowq, *command.split()], text=True) == shown
+
+
+def test_the_second_tutorial_quotes_the_example_as_it_is():
+    page = docs.text("guides/tutorial-service.md")
+    quotes = re.findall(r"^`([\w/.]+)`\n\n```\w+\n(.*?)^```", page, re.MULTILINE | re.DOTALL)
+    assert len(quotes) == 4
+    for path, code in quotes:
+        assert code in (docs.DOCS.parent / path).read_text(), path

@@ -26,13 +26,12 @@ STEPS = ["placed", "paid", "shipped"]
 FILE = re.compile(r"^`([\w/.]+)`\n\n```\w+\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 
-class Page:
-    def __init__(self, name, folder, environment):
+class Project:
+    """A user's folder, in which commands run."""
+
+    def __init__(self, folder, environment):
         self.folder = folder
         self.environment = environment | {"LC_ALL": "C.UTF-8"}
-        guide = "frameworks" if name in FRAMEWORKS else "clients"
-        for path, code in FILE.findall(docs.text(f"guides/{guide}.md#{name}")):
-            self.write(path, code)
 
     def write(self, path, code):
         file = self.folder / path
@@ -75,3 +74,11 @@ class Page:
         with self.started(*command, **settings) as process:
             printed, logged = process.communicate()
         return process.returncode, printed, logged
+
+
+class Page(Project):
+    def __init__(self, name, folder, environment):
+        super().__init__(folder, environment)
+        guide = "frameworks" if name in FRAMEWORKS else "clients"
+        for path, code in FILE.findall(docs.text(f"guides/{guide}.md#{name}")):
+            self.write(path, code)

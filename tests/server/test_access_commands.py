@@ -23,7 +23,8 @@ def test_a_key_outlives_a_restart_and_a_new_admin_key_until_it_is_revoked(serve,
     key_id, secret = key.split(":")
     server.stop()
     folder = tmp_path / ".rowq"
-    assert not any(secret.encode() in file.read_bytes() for file in folder.iterdir())
+    files = [path for path in folder.rglob("*") if path.is_file()]
+    assert not any(secret.encode() in file.read_bytes() for file in files)
     assert (folder / key_roots.ROOT_FILE).stat().st_mode & 0o777 == 0o600
 
     admin = "admin:another"

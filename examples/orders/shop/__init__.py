@@ -1,0 +1,1 @@
+"""An order service: an HTTP API, and the workers behind it."""
