@@ -46,12 +46,23 @@ class Tap:
 
 
 # The tests in these files run on the asyncio library too, and some of them on a direct client.
-ALSO_AIO = {"connection", "cron", "move_tasks", "peek", "tracing", "transactions", "worker"}
+ALSO_AIO = {
+    "connection",
+    "cron",
+    "history",
+    "move_tasks",
+    "peek",
+    "tracing",
+    "transactions",
+    "worker",
+}
 ALSO_AIO_AND_DIRECT = {"failures", "fifo", "queues", "receiving", "sending", "topics"}
 
 
 def pytest_generate_tests(metafunc):
     topic = metafunc.definition.path.stem.removeprefix("test_")
+    if "subprocess" in metafunc.function.__code__.co_names:
+        return  # Another process would run the synchronous library all the same.
     if topic in ALSO_AIO_AND_DIRECT and "transport" in metafunc.fixturenames:
         ways = [("sync", "http"), ("sync", "direct"), ("aio", "http")]
         metafunc.parametrize(("style", "transport"), ways, indirect=True)

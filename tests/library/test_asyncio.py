@@ -96,6 +96,16 @@ async def test_a_client_opens_on_first_use_and_again_in_a_new_block(rowq_server)
         assert [queue.name async for queue in client.queues()] == ["a", "b"]
 
 
+async def test_a_failure_to_open_is_explained_and_tried_again(nowhere, monkeypatch, tmp_path):
+    client = rowq.aio.connect(nowhere.replace("http:", "https:"))
+    monkeypatch.setenv("AWS_CA_BUNDLE", str(tmp_path / "absent.pem"))
+    with pytest.raises(rowq.ConfigurationError, match=r"absent\.pem"):
+        await client.queue("jobs").send("job")
+    monkeypatch.delenv("AWS_CA_BUNDLE")
+    async with client:
+        assert repr(client).startswith("Client(https://")
+
+
 async def test_an_async_iterable_is_sent_and_its_rest_can_be_sent_again(queue):
     async def bodies():
         for number in range(25):
@@ -167,6 +177,26 @@ async def test_a_direct_client_leaves_the_loop_free_and_a_cancelled_commit_delet
         await until(lambda: block.calls)
         await cancel(running)
         assert await queue.counts() == (0, 1, 0)
+
+
+async def test_a_transaction_publishes_and_acknowledges_together_or_not_at_all(clock):
+    store = SqliteStore(None)
+    transport = Direct(DirectTransport(Engine(store, clock=clock), on_close=store.close))
+
+    async def announce(message):
+        async with client.transaction() as transaction:
+            transaction.publish(topic, {"order": message.body})
+            transaction.acknowledge(message)
+            if message.body == "bad":
+                raise ValueError
+
+    async with rowq.aio.Client(transport) as client:
+        jobs, mail = [await client.create_queue(name) for name in ("jobs", "mail")]
+        await (topic := await client.create_topic("orders")).subscribe(mail)
+        await jobs.send_many(["good", "bad"])
+        await rowq.aio.Worker(announce, jobs).drain()
+        assert [await each.json() for each in await mail.receive(10)] == [{"order": "good"}]
+        assert [each.body async for each in jobs.peek()] == ["bad"]
 
 
 async def test_a_cancelled_worker_deletes_what_is_done_and_returns_the_rest_unspent(queue):

@@ -52,7 +52,10 @@ class Connections:
         self._tls: ssl.SSLContext | bool = True
         if url.scheme == "https":
             ca_bundle = endpoint.ca_bundle or get_cert_path(True)
-            self._tls = ssl.create_default_context(cafile=ca_bundle)
+            try:
+                self._tls = ssl.create_default_context(cafile=ca_bundle)
+            except OSError as error:
+                raise ConfigurationError(f"Cannot use the CA bundle {ca_bundle}: {error}") from None
         self._session: aiohttp.ClientSession | None = None
         self._limit = asyncio.Semaphore(MAX_CONNECTIONS)
 
