@@ -86,7 +86,7 @@ class Topic:
         """
         policy = values.pattern(filter)
         attributes = delivery_attributes(policy, filter_on_body=filter_on_body, raw=raw)
-        endpoint = arn_of("sqs", _name_of(queue))
+        endpoint = arn_of("sqs", values.name_of(queue))
         response = await self.call(
             "Subscribe", Protocol="sqs", Endpoint=endpoint, Attributes=attributes, Overwrite=True
         )
@@ -95,7 +95,7 @@ class Topic:
     async def unsubscribe(self, queue: Queue | str) -> bool:
         """Return whether the queue had a subscription."""
         async for each in paged(self.call, "ListSubscriptionsByTopic", "Subscriptions"):
-            if each["Endpoint"].endswith(f":{_name_of(queue)}"):
+            if each["Endpoint"].endswith(f":{values.name_of(queue)}"):
                 await self.client.call("Unsubscribe", SubscriptionArn=each["SubscriptionArn"])
                 return True
         return False
@@ -124,7 +124,3 @@ class Topic:
     async def _subscription(self, arn: str) -> Subscription:
         response = await self.client.call("GetSubscriptionAttributes", SubscriptionArn=arn)
         return Subscription.of(response["Attributes"])
-
-
-def _name_of(queue: Queue | str) -> str:
-    return queue if isinstance(queue, str) else queue.name
