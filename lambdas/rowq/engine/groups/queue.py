@@ -1,8 +1,8 @@
 """A standard queue with limits for each group.
 
-Each group has a lane of its own, which holds ordinary rows. Receivers do not read those lanes
-unprompted: a pointer on the queue's open lanes tells them when a group can deliver. Messages with
-no group lie on the open lanes themselves, and no group's limit applies to them.
+Each group has a lane of its own, which holds ordinary rows. A receiver reads that lane only when
+the group's pointer, on the queue's open lanes, says that the group can deliver. Messages with no
+group are stored on the open lanes themselves, and no group's limit applies to them.
 """
 
 from collections.abc import AsyncGenerator, Awaitable, Collection, Sequence

@@ -32,7 +32,7 @@ async def check_can_limit_groups(queue: QueueType, changes: Mapping[str, str]) -
 async def reschedule_groups(
     queue: QueueType, changes: Mapping[str, str], requests: CleanupRequests
 ) -> None:
-    """The pointers of waiting groups are dated by the old limits, so a job dates them again."""
+    """Waiting groups have due times from the old limits, so ask a job to recompute them."""
     record = queue.record
     if (record.is_fifo or record.has_group_lanes) and not changes.keys().isdisjoint(GROUP_LIMITS):
         await requests.renew(queue.name, Need.CORRECT_DATES)

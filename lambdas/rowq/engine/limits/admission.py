@@ -1,4 +1,4 @@
-"""Where a receive meets its queue's limits: it leases only as many messages as they allow.
+"""Admission control: a receive leases only as many messages as its queue's limits allow.
 
 A receive takes tokens and permits before it writes any lease. If it then loses the race for a
 message, it keeps them for its next attempt. It gives back what is left when its poll ends.
@@ -25,7 +25,7 @@ from rowq.engine.limits.token_bucket import Take, TokenBucket
 from rowq.engine.model.lease import LeaseTerms
 from rowq.engine.model.rate_limit import RateLimit
 
-# At a high rate a receive waits for this long's tokens, so that the bucket takes few writes.
+# At a high rate, a receive lets tokens build up for this long, so the bucket needs few writes.
 BATCH_MS = 20
 # A long poll whose tokens went to others spreads its next try over this many intervals or more.
 SPREADING = 3
@@ -42,7 +42,7 @@ class HeldBack(Exception):
 
 
 class Admission:
-    """One receive's dealings with the limits."""
+    """The tokens and permits that one receive has taken, and when it should try again."""
 
     def __init__(self, limiter: Limiter, name: str) -> None:
         self._limiter = limiter
@@ -51,7 +51,7 @@ class Admission:
         self._take: tuple[TokenBucket, Take] | None = None
         self._permits: list[Permit] = []
         self._permitted_ms = 0
-        # When the rate limit last told this receive to come back, and how often it came in vain.
+        # When the next token was last due, and how often another receive took it first.
         self._due_ms = 0
         self._misses = 0
 
