@@ -41,7 +41,7 @@ class Pump:
         # One batch fills at a time at first. Each batch that finds a backlog allows one more.
         self._fill_limit = 1
         # Raise this if the source makes one receive for this many batches that fill together.
-        self.min_fill_limit = 1
+        self.batches_per_receive = 1
         self._filling = 0
         self._found = False
         self._next_poll_ms = 0
@@ -107,9 +107,11 @@ class Pump:
             self._saturated_ms = self._clock.now_ms()
 
     def _has_room(self) -> bool:
+        # A receive for fewer batches would lease part of a row, which costs an extra write.
+        receives = max(1, self._fill_limit // self.batches_per_receive)
         return (
             not self.stopping
-            and self._filling < max(self._fill_limit, self.min_fill_limit)
+            and self._filling < receives * self.batches_per_receive
             and self.batches < min(self._allowed, self._adaptive_limit, self._throttle)
         )
 

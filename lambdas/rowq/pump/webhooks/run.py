@@ -73,7 +73,7 @@ class WebhookPumps:
                 source = _source(engine, consumer, traffic)
                 run = PumpRun(engine, consumer, poster, request.ticket, self._rng, source)
                 if isinstance(source, CombiningSource):
-                    run.pump.min_fill_limit = MAX_BATCH
+                    run.pump.batches_per_receive = MAX_BATCH
                 self._control(poster, run.pump)
                 await run.run(for_ms=for_ms)
 
