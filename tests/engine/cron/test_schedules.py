@@ -21,6 +21,11 @@ def ms(text):
         ("Every 2 minutes", "UTC", "2027-01-01T00:01Z", ["2027-01-01T00:02Z"]),
         ("@daily", "Asia/Kolkata", "2027-01-01T00:00Z", ["2027-01-01T18:30Z"]),
         ("0 0 29 2 *", "UTC", "2027-01-01T00:00Z", ["2028-02-29T00:00Z", "2032-02-29T00:00Z"]),
+        ("@annually", "UTC", "2027-01-01T00:00Z", ["2028-01-01T00:00Z"]),
+        ("0\xa09 * * *", "UTC", "2027-01-01T00:00Z", ["2027-01-01T09:00Z"]),
+        ("*/60 */24 * * *", "UTC", "2027-01-01T00:00Z", ["2027-01-02T00:00Z"]),
+        ("0 0 * * SAT-SUN", "UTC", "2027-01-02T00:00Z", ["2027-01-03T00:00Z", "2027-01-09T00:00Z"]),
+        ("0 0 * * SUN-SUN", "UTC", "2027-01-03T00:00Z", ["2027-01-10T00:00Z"]),
         # In spring, a time that does not exist fires when the clocks have changed.
         ("30 2 * * *", NEW_YORK, "2027-03-14T00:00Z", ["2027-03-14T07:00Z", "2027-03-15T06:30Z"]),
         # In autumn, a time that repeats fires once, even when asked during its second pass.
@@ -51,6 +56,9 @@ def test_occurrences(expression, zone, start, expected):
         ("rate(5 minutes)", "UTC", "every 5m"),
         ("61 * * * *", "UTC", "Bad minute"),
         ("* * * 13 *", "UTC", "Bad month"),
+        ("*/90 * * * *", "UTC", "every 90m"),
+        ("0 0,1-23/36 * * *", "UTC", "24 values"),
+        ("@daily", "CEST", "such as Europe/Berlin"),
         ("", "UTC", "five fields"),
         ("every 0s", "UTC", "from 1 second"),
         ("every 10ms", "UTC", "written like"),

@@ -20,11 +20,19 @@ _PART = re.compile(r"([0-9]{1,9}) ?(d(?:ays?)?|h(?:ours?)?|m(?:inutes?)?|s(?:eco
 _ALIASES = {
     "@hourly": "0 * * * *",
     "@daily": "0 0 * * *",
+    "@midnight": "0 0 * * *",
     "@weekly": "0 0 * * 0",
     "@monthly": "0 0 1 * *",
     "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
 }
 _FIELDS = "minute, hour, day of the month, month and day of the week"
+# How many values each field has.
+_FIELD_SIZES = (60, 24, 31, 12, 7)
+# Text that is copied from a web page often has no-break spaces.
+_ONE_LINE = re.compile(r"[\t\xa0 -~]*")
+# Sunday is both 0 and 7, and cronsim reads its name as 0 even at the end of a range.
+_UP_TO_SUNDAY = re.compile(r"(?<!sun)(?<!0)-sun")
 # The calendar repeats within the 50 years that cronsim searches, so any start gives one answer.
 _ANY_TIME = datetime(2001, 1, 1, tzinfo=UTC)
 
@@ -56,7 +64,7 @@ class Schedule:
 
 @lru_cache(maxsize=4_096)
 def parse_schedule(expression: str, time_zone: str = DEFAULT_ZONE) -> Schedule:
-    if len(expression) > MAX_EXPRESSION_CHARACTERS or not re.fullmatch(r"[\t -~]*", expression):
+    if len(expression) > MAX_EXPRESSION_CHARACTERS or not _ONE_LINE.fullmatch(expression):
         raise InvalidParameterValue(
             f"An Expression is one line of at most {MAX_EXPRESSION_CHARACTERS} ASCII characters."
         )
@@ -83,6 +91,7 @@ def _interval_s(text: str) -> int:
 def _checked_fields(text: str) -> str:
     from cronsim import CronSim, CronSimError
 
+    text = _UP_TO_SUNDAY.sub("-7", text)
     fields = text.split()
     if text.startswith(("rate(", "at(")):
         raise ValueError("That is EventBridge's form. An interval is written like 'every 5m'.")
@@ -100,6 +109,13 @@ def _checked_fields(text: str) -> str:
         CronSim(f"* * * {fields[3]} *", _ANY_TIME)
     except CronSimError as error:
         raise ValueError(f"{error}. The fields are {_FIELDS}.") from None
+    for field, size in zip(fields, _FIELD_SIZES, strict=True):
+        # Debian's cron accepts `*/90` for the minute, and then runs the job every 60 minutes.
+        if any(int(step) > size for step in re.findall("/([0-9]+)", field)):
+            raise ValueError(
+                f"The step in {field} is more than its field's {size} values. For a longer "
+                "period, use an interval such as 'every 90m'."
+            )
     try:
         next(CronSim(text, _ANY_TIME))
     except (CronSimError, StopIteration):
@@ -152,7 +168,9 @@ def _zone(name: str) -> tzinfo:
     from zoneinfo import ZoneInfo
 
     if name not in _zone_names():
-        nearest = get_close_matches(name[:64], _zone_names(), n=1) or ["Europe/Berlin"]
+        # The nearest abbreviation is no help: CEST would give EST, which is seven hours away.
+        places = [each for each in _zone_names() if "/" in each]
+        nearest = get_close_matches(name[:64], places, n=1) or ["Europe/Berlin"]
         reason = f"It must be an IANA time zone, such as {nearest[0]}."
         raise InvalidParameterValue.of("TimeZone", repr(name[:64]), reason)
     with (files("tzdata") / "zoneinfo" / name).open("rb") as data:
