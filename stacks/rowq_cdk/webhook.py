@@ -45,6 +45,8 @@ class Webhook(Construct):
     ) -> None:
         if isinstance(secret, str):
             raise TypeError("secret must be a Secrets Manager secret, as text is not private.")
+        if not isinstance(timeout, Duration | None):
+            raise TypeError("timeout must be a Duration, such as Duration.seconds(120).")
         timeout_s = cast(int, timeout.to_seconds()) if timeout else TIMEOUT_S
         headers = headers or {}
         _check(url, timeout_s, max_concurrency, headers)

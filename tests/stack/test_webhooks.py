@@ -42,6 +42,7 @@ def test_a_mistake_fails_the_synthesis(orders):
         "must start with https": {"url": "app.test"},
         "readable in the template": {"headers": {"Authorization": "Bearer a"}},
         "text is not private": {"secret": "whsec_a"},
+        "must be a Duration": {"timeout": 120},
         "only secrets named rowq/production/webhooks/": {"secret": elsewhere},
     }.items():
         with pytest.raises((ValueError, TypeError), match=cause):
