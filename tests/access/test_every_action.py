@@ -74,6 +74,8 @@ ROWS = {
     "SetGroupLimits": (ADMINS, URL | {"MessageGroupId": "a", "Paused": True}),
     "PutCronJob": (ADMINS, URL | {"Name": "a", "Expression": "@daily", "MessageBody": "hello"}),
     "ListCronJobs": (CONSUMERS, URL),
+    "PauseCronJob": (ADMINS, URL | {"Name": "a"}),
+    "ResumeCronJob": (ADMINS, URL | {"Name": "a"}),
     "DeleteCronJob": (ADMINS, URL | {"Name": "a"}),
     "PutWebhook": (ADMINS, URL | {"Url": "https://app.test/hook"}),
     "GetWebhook": (ADMINS, URL),

@@ -2,6 +2,7 @@
 
 import pytest
 
+from rowq.access.rules import EITHER_RULES
 from tests.access.site import queue_arn
 
 TOPIC = {"TopicArn": "arn:aws:sns:::events"}
@@ -46,7 +47,7 @@ def test_one_subscriber_cannot_change_the_subscription_of_another(site, subscrip
 def test_a_topics_cron_jobs_need_rights_on_the_topic(site, subscription):
     for key in (site.key(Publish=["events"]), site.key(Admin=["orders", "events", "t*"])):
         for named in (TOPIC, TOPIC | {"QueueUrl": "orders"}, {"QueueUrl": "topic:events"}):
-            for action in ("PutCronJob", "ListCronJobs", "DeleteCronJob"):
+            for action in EITHER_RULES:
                 error = site.call(action, by=key, **named, **JOB).error
                 assert error in ("AccessDenied", "QueueDoesNotExist")
     site.must("PutCronJob", by=site.key(TopicAdmin=["events"]), **TOPIC, **JOB)

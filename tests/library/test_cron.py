@@ -50,6 +50,23 @@ def test_a_message_keeps_its_attributes_through_a_pause(reports, rowq_server):
     assert message.attributes == attributes | scheduled
 
 
+def test_declaring_a_job_again_resumes_it_only_if_asked(reports):
+    assert not reports.cron.put("job", "@daily", "body").paused
+    reports.cron.pause("job")
+    assert reports.cron.put("job", "@hourly", "body").paused
+    CliRunner().invoke(main, "cron put reports job @daily new")
+    assert [(job.body, job.paused) for job in reports.cron] == [("new", True)]
+    assert not reports.cron.put("job", "@daily", "body", paused=False).paused
+
+
+def test_a_job_that_cannot_send_can_be_paused(reports):
+    reports.cron.put("job", "@daily", "x" * 2_000)
+    reports.configure(MaximumMessageSize=1_024)
+    assert reports.cron.pause("job").paused
+    with pytest.raises(rowq.InvalidRequest, match="reports has no cron job other"):
+        reports.cron.pause("other")
+
+
 def test_a_listing_has_every_page(reports):
     names = [f"job{number:03}" for number in range(120)]
     for name in names:

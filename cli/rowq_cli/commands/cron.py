@@ -53,7 +53,7 @@ def put(
         attributes=dict(attribute),
         group_id=group,
         priority=priority,
-        paused=paused,
+        paused=paused or None,
         missed=missed,
     )
     _report("Saved", saved, as_json)

@@ -74,6 +74,8 @@ RULES: dict[str, OnQueue | OnTopic | OnDeployment] = {
     "SetGroupLimits": OnQueue(ADMIN, counts_as="SetQueueAttributes"),
     "PutCronJob": OnQueue(ADMIN),
     "ListCronJobs": OnQueue(CONSUME, counts_as="ReceiveMessage"),
+    "PauseCronJob": OnQueue(ADMIN, counts_as="PutCronJob"),
+    "ResumeCronJob": OnQueue(ADMIN, counts_as="PutCronJob"),
     "DeleteCronJob": OnQueue(ADMIN),
     "PutWebhook": OnQueue(ADMIN),
     "GetWebhook": OnQueue(ADMIN),
@@ -115,6 +117,8 @@ TOPIC_RULES = {action: rule for action, rule in RULES.items() if isinstance(rule
 EITHER_RULES = {
     "PutCronJob": OnTopic(TOPIC_ADMIN),
     "ListCronJobs": OnTopic(SUBSCRIBE),
+    "PauseCronJob": OnTopic(TOPIC_ADMIN),
+    "ResumeCronJob": OnTopic(TOPIC_ADMIN),
     "DeleteCronJob": OnTopic(TOPIC_ADMIN),
 }
 

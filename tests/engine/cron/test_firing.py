@@ -247,3 +247,19 @@ async def test_pages_are_bounded_by_count_and_by_size(site):
         jobs, after = await site.engine.cron.page(site.name, after=after, limit=30)
         pages.append([each.job.name for each in jobs])
     assert pages == [names[:3], names[3:33], names[33:]]
+
+
+@pytest.mark.parametrize("body", ["new", "new" * 1_000, None], ids=["small", "large", "deleted"])
+async def test_a_pause_does_not_undo_a_concurrent_change(site, monkeypatch, body):
+    await site.put()
+    cron, transact = site.engine.cron, site.store.transact
+
+    async def change_first(*arguments, **options):
+        monkeypatch.undo()
+        await (site.put(body=body) if body else cron.delete(site.name, TICK.name))
+        return await transact(*arguments, **options)
+
+    monkeypatch.setattr(site.store, "transact", change_first)
+    await cron.set_paused(site.name, TICK.name, paused=True)
+    jobs, _ = await cron.page(site.name)
+    assert [(each.job.body, each.job.paused) for each in jobs] == ([(body, True)] if body else [])

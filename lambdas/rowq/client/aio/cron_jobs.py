@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING
 
 from rowq.client.aio.paging import paged
 from rowq.client.cron_jobs import CronJob
-from rowq.client.errors import InvalidRequest
 from rowq.client.messages import Outgoing, send_members
-from rowq.client.values import Body, Value
+from rowq.client.values import Body, Value, without_none
 from rowq.engine import DEFAULT_ZONE, Attribute, Missed
 
 if TYPE_CHECKING:
@@ -35,18 +34,18 @@ class CronJobs:
         attributes: Mapping[str, Value | Attribute] | None = None,
         group_id: str | None = None,
         priority: int | None = None,
-        paused: bool = False,
+        paused: bool | None = None,
         missed: Missed | str = Missed.ONCE,
     ) -> CronJob:
-        """Create or replace a job. Putting an unchanged job again does nothing."""
+        """Create or replace a job. Unless `paused` is given, a paused job stays paused."""
         message = Outgoing(body, attributes=attributes, group_id=group_id, priority=priority)
         response = await self._target.call(
             "PutCronJob",
             Name=name,
             Expression=expression,
             TimeZone=time_zone,
-            Paused=paused,
             Missed=str(missed),
+            **without_none(Paused=paused),
             **send_members(message),
         )
         return CronJob.of(response["CronJob"])
@@ -60,22 +59,10 @@ class CronJobs:
         await self._target.call("DeleteCronJob", Name=name)
 
     async def pause(self, name: str) -> CronJob:
-        return await self._put_again(name, paused=True)
+        response = await self._target.call("PauseCronJob", Name=name)
+        return CronJob.of(response["CronJob"])
 
     async def resume(self, name: str) -> CronJob:
         """The job goes on from now. What fell due while it was paused is not sent."""
-        return await self._put_again(name, paused=False)
-
-    async def _put_again(self, name: str, *, paused: bool) -> CronJob:
-        if (job := await self.get(name)) is None:
-            raise InvalidRequest(f"{self._target.name} has no cron job {name}.")
-        return await self.put(
-            name,
-            job.expression,
-            job.body,
-            time_zone=job.time_zone,
-            attributes=job.typed_attributes,
-            group_id=job.group_id,
-            paused=paused,
-            missed=job.missed,
-        )
+        response = await self._target.call("ResumeCronJob", Name=name)
+        return CronJob.of(response["CronJob"])

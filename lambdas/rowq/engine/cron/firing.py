@@ -10,14 +10,14 @@ from rowq.engine.core.context import EngineContext
 from rowq.engine.core.transaction import Transaction, atomically
 from rowq.engine.cron.job import message_for
 from rowq.engine.cron.progress import Progress
-from rowq.engine.cron.records import CONTENT, DIGEST, MAX_ERROR_CHARACTERS, JobId, Record
+from rowq.engine.cron.records import MAX_ERROR_CHARACTERS, JobId, Record
 from rowq.engine.cron.removal import new_revision, remove_orphans
 from rowq.engine.cron.target import Target, Targets, check_message, occurrences_at_once
-from rowq.engine.cron.timetable import Timetable
+from rowq.engine.cron.timetable import Timetable, read_content
 from rowq.engine.model.contents import Content
 from rowq.engine.model.messages import Outgoing
 from rowq.engine.topics.errors import NotFound
-from rowq.store import ConditionFailed, Conflict, StoreError, Throttled, Uncertain
+from rowq.store import Conflict, StoreError, Throttled, Uncertain
 
 # An occurrence that is later than this has been missed. A deployed stack may lose a tick or two.
 GRACE_MS = 10_000
@@ -98,12 +98,7 @@ class Firing:
         return due, progress
 
     async def _read_content(self, record: Record) -> Content:
-        if record.content:
-            return Content.unpack(record.content)
-        item = await self._context.store.get(record.id.content_key)
-        if item is None or item[DIGEST] != record.terms.digest:
-            raise ConditionFailed(None)
-        return Content.unpack(item[CONTENT])
+        return Content.unpack(await read_content(self._context.store, record))
 
     def _records(self, jobs: Sequence[JobId]) -> list[Record]:
         return [record for job in jobs if (record := self._timetable.get(job))]

@@ -1,4 +1,4 @@
-"""PutCronJob, ListCronJobs and DeleteCronJob."""
+"""Putting, pausing, listing and deleting cron jobs."""
 
 from hashlib import sha256
 
@@ -28,9 +28,9 @@ from rowq.engine.cron.removal import new_revision, remove
 from rowq.engine.cron.schedule import NEVER_MS
 from rowq.engine.cron.scheduler import Scheduler
 from rowq.engine.cron.target import Target, Targets, check_message, name_of
-from rowq.engine.cron.timetable import read_record
+from rowq.engine.cron.timetable import read_content, read_record
 from rowq.engine.model.contents import Content
-from rowq.store import ConditionFailed, Item, Table
+from rowq.store import Item, Table
 
 MAX_LISTED_JOBS = 1_000
 NEXT_TIMES = 3
@@ -60,19 +60,31 @@ class CronJobs:
                 f"A cron job's message, with its attributes, has at most {MAX_CONTENT_BYTES} bytes."
             )
 
-        async def attempt() -> Record:
-            stored = await read_record(self._store, job_id)
-            current = stored if stored and stored.belongs_to(queue) else None
-            wanted = self._record_for(queue, job, content, current)
-            if current and current.terms == wanted.terms:
-                # What was read may not be on disk yet, and an empty transaction waits until it is.
-                await self._store.transact([])
-                return current
-            await self._store.transact(wanted.putting(stored, content))
-            return wanted
+        digest = sha256(content).hexdigest()[:32]
 
-        record = await compare_and_swap(attempt, what=_WHAT, pause=self._store.pause)
-        return _listed(record, content)
+        async def attempt() -> ListedJob:
+            stored = await read_record(self._store, job_id)
+            was_paused = bool(stored and stored.belongs_to(queue) and stored.terms.paused)
+            paused = was_paused if job.paused is None else job.paused
+            terms = Terms(job.expression, job.time_zone, job.missed, paused, job.group_id, digest)
+            return await self._save(queue, job_id, stored, terms, content)
+
+        return await compare_and_swap(attempt, what=_WHAT, pause=self._store.pause)
+
+    async def set_paused(self, queue_name: str, name: str, *, paused: bool) -> ListedJob | None:
+        """Pause or resume a job, and change nothing else. Returns None if there is no such job."""
+        check_name(name)
+        queue, job_id = await self._targets.get(queue_name), JobId(queue_name, name)
+
+        async def attempt() -> ListedJob | None:
+            stored = await read_record(self._store, job_id)
+            if stored is None or not stored.belongs_to(queue):
+                return None
+            terms = stored.terms._replace(paused=paused)
+            content = await read_content(self._store, stored)
+            return await self._save(queue, job_id, stored, terms, content)
+
+        return await compare_and_swap(attempt, what=_WHAT, pause=self._store.pause)
 
     async def delete(self, queue_name: str, name: str) -> None:
         """It is not an error if there is no such job, so the call is safe to repeat."""
@@ -114,20 +126,23 @@ class CronJobs:
             if len(items) < wanted:
                 return jobs, None
 
-    def _record_for(
-        self, queue: Target, job: CronJob, content: bytes, current: Record | None
-    ) -> Record:
-        paused = bool(current and current.terms.paused) if job.paused is None else job.paused
-        digest = sha256(content).hexdigest()[:32]
-        terms = Terms(job.expression, job.time_zone, job.missed, paused, job.group_id, digest)
+    async def _save(
+        self, queue: Target, job_id: JobId, stored: Record | None, terms: Terms, content: bytes
+    ) -> ListedJob:
+        """Raises `ConditionFailed` if the job has changed since `stored` was read."""
+        current = stored if stored and stored.belongs_to(queue) else None
+        if current and current.terms == terms:
+            # What was read may not be on disk yet, and an empty transaction waits until it is.
+            await self._store.transact([])
+            return _listed(current, content)
         if current and not current.terms.paused and current.terms.schedule == terms.schedule:
             # An occurrence that is due but not yet sent goes out with the new message.
             progress = current.progress
         else:
             sent = current.progress.sent if current else ()
             progress = Progress.at(terms.schedule, self._context.clock.now_ms(), sent)
-        return Record(
-            JobId(name_of(queue), job.name),
+        record = Record(
+            job_id,
             terms,
             progress,
             content if len(content) <= INLINE_BYTES else b"",
@@ -135,20 +150,19 @@ class CronJobs:
             queue.epoch,
             new_revision(self._context),
         )
+        await self._store.transact(record.putting(stored, content))
+        return _listed(record, content)
 
     async def _describe(self, queue: Target, name: str, item: Item | None) -> ListedJob | None:
         job_id = JobId(name_of(queue), name)
 
         async def attempt() -> ListedJob | None:
-            nonlocal item
             record = await read_record(self._store, job_id)
             if record is None or not record.belongs_to(queue):
                 return None
-            if item is None or item[DIGEST] != record.terms.digest:
-                item = await self._store.get(job_id.content_key)
-            if item is None or item[DIGEST] != record.terms.digest:
-                raise ConditionFailed(None)
-            return _listed(record, item[CONTENT])
+            if item and item[DIGEST] == record.terms.digest:
+                return _listed(record, item[CONTENT])
+            return _listed(record, await read_content(self._store, record))
 
         return await compare_and_swap(attempt, what=_WHAT, pause=self._store.pause)
 

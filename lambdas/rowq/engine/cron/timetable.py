@@ -13,8 +13,17 @@ from rowq.engine.base.background_errors import BackgroundErrors
 from rowq.engine.base.clock import Clock, is_future
 from rowq.engine.base.concurrency import gather_in_chunks
 from rowq.engine.base.retrying_store import RetryingStore
-from rowq.engine.cron.records import SHARDS, VERSION, VERSIONS, JobId, Record, shard_partition
-from rowq.store import Table
+from rowq.engine.cron.records import (
+    CONTENT,
+    DIGEST,
+    SHARDS,
+    VERSION,
+    VERSIONS,
+    JobId,
+    Record,
+    shard_partition,
+)
+from rowq.store import ConditionFailed, Table
 
 PAGE_RECORDS = 1_000
 READS_AT_ONCE = 16
@@ -152,3 +161,13 @@ async def read_record(store: RetryingStore, job: JobId) -> Record | None:
     key = job.record_key
     item = await store.get(key)
     return Record.of(key.sort, item) if item else None
+
+
+async def read_content(store: RetryingStore, record: Record) -> bytes:
+    """The job's packed message. Raises `ConditionFailed` if the record is out of date."""
+    if record.content:
+        return record.content
+    item = await store.get(record.id.content_key)
+    if item is None or item[DIGEST] != record.terms.digest:
+        raise ConditionFailed(None)
+    return bytes(item[CONTENT])

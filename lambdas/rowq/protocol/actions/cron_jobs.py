@@ -1,4 +1,4 @@
-"""PutCronJob, ListCronJobs and DeleteCronJob."""
+"""PutCronJob, ListCronJobs, PauseCronJob, ResumeCronJob and DeleteCronJob."""
 
 from rowq.engine import (
     DEFAULT_ZONE,
@@ -33,7 +33,7 @@ async def put_cron_job(call: Call) -> Members:
         given.get("TimeZone", DEFAULT_ZONE),
         message.attributes,
         message.group_id,
-        given.get("Paused", False),
+        given.get("Paused"),
         Missed.parse(given.get("Missed", Missed.ONCE)),
     )
     return {"CronJob": _members(await call.engine.cron.put(_target(call), job))}
@@ -50,8 +50,30 @@ async def list_cron_jobs(call: Call) -> Members:
     return {"CronJobs": [_members(each) for each in jobs], "NextToken": token}
 
 
+async def pause_cron_job(call: Call) -> Members:
+    return await _set_paused(call, paused=True)
+
+
+async def resume_cron_job(call: Call) -> Members:
+    if not call.topic:
+        await call.permissions.require("SendMessage", call.queue)
+    return await _set_paused(call, paused=False)
+
+
 async def delete_cron_job(call: Call) -> None:
     await call.engine.cron.delete(_target(call), call.input["Name"])
+
+
+async def _set_paused(call: Call, *, paused: bool) -> Members:
+    target, name = _target(call), call.input["Name"]
+    # The response shows the job's message.
+    if call.topic:
+        call.permissions.require_on_topic("ListCronJobs", call.topic)
+    else:
+        await call.permissions.require("ListCronJobs", call.queue)
+    if (job := await call.engine.cron.set_paused(target, name, paused=paused)) is None:
+        raise InvalidParameterValue(f"{call.topic or call.queue} has no cron job {name}.")
+    return {"CronJob": _members(job)}
 
 
 def _target(call: Call) -> str:
