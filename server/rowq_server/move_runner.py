@@ -35,7 +35,10 @@ class MoveRunner:
             try:
                 if failures >= MAX_FAILURES:
                     return await moves.fail(source, task_id, "It kept failing. The log says why.")
-                if not (await moves.advance(source, task_id, for_ms=STEP_MS)).is_under_way:
+                task = await moves.advance(source, task_id, for_ms=STEP_MS)
+                # A task moves thousands of messages a second, and a crash loses unsaved counts.
+                await self._engine.flush_counters()
+                if not task.is_under_way:
                     return None
                 failures = 0
                 await asyncio.sleep(0)

@@ -1,7 +1,10 @@
 import asyncio
 import signal
 
-from rowq.engine import Engine, Order
+import pytest
+
+from rowq.engine import Engine, Kind, Order, Outgoing
+from rowq.engine.timeline import counts
 from rowq.store.sqlite import SqliteStore
 from rowq_server.move_runner import MoveRunner
 from tests.behaviour.clients import Fifo, connect, in_order, redrive_policy
@@ -68,3 +71,21 @@ async def test_an_unexpected_error_is_reported_and_does_not_end_a_task(caplog):
     assert await site.drain() == ["dead letter"]
     assert "Could not advance a move task (queue dead)" in caplog.text
     await site.store.close()
+
+
+async def test_a_crash_just_after_a_task_leaves_the_counts_right(monkeypatch):
+    # Only a queue that is too long to read is counted from the counters.
+    monkeypatch.setattr(counts, "EXACT_ROWS", 1)
+    monkeypatch.setattr(counts, "LEAST_ROWS_A_LANE", 1)
+    store = SqliteStore(None)
+    engine = Engine(store)
+    for name in ("from", "to"):
+        await engine.create_queue(name, {}, {})
+    for _ in range(30):
+        await engine.send("from", [Outgoing("job")] * 10, sender_id="me")
+    await engine.run_maintenance()
+    runner = MoveRunner(engine)
+    await runner.run(await engine.moves.start("from", Order(destination="to", kind=Kind.MOVE)))
+    await asyncio.gather(*asyncio.all_tasks() - {asyncio.current_task()})
+    assert (await Engine(store).counts("to")).visible == pytest.approx(300, abs=100)
+    await store.close()

@@ -329,6 +329,9 @@ class Engine:
         self._context.counters.tally_changes(changes)
         await self._context.counters.flush()
 
+    async def flush_counters(self) -> None:
+        await self._context.counters.flush()
+
     async def run_maintenance(self) -> None:
         """Write the counters and drop expired items. A server calls this about once a second."""
         await self._context.counters.flush()
