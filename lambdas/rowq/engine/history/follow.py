@@ -159,8 +159,8 @@ def _failed(failures: Sequence[FailedDelivery]) -> list[Event]:
 def _why_unknown(queue: QueueType) -> str:
     if queue.record.archive_s:
         return (
-            f"The archive of {queue.name} does not have it either. It has the messages that were "
-            "sent since it was turned on, for ArchiveSeconds after each has left."
+            f"The message is not in the archive of {queue.name}. An archive has only the messages "
+            "sent since it was turned on, and keeps each for ArchiveSeconds after it has left."
         )
     return (
         f"The history of a message that has left {queue.name} needs the archive, which is off. "
