@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(CURDIR)/node_modules/.bin:$(PATH)
 
-.PHONY: run test lint format generate docs soak crashes fuzz rehearse test-clients test-browser bench bootstrap deploy pin
+.PHONY: run test lint format vendor generate docs soak crashes fuzz rehearse test-clients test-browser bench bootstrap deploy pin
 
 run: .venv/server
 	$(BIN)/rowq serve
@@ -10,15 +10,22 @@ run: .venv/server
 test: lint node_modules
 	$(BIN)/pytest -n 2 --dist worksteal
 
-lint: .venv/everything
+lint: .venv/everything node_modules
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	node_modules/.bin/biome ci --error-on-warnings
+	node_modules/.bin/tsc
 
-format: .venv/everything
+format: .venv/everything node_modules
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
+	node_modules/.bin/biome check --write
+
+# The console's libraries, from the releases that package.json pins.
+vendor: .venv/everything node_modules
+	$(BIN)/python -m tests.rig.vendored
 
 # The synchronous library, from the asyncio one.
 generate: .venv/everything
@@ -61,7 +68,7 @@ test-clients: .venv/everything $(CLIENT_ENVIRONMENTS:%=$(CLIENTS)/.venv/%) $(CLI
 	$(BIN)/pytest -n 2 --dist worksteal $(CLIENTS)
 
 # Needs Chromium or Chrome, on PATH or named by CHROMIUM.
-test-browser: .venv/everything
+test-browser: .venv/everything node_modules
 	$(BIN)/pytest tests/browser
 
 bench: .venv/everything $(CLIENTS)/.venv/current $(CLIENTS)/.venv/aio

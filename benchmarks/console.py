@@ -22,6 +22,18 @@ SIZES = {"small": (20, 1_000), "large": (1_000, 1_000_000)}
 # It sorts first, so it is on the first screen. It holds nine tenths of the messages.
 DEEP = "deep"
 BATCHES_AT_ONCE = 100
+UNKNOWN_ID = "01a3185c-4c4a-7000-9cd3-884b478ed2c0"
+FIRST_SCREEN = "the first screen of queues"
+# Playwright looks for an element at growing intervals, so the page itself notes these times.
+WATCH_OVERVIEW = f"""window.overview = new Promise((resolve) => {{
+    const times = {{}};
+    const look = () => {{
+        if (document.querySelector(".row")) times["{FIRST_SCREEN}"] ??= performance.now() / 1000;
+        if (!document.querySelector(".heading time")) return requestAnimationFrame(look);
+        resolve({{...times, "every queue counted": performance.now() / 1000}});
+    }};
+    look();
+}})"""
 
 
 async def fill(folder, queues, messages):
@@ -51,18 +63,24 @@ def waits_s(page, home, last_id):
         page.keyboard.press("Enter")
 
     steps = {
-        "the first screen of queues, counted": (lambda: page.goto(home), ".row .plot"),
         "find a queue by name": (
             lambda: page.get_by_role("searchbox").fill(DEEP),
-            "tbody .row:only-child .plot",
+            "tbody .row:only-child",
         ),
-        "open the deep queue": (lambda: page.keyboard.press("Enter"), ".rows .row"),
+        "open the deep queue": (lambda: page.keyboard.press("Enter"), ".list .row"),
         "find its last message by id": (lambda: search(last_id), f"h2:text-is('{last_id}')"),
-        "a filter that matches nothing, until it stops": (
+        "a search that finds nothing, until it stops": (
             lambda: search("kind=none"),
-            ".ending .blank",
+            ".list .blank",
+        ),
+        "follow an id that no queue knows": (
+            lambda: search(UNKNOWN_ID),
+            "text=No queue knows this message",
         ),
     }
+    page.add_init_script(WATCH_OVERVIEW)
+    page.goto(home)
+    yield from page.evaluate("overview").items()
     for name, (act, result) in steps.items():
         start_s = time.perf_counter()
         act()
@@ -88,4 +106,4 @@ def run():
     small, large = (measure(*size) for size in SIZES.values())
     for name, wait_s in large.items():
         note = f"{wait_s / small[name]:.1f} times the small server's"
-        yield Figure(f"{name}, s", wait_s, note=note)
+        yield Figure(f"{name}, s", wait_s, 1 if name == FIRST_SCREEN else None, note=note)

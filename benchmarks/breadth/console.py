@@ -9,33 +9,53 @@ import msgspec
 from benchmarks.breadth.cases import FLAT, LINEAR, Case, Interface
 from benchmarks.breadth.site import DEAD, DEEP, TEAM, Site
 from rowq_cli.console.calls import CALLS
-from rowq_cli.console.calls.call import epoch_ms
 
 
 def _task(s: Site) -> dict[str, Any]:
     task = s.running_task()
-    return {"queue": task.source.name, "started_ms": epoch_ms(task.started_at)}
+    return {"queue": task.source.name, "handle": task.handle}
+
+
+def _search(queue: str, text: str = "") -> dict[str, Any]:
+    return {"queue": queue, "selection": {"search": text}}
+
+
+def _redrive(s: Site) -> dict[str, Any]:
+    order = {"kind": "REDRIVE", "which": {}, "dry_run": False}
+    return {"queue": s.dead_letters().name, "to": s.new_queue().name, **order}
+
+
+def _large_message(s: Site) -> dict[str, Any]:
+    queue = s.holding_body()
+    return {"queue": queue.name, "id": next(queue.peek()).id}
+
+
+def _locate(s: Site) -> dict[str, Any]:
+    return {"id": s.last_id(), "queues": [f"{TEAM}{n}" for n in range(s.size.items)]}
 
 
 _CASES = [
     Case("Service", FLAT, lambda s: {}),
+    Case("Names", LINEAR, lambda s: {}),
     Case("Queues", LINEAR, lambda s: {}),
-    Case("Count", LINEAR, lambda s: {"queues": [f"{TEAM}{n}" for n in range(s.size.items)]}),
-    Case("Count, a deep queue", FLAT, lambda s: {"queues": [DEEP]}),
+    Case("Count", FLAT, lambda s: {"queue": DEEP}),
+    Case("Details", FLAT, lambda s: {"queue": DEEP}),
+    Case("Configure", FLAT, lambda s: {"queue": DEEP, "changes": {"lease": "1m"}}),
     Case("Pause", FLAT, lambda s: {"queue": s.full_queue().name}),
     Case("Resume", FLAT, lambda s: {"queue": DEEP}),
     Case("Purge", FLAT, lambda s: {"queue": s.full_queue().name}),
-    Case("Peek", FLAT, lambda s: {"queue": DEEP}),
-    Case("Peek, by id", FLAT, lambda s: {"queue": DEEP, "search": s.last_id()}),
-    Case("Peek, no match", LINEAR, lambda s: {"queue": DEAD, "search": "kind=none"}),
-    Case("Peek, a large body", LINEAR, lambda s: {"queue": s.holding_body().name}),
+    Case("Peek", FLAT, lambda s: _search(DEEP)),
+    Case("Peek, by id", FLAT, lambda s: _search(DEEP, s.last_id())),
+    Case("Peek, no match", LINEAR, lambda s: _search(DEAD, "kind=none")),
+    Case("Causes", FLAT, lambda s: {"queue": DEAD}),
+    Case("Message, a large body", LINEAR, _large_message),
+    Case("Locate", LINEAR, _locate),
     Case("Send", LINEAR, lambda s: {"queue": DEEP, "body": s.body}),
     Case("Cancel", FLAT, lambda s: {"queue": DEEP, "id": s.last_id()}),
-    Case("Redrive", LINEAR, lambda s: {"queue": s.dead_letters().name, "to": s.new_queue().name}),
-    Case("Progress", FLAT, _task),
-    Case("StopRedrive", FLAT, _task),
-    Case("Settings", FLAT, lambda s: {"queue": DEEP}),
-    Case("Configure", FLAT, lambda s: {"queue": DEEP, "changes": {"lease": "1m"}}),
+    Case("StartTask", LINEAR, _redrive),
+    Case("Task", FLAT, _task),
+    Case("Tasks", FLAT, lambda s: {}),
+    Case("StopTask", FLAT, lambda s: {"handle": s.running_task().handle}),
 ]
 
 

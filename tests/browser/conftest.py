@@ -1,5 +1,7 @@
 """Real Chromium on a real local server. A script error or a breach of the policy fails any test."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -18,9 +20,14 @@ def browser():
 
 
 @pytest.fixture
-def endpoint():
-    with command("serve", "--memory", "--port", "0") as printed:
-        yield printed()
+def server():
+    with command("serve", "--memory", "--port", "0") as running:
+        yield running
+
+
+@pytest.fixture
+def endpoint(server):
+    return server()
 
 
 @pytest.fixture
@@ -46,6 +53,16 @@ def page(browser):
 
 @pytest.fixture
 def visit(page, endpoint):
-    return lambda queue=None: page.goto(
-        f"{endpoint}/console" + (f"#/queues/{queue}" if queue else "")
-    )
+    """Open the overview, a queue or one of its tabs. Returns once the page has its data."""
+
+    def open_page(queue=None):
+        page.goto(f"{endpoint}/console/#/" + (f"queues/{queue}" if queue else ""))
+        expect(page.get_by_text("Live", exact=True)).to_be_visible()
+        expect(page.get_by_text(re.compile("^Loading"))).to_have_count(0)
+
+    return open_page
+
+
+@pytest.fixture
+def jobs(client):
+    return client.create_queue("jobs")

@@ -1,119 +1,156 @@
-import pytest
+"""Sending, pausing, purging, deleting and configuring."""
+
+import re
+
 from playwright.sync_api import expect
 
+from tests.browser.parts import (
+    button,
+    confirm,
+    dialog,
+    expect_marked,
+    field,
+    listed,
+    opened,
+    tab,
+    tray,
+)
 
-@pytest.fixture
-def jobs(client):
-    return client.create_queue("jobs")
+
+def labels(page):
+    return dialog(page).locator(".field label")
 
 
-def confirm(page, verb):
-    page.get_by_role("dialog").get_by_role("button", name=verb).click()
-
-
-def test_send_cancel_pause_and_purge(page, visit, jobs):
+def test_a_send_marks_its_errors_takes_typed_attributes_and_can_be_followed(page, visit, jobs):
     visit("jobs")
-    expect(page.get_by_text("The queue is empty")).to_be_visible()
-    page.keyboard.type("shello")
-    page.get_by_label("Attributes").fill("kind=a=b")
-    delay = page.get_by_role("textbox", name="Delay")
-    delay.fill("soon")
+    page.keyboard.press("s")
+    expect(labels(page)).to_have_text(["Message body", "Message group ID", "Delivery delay"])
+    page.keyboard.type("hello")
+    for number, (name, kind, value) in enumerate(
+        [("n", "Number", "7"), ("b", "Binary", "AAE=")], 1
+    ):
+        button(page, "Add an attribute").click()
+        field(page, f"Attribute {number} name").fill(name)
+        field(page, f"Attribute {number} type").select_option(kind)
+        field(page, f"Attribute {number} value").fill(value)
+    for delay, error in [("soon", "not a duration"), ("1h", "raise the queue's maximum delay")]:
+        field(page, "Delivery delay").fill(delay)
+        page.keyboard.press("Enter")
+        expect_marked(page, "Delivery delay", re.compile(error))
+    field(page, "Delivery delay").fill("10m")
+    confirm(page, "Send")
+    expect(listed(page)).to_contain_text(re.compile(r"Delayed\s*due in (9m|10m)"))
+    assert [(each.body, each.attributes) for each in jobs.peek()] == [
+        ("hello", {"n": 7, "b": b"\x00\x01"})
+    ]
+    tab(page, "Activity")
+    page.get_by_role("link", name="Follow it").click()
+    expect(opened(page)).to_contain_text("It is now in jobs.")
+
+
+def test_a_fifo_queue_offers_its_own_fields_and_a_duplicate_is_not_called_sent(page, visit, client):
+    ledger = client.create_queue("ledger.fifo")
+    first = ledger.send("entry", group_id="acme", deduplication_id="same")
+    visit(ledger.name)
+    button(page, "Send").click()
+    expect(labels(page)).to_have_text(
+        ["Message body", "Message group ID", "Message deduplication ID"]
+    )
+    field(page, "Message body").fill("again")
+    field(page, "Message deduplication ID").fill("same")
     page.keyboard.press("Enter")
-    expect(page.get_by_role("alert")).to_contain_text("not a duration")
-    delay.fill("10m")
-    page.keyboard.press("Control+Enter")
-    expect(page.get_by_role("listitem")).to_contain_text("Delayed")
-    assert [(each.body, each.attributes) for each in jobs.peek()] == [("hello", {"kind": "a=b"})]
+    expect_marked(page, "Message group ID", "This is required.")
+    page.keyboard.type("acme\n")
+    expect_marked(page, "Message deduplication ID", re.compile(f"Not sent.*{first.id}"))
+    expect(tray(page)).not_to_contain_text("Sent")
 
-    page.get_by_role("button", name="Cancel message").click()
-    confirm(page, "Cancel message")
-    expect(page.get_by_text("The queue is empty")).to_be_visible()
-    assert list(jobs.peek()) == []
 
-    page.get_by_role("button", name="Pause").click()
-    expect(page.get_by_role("button", name="Resume")).to_be_visible()
+def test_what_is_typed_survives_escape_another_tab_and_a_reload(page, visit, jobs):
+    visit("jobs")
+    button(page, "Send").click()
+    field(page, "Message body").fill("a long message")
+    page.keyboard.press("Escape")
+    page.get_by_role("searchbox").fill("half a sear")
+    tab(page, "Settings")
+    field(page, "Visibility timeout").fill("5m")
+    tab(page, "Messages")
+    page.reload()
+    expect(page.get_by_role("searchbox")).to_have_value("half a sear")
+    tab(page, "Settings")
+    expect(field(page, "Visibility timeout")).to_have_value("5m")
+    button(page, "Send").click()
+    expect(field(page, "Message body")).to_have_value("a long message")
+
+
+def test_a_double_click_on_pause_pauses(page, visit, jobs):
+    visit("jobs")
+    button(page, "Pause").click()
+    # The second click of a slow double click lands after the button has changed.
+    button(page, "Resume").hover()
+    page.mouse.down(click_count=2)
+    page.mouse.up(click_count=2)
+    tab(page, "Activity")
+    expect(page.get_by_role("main").get_by_role("listitem")).to_contain_text(["Paused jobs."])
+    expect(page.get_by_role("main")).not_to_contain_text("Resum")
     assert jobs.stats().paused
 
-    jobs.send("kept by a stray Enter")
-    page.get_by_role("button", name="Purge").click()
+
+def test_whatever_deletes_says_how_many_and_is_not_done_by_a_stray_enter(page, visit, client, jobs):
+    jobs.send_many(["a", "b", "c"])
+    visit("jobs")
+    button(page, "Delete message").click()
     page.keyboard.press("Enter")
-    expect(page.get_by_role("dialog")).to_have_count(0)
-    assert jobs.counts().available == 1
-    page.get_by_role("button", name="Purge").click()
+    expect(dialog(page)).to_have_count(0)
+    button(page, "Delete message").click()
+    confirm(page, "Delete message")
+    expect(listed(page)).to_have_count(2)
+
+    button(page, "Purge").click()
+    expect(dialog(page)).to_contain_text("2 messages will be deleted for good")
+    page.keyboard.press("Enter")
+    field(page, "To confirm, type jobs").fill("jobs")
+    assert jobs.counts().available == 2
     confirm(page, "Purge")
-    expect(page.get_by_text("Purged jobs.")).to_be_visible()
-    assert jobs.counts().available == 0
+    expect(page.get_by_text("The queue is empty")).to_be_visible()
 
-
-def test_a_fifo_queue_is_sent_to_by_group(page, visit, client):
-    ledger = client.create_queue("ledger.fifo")
-    visit(ledger.name)
-    page.get_by_role("button", name="Send").click()
-    for label, text in {"Body": "entry", "Group": "acme", "Deduplication id": "first"}.items():
-        page.get_by_role("textbox", name=label).fill(text)
-    page.keyboard.press("Enter")
-    expect(page.get_by_role("listitem")).to_contain_text("group acme")
-    assert [(each.body, each.deduplication_id) for each in ledger.peek()] == [("entry", "first")]
-
-
-def test_settings_are_saved_and_a_shorter_retention_is_confirmed(page, visit, jobs):
-    visit("jobs/settings")
-    page.get_by_label("Retention").fill("1h")
-    jobs.configure(VisibilityTimeout=120)
-    page.keyboard.press("Enter")
-    confirm(page, "Save")
-    expect(page.get_by_label("Lease")).to_have_value("2m")
-    assert jobs.attributes()["MessageRetentionPeriod"] == "3600"
-
-
-def test_a_body_is_shown_without_being_changed(page, visit, jobs):
-    shown = {
-        '{"n":12345678901234567890,"n":1.10,"s":"a\\":,{","e":[ ]}': (
-            '{\n  "n": 12345678901234567890,\n  "n": 1.10,\n  "s": "a\\":,{",\n  "e": []\n}'
-        ),
-        "invoice\u202efdp.exe\r\n": "invoice\\u{202e}fdp.exe\\r\n",
-        '["' + "\\n" * 500_000 + '"]': '[\n  "' + "\\n" * 500_000 + '"\n]',
-        "[" * 400_000 + "]" * 400_000: "[" * 400_000 + "]" * 400_000,
-    }
-    visit("jobs")
-    for body, text in shown.items():
-        message_id = jobs.send(body).id
-        page.get_by_role("searchbox").fill(message_id)
-        page.keyboard.press("Enter")
-        expect(page.get_by_role("heading", name=message_id)).to_be_visible()
-        assert page.locator("pre").text_content() == text
-
-
-def test_a_search_goes_on_past_empty_pages(page, visit, jobs):
-    jobs.send_many(['{"n": 0}'] * 2_500)
-    jobs.send('{"n": 1}')
-    assert jobs.peek_page(filter={"body": {"n": [1]}}).messages == []
-    visit("jobs")
-    expect(page.get_by_text("First 50")).to_be_visible()
-    page.get_by_role("button", name="Show more").click()
-    expect(page.get_by_role("listitem")).to_have_count(100)
-    page.keyboard.type("/n=1\n")
-    expect(page.get_by_role("listitem")).to_contain_text(['{"n": 1}'])
-    expect(page.get_by_text("1 message", exact=True)).to_be_visible()
-
-
-def test_what_is_missing_or_out_of_reach_is_said(page, visit):
-    visit("nowhere")
-    expect(page.get_by_role("alert")).to_contain_text("The queue nowhere does not exist")
-    page.get_by_role("link", name="All queues").click()
+    button(page, "Delete queue").click()
+    expect(field(page, "To confirm, type jobs")).to_have_value("")
+    field(page, "To confirm, type jobs").fill("jobs")
+    confirm(page, "Delete queue")
     expect(page.get_by_text("No queues yet")).to_be_visible()
-    page.context.set_offline(True)
-    expect(page.get_by_role("alert")).to_contain_text("did not answer")
-    page.context.set_offline(False)
-    expect(page.get_by_role("alert")).to_have_count(0)
+    assert list(client.queues()) == []
 
 
-def test_a_duplicate_is_not_reported_as_sent(page, visit, client):
-    jobs = client.create_queue("jobs", DeduplicationWindowSeconds=300)
-    first = jobs.send("hello", deduplication_id="same")
-    visit("jobs")
-    expect(page.get_by_role("listitem")).to_have_count(1)
-    page.keyboard.type("sagain")
-    page.get_by_label("Deduplication id").fill("same")
+def test_settings_mark_errors_take_an_arn_and_change_only_what_was_edited(
+    page, visit, client, jobs
+):
+    dead = client.create_queue("dead")
+    jobs.configure(DelaySeconds=5)
+    visit("jobs/settings")
+    field(page, "Visibility timeout").fill("13h")
     page.keyboard.press("Enter")
-    expect(page.get_by_role("alert")).to_contain_text(f"duplicate of the message {first.id}")
+    expect_marked(page, "Visibility timeout", "Must be from 0s to 12h.")
+
+    field(page, "Visibility timeout").fill("1h")
+    field(page, "Delivery delay").fill("")
+    field(page, "Rate limit").fill("14/s")
+    field(page, "Dead-letter queue").fill(dead.attributes()["QueueArn"])
+    jobs.configure(MaximumMessageSize=2048)
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("Rate limit: 14/s")).to_be_visible()
+    expect(field(page, "Maximum message size")).to_have_value("2048")
+    expect(field(page, "Dead-letter queue")).to_have_value("dead")
+    assert jobs.attributes().items() >= {"VisibilityTimeout": "3600", "DelaySeconds": "0"}.items()
+
+
+def test_an_idle_expiry_and_a_shorter_retention_are_confirmed_first(page, visit, jobs):
+    jobs.send_many(["a", "b"])
+    visit("jobs/settings")
+    field(page, "Message retention period").fill("1h")
+    field(page, "Idle expiry").fill("1d")
+    page.keyboard.press("Enter")
+    expect(dialog(page)).to_contain_text("unused for 1d. It holds 2 messages now.")
+    expect(dialog(page)).to_contain_text("older than 1h will be deleted for good")
+    assert "IdleExpirySeconds" not in jobs.attributes()
+    confirm(page, "Save")
+    assert jobs.attributes()["IdleExpirySeconds"] == "86400"

@@ -78,7 +78,7 @@ def test_a_link_admits_one_browser_which_never_sees_the_key(page, browser):
         assert "ticket" not in page.url
 
         second.goto(link)
-        expect(second.get_by_role("alert")).to_contain_text("not signed in")
+        expect(second.get_by_role("heading")).to_contain_text("not signed in")
         second.goto(printed())
         expect(second.get_by_text("No queues yet")).to_be_visible()
         second.reload()

@@ -6,6 +6,7 @@ import pytest
 import rowq_cli.console
 from rowq.protocol import MAX_REQUEST_BYTES
 from rowq_cli.console.guard import Sessions
+from tests.rig import vendored
 
 STATIC = Path(rowq_cli.console.__file__).with_name("static")
 STRANGERS = {
@@ -49,8 +50,15 @@ def test_the_policy_allows_nothing_inline_nothing_foreign_and_no_frame(page):
 
 
 def test_no_file_names_another_host():
-    named = {url for f in STATIC.iterdir() for url in re.findall(r'\w+://[^"]+', f.read_text())}
-    assert named == {"http://www.w3.org/2000/svg"}  # A namespace, which is never fetched.
+    served = [file for file in STATIC.rglob("*.*") if file.suffix != ".txt"]
+    hosts = {host for file in served for host in re.findall(r"\w+://([^/]+)", file.read_text())}
+    assert hosts == {"www.w3.org"}  # Its URLs are namespaces, which are never fetched.
+
+
+def test_the_libraries_are_the_pinned_releases():
+    """If this fails, run `make vendor`."""
+    for path, text in vendored.copies():
+        assert path.read_text() == text
 
 
 def test_the_page_cannot_make_an_action_of_its_choosing(page):

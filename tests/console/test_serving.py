@@ -18,13 +18,13 @@ def test_the_local_server_has_a_console():
     with command("serve", "--memory", "--port", "0") as printed:
         endpoint = printed()
         assert b"<title>rowq</title>" in urllib3.request("GET", f"{endpoint}/console").data
-        assert call(endpoint, "Queues").json() == []
+        assert call(endpoint, "Names").json() == []
 
 
 def test_a_server_that_requires_keys_is_seen_only_through_a_console_that_has_one():
     with command("serve", "--memory", "--port", "0", ROWQ_ADMIN_KEY=KEY) as printed:
         endpoint = printed()
-        for answer in (urllib3.request("GET", f"{endpoint}/console/"), call(endpoint, "Queues")):
+        for answer in (urllib3.request("GET", f"{endpoint}/console/"), call(endpoint, "Names")):
             assert answer.status == 403
             assert b"rowq console" in answer.data
 
@@ -32,7 +32,7 @@ def test_a_server_that_requires_keys_is_seen_only_through_a_console_that_has_one
             link = urlsplit(printed())
             assert link.hostname == "127.0.0.1"
             origin = f"http://{link.netloc}"
-            assert call(origin, "Queues").status == 401
+            assert call(origin, "Names").status == 401
             session = call(origin, "SignIn", link.fragment.removeprefix("ticket=")).json()
-            assert call(origin, "Queues", session["session"]).json() == []
-            assert call(origin, "Service", session["session"]).json() == {"endpoint": endpoint}
+            assert call(origin, "Names", session["session"]).json() == []
+            assert call(origin, "Service", session["session"]).json()["endpoint"] == endpoint

@@ -1,14 +1,32 @@
 """`rowq console` and `rowq serve` as processes of their own, and dead letters to show in them."""
 
 import os
+import signal
 import subprocess
 import sys
 from contextlib import contextmanager
 
 
+class Running:
+    def __init__(self, process):
+        self._process = process
+
+    def __call__(self):
+        """Return the last word of the next line that it prints."""
+        return self._process.stdout.readline().split()[-1]
+
+    @contextmanager
+    def hanging(self):
+        """It still accepts connections, and answers nothing."""
+        self._process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self._process.send_signal(signal.SIGCONT)
+
+
 @contextmanager
 def command(*arguments, **environment):
-    """Yields a function that gives the last word of the next line that it prints."""
     with subprocess.Popen(
         [sys.executable, "-m", "rowq_cli", *arguments],
         env=os.environ | environment,
@@ -16,18 +34,22 @@ def command(*arguments, **environment):
         text=True,
     ) as process:
         try:
-            yield lambda: process.stdout.readline().split()[-1]
+            yield Running(process)
         finally:
             process.kill()
 
 
-def fail(client, name, bodies, **options):
+def fail(client, name, bodies, *, dead="", error=None, **options):
     """Makes the queue and NAME-dead, and has each body fail its way there. Returns both."""
-    dead = client.create_queue(f"{name}-dead")
-    policy = {"deadLetterTargetArn": dead.attributes("QueueArn")["QueueArn"], "maxReceiveCount": 1}
+    target = client.create_queue(dead or f"{name}-dead")
+    policy = {
+        "deadLetterTargetArn": target.attributes("QueueArn")["QueueArn"],
+        "maxReceiveCount": 1,
+    }
     source = client.create_queue(name, RedrivePolicy=policy)
+    expected = target.counts().available + len(bodies)
     for body in bodies:
         source.send(body, **options)
-    while dead.counts().available < len(bodies):
-        source.release_many(source.receive(10))
-    return source, dead
+    while target.counts().available < expected:
+        source.release_many(source.receive(10), error=error)
+    return source, target

@@ -7,11 +7,10 @@ import click
 
 from rowq_cli.connection import connected, connection_options
 from rowq_cli.parameters import json_option, queue_argument, yes_option
-from rowq_cli.terminal import confirm, note, report
+from rowq_cli.terminal import confirm, report
 
 if TYPE_CHECKING:
     import rowq
-    from rowq_cli.settings import QueueSettings
 
 
 class _WithSettings(click.Command):
@@ -39,11 +38,12 @@ def create(client: "rowq.Client", name: str, as_json: bool, **options: Any) -> N
 
     The command also succeeds if the queue already exists with these settings.
     """
+    from rowq_cli.dead_letter_queue import attributes_to_set
     from rowq_cli.settings import QueueSettings, check
 
     wanted = QueueSettings.from_options(options)
     check(name, wanted, {})
-    attributes = _prepare_attributes(client, wanted)
+    attributes = attributes_to_set(client, wanted)
     url = client.create_queue(name, tags=wanted.tags, **attributes).url()
     report(url, as_json, name=name, url=url)
 
@@ -63,6 +63,7 @@ def configure(
     **options: Any,
 ) -> None:
     """Change a queue's settings. The value `off` turns one off."""
+    from rowq_cli.dead_letter_queue import attributes_to_set
     from rowq_cli.settings import QueueSettings, archive_loss_question, check, data_loss_questions
 
     queue, wanted = client.queue(name), QueueSettings.from_options(options)
@@ -79,27 +80,10 @@ def configure(
             confirm(question, yes)
     if about_archive := archive_loss_question(name, current, wanted.attributes):
         confirm(about_archive, yes)
-    if attributes := _prepare_attributes(client, wanted):
+    if attributes := attributes_to_set(client, wanted):
         queue.configure(**attributes)
     if untag:
         queue.untag(*untag)
     if wanted.tags:
         queue.tag(wanted.tags)
     report(f"Configured {name}.", as_json, name=name, attributes=attributes)
-
-
-def _prepare_attributes(client: "rowq.Client", wanted: "QueueSettings") -> dict[str, str]:
-    """Create the dead-letter queue if it is missing, and return all the attributes to set."""
-    import rowq
-    from rowq_cli.settings import DEAD_LETTER_QUEUE_ATTRIBUTES
-
-    if not wanted.target:
-        return wanted.attributes | wanted.redrive_policy(arn="")
-    target = client.queue(wanted.target)
-    try:
-        found = target.attributes("QueueArn")
-    except rowq.QueueNotFound:
-        client.create_queue(target.name, tags=None, **DEAD_LETTER_QUEUE_ATTRIBUTES)
-        note(f"Created {target.name}, which keeps dead letters for 14 days.")
-        found = target.attributes("QueueArn")
-    return wanted.attributes | wanted.redrive_policy(found["QueueArn"])

@@ -12,13 +12,15 @@ import rowq
 from rowq.protocol import Response
 from rowq_cli.console import guard
 from rowq_cli.console.calls import CALLS
+from rowq_cli.console.calls.errors import described
 from rowq_cli.console.guard import Sessions
 from rowq_server.http import Incoming
 
 HOME = "/console/"
 API = f"{HOME}api/"
-# A browser makes at most this many concurrent requests to one host.
-CALLS_AT_ONCE = 6
+# A call to a service that hangs keeps its thread long after the page has given up on it.
+CALLS_AT_ONCE = 64
+STATIC = Path(__file__).with_name("static")
 
 _TYPES = {
     ".html": "text/html",
@@ -38,8 +40,11 @@ class Console:
         # The local server needs the loop's default executor to serve these threads' requests.
         self._threads = ThreadPoolExecutor(CALLS_AT_ONCE)
         self._files = {
-            HOME + file.name.removesuffix("index.html"): (_TYPES[file.suffix], file.read_bytes())
-            for file in Path(__file__).with_name("static").iterdir()
+            HOME + file.relative_to(STATIC).as_posix().removesuffix("index.html"): (
+                _TYPES[file.suffix],
+                file.read_bytes(),
+            )
+            for file in STATIC.rglob("*")
             if file.suffix in _TYPES
         }
 
@@ -87,10 +92,9 @@ class Console:
         try:
             return _json(200, call.run(self._client))
         except click.ClickException as error:  # The calls share the command line's parsers.
-            return _error_response(400, "InvalidRequest", error.message)
+            return _json(400, described(rowq.InvalidRequest(error.message), call.FIELDS))
         except rowq.RowqError as error:
-            kind = type(error).__name__
-            return _error_response(_STATUSES.get(kind, 400), kind, str(error))
+            return _json(_STATUSES.get(type(error).__name__, 400), described(error, call.FIELDS))
 
 
 def _json(status: int, value: object) -> Response:

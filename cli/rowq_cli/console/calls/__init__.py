@@ -1,6 +1,16 @@
 """The calls that the page can make. Other actions, such as issuing a key, are out of its reach."""
 
-from rowq_cli.console.calls import messages, queues, redrive, settings
+from rowq_cli.console.calls import (
+    cron,
+    groups,
+    messages,
+    queues,
+    send,
+    settings,
+    tasks,
+    topics,
+    webhooks,
+)
 from rowq_cli.console.calls.call import Call, QueueCall
 
 _DEFINED = [*Call.__subclasses__(), *QueueCall.__subclasses__()]

@@ -1,52 +1,50 @@
-"""Listing queues, counting their messages, pausing and purging."""
+"""Counting queues, and the actions on a whole queue."""
 
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from typing import Annotated
-
-from msgspec import Meta
+from collections.abc import Sequence
 
 import rowq
-from rowq_cli import overview
+from rowq.client.transport import Members
+from rowq.client.values import without_none
+from rowq.protocol.actions.describe_queues import MAX_NAMES
 from rowq_cli.console.calls.call import Call, QueueCall
+from rowq_cli.console.calls.labels import LABELS
+from rowq_cli.console.calls.webhooks import shown_webhook
+from rowq_cli.overview import Summary
+from rowq_cli.setting_options import OPTIONS
 
-# This is more queues than fit on a screen.
-MAX_COUNTED = 100
-CALLS_AT_ONCE = 16
+_LIMIT_LABELS = {each.attribute: LABELS.get(name, name).lower() for name, each in OPTIONS.items()}
+_LIMIT_LABELS |= {"GroupPaused": "a paused group"}
 
 
 class Service(Call):
     def run(self, client: rowq.Client) -> object:
-        return {"endpoint": repr(client.transport).rpartition("@")[2]}
+        endpoint = repr(client.transport).rpartition("@")[2]
+        return {"endpoint": endpoint, "scope": client.call("GetCallerRights")["Scope"]}
 
 
-class Queues(Call):
-    """Return only the names, because one read lists a thousand of them."""
-
+class Names(Call):
     def run(self, client: rowq.Client) -> object:
         return [queue.name for queue in client.queues()]
 
 
-class Count(Call):
-    queues: Annotated[list[str], Meta(max_length=MAX_COUNTED)]
-    # For these queues, also list the queues that use them as their dead-letter queue.
-    with_sources: frozenset[str] = frozenset()
+class Queues(Call):
+    token: str | None = None
 
     def run(self, client: rowq.Client) -> object:
-        with ThreadPoolExecutor(CALLS_AT_ONCE) as threads:
-            return list(threads.map(self._count, map(client.queue, self.queues)))
+        page = client.call("DescribeQueues", **without_none(NextToken=self.token))
+        return {"queues": [*map(_shown, page["Queues"])], "token": page.get("NextToken")}
 
-    def _count(self, queue: rowq.Queue) -> object:
-        try:
-            counted = overview.summary_of(queue)._asdict()
-        except rowq.Refused as error:
-            return {"name": queue.name, "error": {"kind": type(error).__name__, "text": str(error)}}
-        if queue.name in self.with_sources:
-            counted["sources"] = []
-            # The caller may have the right to count a queue and not to list its sources.
-            with suppress(rowq.AccessDenied, rowq.QueueNotFound):
-                counted["sources"] = [source.name for source in queue.sources()]
-        return counted
+
+class Count(QueueCall):
+    def on(self, queue: rowq.Queue) -> object:
+        found = counted_by_name(queue.client, [queue.name]).get(queue.name)
+        if found is None:
+            raise rowq.QueueNotFound(
+                f"The queue {queue.name} does not exist, or you have no rights on it."
+            )
+        if "error" in found:
+            raise rowq.Refused(found["error"])
+        return found
 
 
 class Pause(QueueCall):
@@ -62,3 +60,33 @@ class Resume(QueueCall):
 class Purge(QueueCall):
     def on(self, queue: rowq.Queue) -> None:
         queue.purge()
+
+
+class DeleteQueue(QueueCall):
+    def on(self, queue: rowq.Queue) -> None:
+        queue.delete()
+
+
+def counted_by_name(client: rowq.Client, names: Sequence[str]) -> dict[str, Members]:
+    return {
+        entry["QueueName"]: _shown(entry)
+        for start in range(0, len(names), MAX_NAMES)
+        for entry in client.call("DescribeQueues", QueueNames=names[start : start + MAX_NAMES])[
+            "Queues"
+        ]
+    }
+
+
+def limit_labels(names: Sequence[str]) -> list[str]:
+    return [_LIMIT_LABELS.get(name, name) for name in names]
+
+
+def _shown(entry: Members) -> Members:
+    if "Error" in entry:
+        return {"name": entry["QueueName"], "error": entry["Error"]}
+    return Summary.of(entry)._asdict() | {
+        "retention_seconds": entry["MessageRetentionPeriod"],
+        "is_limited": "Limits" in entry,
+        "held_back_by": limit_labels(entry.get("HeldBackBy", [])),
+        "webhook": shown_webhook(rowq.Webhook.of(entry["Webhook"])) if "Webhook" in entry else None,
+    }

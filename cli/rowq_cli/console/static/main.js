@@ -1,44 +1,39 @@
 // Routes the URL to a page. Opening a URL never changes any data.
 
-import { call, signIn } from "./api.js";
-import { fill } from "./dom.js";
-import { onKey, showKeys } from "./keyboard.js";
-import { failed } from "./notices.js";
-import { queuePage } from "./queue-page.js";
-import { queuesPage } from "./queues-page.js";
+import { Blank } from "./components/controls.js";
+import { Frame } from "./components/frame.js";
+import { onKey, onPaste } from "./components/keyboard.js";
+import { signIn } from "./lib/api.js";
+import { html } from "./lib/html.js";
+import { route } from "./lib/router.js";
+import { watchService } from "./lib/service.js";
+import { ActivityPage } from "./pages/activity.js";
+import { FindPage } from "./pages/find.js";
+import { OverviewPage } from "./pages/overview.js";
+import { TopicPage } from "./pages/topic.js";
+import { TopicsPage } from "./pages/topics.js";
+import { QueuePage } from "./queue/page.js";
+import { render } from "./vendor/preact.js";
 
-const main = document.querySelector("main");
-let leaving = new AbortController();
-
-async function show() {
-  leaving.abort();
-  const { signal } = (leaving = new AbortController());
-  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
-
-  const [, ticket] = location.hash.match(/^#ticket=([\w-]+)$/) ?? [];
-  try {
-    if (ticket) {
-      history.replaceState(null, "", "#/");
-      await signIn(ticket).catch((error) => {
-        // A browser with a session needs no ticket. Without one, the next call reports the error.
-        if (error.kind === "Unavailable") throw error;
-      });
-    }
-    const { endpoint } = await call("Service", {}, signal);
-    document.getElementById("endpoint").textContent = endpoint;
-  } catch (error) {
-    if (!signal.aborted) fill(main, failed(error));
-    return;
+function Page() {
+  const [section, name, tab] = route.use();
+  if (!section) return html`<${OverviewPage} />`;
+  if (section === "queues" && name) {
+    return html`<${QueuePage} key=${name} name=${name} tab=${tab} />`;
   }
-
-  const [, name, tab] = location.hash.match(/^#\/queues\/([\w.-]+)(?:\/(settings))?$/) ?? [];
-  document.title = `${name ?? "Queues"} · rowq`;
-  fill(main, name ? queuePage(name, tab ?? "messages", signal) : queuesPage(signal));
-  main.focus();
-  scrollTo(0, 0);
+  if (section === "topics") {
+    return name ? html`<${TopicPage} key=${name} name=${name} />` : html`<${TopicsPage} />`;
+  }
+  if (section === "messages" && name) return html`<${FindPage} key=${name} id=${name} />`;
+  if (section === "activity") return html`<${ActivityPage} />`;
+  return html`<${Blank} level="h1" title="There is no such page"><a href="#/">All queues</a><//>`;
 }
 
+await signIn();
+watchService();
 document.addEventListener("keydown", onKey);
-document.getElementById("help").addEventListener("click", showKeys);
-addEventListener("hashchange", show);
-show();
+document.addEventListener("paste", onPaste);
+render(
+  html`<${Frame}><${Page} /><//>`,
+  /** @type {Element} */ (document.getElementById("console")),
+);
