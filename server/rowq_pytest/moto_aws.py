@@ -29,7 +29,7 @@ _turn = threading.RLock()
 
 
 @contextmanager
-def emulated_store(endpoint: str) -> Iterator[DynamoStore]:
+def emulated_store(endpoint: str, patch: pytest.MonkeyPatch) -> Iterator[DynamoStore]:
     """Start an empty AWS with rowq's tables. `endpoint` is a URL on loopback."""
     process_request, send = BotocoreStubber.process_request, URLLib3Session.send
 
@@ -41,19 +41,18 @@ def emulated_store(endpoint: str) -> Iterator[DynamoStore]:
     def answer_or_send(session: URLLib3Session, request: Any) -> Any:
         return botocore_stubber("before-send", request) or send(session, request)
 
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(BotocoreStubber, "process_request", process_in_turn)
-        # By itself, moto misses a client that was created before moto was imported.
-        patch.setattr(URLLib3Session, "send", answer_or_send)
-        for name in ("AWS_PROFILE", "AWS_DEFAULT_PROFILE", "AWS_SESSION_TOKEN"):
-            patch.delenv(name, raising=False)
-        patch.setenv("AWS_DEFAULT_REGION", os.environ.get("AWS_DEFAULT_REGION", LOCAL_REGION))
-        # A caller that moto cannot answer, such as a child process, must fail and not reach AWS.
-        for service in ("DYNAMODB", "S3"):
-            patch.setenv(f"AWS_ENDPOINT_URL_{service}", endpoint)
-        with mock_aws():
-            create_resources(RESOURCES, _session())
-            yield DynamoStore(RESOURCES, _session())
+    patch.setattr(BotocoreStubber, "process_request", process_in_turn)
+    # By itself, moto misses a client that was created before moto was imported.
+    patch.setattr(URLLib3Session, "send", answer_or_send)
+    for name in ("AWS_PROFILE", "AWS_DEFAULT_PROFILE", "AWS_SESSION_TOKEN"):
+        patch.delenv(name, raising=False)
+    patch.setenv("AWS_DEFAULT_REGION", os.environ.get("AWS_DEFAULT_REGION", LOCAL_REGION))
+    # A caller that moto cannot answer, such as a child process, must fail and not reach AWS.
+    for service in ("DYNAMODB", "S3"):
+        patch.setenv(f"AWS_ENDPOINT_URL_{service}", endpoint)
+    with mock_aws():
+        create_resources(RESOURCES, _session())
+        yield DynamoStore(RESOURCES, _session())
 
 
 @cache

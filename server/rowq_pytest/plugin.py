@@ -35,7 +35,9 @@ def pytest_runtest_call(item: pytest.Item) -> None:
 
 
 @pytest.fixture
-def _rowq_store(_rowq_listener: "Server", request: pytest.FixtureRequest) -> Iterator["Store"]:
+def _rowq_store(
+    _rowq_listener: "Server", request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch
+) -> Iterator["Store"]:
     from rowq.store.sqlite import SqliteStore
 
     if "rowq_direct" not in request.fixturenames:
@@ -45,7 +47,7 @@ def _rowq_store(_rowq_listener: "Server", request: pytest.FixtureRequest) -> Ite
         pytest.fail("rowq_direct needs moto. Install rowq with the extra `testing`.", pytrace=False)
     from rowq_pytest.moto_aws import emulated_store
 
-    with emulated_store(_rowq_listener.endpoint) as store:
+    with emulated_store(_rowq_listener.endpoint, monkeypatch) as store:
         yield store
 
 
