@@ -10,6 +10,7 @@ from io import StringIO
 from typing import Any
 from unittest.mock import patch
 
+from benchmarks import cron
 from benchmarks.breadth.cases import FLAT, LINEAR, Case, Interface
 from benchmarks.breadth.site import DEAD, NO_MATCH, Site
 from benchmarks.cost import SENDER
@@ -18,6 +19,7 @@ from rowq.jobs.queue_gauges import QueueGauges
 from tests.pump import lambdas
 from tests.simulation import world
 from tests.simulation.virtual_time import pass_ms
+from tests.webhooks.simulated import WebhookPlatform
 
 Act = Callable[[], object]
 
@@ -35,6 +37,19 @@ def _feed(bodies: list[Any], queue: str = "jobs", *, group_id: Any = None, **set
             await pass_ms(1_000)
 
     return lambda: world.run(feed())
+
+
+def _post(bodies: list[Any], queue: str = "jobs", *, group_id: Any = None) -> Act:
+    """As `_feed`, but to a webhook."""
+
+    async def post() -> None:
+        platform = WebhookPlatform()
+        platform.world.cloud.lift_limits()
+        await platform.webhook(queue)
+        await platform.send(*bodies, queue=queue, group_id=group_id)
+        await platform.drained(queue)
+
+    return lambda: world.run(post())
 
 
 def _many(s: Site) -> list[int]:
@@ -68,6 +83,9 @@ PUMP = Interface(
         Case("feed, one group", LINEAR, lambda s: _feed(_many(s), "jobs.fifo", group_id="group")),
         Case("filter", LINEAR, lambda s: _feed(_many(s), filters=(NO_MATCH,))),
         Case("fail, half of a batch", LINEAR, lambda s: _feed(_many(s), **_ONE_BATCH, **_FAILING)),
+        Case("post", LINEAR, lambda s: _post(_many(s))),
+        Case("post, large bodies", LINEAR, lambda s: _post([s.body] * 10)),
+        Case("post, one group", LINEAR, lambda s: _post(_many(s), "jobs.fifo", group_id="group")),
         Case("tick, many consumers", LINEAR, _idle_tick),
     ],
 )
@@ -123,6 +141,10 @@ def _count_changes(s: Site) -> Act:
     return lambda: s.wait(s.engine.count_changes(changes))
 
 
+def _cron_jobs(s: Site) -> Act:
+    return lambda: world.run(cron.many_jobs(s.size.messages))
+
+
 def _gauges(s: Site) -> Act:
     def publish() -> None:
         with patch.dict(os.environ, ROWQ_DEPLOYMENT="production"), redirect_stdout(StringIO()):
@@ -135,6 +157,7 @@ JOBS = Interface(
     "chores",
     [
         Case("count, a batch of the stream", LINEAR, _count_changes),
+        Case("cron, many jobs due at once", LINEAR, _cron_jobs),
         Case("gauges", LINEAR, _gauges),
         Case("upkeep", LINEAR, lambda s: lambda: s.wait(s.engine.run_maintenance())),
     ],

@@ -10,6 +10,7 @@ from unittest import mock
 from click.testing import CliRunner
 
 import rowq
+from benchmarks.breadth import cron_and_webhooks
 from benchmarks.breadth.cases import FLAT, LINEAR, Case, Interface
 from benchmarks.breadth.site import DEAD, DEEP, TEAM, Site, Size, site
 from rowq_cli.main import main
@@ -70,6 +71,7 @@ _CASES = [
     Case("grant", LINEAR, lambda s: f"{s.role()} {_each('--send', s.words)}"),
     Case("grants", LINEAR, lambda s: ""),
     Case("revoke", LINEAR, lambda s: rowq.Access(s.client).grant(s.role(), send=s.words).arn),
+    *cron_and_webhooks.COMMANDS,
 ]
 
 

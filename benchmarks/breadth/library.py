@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import rowq
+from benchmarks.breadth import cron_and_webhooks
 from benchmarks.breadth.cases import FLAT, LINEAR, Case, Interface
 from benchmarks.breadth.site import DEAD, DEEP, NO_MATCH, TEAM, Site
 from rowq.client.direct import DirectTransport
@@ -196,6 +197,7 @@ _CASES = [
     Case("Access.grant", LINEAR, lambda s: partial(_access(s).grant, s.role(), send=s.words)),
     Case("Access.list_grants", LINEAR, lambda s: _listing(_access(s).list_grants)),
     Case("Access.revoke", LINEAR, _revoke),
+    *cron_and_webhooks.METHODS,
 ]
 
 LIBRARY = Interface("library", _CASES)

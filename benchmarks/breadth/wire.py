@@ -15,6 +15,7 @@ import boto3
 from botocore.awsrequest import AWSResponse
 
 import rowq
+from benchmarks.breadth import cron_and_webhooks
 from benchmarks.breadth.cases import FLAT, LINEAR, Case, Interface
 from benchmarks.breadth.site import (
     DEAD,
@@ -167,6 +168,7 @@ CASES = [
     Case("AddGrant", LINEAR, lambda s: {"PrincipalArn": s.role(), "Scope": {"Send": s.words}}),
     Case("ListGrants", LINEAR, lambda s: {}),
     Case("RevokeGrant", LINEAR, _granted),
+    *cron_and_webhooks.ACTIONS,
 ]
 
 
