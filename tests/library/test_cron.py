@@ -67,6 +67,15 @@ def test_a_job_that_cannot_send_can_be_paused(reports):
         reports.cron.pause("other")
 
 
+@pytest.mark.parametrize("denied", ["ReceiveMessage", "SendMessage", "PutCronJob"])
+def test_resuming_a_job_is_no_way_round_a_policy(reports, denied):
+    reports.cron.put("job", "@daily", "body", paused=True)
+    statement = {"Effect": "Deny", "Principal": "*", "Action": f"sqs:{denied}", "Resource": "*"}
+    reports.configure(Policy=json.dumps({"Statement": [statement]}))
+    with pytest.raises(rowq.AccessDenied):
+        reports.cron.resume("job")
+
+
 def test_a_listing_has_every_page(reports):
     names = [f"job{number:03}" for number in range(120)]
     for name in names:
