@@ -22,9 +22,9 @@ def _forgetting_what_was_sent(cls, times, cursor_ms, sent=()):
     return cls(cursor_ms, times.after(cursor_ms))
 
 
-def _restarting_at_each_put(self, queue, job, content, current, make=CronJobs._record_for):
-    record = make(self, queue, job, content, None)
-    return replace(record, terms=record.terms._replace(group_id=record.revision))
+def _restarting_at_each_put(self, queue, job_id, stored, terms, content, save=CronJobs._save):
+    of_another_queue = stored and replace(stored, queue_created_ms=-1)
+    return save(self, queue, job_id, of_another_queue, terms, content)
 
 
 def _keeping_the_revision(self, previous, content, putting=Record.putting):
@@ -58,7 +58,7 @@ MUTANTS = {
     ),
     "an unchanged put starts the job again": (
         "lost_occurrence",
-        mock.patch.object(CronJobs, "_record_for", _restarting_at_each_put),
+        mock.patch.object(CronJobs, "_save", _restarting_at_each_put),
     ),
     "a change keeps the record's revision": (
         "old_terms",
