@@ -9,12 +9,12 @@ from collections.abc import Iterator
 from random import Random
 from statistics import median
 
-from benchmarks.billing import Bill, MeteredStore
 from benchmarks.cost import FIFO_ATTRIBUTES, GROUP, QUEUE, SENDER
 from benchmarks.features import Case, Session, cost, plain
 from benchmarks.figures import Figure
 from rowq.engine import Engine, Kind, ManualClock, Order, Outgoing, Period, Sent
 from rowq.store.sqlite import SqliteStore
+from rowq_cli.cost.billing import Bill, MeteredStore
 from tests.simulation import world as worlds
 
 ARCHIVE = {"ArchiveSeconds": "31536000"}

@@ -9,7 +9,6 @@ from statistics import mean, median
 from typing import NamedTuple
 
 from benchmarks import erasure
-from benchmarks.billing import Bill, MeteredStore
 from benchmarks.bodies import random_body
 from benchmarks.figures import Figure
 from benchmarks.wire import WireMeter
@@ -17,6 +16,7 @@ from rowq.engine import Engine, Outgoing
 from rowq.engine.base.clock import ManualClock, SystemClock
 from rowq.store.dynamodb import DynamoStore
 from rowq.store.resources import Resources, create_resources
+from rowq_cli.cost.billing import Bill, MeteredStore
 from tests.rig import loopback, ministack
 
 MESSAGES_PER_SECOND = 100

@@ -5,78 +5,63 @@ that pumps and polls are held. The prices are us-east-1's list prices, without t
 """
 
 import asyncio
+import math
 import os
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import redirect_stdout
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 from io import StringIO
+from random import Random
 from typing import NamedTuple
 from unittest.mock import patch
 
-from benchmarks import billing, erasure
+from benchmarks import erasure
 from benchmarks.bodies import random_body
 from benchmarks.cost import MESSAGES_PER_SECOND, QUEUE, SENDER, UPKEEP_INTERVAL_S
 from benchmarks.figures import Figure
-from benchmarks.monitoring import MINUTES_A_MONTH
 from rowq.client.scheduler import Polling, Scheduler
-from rowq.engine import Outgoing
+from rowq.engine import Engine, Outgoing
 from rowq.engine.erasure.blobs import BLOBS_AT_ONCE
 from rowq.engine.erasure.service import PLACE, ROUND_INTERVAL_MS, Round
 from rowq.engine.timeline.bodies import ORPHAN_AGE_MS
 from rowq.jobs import Host, background_jobs, run_in_order
 from rowq.jobs.queue_gauges import QueueGauges
+from rowq.protocol import Response
+from rowq.protocol import Traffic as Counts
 from rowq.store import EXPIRES, Put
+from rowq.telemetry.request_metrics import RequestMetrics
+from rowq_cli.cost import billing, estimate, prices
+from rowq_cli.cost.prices import COUNTING_S, MONTH_S, SQS_PRICE, STREAM_TRIGGER_S, TICK_S, Use
 from rowq_server.payload_folder import PayloadFolder
 from tests.pump.lambdas import Platform
 from tests.simulation import world as worlds
 from tests.simulation.virtual_time import pass_ms, true_ms
 from tests.webhooks.simulated import WebhookPlatform
 
-# Dollars for a million.
-GATEWAY_PRICE = 1.00
-INVOCATION_PRICE = 0.20
-SQS_PRICE = 0.40
 QSTASH_PRICE = 10.00
-# On arm64, with 512 MB.
-INSTANCE_SECOND_PRICE = 0.0000133334 / 2
-# Dollars for a GB: of logs taken in, or kept for a month. The tables have continuous backups.
-LOG_PRICE = 0.50
-TABLE_PRICE = 0.25 + 0.20
-BUCKET_PRICE = 0.023
-# Dollars a month.
-METRIC_PRICE = 0.30
-SECRETS = 2 * 0.40
-# The metrics in alarms, the dashboard, and the two totals.
-MONITORING = 33 * 0.10 + 3.00 + 2 * METRIC_PRICE
+# A transactional put, its stream, a function and SQS: with single calls to SQS, and with batches.
+OUTBOX_PRICE, BATCHED_OUTBOX_PRICE = 2.71, 1.41
 
-# Assumed, because only Lambda could say: how long an invocation is billed for.
-REQUEST_S = {1: 0.025, 10: 0.050}
-STREAM_TRIGGER_S = 0.025
-COUNTING_S = TICK_S = 0.2
 # How long each of the erasure job's requests keeps the tick running.
 ERASURE_REQUEST_S = 0.020
-# A request's line of metrics, and its line in the gateway's log.
-LOG_BYTES = 340 + 200
+# What CloudWatch Logs adds to each line.
+LOG_EVENT_BYTES = 26
 # What DynamoDB adds to each stored item, and how late TTL removes one.
 ITEM_OVERHEAD_BYTES = 100
 TTL_LATE_S = 2 * 86_400
 # An object is passed over while it is new, and then waits for half a round on average.
 OBJECT_LIFE_S = (ORPHAN_AGE_MS + ROUND_INTERVAL_MS / 2) / 1000
-# The long polls that Lambda keeps on an idle SQS queue.
-SQS_IDLE_POLLERS = 2
 
 POLL_S = 20
-MONTH_S = MINUTES_A_MONTH * 60
 BUSY_S = 20
 QUIET_MESSAGES = 100
 IDLE_S = 600
-GB = 1024**3
 POLLING, PUSH, DIRECT = WAYS = ["polling", "push", "direct"]
-WEBHOOK = "webhook"
+WEBHOOK, NOBODY = "webhook", "no consumer"
 # `rowq.Worker` with its defaults. Any other client that polls is assumed to make the longest polls.
 WORKER = "a library worker"
-WORKER_BUDGET = 5
+FUNCTION_URL = "polling through a function URL"
+TRANSACTIONS = "transactions and push"
 
 
 class Traffic(NamedTuple):
@@ -89,6 +74,11 @@ class Traffic(NamedTuple):
 
 
 TRAFFIC = [Traffic("singly", 1), Traffic("in tens", 10), Traffic("64 KiB", 1, 65_536)]
+QUIET = [
+    Traffic("ten a second", 1, per_second=10),
+    Traffic("one a second", 1, per_second=1),
+    Traffic("one a minute", 1, per_second=1 / 60),
+]
 WEBHOOK_TRAFFIC = [
     Traffic("200 ms, singly", 1, endpoint_ms=200),
     Traffic("200 ms, in tens", 10, endpoint_ms=200),
@@ -103,92 +93,117 @@ class _Queue:
     is_fifo = False
 
 
-@dataclass
-class Use:
-    """All that a run is billed for."""
-
-    bill: billing.Bill = field(default_factory=billing.Bill)
-    requests: int = 0
-    invocations: float = 0
-    instance_s: float = 0
-    # The part of `instance_s` in which pumps ran.
+class Run(NamedTuple):
+    use: Use
+    # The part of the functions' time in which pumps ran.
     pumped_s: float = 0
-    table_byte_s: float = 0
-    bucket_byte_s: float = 0
-
-    def invoke(self, times: float, each_s: float) -> None:
-        self.invocations += times
-        self.instance_s += times * each_s
-
-    def request(self, times: int, each_s: float) -> None:
-        self.requests += times
-        self.invoke(times, each_s)
-
-    def erase(self, bill: billing.Bill, *, at_once: int) -> None:
-        self.bill += bill
-        self.instance_s += bill.requests / at_once * ERASURE_REQUEST_S
-
-    def dollars(self, times: float) -> Counter[str]:
-        bill, gb_months = self.bill, 1 / GB / MONTH_S
-        units = (
-            bill.write_units * billing.WRITE_UNIT_PRICE + bill.read_units * billing.READ_UNIT_PRICE
-        )
-        parts = {
-            "gateway": self.requests * GATEWAY_PRICE / 1e6,
-            "Lambda": self.invocations * INVOCATION_PRICE / 1e6
-            + self.instance_s * INSTANCE_SECOND_PRICE,
-            "tables": units / 1e6 + self.table_byte_s * gb_months * TABLE_PRICE,
-            "S3": bill.s3_microdollars / 1e6 + self.bucket_byte_s * gb_months * BUCKET_PRICE,
-            "metrics": self.requests * LOG_BYTES / GB * LOG_PRICE,
-        }
-        return Counter({part: dollars * times for part, dollars in parts.items()})
 
 
 def run() -> Iterator[Figure]:
-    messages = BUSY_S * MESSAGES_PER_SECOND
-    per_object, per_round = erasure.of_an_object(fifo=False), erasure.of_an_empty_round()
+    with patch.dict(os.environ, ROWQ_DEPLOYMENT="production"):
+        yield from _millions()
+        yield from _webhooks()
+        yield from _idle_months()
+        yield from _estimates()
+
+
+def _millions() -> Iterator[Figure]:
+    times = 1e6 / (BUSY_S * MESSAGES_PER_SECOND)
+    per_object = erasure.of_an_object(fifo=False)
     for traffic in TRAFFIC:
-        uses = {way: worlds.run(_busy(way, traffic)) for way in WAYS}
+        uses = {way: worlds.run(_busy(way, traffic)).use for way in [*WAYS, FUNCTION_URL]}
+        is_single = traffic is TRAFFIC[0]
         for way, use in uses.items():
-            use.erase(per_object * use.bill.s3_puts, at_once=BLOBS_AT_ONCE)
+            _erase(use, per_object * use.bill.s3_puts, at_once=BLOBS_AT_ONCE)
             name, sqs = f"a million, {way}, {traffic.name}", 3 * SQS_PRICE / traffic.batch
-            yield _figure(name, use.dollars(1e6 / messages), sqs)
-        pushed, polled = (uses[way].bill.total / messages for way in (PUSH, POLLING))
+            budget = 3.50 if is_single and way == FUNCTION_URL else None
+            yield _figure(name, use.dollars(times), sqs, at_most=budget)
+        if is_single:
+            logs = uses[POLLING].dollars(times)["logs"]
+            yield Figure("metrics and logs, a million singly, $", logs, at_most=0.30)
+        pushed, polled = (uses[way].bill.total * times / 1e6 for way in (PUSH, POLLING))
         note = f"{pushed / polled:.2f} times a polled message's"
         yield Figure(f"write units of a pushed message, {traffic.name}", pushed, note=note)
-    yield from _webhooks()
-    idle = {}
-    sqs_pollers = {"no consumer": 0, WORKER: 1, POLLING: 1, PUSH: SQS_IDLE_POLLERS, DIRECT: 1}
-    for way, pollers in sqs_pollers.items():
-        with patch.dict(os.environ, ROWQ_DEPLOYMENT="production"), redirect_stdout(StringIO()):
-            use = worlds.run(_idle(way))
-        use.erase(per_round * (IDLE_S * 1000 / ROUND_INTERVAL_MS), at_once=1)
-        parts = use.dollars(MONTH_S / IDLE_S)
-        # An empty queue has one metric if it is polled through an endpoint, and otherwise none.
-        parts.update(metrics=MONITORING + METRIC_PRICE * (use.requests > 0), secrets=SECRETS)
-        idle[way] = parts.total()
-        yield _figure(f"an idle month, {way}", parts, pollers * MONTH_S / POLL_S * SQS_PRICE / 1e6)
-    added = idle[WORKER] - idle["no consumer"]
-    yield Figure("one idle library worker, a month, $", added, at_most=WORKER_BUDGET)
+    for traffic in TRAFFIC[:2]:
+        parts = worlds.run(_busy(TRANSACTIONS, traffic)).use.dollars(times)
+        name = f"a million, {TRANSACTIONS}, sent {traffic.name}"
+        yield _figure(name, parts, BATCHED_OUTBOX_PRICE, "a batched outbox", at_most=OUTBOX_PRICE)
 
 
 def _webhooks() -> Iterator[Figure]:
     for traffic in WEBHOOK_TRAFFIC:
-        use, messages = worlds.run(_busy(WEBHOOK, traffic)), _messages(traffic)
+        (use, pumped_s), messages = worlds.run(_busy(WEBHOOK, traffic)), _messages(traffic)
         name = f"a million, {WEBHOOK}, {traffic.name}"
         yield _figure(name, use.dollars(1e6 / messages), QSTASH_PRICE, "QStash")
-        waiting = use.pumped_s * INSTANCE_SECOND_PRICE * 1e6 / messages
+        waiting = pumped_s * prices.INSTANCE_SECOND_PRICE * 1e6 / messages
         yield Figure("  of which the pump's running time, $", waiting)
         yield Figure("  write units of a message", use.bill.total / messages)
+
+
+def _idle_months() -> Iterator[Figure]:
+    totals = {}
+    sqs_pollers = {NOBODY: 0, WORKER: 1, POLLING: 1, PUSH: estimate.SQS_IDLE_POLLERS, DIRECT: 1}
+    for way, pollers in sqs_pollers.items():
+        totals[way] = sum((parts := _idle_month(way)).values())
+        yield _figure(f"an idle month, {way}", parts, pollers * MONTH_S / POLL_S * SQS_PRICE / 1e6)
+    yield Figure("one idle library worker, a month, $", totals[WORKER] - totals[NOBODY], at_most=5)
+    yield _figure("an idle month, in the free tier", _idle_month(free_tier=True), 0, at_most=2)
+    yield _figure("an idle month, monitoring off", _idle_month(monitoring=False), 0, at_most=1)
+
+
+def _idle_month(
+    way: str = NOBODY, *, monitoring: bool = True, free_tier: bool = False
+) -> dict[str, float]:
+    with redirect_stdout(StringIO()) as log:
+        use = worlds.run(_idle(way, monitoring=monitoring))
+    use.metrics_bytes = _billed_bytes(log)
+    _erase(use, erasure.of_an_empty_round() * (IDLE_S * 1000 / ROUND_INTERVAL_MS), at_once=1)
+    # An empty queue has one metric if it is polled through an endpoint, and otherwise none.
+    watching = prices.monitoring(int(use.gateway_requests > 0), free_tier=free_tier)
+    fixed = {"monitoring": watching * monitoring, "secrets": prices.SECRETS}
+    return use.dollars(MONTH_S / IDLE_S) | fixed
+
+
+def _estimates() -> Iterator[Figure]:
+    """`rowq cost` has to stay close to the simulation."""
+
+    def ratio(name: str, estimated: dict[str, float], simulated: dict[str, float]) -> Figure:
+        value = sum(estimated.values()) / sum(simulated.values())
+        return Figure(f"rowq cost / simulation, {name}", value, at_most=1.2, at_least=0.8)
+
+    for way, consumer in {WORKER: "worker", POLLING: "sqs-client", DIRECT: "direct"}.items():
+        idle = estimate.Workload(0, consumer=consumer)
+        yield ratio(f"idle, {way}", estimate.month(idle), _idle_month(way))
+    busy = [(POLLING, each) for each in TRAFFIC] + [(PUSH, each) for each in TRAFFIC + QUIET]
+    for way, each in busy:
+        consumer = "push" if way == PUSH else "sqs-client"
+        workload = estimate.Workload(each.per_second, each.body_bytes, each.batch, consumer)
+        simulated = worlds.run(_busy(way, each)).use.dollars(each.per_second / _messages(each))
+        yield ratio(f"{way}, {each.name}", estimate.traffic(workload).dollars(), simulated)
+
+
+def _erase(use: Use, bill: billing.Bill, *, at_once: int) -> None:
+    use.bill += bill
+    use.instance_s += bill.requests / at_once * ERASURE_REQUEST_S
+
+
+def _billed_bytes(log: StringIO) -> int:
+    return sum(len(line) + LOG_EVENT_BYTES for line in log.getvalue().splitlines())
 
 
 def _messages(traffic: Traffic) -> int:
     return max(QUIET_MESSAGES, round(BUSY_S * traffic.per_second))
 
 
-def _figure(name: str, parts: Counter[str], price: float, peer: str = "SQS") -> Figure:
+def _figure(
+    name: str,
+    parts: dict[str, float],
+    price: float,
+    peer: str = "SQS",
+    at_most: float | None = None,
+) -> Figure:
     note = ", ".join(f"{part} {dollars:.2f}" for part, dollars in parts.items())
-    return Figure(f"{name}, $", parts.total(), note=f"{note}; {peer} {price:.2f}")
+    return Figure(f"{name}, $", sum(parts.values()), at_most, note=f"{note}; {peer} {price:.2f}")
 
 
 async def _platform(way: str, batch: int = 10, endpoint_ms: int = 0) -> Platform:
@@ -196,6 +211,9 @@ async def _platform(way: str, batch: int = 10, endpoint_ms: int = 0) -> Platform
     platform = WebhookPlatform() if way == WEBHOOK else Platform()
     if way == WEBHOOK:
         await platform.webhook(QUEUE, takes_ms=endpoint_ms, max_concurrency=1_000)
+    elif way == TRANSACTIONS:
+        # Without a window, the pump would take each message as soon as it was sent.
+        await platform.consumer(QUEUE, batch_size=10, window_s=1)
     elif way == PUSH:
         await platform.consumer(QUEUE, batch_size=batch)
     else:
@@ -204,7 +222,7 @@ async def _platform(way: str, batch: int = 10, endpoint_ms: int = 0) -> Platform
     return platform
 
 
-async def _busy(way: str, traffic: Traffic) -> Use:
+async def _busy(way: str, traffic: Traffic) -> Run:
     platform, use = await _platform(way, traffic.batch, traffic.endpoint_ms), Use()
     world, batches = platform.world, _messages(traffic) // traffic.batch
     busy_s = _messages(traffic) / traffic.per_second
@@ -212,8 +230,12 @@ async def _busy(way: str, traffic: Traffic) -> Use:
     body = random_body(traffic.body_bytes, world.rng)
 
     async def send() -> None:
-        await sender.send(QUEUE, [Outgoing(body)] * traffic.batch, sender_id=SENDER)
-        if way in (POLLING, DIRECT):
+        messages = [Outgoing(body)] * traffic.batch
+        if way == TRANSACTIONS:
+            await sender.transact(sends={QUEUE: messages}, deletes={}, writes=[], sender_id=SENDER)
+        else:
+            await sender.send(QUEUE, messages, sender_id=SENDER)
+        if way in (POLLING, FUNCTION_URL, DIRECT):
             await consume()
 
     async def consume() -> None:
@@ -232,22 +254,47 @@ async def _busy(way: str, traffic: Traffic) -> Use:
     if await platform.left(QUEUE):
         raise RuntimeError("The messages that were sent were not all received and deleted.")
 
-    use.request(batches * {POLLING: 3, DIRECT: 0}.get(way, 1), REQUEST_S[traffic.batch])
+    requests = {POLLING: 3, FUNCTION_URL: 3, DIRECT: 0, TRANSACTIONS: 0}.get(way, 1)
+    request_s = prices.request_s(traffic.batch)
+    use.request(batches * requests, request_s, function_url=way == FUNCTION_URL)
     use.invoke(platform.triggers, STREAM_TRIGGER_S)
     use.invoke(min(busy_s / UPKEEP_INTERVAL_S, platform.triggers), COUNTING_S)
     use.invocations += len(platform.starts)
-    use.pumped_s = platform.pumped_ms / 1000
-    use.instance_s += use.pumped_s
+    use.instance_s += platform.pumped_ms / 1000
+    _add_storage(use, world)
+    if requests:
+        use.metrics_bytes = busy_s * await _metrics_bytes_a_second(sender, traffic, requests)
+    return Run(use, platform.pumped_ms / 1000)
+
+
+def _add_storage(use: Use, world: worlds.World) -> None:
     now_s = true_ms() / 1000
     for key, item in world.cloud.items.items():
         if EXPIRES in item:
             size_bytes = billing.item_bytes(key, item) + ITEM_OVERHEAD_BYTES
             use.table_byte_s += size_bytes * (item[EXPIRES] + TTL_LATE_S - now_s)
     use.bucket_byte_s = OBJECT_LIFE_S * sum(len(data) for data, *_ in world.cloud.blobs.values())
-    return use
 
 
-async def _idle(way: str) -> Use:
+async def _metrics_bytes_a_second(engine: Engine, traffic: Traffic, kinds: int) -> float:
+    """Run the real publisher in as many instances as the requests keep busy, once it is warm."""
+    count, rng = traffic.batch, Random(0)
+    sent = Counts(sent=count, sent_bytes=count * traffic.body_bytes)
+    requests = [sent, Counts(received=count), Counts(deleted=count)][:kinds]
+    interval_s = count / traffic.per_second
+    busy = math.ceil(kinds * prices.request_s(count) / interval_s)
+    instances = [RequestMetrics(engine) for _ in range(busy)]
+    for duration_s in (180, 60):
+        with redirect_stdout(StringIO()) as log:
+            for _ in range(round(duration_s / interval_s)):
+                for counts in requests:
+                    response = Response(200, {}, b"", queue=QUEUE, traffic=counts)
+                    await rng.choice(instances).record(response)
+                await pass_ms(interval_s * 1000)
+    return _billed_bytes(log) / duration_s
+
+
+async def _idle(way: str, *, monitoring: bool) -> Use:
     """A deployment with one queue, which is empty."""
     platform, use = await _platform(way), Use()
     engine, polling = platform.world.instance().engine, platform.world.instance().engine
@@ -257,9 +304,10 @@ async def _idle(way: str) -> Use:
 
     # The platform runs the pumps' job.
     payloads = PayloadFolder(None, engine.clock)
-    jobs = background_jobs(
-        engine, Host(watch_task, payloads, publish_gauges=QueueGauges(engine).run)
-    )
+    gauges = QueueGauges(engine).run if monitoring else None
+    jobs = background_jobs(engine, Host(watch_task, payloads, publish_gauges=gauges))
+    metrics = RequestMetrics(polling)
+    empty = Response(200, {}, b"", queue=QUEUE, traffic=Counts(empty_receives=1))
     # Erasure has a round twice a day, so `run` adds these few minutes' share of one.
     ended = Round(started_ms=engine.clock.now_ms(), has_gaps=0)
     platform.world.cloud.write(Put(PLACE, asdict(ended)))
@@ -275,6 +323,7 @@ async def _idle(way: str) -> Use:
             began_ms = true_ms()
             await polling.receive(QUEUE, wait_s=POLL_S)
             use.request(1, (true_ms() - began_ms) / 1000)
+            await metrics.record(empty)
 
     async def work() -> None:
         """Poll when and for as long as the worker's own scheduler says."""
@@ -284,7 +333,9 @@ async def _idle(way: str) -> Use:
             if turn := scheduler.next_poll(rule, began_ms / 1000):
                 await polling.receive(QUEUE, wait_s=turn.wait_s)
                 scheduler.record_poll(turn, 0, true_ms() / 1000)
-                use.request(way == WORKER, max(REQUEST_S[1], (true_ms() - began_ms) / 1000))
+                if way == WORKER:
+                    use.request(1, max(prices.REQUEST_S, (true_ms() - began_ms) / 1000))
+                    await metrics.record(empty)
             else:
                 await pass_ms(1 + scheduler.pause_s(began_ms / 1000) * 1000)
 

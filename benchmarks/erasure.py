@@ -12,7 +12,6 @@ from functools import cache
 from random import Random
 from typing import NamedTuple, cast
 
-from benchmarks.billing import Bill, MeteredStore
 from benchmarks.bodies import random_body
 from benchmarks.figures import Figure
 from rowq.engine import Engine, Outgoing
@@ -24,6 +23,7 @@ from rowq.store.dynamodb import DynamoStore
 from rowq.store.payloads import Payload, Payloads, Pointer
 from rowq.store.payloads.names import seal_digest
 from rowq.store.sqlite import SqliteStore
+from rowq_cli.cost.billing import Bill, MeteredStore
 
 MESSAGES = SHARED_PAGE_BLOBS
 QUEUE = "scanned-documents"

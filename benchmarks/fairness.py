@@ -8,10 +8,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import count, cycle
 
-from benchmarks.billing import Bill
 from benchmarks.cost import QUEUE, SENDER
 from benchmarks.figures import Figure
 from rowq.engine import Delivery, Engine, Outgoing
+from rowq_cli.cost.billing import Bill
 from tests.simulation import world as worlds
 from tests.simulation.link import DYNAMODB, Call, Faults
 from tests.simulation.virtual_time import pass_ms, true_ms

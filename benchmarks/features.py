@@ -9,10 +9,10 @@ from collections.abc import Awaitable, Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import count
 
-from benchmarks.billing import Bill
 from benchmarks.cost import FIFO_ATTRIBUTES, GROUP, QUEUE, SENDER
 from benchmarks.figures import Figure
 from rowq.engine import Attribute, Engine, Order, Outgoing
+from rowq_cli.cost.billing import Bill
 from tests.simulation import world as worlds
 from tests.simulation.virtual_time import pass_ms
 

@@ -7,12 +7,12 @@ from itertools import count
 from random import Random
 from typing import NamedTuple
 
-from benchmarks.billing import Bill
 from benchmarks.bodies import random_body
 from benchmarks.cost import GROUP, QUEUE, SENDER
 from benchmarks.figures import Figure
 from benchmarks.limited_load import Load, drain, rate_limit
 from rowq.engine import Engine, Outgoing
+from rowq_cli.cost.billing import Bill
 from tests.simulation import world as worlds
 from tests.simulation.virtual_time import pass_ms
 

@@ -5,9 +5,9 @@ import json
 from contextlib import suppress
 from typing import NamedTuple
 
-from benchmarks.billing import Bill
 from rowq.engine import Outgoing, TryAgain
 from rowq.store import StoreError
+from rowq_cli.cost.billing import Bill
 from tests.simulation import world as worlds
 from tests.simulation.link import DYNAMODB
 from tests.simulation.virtual_time import pass_ms, true_ms

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from random import Random
 
 from benchmarks import features
-from benchmarks.billing import Bill
 from benchmarks.bodies import random_body
 from benchmarks.cost import FIFO_ATTRIBUTES, GROUP, QUEUE, SENDER
 from benchmarks.figures import Figure
 from benchmarks.limited_load import Load, drain, rate_limit
 from rowq.engine import Outgoing
+from rowq_cli.cost.billing import Bill
 from tests.simulation import world as worlds
 from tests.simulation.virtual_time import pass_ms
 

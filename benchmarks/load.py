@@ -9,10 +9,10 @@ import asyncio
 from collections import deque
 from collections.abc import Iterator
 
-from benchmarks.billing import Bill
 from benchmarks.cost import QUEUE, SENDER
 from benchmarks.figures import Figure
 from rowq.engine import Outgoing
+from rowq_cli.cost.billing import Bill
 from tests.simulation import world as worlds
 from tests.simulation.link import Faults
 from tests.simulation.virtual_time import pass_ms

@@ -8,7 +8,6 @@ from contextlib import redirect_stdout
 from typing import NamedTuple
 from unittest.mock import patch
 
-from benchmarks.billing import READ_UNIT_PRICE, Bill, MeteredStore
 from benchmarks.cost import FIFO_ATTRIBUTES, QUEUE, SENDER
 from benchmarks.figures import Figure
 from rowq.engine import Engine, Outgoing
@@ -18,8 +17,9 @@ from rowq.protocol import Response, Traffic
 from rowq.store.dynamodb import DynamoStore
 from rowq.store.sqlite import SqliteStore
 from rowq.telemetry.request_metrics import RequestMetrics
+from rowq_cli.cost.billing import READ_UNIT_PRICE, Bill, MeteredStore
+from rowq_cli.cost.prices import MINUTES_A_MONTH
 
-MINUTES_A_MONTH = 730 * 60
 # The round's place and the list of queues, which are read once however many queues there are.
 SHARED_READS = 2
 

@@ -12,13 +12,13 @@ from contextlib import suppress
 from itertools import count
 from typing import NamedTuple
 
-from benchmarks.billing import Bill
 from benchmarks.cost import QUEUE, SENDER
 from benchmarks.figures import Figure
 from benchmarks.load import BODY, CALL_MS
 from rowq.engine import Engine, Outgoing
 from rowq.engine.base.errors import TryAgain
 from rowq.store import StoreError
+from rowq_cli.cost.billing import Bill
 from tests.simulation import world as worlds
 from tests.simulation.virtual_time import pass_ms, true_ms
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import boto3
 
-from benchmarks import billing
 from rowq.store import PARTITION, SORT
 from rowq.store.dynamodb import item_from_wire
+from rowq_cli.cost import billing
 
 Wire = Mapping[str, Any]
 

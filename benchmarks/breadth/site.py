@@ -12,13 +12,13 @@ from random import Random
 from typing import Any, NamedTuple, TypeVar
 
 import rowq
-from benchmarks.billing import MeteredStore
 from benchmarks.bodies import random_body
 from benchmarks.cost import FIFO_ATTRIBUTES, SENDER
 from rowq.engine import Outgoing
 from rowq.engine.base.clock import ManualClock, SystemClock
 from rowq.store.dynamodb import DynamoStore
 from rowq.store.sqlite import SqliteStore
+from rowq_cli.cost.billing import MeteredStore
 from rowq_pytest.server import Server
 
 T = TypeVar("T")

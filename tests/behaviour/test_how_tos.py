@@ -6,13 +6,13 @@ from collections import Counter
 
 import pytest
 
-from benchmarks.billing import TRANSACTION_FACTOR, MeteredStore, units_to_write
 from benchmarks.cost import BusyQueue, Traffic
 from rowq import Worker
 from rowq.engine.model import attributes
 from rowq.protocol.model import rowq_model
 from rowq.store.dynamodb import DynamoStore
 from rowq.store.sqlite import SqliteStore
+from rowq_cli.cost.billing import TRANSACTION_FACTOR, MeteredStore, units_to_write
 from tests.behaviour.harness import wait_until
 from tests.rig import docs
 from tests.rig.sqs_shapes import botocore_model

@@ -5,9 +5,9 @@ import uuid
 
 import pytest
 
-from benchmarks.billing import Bill, item_bytes, value_bytes
 from benchmarks.cost import both_meters
 from rowq.store import Absent, Check, ConditionFailed, Delete, Exists, Key, Put, Table, Update
+from rowq_cli.cost.billing import Bill, item_bytes, value_bytes
 
 A, B = (Key(Table.VISIBILITY, "q", sort) for sort in "ab")
 

@@ -6,9 +6,9 @@ from statistics import median
 import pytest
 
 from benchmarks import cost
-from benchmarks.billing import Bill, MeteredStore
 from rowq.store.dynamodb import DynamoStore
 from rowq.store.sqlite import SqliteStore
+from rowq_cli.cost.billing import Bill, MeteredStore
 
 every_traffic = pytest.mark.parametrize(
     "traffic", cost.BASIC + cost.FIFO, ids=lambda traffic: traffic.name

@@ -5,9 +5,9 @@ from random import Random
 
 import pytest
 
-from benchmarks.billing import Bill
 from rowq.engine import Engine, Outgoing
 from rowq.store import Delete
+from rowq_cli.cost.billing import Bill
 from tests.simulation.virtual_time import SkewedClock
 from tests.simulation.world import World
 

@@ -6,13 +6,13 @@ from collections import Counter
 
 import pytest
 
-from benchmarks.billing import Bill, MeteredStore
 from rowq.engine import Engine, Outgoing
 from rowq.jobs import queue_gauges
 from rowq.jobs.queue_gauges import QueueGauges
 from rowq.store import StoreError
 from rowq.store.dynamodb import DynamoStore
 from rowq.store.sqlite import SqliteStore
+from rowq_cli.cost.billing import Bill, MeteredStore
 from tests.rig.emf import by_queue
 
 MINUTE_MS = 60_000

@@ -4,7 +4,6 @@ from bisect import bisect_left, bisect_right, insort
 from collections import defaultdict
 from math import inf
 
-from benchmarks import billing
 from rowq.engine import Change
 from rowq.store import (
     EXPIRES,
@@ -18,6 +17,7 @@ from rowq.store import (
     Throttled,
     lifetimes,
 )
+from rowq_cli.cost import billing
 from tests.simulation.virtual_time import true_ms
 
 DAY_S = 86_400

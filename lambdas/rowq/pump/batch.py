@@ -62,6 +62,7 @@ class Batch:
         self._leased_until_ms = 0
         self._group_sizes = Counter[str]()
         self._next_cap_check_ms = 0
+        self._newest_sent_ms = 0
 
     @property
     def capacity(self) -> int:
@@ -94,8 +95,12 @@ class Batch:
             received = sum(await gather_all([self._receive(limit) for limit in limits]))
             self.backlog = received == wanted
             receives = min(2 * receives, CALLS_AT_ONCE) if self.backlog else 1
-            if not received:
+            if received < wanted:
                 await clock.sleep(max(0, min(POLL_MS, closes_ms - clock.now_ms())))
+        # Messages that arrived during such a pause are no backlog. Batches that filled together
+        # would only race for them.
+        if settings.window_s and clock.now_ms() - self._newest_sent_ms < 2 * POLL_MS:
+            self.backlog = False
 
     def take_event(self) -> bytes:
         """Call this only once. It drops the records, so that the pump holds one copy of them."""
@@ -178,6 +183,8 @@ class Batch:
         overflow: list[LeasedMessage] = []
         for delivery in deliveries:
             self.found = True
+            sent_ms = int(delivery.system_attributes["SentTimestamp"])
+            self._newest_sent_ms = max(self._newest_sent_ms, sent_ms)
             record, message = events.record(delivery, self._source.arn), self._leased(delivery)
             if not self._settings.matches(record):
                 unwanted.append(message.handle)

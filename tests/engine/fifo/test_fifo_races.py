@@ -6,9 +6,9 @@ from itertools import count
 
 import pytest
 
-from benchmarks.billing import Bill, item_bytes
 from rowq.engine.timeline.lanes import QUIET_MS
 from rowq.store import Put, Table, Throttled, Uncertain
+from rowq_cli.cost.billing import Bill, item_bytes
 from tests.simulation.cloud import DAY_S
 from tests.simulation.script import Actor, cast, row_put, simulated, transaction
 from tests.simulation.virtual_time import pass_ms

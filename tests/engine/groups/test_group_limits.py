@@ -6,9 +6,9 @@ from collections import Counter
 
 import pytest
 
-from benchmarks.billing import Bill, MeteredStore
 from rowq.engine import InvalidAttributeValue, Order, Outgoing, Release, ReleaseOutcome, State
 from rowq.store import Table
+from rowq_cli.cost.billing import Bill, MeteredStore
 from tests.engine.site import DAY, HOUR, MINUTE, SECOND, Site, both_kinds
 
 

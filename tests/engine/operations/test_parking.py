@@ -2,10 +2,10 @@ import asyncio
 
 import pytest
 
-from benchmarks.billing import Bill, item_bytes
 from rowq.engine import Outgoing
 from rowq.engine.operations.receive_cleanup import MAX_LEASED_IN_PLACE, PASSES_PER_MOVE
 from rowq.store import Uncertain
+from rowq_cli.cost.billing import Bill, item_bytes
 from tests.simulation.script import cast, row_delete, row_update, simulated, transaction
 from tests.simulation.virtual_time import pass_ms
 

@@ -5,13 +5,13 @@ from random import Random
 
 import pytest
 
-from benchmarks.billing import MeteredStore
 from rowq.engine import Engine, Outgoing
 from rowq.engine.base.clock import ManualClock
 from rowq.engine.fifo import count as counting
 from rowq.engine.timeline import counts as counts_module
 from rowq.store import Table
 from rowq.store.sqlite import SqliteStore
+from rowq_cli.cost.billing import MeteredStore
 from tests.engine.counted_queue import CountedQueue
 from tests.simulation.script import simulated
 from tests.simulation.virtual_time import START_MS, pass_ms

@@ -4,8 +4,8 @@ import asyncio
 
 import pytest
 
-from benchmarks.billing import Bill
 from rowq.engine import Engine
+from rowq_cli.cost.billing import Bill
 from tests.simulation.script import cast, simulated
 from tests.simulation.virtual_time import SkewedClock, pass_ms
 
