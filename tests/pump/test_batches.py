@@ -1,5 +1,6 @@
 """What a function is given, and what becomes of its answer."""
 
+import asyncio
 import hashlib
 import json
 
@@ -10,6 +11,7 @@ from aws_lambda_powertools.utilities.data_classes import SQSEvent
 from rowq.engine import Attribute
 from rowq.engine.base.errors import InvalidParameterValue
 from rowq.pump.settings import Settings
+from rowq_cli.cost.billing import Bill
 from tests.pump.lambdas import Platform, arn, report, throw
 from tests.simulation.script import simulated
 from tests.simulation.virtual_time import pass_ms, true_ms
@@ -147,6 +149,21 @@ async def test_no_lease_lapses_in_a_window_or_a_call_longer_than_the_visibility_
     assert (call.bodies, call.receives) == (list("01234"), [1] * 5)
     assert 30_000 <= call.at_ms - began_ms < 31_000
     assert await platform.left() == 0
+
+
+@simulated
+async def test_steady_traffic_fills_windowed_batches_without_lost_races():
+    platform = Platform()
+    function = await platform.consumer(batch_size=10, window_s=1)
+    platform.world.cloud.bill = Bill()
+    async with asyncio.TaskGroup() as sends:
+        for number in range(500):
+            sends.create_task(platform.send(number))
+            await pass_ms(10)
+    await pass_ms(3_000)
+    assert len(function.bodies) == 500
+    # One write each to send, lease and delete, and a few for the pump's concurrency lease.
+    assert platform.world.cloud.bill.write_units < 3.05 * 500
 
 
 @simulated
