@@ -9,6 +9,7 @@ from math import ceil
 from rowq.store import (
     PARTITION,
     SORT,
+    Action,
     Blob,
     Check,
     ConditionFailed,
@@ -19,6 +20,7 @@ from rowq.store import (
     Store,
     Table,
     Traits,
+    UserWrite,
     Value,
     Write,
 )
@@ -166,12 +168,13 @@ class MeteredStore:
         self.bill.write_units += units_to_write(write, before)
         return before
 
-    async def transact(self, writes: Sequence[Write | Check], *, token: str) -> None:
+    async def transact(self, writes: Sequence[Action], *, token: str) -> None:
         if not writes:
             return
         with self._request():
             # A transaction does not say what it found, so the meter looks, free of charge.
-            for write in writes:
+            # The caller's own writes are not rowq's cost.
+            for write in (each for each in writes if not isinstance(each, UserWrite)):
                 before = await self._side_door.get(write.key)
                 self.bill.write_units += TRANSACTION_FACTOR * units_to_write(write, before)
             await self._store.transact(writes, token=token)
