@@ -23,8 +23,17 @@ def test_a_restricted_key_is_offered_only_what_it_may_do(page):
 
             tab(page, "jobs-dead")
             expect(listed(page)).to_contain_text("failed")
+            expect(page.get_by_text("Your rights here: consume")).to_be_visible()
+            expect(page.get_by_role("region", name="Causes")).to_be_visible()
             expect(button(page, "Delete message")).to_be_enabled()
-            for name in ("Send", "Pause", "Purge", "Delete queue", "Move all", "Delete selected"):
+            for name in (
+                "Send",
+                "Pause",
+                "Purge",
+                "Delete queue",
+                "Redrive all",
+                "Delete selected",
+            ):
                 expect(button(page, name)).to_have_accessible_description(re.compile("You lack"))
                 expect(button(page, name)).to_be_disabled()
             tab(page, "Settings")

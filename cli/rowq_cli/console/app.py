@@ -47,6 +47,10 @@ class Console:
             for file in STATIC.rglob("*")
             if file.suffix in _TYPES
         }
+        # A browser would otherwise learn of each module only from the one that imports it.
+        self._preloads = ", ".join(
+            f"<{path}>; rel=modulepreload" for path in self._files if path.endswith(".js")
+        )
 
     async def __call__(self, incoming: Incoming) -> Response:
         response = await self._route(incoming)
@@ -61,7 +65,10 @@ class Console:
             return await self._call(incoming)
         if request.method == "GET" and request.path in self._files:
             kind, content = self._files[request.path]
-            return Response(200, {"content-type": f"{kind}; charset=utf-8"}, content)
+            headers = {"content-type": f"{kind}; charset=utf-8"}
+            if request.path == HOME:
+                headers["link"] = self._preloads
+            return Response(200, headers, content)
         if request.method == "GET" and request.path in ("/", HOME.rstrip("/")):
             return Response(302, {"location": HOME}, b"")
         return _error_response(404, "NotFound", "The console has no such page.")

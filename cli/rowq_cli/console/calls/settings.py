@@ -8,7 +8,7 @@ from itertools import islice
 from typing import ClassVar
 
 import rowq
-from rowq.engine import DEFAULT_MAX_RECEIVES, MAX_PEEKED, RETENTION
+from rowq.engine import DEFAULT_MAX_RECEIVES, MAX_BATCH, MAX_PEEKED, RETENTION
 from rowq_cli.console.calls.call import QueueCall
 from rowq_cli.console.calls.errors import BadField, about, parsed
 from rowq_cli.console.calls.labels import SECTIONS
@@ -45,10 +45,9 @@ class Details(QueueCall):
     def on(self, queue: rowq.Queue) -> object:
         found = queue.attributes()
         allowed = queue.client.call("GetCallerRights", QueueName=queue.name)["AllowedActions"]
-        may_list_sources = "ListDeadLetterSourceQueues" in allowed
         return {
             "allowed": allowed,
-            "sources": [each.name for each in queue.sources()] if may_list_sources else [],
+            "sources": _sources(queue, allowed),
             "settings": as_written(found),
             "sections": [
                 {"title": title, "fields": [*_fields(labels, fifo=queue.is_fifo)]}
@@ -93,6 +92,14 @@ class Configure(QueueCall):
         if not consequences:
             queue.configure(**attributes_to_set(queue.client, wanted))
         return {"consequences": consequences}
+
+
+def _sources(queue: rowq.Queue, allowed: list[str]) -> list[str]:
+    """A consumer may not list a dead-letter queue's sources, but its first messages name some."""
+    if "ListDeadLetterSourceQueues" in allowed:
+        return [each.name for each in queue.sources()]
+    messages = queue.peek_page(limit=MAX_BATCH).messages if "PeekMessages" in allowed else []
+    return sorted({each.source for each in messages if each.source})
 
 
 def _fields(labels: Mapping[str, str], *, fifo: bool) -> Iterator[object]:

@@ -86,7 +86,9 @@ export function CountCells(/** @type {{counts: Counts}} */ { counts }) {
 /** Facts with an empty value are left out. */
 export function Facts(/** @type {{facts: [unknown, unknown][]}} */ { facts }) {
   const shown = facts.filter(([, value]) => value || value === 0);
-  return html`<dl class="facts">${shown.map(([name, value]) => html`<dt>${name}</dt><dd>${value}</dd>`)}</dl>`;
+  return html`<dl class="facts">
+    ${shown.map(([name, value]) => html`<dt>${name}</dt><dd>${value}</dd>`)}
+  </dl>`;
 }
 
 export function Blank({ title, level = "h2", children }) {
@@ -106,17 +108,23 @@ export function Problem({ children }) {
 export function Loaded({ resource: { data, error, loadedMs }, what, children }) {
   const age = loadedMs && html` What is shown is from <${Time} ms=${loadedMs} />.`;
   const again = error?.kind === "Unavailable" && " Trying again.";
+  const loading = html`<p class="loading">Loading ${what}…</p>`;
   // The notice of an outage already says that the page is out of date.
   const isSaid = health.use().error && again && data !== undefined;
   return html`
     ${error && !isSaid && html`<${Problem}>Cannot load ${what}. ${error.message}${again}${age}<//>`}
-    ${data !== undefined ? children(data) : !error && html`<p class="loading">Loading ${what}…</p>`}`;
+    ${data === undefined ? !error && loading : children(data)}`;
 }
 
-/** @param {{label: string, options: [string, string][], value: string, onChange: Function}} props */
+/**
+ * @param {{label: string, options: [string, string][], value: string,
+ *   onChange: (value: string) => void}} props
+ */
 export function Segments({ label, options, value, onChange }) {
   const option = ([each, text]) => html`<label>
     <input type="radio" name=${label} checked=${each === value} onChange=${() => onChange(each)} />
     ${text}</label>`;
-  return html`<div class="segments" role="radiogroup" aria-label=${label}>${options.map(option)}</div>`;
+  return html`<div class="segments" role="radiogroup" aria-label=${label}>
+    ${options.map(option)}
+  </div>`;
 }

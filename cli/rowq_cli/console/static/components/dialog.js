@@ -53,7 +53,8 @@ export function FormDialog({ title, form, verb, doing, work, onSubmit, danger, d
   const footer = html`
     ${form.isBusy && html`<small>Closing this does not stop it.</small>`}
     <${Button} data-focus onClick=${closeDialog}>${form.isBusy ? "Close" : "Cancel"}<//>
-    <${Button} type="submit" kind=${danger ? "danger" : "primary"} busy=${form.isBusy} denied=${denied}>
+    <${Button} type="submit" kind=${danger ? "danger" : "primary"} busy=${form.isBusy}
+      denied=${denied}>
       ${verb}<//>`;
   return html`<${Modal} title=${title}>
     <${Form} form=${form} footer=${footer} onSubmit=${() => denied || (onSubmit ?? submit)()}>
@@ -64,9 +65,10 @@ export function FormDialog({ title, form, verb, doing, work, onSubmit, danger, d
 /** With `name`, the user must type that name to go on. */
 export function Confirm({ name, denied, children, ...rest }) {
   const form = useForm("confirm", { typed: "" });
-  useLayoutEffect(() => form.discard, []);
+  useLayoutEffect(form.discard, []);
   const untyped = name && form.values.typed.trim() !== name && `Type ${name} to confirm.`;
-  return html`<${FormDialog} form=${form} danger denied=${denied || untyped || undefined} ...${rest}>
+  return html`<${FormDialog} form=${form} danger denied=${denied || untyped || undefined}
+    ...${rest}>
     ${children}
     ${name && html`<${Field} name="typed" label=${`To confirm, type ${name}`} data-focus />`}
   <//>`;

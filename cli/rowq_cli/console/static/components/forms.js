@@ -25,12 +25,14 @@ const Current = createContext(/** @type {FormState} */ (/** @type {unknown} */ (
 export function useForm(key, initial) {
   const draft = remembered(`draft ${key}`, /** @type {Partial<Values>} */ ({}));
   const action = useAction({ showsErrors: true });
-  const edits = Object.fromEntries(Object.entries(draft.use()).filter(([name]) => name in initial));
+  const shown = draft.use();
+  const edits = Object.fromEntries(Object.entries(shown).filter(([name]) => name in initial));
   return {
     ...action,
     edits,
     values: /** @type {Values} */ ({ ...initial, ...edits }),
-    discard: () => draft.set({}),
+    /** Whatever has been typed since this was rendered, as during a slow submit, is kept. */
+    discard: () => void (draft.value === shown && draft.set({})),
     set(/** @type {string} */ name, /** @type {unknown} */ value) {
       draft.set({ ...draft.value, [name]: value });
       if (action.error?.field === name) action.setError(null);
@@ -128,7 +130,8 @@ export function AttributesField() {
         ${["String", "Number", "Binary"].map((type) => html`<option>${type}</option>`)}
       </select>
       <input placeholder=${attribute.type === "Binary" ? "Value, in base64" : "Value"}
-        aria-invalid=${isBlamed ? "true" : undefined} aria-describedby=${error && id} ...${input("value")} />
+        aria-invalid=${isBlamed ? "true" : undefined} aria-describedby=${error && id}
+        ...${input("value")} />
       <${Button} kind="quiet" aria-label=${`Remove attribute ${index + 1}`} onClick=${remove}>✕<//>
     </div>`;
   }

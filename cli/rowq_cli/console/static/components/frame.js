@@ -20,7 +20,9 @@ export function Frame({ children }) {
     <p>${error?.message}</p><//>`;
   return html`
     <header class="top"><${Bar} />${error && !isSignedOut && outage}</header>
-    <main tabindex="-1" class=${classes(error && "stale")}>${isSignedOut ? signedOut : children}</main>
+    <main tabindex="-1" class=${classes(error && "stale")}>
+      ${isSignedOut ? signedOut : children}
+    </main>
     <${Tray} />
     ${dialog.use()}`;
 }
@@ -45,7 +47,8 @@ function Bar() {
     </nav>
     <span class="endpoint mono clip">${service.use()?.endpoint}</span>
     <span class=${classes("pulse", tone)}>${state}</span>
-    <${Button} kind="quiet wide-only" shortcut="?" onClick=${() => openDialog(html`<${Shortcuts} />`)}>
+    <${Button} kind="quiet wide-only" shortcut="?"
+      onClick=${() => openDialog(html`<${Shortcuts} />`)}>
       Shortcuts<//>
   </div>`;
 }

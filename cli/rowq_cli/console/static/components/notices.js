@@ -107,7 +107,9 @@ export function Tray() {
       .map((task) => html`<${TaskNotice} key=${taskKey(task)} task=${task} inTray />`),
   ];
   const others = shown.length - MAX_IN_TRAY;
-  const more = html`<li class="notice more"><a href="#/activity">${others} more in Activity</a></li>`;
+  const more = html`<li class="notice more">
+    <a href="#/activity">${others} more in Activity</a>
+  </li>`;
   return html`<aside class="tray" aria-label="Notices" aria-live="polite" hidden=${isOnActivity}>
     <ul>${shown.slice(0, MAX_IN_TRAY)}${others > 0 && more}</ul>
   </aside>`;

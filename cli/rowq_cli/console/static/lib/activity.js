@@ -69,7 +69,8 @@ export function useAction({ showsErrors = false } = {}) {
     } catch (thrown) {
       const failure = Failure.of(thrown);
       const isInline = showsErrors && now.isShown;
-      const text = `${doing} ${failure.uncertain ? "got no answer" : "failed"}. ${explained(failure)}`;
+      const fate = failure.uncertain ? "got no answer" : "failed";
+      const text = `${doing} ${fate}. ${explained(failure)}`;
       amend(
         id,
         isInline && failure.field ? null : { state: "failed", text, isDismissed: isInline },

@@ -22,7 +22,9 @@ export function ActivityPage() {
     <div class="heading"><h1>Activity</h1></div>
     <div class="columns">
       <section class="card">
-        <header><h2>Tasks</h2><small>The latest 20 of the last day, whoever started them</small></header>
+        <header>
+          <h2>Tasks</h2><small>The latest 20 of the last day, whoever started them</small>
+        </header>
         ${list(found, found ? "No task has run on a queue of which you are an admin." : "Loading…")}
       </section>
       <section class="card">

@@ -16,7 +16,9 @@ export function FindPage(/** @type {{id: string}} */ { id }) {
   const notAnId = html`<${Blank} title="That is not a message id" />`;
   return html`
     <div class="heading"><h1>Message</h1></div>
-    <div class="card narrow">${messageIdIn(id) ? html`<${Follow} id=${id} from=${from} />` : notAnId}</div>`;
+    <div class="card narrow">
+      ${messageIdIn(id) ? html`<${Follow} id=${id} from=${from} />` : notAnId}
+    </div>`;
 }
 
 /** An id does not name its queue, so this asks `from` and then every other queue. */

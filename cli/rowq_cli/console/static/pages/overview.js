@@ -67,7 +67,9 @@ export function OverviewPage() {
       <h1>Queues</h1>
       ${data && html`<${Freshness} ...${data} />`}
       <div class="actions">
-        <${Button} shortcut="." busy=${resource.isLoading && !data} onClick=${resource.reload}>Refresh<//>
+        <${Button} shortcut="." busy=${resource.isLoading && !data} onClick=${resource.reload}>
+          Refresh
+        <//>
         <${Button} kind="primary" denied=${denied} onClick=${create}>Create queue<//>
       </div>
     </div>
@@ -123,19 +125,26 @@ function Queues(/** @type {Survey} */ { queues, isComplete }) {
     else change({ text: target.value });
   }
 
-  const nothing = html`<${Blank} title=${linkFor(text) ? "Press Enter to open it" : "No queue matches"}>
+  const nothing = html`<${Blank}
+    title=${linkFor(text) ? "Press Enter to open it" : "No queue matches"}>
     <p>Looked at ${counted(all.length, "queue")}${name && ` for a name that contains “${name}”`}
       ${kind && `, under “${KINDS[kind].title}”`}.</p>
     <${Button} onClick=${() => change({ text: "", kind: "" })}>Show all queues<//><//>`;
   return html`
     <section class="tiles" aria-label="Needs attention">
-      ${Object.keys(KINDS).map((each) => html`<${Tile} kind=${each} rows=${all} isComplete=${isComplete} />`)}
+      ${Object.keys(KINDS).map(
+        (each) => html`<${Tile} kind=${each} rows=${all} isComplete=${isComplete} />`,
+      )}
     </section>
     <div class="card">
       <form class="toolbar" role="search" onSubmit=${open}>
         <input type="search" data-key="/" aria-label="Find a queue or a message" value=${text}
-          placeholder="Filter by name, or paste a queue URL, an ARN or a message id" onInput=${onInput} />
-        ${matching.length < all.length && html`<small>${number(matching.length)} of ${number(all.length)}</small>`}
+          placeholder="Filter by name, or paste a queue URL, an ARN or a message id"
+          onInput=${onInput} />
+        ${
+          matching.length < all.length &&
+          html`<small>${number(matching.length)} of ${number(all.length)}</small>`
+        }
       </form>
       ${matching.length ? html`<${Table} rows=${matching.slice(0, rows)} />` : nothing}
       ${
@@ -170,7 +179,9 @@ function Table(/** @type {{rows: Row[]}} */ { rows }) {
       <button onClick=${onClick}>${title}</button></th>`;
   }
   return html`<table class="grid queues">
-    <thead><tr>${Object.keys(COLUMNS).map(heading)}<th scope="col" class="trend">Trend</th></tr></thead>
+    <thead>
+      <tr>${Object.keys(COLUMNS).map(heading)}<th scope="col" class="trend">Trend</th></tr>
+    </thead>
     <tbody>${rows.map((row) => html`<${QueueRow} key=${row.queue.name} ...${row} />`)}</tbody>
   </table>`;
 }
@@ -183,10 +194,23 @@ function QueueRow(/** @type {Row} */ { queue, sources, troubles }) {
     <th scope="row"><a data-row href=${queueLink(queue.name, tab)}>${queue.name}</a></th>
     <td class="status">
       ${troubles.map(({ tone, text }) => html`<${Badge} tone=${tone}>${text}<//>`)}
-      ${sources.length > 0 && html`<small>${!troubles.length && "Dead letters "}of ${sources[0]}${others}</small>`}
+      ${
+        sources.length > 0 &&
+        html`<small>${!troubles.length && "Dead letters "}of ${sources[0]}${others}</small>`
+      }
       ${!troubles.length && queue.is_limited && html`<small>Has limits</small>`}
     </td>
-    ${queue.error ? html`<td colspan="4">${queue.error}</td>` : html`<${CountCells} counts=${queue} />`}
-    <td class="trend">${samples.length > 1 && samples.some(({ depth }) => depth) && html`<${Plot} samples=${samples} />`}</td>
+    ${
+      queue.error
+        ? html`<td colspan="4">${queue.error}</td>`
+        : html`<${CountCells} counts=${queue} />`
+    }
+    <td class="trend">
+      ${
+        samples.length > 1 &&
+        samples.some(({ depth }) => depth) &&
+        html`<${Plot} samples=${samples} />`
+      }
+    </td>
   </tr>`;
 }

@@ -12,7 +12,7 @@ import { useRight } from "../lib/service.js";
 import { visible } from "../lib/text.js";
 import { troublesOf } from "../lib/trouble.js";
 
-const EVERY_MS = 5_000;
+const EVERY_MS = 10_000;
 
 export function TopicPage(/** @type {{name: string}} */ { name: topic }) {
   usePage(topic);
@@ -38,7 +38,9 @@ export function TopicPage(/** @type {{name: string}} */ { name: topic }) {
     <p>This ends ${count === undefined ? "its subscriptions" : counted(count, "subscription")}.
       The queues and their messages stay.</p><//>`;
   const opener = (label, denied, content, kind = "plain") =>
-    html`<${Button} kind=${kind} denied=${denied || undefined} onClick=${() => openDialog(content)}>${label}<//>`;
+    html`<${Button} kind=${kind} denied=${denied || undefined} onClick=${() => openDialog(content)}>
+      ${label}
+    <//>`;
   const none = html`<${Blank} title="No subscriptions">
     <p>A message that is published now goes nowhere.</p><//>`;
   const flow = (subscriptions) => html`<section class="flow" aria-label="Where messages flow">
@@ -52,7 +54,12 @@ export function TopicPage(/** @type {{name: string}} */ { name: topic }) {
     <div class="heading">
       <a class="parent" href="#/topics">Topics</a><h1>${topic}</h1>
       <div class="actions">
-        ${opener("Publish a test message", noPublish, html`<${PublishDialog} topic=${topic} />`, "primary")}
+        ${opener(
+          "Publish a test message",
+          noPublish,
+          html`<${PublishDialog} topic=${topic} />`,
+          "primary",
+        )}
         ${opener("Subscribe a queue", noSubscribe, html`<${SubscribeDialog} topic=${topic} />`)}
         ${opener("Delete topic", noAdmin, confirmDelete)}
       </div>
@@ -76,7 +83,12 @@ function Branch({ topic, queue, filter, filter_on_body, raw, counted: found, den
   ];
   return html`<li>
     <div class="rule">
-      <small>${filter ? `If its ${filter_on_body ? "body matches" : "attributes match"}` : "Every message"}
+      <small>
+        ${
+          filter
+            ? `If its ${filter_on_body ? "body matches" : "attributes match"}`
+            : "Every message"
+        }
         ${!raw && ", in an envelope"}</small>
       ${filter && html`<code>${visible(filter)}</code>`}
     </div>

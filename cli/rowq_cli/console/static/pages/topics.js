@@ -21,14 +21,22 @@ export function TopicsPage() {
   const denied = useRight(["TopicAdmin"]) ? undefined : "You lack the admin right on any topic.";
   const create = () => openDialog(html`<${CreateTopicDialog} />`);
   const none = html`<${Blank} title="No topics yet">
-    <p>A topic copies each message that is published to it into every queue that subscribes.</p><//>`;
+    <p>
+      A topic copies each message that is published to it into every queue that subscribes.
+    </p>
+  <//>`;
   return html`
     <div class="heading">
       <h1>Topics</h1>
-      <div class="actions"><${Button} kind="primary" denied=${denied} onClick=${create}>Create topic<//></div>
+      <div class="actions">
+        <${Button} kind="primary" denied=${denied} onClick=${create}>Create topic<//>
+      </div>
     </div>
     <${Loaded} resource=${resource} what="the topics">
-      ${(topics) => html`<div class="card">${topics.length ? html`<${Topics} topics=${topics} />` : none}</div>`}
+      ${(topics) =>
+        html`<div class="card">
+          ${topics.length ? html`<${Topics} topics=${topics} />` : none}
+        </div>`}
     <//>`;
 }
 
@@ -49,10 +57,14 @@ function Topics(/** @type {{topics: Answers["Topics"]}} */ { topics }) {
     <tbody>${matching.map(row)}</tbody>
   </table>`;
   const nothing = html`<${Blank} title="No topic matches">
-    <p>Looked for “${wanted}” in the names of ${counted(topics.length, "topic")} and of their queues.</p><//>`;
+    <p>
+      Looked for “${wanted}” in the names of ${counted(topics.length, "topic")} and of their queues.
+    </p>
+  <//>`;
   return html`
     <div class="toolbar" role="search">
-      <input type="search" data-key="/" aria-label="Find a topic" placeholder="Filter by topic or queue"
+      <input type="search" data-key="/" aria-label="Find a topic"
+        placeholder="Filter by topic or queue"
         value=${typed.value} onInput=${({ target }) => typed.set(target.value)} />
     </div>
     ${matching.length ? table : nothing}`;
@@ -69,6 +81,7 @@ function CreateTopicDialog() {
   const work = () => call("CreateTopic", { topic }).then(() => `Created the topic ${topic}.`);
   return html`<${FormDialog} title="Create a topic" form=${form} verb="Create"
       doing=${`Creating the topic ${topic}`} work=${work}>
-    <${Field} name="topic" label="Name" hint="A name that ends in .fifo makes a FIFO topic." data-focus />
+    <${Field} name="topic" label="Name"
+      hint="A name that ends in .fifo makes a FIFO topic." data-focus />
   <//>`;
 }

@@ -41,9 +41,11 @@ export function Causes({ queue, details, chosen, onChoose }) {
     function row([cause, count]) {
       const isChosen = cause === chosen;
       const text = cause || "No recorded failure";
-      const dialog = html`<${TaskDialog} queue=${queue.name} kind="REDRIVE" which=${{ search: "", cause }} />`;
+      const dialog = html`<${TaskDialog} queue=${queue.name} kind="REDRIVE"
+        which=${{ search: "", cause }} />`;
       return html`<li key=${cause} class=${classes(isChosen && "chosen")}>
-        <button class="cause" aria-pressed=${isChosen} onClick=${() => onChoose(isChosen ? null : cause)}>
+        <button class="cause" aria-pressed=${isChosen}
+          onClick=${() => onChoose(isChosen ? null : cause)}>
           <b>${number(count)}</b>
           <svg viewBox="0 0 100 6" preserveAspectRatio="none" aria-hidden="true">
             <rect width="100" height="6" /><rect width=${(100 * count) / all} height="6" /></svg>
@@ -59,7 +61,8 @@ export function Causes({ queue, details, chosen, onChoose }) {
       html`<section class="card causes" aria-labelledby="causes">
         <header><h2 id="causes">Causes</h2>
           <small>Of ${isWhole ? "all" : "the first"} ${counted(all, "message")}
-            ${resource.loadedMs && html`, read <${Time} ms=${resource.loadedMs} />`}</small></header>
+            ${resource.loadedMs && html`, read <${Time} ms=${resource.loadedMs} />`}</small>
+        </header>
         <ul>${causes.slice(0, limit).map(row)}</ul>
         ${
           others > 0 &&

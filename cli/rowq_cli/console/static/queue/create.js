@@ -7,6 +7,7 @@ import { html } from "../lib/html.js";
 import { go, nameIn, queueLink, route } from "../lib/router.js";
 
 const TYPES = Object.entries({ standard: "Standard", fifo: "FIFO: in order within each group" });
+const NAME_HINT = "Letters, digits, hyphens and underscores.";
 const SETTINGS = { lease: "", retention: "", "dead-letter-queue": "", "max-receives": "" };
 
 export function CreateQueueDialog() {
@@ -26,14 +27,15 @@ export function CreateQueueDialog() {
   return html`<${FormDialog} title="Create a queue" form=${form} verb="Create"
       doing=${`Creating ${queue}`} work=${work}>
     <${Field} name="queue" label="Name" data-focus
-      hint=${isFifo && queue ? `It will be named ${queue}.` : "Letters, digits, hyphens and underscores."} />
+      hint=${isFifo && queue ? `It will be named ${queue}.` : NAME_HINT} />
     <${Choice} name="type" label="Type" options=${TYPES} value=${isFifo ? "fifo" : "standard"} />
     <div class="pair">
       <${Field} name="lease" label="Visibility timeout" placeholder="Default: 30s" />
       <${Field} name="retention" label="Message retention period" placeholder="Default: 4d" />
       <${QueueField} name="dead-letter-queue" label="Dead-letter queue" placeholder="None"
         hint="It is created if it is missing." />
-      <${Field} name="max-receives" label="Maximum receives" placeholder="Default: 5" inputmode="numeric" />
+      <${Field} name="max-receives" label="Maximum receives" placeholder="Default: 5"
+        inputmode="numeric" />
     </div>
   <//>`;
 }

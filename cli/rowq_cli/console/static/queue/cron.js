@@ -23,16 +23,26 @@ export function CronTab(/** @type {QueueProps} */ { queue: { name: queue }, deta
       ${HEADINGS.map((title) => html`<th scope="col">${title}</th>`)}
       <th scope="col" class="number">Actions</th>
     </tr></thead>
-    <tbody>${jobs.map((job) => html`<${Row} key=${job.name} queue=${queue} job=${job} denied=${denied} />`)}</tbody>
+    <tbody>
+      ${jobs.map(
+        (job) => html`<${Row} key=${job.name} queue=${queue} job=${job} denied=${denied} />`,
+      )}
+    </tbody>
   </table>`;
-  const none = html`<${Blank} title="No cron jobs"><p>A cron job sends a message to this queue on a schedule.</p><//>`;
+  const none = html`<${Blank} title="No cron jobs">
+    <p>A cron job sends a message to this queue on a schedule.</p>
+  <//>`;
   return html`<div class="card">
     <div class="toolbar">
       <small>${resource.data && counted(resource.data.length, "cron job")}</small>
       <div class="actions"><${Button} denied=${denied}
-        onClick=${() => openDialog(html`<${CreateDialog} queue=${queue} />`)}>Create cron job<//></div>
+        onClick=${() => openDialog(html`<${CreateDialog} queue=${queue} />`)}>
+          Create cron job<//>
+      </div>
     </div>
-    <${Loaded} resource=${resource} what="the cron jobs">${(jobs) => (jobs.length ? table(jobs) : none)}<//>
+    <${Loaded} resource=${resource} what="the cron jobs">
+      ${(jobs) => (jobs.length ? table(jobs) : none)}
+    <//>
   </div>`;
 }
 
@@ -51,7 +61,9 @@ function Row(/** @type {{queue: string, job: CronJob, denied?: string}} */ { que
     <p>It will send no more messages to ${queue}.</p><//>`;
   return html`<tr>
     <th scope="row">${name}</th>
-    <td class="lines"><span class="mono">${job.expression}</span><small>${job.time_zone}</small></td>
+    <td class="lines">
+      <span class="mono">${job.expression}</span><small>${job.time_zone}</small>
+    </td>
     <td class="lines">
       ${paused && html`<${Badge} tone="warn">Paused<//>`}
       ${error && html`<span class="error">Cannot send. ${error}</span>`}
@@ -60,8 +72,10 @@ function Row(/** @type {{queue: string, job: CronJob, denied?: string}} */ { que
     </td>
     <td class="lines mono">${visible(job.preview)}</td>
     <td class="buttons">
-      <${ActionButton} aria-label=${`${verb} ${name}`} doing=${`${doing} the cron job ${name}`} work=${toggle} denied=${denied}>${verb}<//>
-      <${Button} aria-label=${`Delete ${name}`} denied=${denied} onClick=${() => openDialog(confirm)}>Delete<//>
+      <${ActionButton} aria-label=${`${verb} ${name}`} doing=${`${doing} the cron job ${name}`}
+        work=${toggle} denied=${denied}>${verb}<//>
+      <${Button} aria-label=${`Delete ${name}`} denied=${denied}
+        onClick=${() => openDialog(confirm)}>Delete<//>
     </td>
   </tr>`;
 }
@@ -88,7 +102,8 @@ function CreateDialog(/** @type {{queue: string}} */ { queue }) {
       <${Field} name="time_zone" label="Time zone" hint="Such as Europe/Paris." />
     </div>
     <${Field} name="body" label="Message body" as="textarea" rows="3" class="mono" />
-    <${Field} name="group_id" label="Message group ID" hint=${isFifo ? "A group is delivered in order." : "Optional."} />
+    <${Field} name="group_id" label="Message group ID"
+      hint=${isFifo ? "A group is delivered in order." : "Optional."} />
     <${AttributesField} />
   <//>`;
 }

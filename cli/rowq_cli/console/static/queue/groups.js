@@ -49,16 +49,26 @@ function Groups(/** @type {{queue: string, denied?: string}} */ { queue, denied 
       ${HEADINGS.map((title) => html`<th scope="col" class="number">${title}</th>`)}
       <th scope="col" class="number">Actions</th>
     </tr></thead>
-    <tbody>${groups.map((each) => html`<${Row} key=${each.id} queue=${queue} group=${each} denied=${denied} />`)}</tbody>
+    <tbody>
+      ${groups.map(
+        (each) => html`<${Row} key=${each.id} queue=${queue} group=${each} denied=${denied} />`,
+      )}
+    </tbody>
   </table>`;
   const none = html`<${Blank} title="No group has messages or limits of its own" />`;
   return html`<div class="card">
     <form class="toolbar" role="search" onSubmit=${find}>
-      <input type="search" data-key="/" aria-label="Find a group" placeholder="Find any group by its ID"
+      <input type="search" data-key="/" aria-label="Find a group"
+        placeholder="Find any group by its ID"
         value=${typed} onInput=${onInput} />
-      ${resource.loadedMs && html`<small>${!group && "The largest, "}read <${Time} ms=${resource.loadedMs} /></small>`}
+      ${
+        resource.loadedMs &&
+        html`<small>${!group && "The largest, "}read <${Time} ms=${resource.loadedMs} /></small>`
+      }
     </form>
-    <${Loaded} resource=${resource} what="the groups">${(groups) => (groups.length ? table(groups) : none)}<//>
+    <${Loaded} resource=${resource} what="the groups">
+      ${(groups) => (groups.length ? table(groups) : none)}
+    <//>
   </div>`;
 }
 
@@ -84,9 +94,12 @@ function Row(
     </td>
     <${CountCells} counts=${group} />
     <td class="buttons">
-      <${ActionButton} aria-label=${`${verb} ${id}`} doing=${`${doing} the group ${id}`} work=${work} denied=${denied}>${verb}<//>
+      <${ActionButton} aria-label=${`${verb} ${id}`} doing=${`${doing} the group ${id}`}
+        work=${work} denied=${denied}>${verb}<//>
       <${Button} aria-label=${`Limits of ${id}`} denied=${denied}
-        onClick=${() => openDialog(html`<${LimitsDialog} queue=${queue} group=${group} />`)}>Limits<//>
+        onClick=${() => openDialog(html`<${LimitsDialog} queue=${queue} group=${group} />`)}>
+          Limits
+        <//>
     </td>
   </tr>`;
 }
@@ -106,7 +119,11 @@ function LimitsDialog(/** @type {{queue: string, group: Group}} */ { queue, grou
     <div class="pair">
       <${Field} name="rate_limit" label="Rate limit" placeholder="As for every group" data-focus
         hint="For example, 14/s or 100/5m." />
-      ${!queue.endsWith(".fifo") && html`<${Field} name="max_in_flight" label="Maximum in flight" placeholder="As for every group" />`}
+      ${
+        !queue.endsWith(".fifo") &&
+        html`<${Field} name="max_in_flight" label="Maximum in flight"
+          placeholder="As for every group" />`
+      }
     </div>
   <//>`;
 }

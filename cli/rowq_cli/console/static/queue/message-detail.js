@@ -69,15 +69,24 @@ export function MessageDetail({ queue, id, details, isFollowed, isOpened, onBack
       <${History} ...${followed} />
       ${message && html`<${Content} message=${message} />`}`;
   }
-  const gone = html`<p class="verdict">This message has left ${queue}. ${resource.error?.message}</p>`;
+  const gone = html`<p class="verdict">
+    This message has left ${queue}. ${resource.error?.message}
+  </p>`;
   return html`<article class="detail" ref=${element} tabindex="-1" aria-label="The open message">
     <header>
       ${onBack && html`<${Button} kind="plain narrow-only" onClick=${onBack}>← Messages<//>`}
       <h2 class="mono">${id}</h2>
       <${CopyButton} text=${id} what="the id" />
-      ${details && isHere && found.message && html`<${Delete} queue=${queue} details=${details} message=${found.message} />`}
+      ${
+        details &&
+        isHere &&
+        found.message &&
+        html`<${Delete} queue=${queue} details=${details} message=${found.message} />`
+      }
     </header>
-    <div>${isGone ? gone : html`<${Loaded} resource=${resource} what="the message">${shown}<//>`}</div>
+    <div>
+      ${isGone ? gone : html`<${Loaded} resource=${resource} what="the message">${shown}<//>`}
+    </div>
   </article>`;
 }
 
@@ -86,7 +95,10 @@ function Delete({ queue, details, message: { id, state } }) {
     call("Cancel", { queue, id }).then(() => `Deleted the message ${id} from ${queue}.`);
   const confirm = html`<${Confirm} title="Delete this message?" verb="Delete message"
       doing=${`Deleting the message ${id}`} work=${work}>
-    <p class="verdict"><b>1 message</b> will be deleted from ${queue}, and never delivered.</p><//>`;
+    <p class="verdict">
+      <b>1 message</b> will be deleted from ${queue}, and never delivered.
+    </p>
+  <//>`;
   const held = state === "IN_FLIGHT" ? "A consumer is working on this message." : undefined;
   return html`<${Button} denied=${denial(details, "CancelMessage") ?? held}
     onClick=${() => openDialog(confirm)}>Delete message<//>`;
@@ -130,7 +142,12 @@ function History(/** @type {Followed} */ { events, message, incomplete_reason })
     <h3>History</h3>
     <ol class="timeline">
       ${events.map(step)}
-      ${isLive && html`<li class="now"><p><span class="about">Now <${State} message=${message} /></span></p></li>`}
+      ${
+        isLive &&
+        html`<li class="now">
+          <p><span class="about">Now <${State} message=${message} /></span></p>
+        </li>`
+      }
     </ol>
     ${incomplete_reason && html`<p class="muted">${incomplete_reason}</p>`}
   </section>`;
@@ -156,7 +173,12 @@ function Content(/** @type {{message: Message}} */ { message }) {
       <header>
         <h3>Body</h3><small>${counted(bytes, "byte")}</small>
         <div class="actions">
-          ${canIndent && html`<${Button} kind="quiet" aria-pressed=${asSent} onClick=${() => setAsSent(!asSent)}>As sent<//>`}
+          ${
+            canIndent &&
+            html`<${Button} kind="quiet" aria-pressed=${asSent} onClick=${() => setAsSent(!asSent)}>
+              As sent
+            <//>`
+          }
           <${CopyButton} text=${body} what="the body" />
         </div>
       </header>
@@ -171,7 +193,9 @@ function Attribute(/** @type {Message["attributes"][0]} */ { name, type, value, 
     type !== "String" && type,
     (isCut || type.startsWith("Binary")) && counted(bytes, "byte"),
   ];
-  return html`<span class=${classes("mono", isCut && "cut-off")}>${visible(value.slice(0, SHORT_CHARACTERS))}</span>
+  return html`<span class=${classes("mono", isCut && "cut-off")}>
+    ${visible(value.slice(0, SHORT_CHARACTERS))}
+  </span>
     ${" "}<small>${about.filter(Boolean).join(", ")}</small>
     ${isCut && html`<${CopyButton} text=${value} what=${`all of ${name}`} />`}`;
 }

@@ -53,7 +53,8 @@ function useListing(/** @type {Request} */ request) {
 
 /**
  * With `kind`, which is the task that moves them, messages can be selected.
- * @param {{request: Request, view: View, details: Details, kind?: TaskKind, onRefresh?: () => void}} props
+ * @param {{request: Request, view: View, details: Details, kind?: TaskKind,
+ *   onRefresh?: () => void}} props
  */
 export function MessageList({
   request,
@@ -80,7 +81,11 @@ export function MessageList({
     const row = (message) => html`<${Row} key=${message.id} queue=${queue} message=${message}
       isCurrent=${message.id === current} canSelect=${Boolean(kind)} onOpen=${open} />`;
     return html`
-      ${messages.length ? html`<ul>${messages.map(row)}</ul>` : html`<${Nothing} isOver=${!token} ...${request} />`}
+      ${
+        messages.length
+          ? html`<ul>${messages.map(row)}</ul>`
+          : html`<${Nothing} isOver=${!token} ...${request} />`
+      }
       ${
         token &&
         html`<div class="more"><${Button} busy=${listing.isBusy} onClick=${listing.more}>
@@ -89,14 +94,23 @@ export function MessageList({
   }
   const clear = () => view.set({ ...view.value, typed: "", search: "", cause: null, opened: "" });
   const count = `${listing.data?.token ? "First " : ""}${counted(messages.length, "message")}`;
-  return html`<div class=${classes("card browser", opened && "has-opened", !messages.length && "is-empty")}>
+  return html`<div
+    class=${classes("card browser", opened && "has-opened", !messages.length && "is-empty")}>
     <header>
-      ${kind && html`<${Selected} queue=${queue} details=${details} kind=${kind} messages=${messages} />`}
+      ${
+        kind &&
+        html`<${Selected} queue=${queue} details=${details} kind=${kind} messages=${messages} />`
+      }
       <small class="summary">
-        ${listing.loadedMs && html`${count}${conditions && ` ${conditions}`}, read <${Time} ms=${listing.loadedMs} />`}
+        ${
+          listing.loadedMs &&
+          html`${count}${conditions && ` ${conditions}`}, read <${Time} ms=${listing.loadedMs} />`
+        }
       </small>
       ${conditions && html`<${Button} kind="quiet" onClick=${clear}>Clear search<//>`}
-      <${Button} kind="quiet" shortcut="." busy=${listing.isLoading} onClick=${onRefresh}>Refresh<//>
+      <${Button} kind="quiet" shortcut="." busy=${listing.isLoading} onClick=${onRefresh}>
+        Refresh
+      <//>
     </header>
     <section class="list" aria-label="Messages">
       <${Loaded} resource=${listing} what="the messages">${rows}<//>
@@ -113,9 +127,11 @@ function Nothing(/** @type {Request & {isOver: boolean}} */ { queue, selection, 
   const conditions = described(selection);
   const which = state ? `${label(state).toLowerCase()} message` : "message";
   if (!conditions && !state && isOver) return html`<${Blank} title="The queue is empty" />`;
+  const where = isOver ? queue : `The part of ${queue} that has been read`;
   const period = selection.since_ms !== undefined && " in this period";
   return html`<${Blank} title=${isOver ? "Nothing found" : "Nothing found yet"}>
-    <p>${isOver ? `${queue} has` : `The part of ${queue} that has been read has`} no ${which}${period}
+    <p>
+      ${where} has no ${which}${period}
       ${conditions && ` ${conditions}`}.</p>
     <p>${whereItLooked(selection.search)}</p><//>`;
 }
@@ -133,15 +149,19 @@ function Selected({ queue, details, kind, messages }) {
 
   function action(/** @type {TaskKind} */ each, shortcut = "") {
     const onStarted = () => cell.set(cell.value.filter((id) => !ids.includes(id)));
-    const dialog = html`<${TaskDialog} queue=${queue} kind=${each} which=${ids} onStarted=${onStarted} />`;
+    const dialog = html`<${TaskDialog} queue=${queue} kind=${each} which=${ids}
+      onStarted=${onStarted} />`;
     const denied =
       denial(details, TASK_ACTIONS[each]) ?? (ids.length ? limit : "Select messages first.");
     return html`<${Button} kind=${shortcut && ids.length ? "primary" : "plain"} denied=${denied}
-      shortcut=${shortcut || undefined} onClick=${() => openDialog(dialog)}>${TASK_WORDS[each].verb} selected<//>`;
+      shortcut=${shortcut || undefined} onClick=${() => openDialog(dialog)}>
+      ${TASK_WORDS[each].verb} selected
+    <//>`;
   }
   return html`
     <label class="check"><input type="checkbox" data-key="a" aria-label="Select all that are listed"
-      checked=${isAll} indeterminate=${!isAll && unlisted.length < ids.length} onChange=${toggleAll} /></label>
+      checked=${isAll} indeterminate=${!isAll && unlisted.length < ids.length}
+      onChange=${toggleAll} /></label>
     ${action(kind, "r")}${action("CANCEL")}
     ${
       ids.length > 0 &&
@@ -167,7 +187,8 @@ function Row({ queue, message, isCurrent, canSelect, onOpen }) {
     data-key=${isCurrent ? "x" : undefined} checked=${isSelected} onChange=${toggle} /></label>`;
   return html`<li class=${classes("row", isCurrent && "current")}>
     ${canSelect && checkbox}
-    <button data-row id=${`row-${id}`} aria-current=${isCurrent} onFocus=${onFocus} onClick=${() => onOpen(id)}>
+    <button data-row id=${`row-${id}`} aria-current=${isCurrent} onFocus=${onFocus}
+      onClick=${() => onOpen(id)}>
       <span class="mono clip">${visible(preview)}</span>
       <span class="about">
         <${State} message=${message} />

@@ -43,7 +43,9 @@ export function MessagesTab(/** @type {QueueProps} */ { queue, details }) {
       ? "A task cannot choose by state. Select the messages, or show All."
       : undefined;
     return html`<${Button} denied=${denial(details, TASK_ACTIONS[each]) ?? byState}
-      onClick=${() => openDialog(dialog)}>${TASK_WORDS[each].verb} ${isNarrowed ? "all matches" : "all"}<//>`;
+      onClick=${() => openDialog(dialog)}>
+      ${TASK_WORDS[each].verb} ${isNarrowed ? "all matches" : "all"}
+    <//>`;
   }
   return html`
     ${
@@ -52,7 +54,8 @@ export function MessagesTab(/** @type {QueueProps} */ { queue, details }) {
         onChoose=${(chosen) => change({ cause: chosen })} />`
     }
     <div class="filters">
-      <${Segments} label="State" options=${STATES} value=${state} onChange=${(to) => change({ state: to })} />
+      <${Segments} label="State" options=${STATES} value=${state}
+        onChange=${(to) => change({ state: to })} />
       <${SearchBox} view=${view} />
       <div class="actions">${bulk(kind)}${isNarrowed && bulk("CANCEL")}</div>
     </div>
@@ -69,7 +72,8 @@ export function ArchiveTab(/** @type {QueueProps} */ { queue: { name }, details 
   if (!details.settings.archive) {
     return html`<div class="card"><${Blank} title="This queue has no archive">
       <p>An archive keeps messages after they have been processed, so that you can look them up and
-        ${" "}replay them. Set an <a href=${queueLink(name, "settings")}>archive period</a> to start one.</p>
+        replay them. Set an${" "}
+        <a href=${queueLink(name, "settings")}>archive period</a> to start one.</p>
     <//></div>`;
   }
   function change(/** @type {object} */ changes) {
@@ -86,7 +90,8 @@ export function ArchiveTab(/** @type {QueueProps} */ { queue: { name }, details 
     openDialog(html`<${TaskDialog} queue=${name} kind="REPLAY" which=${selection} />`);
   return html`
     <div class="filters">
-      <${Segments} label="Sent" options=${PERIODS} value=${length} onChange=${(each) => change({ length: each })} />
+      <${Segments} label="Sent" options=${PERIODS} value=${length}
+        onChange=${(each) => change({ length: each })} />
       ${length === "other" && [time("from", "From", from), time("to", "To", to)]}
       <${SearchBox} view=${view} />
       <div class="actions">
@@ -113,7 +118,8 @@ function SearchBox(/** @type {{view: ReturnType<typeof viewOf>}} */ { view }) {
     else view.set({ ...view.value, typed: value });
   }
   return html`<form role="search" onSubmit=${submit}>
-    <input type="search" data-key="/" aria-label="Search the messages" value=${typed} onInput=${onInput}
+    <input type="search" data-key="/" aria-label="Search the messages" value=${typed}
+      onInput=${onInput}
       placeholder="Search for text, name=value, an id or a filter" />
   </form>`;
 }

@@ -4,7 +4,7 @@ import { ActionButton, Badge, Button, Loaded, QueueLink, Time } from "../compone
 import { Confirm, openDialog } from "../components/dialog.js";
 import { caption, Plot } from "../components/plot.js";
 import { call } from "../lib/api.js";
-import { counted, duration, number, total } from "../lib/format.js";
+import { counted, duration, listed, number, total } from "../lib/format.js";
 import { classes, html } from "../lib/html.js";
 import { EVERY_MS, useResource } from "../lib/polling.js";
 import { go, queueLink, route, usePage } from "../lib/router.js";
@@ -20,6 +20,7 @@ import { WebhookTab } from "./webhook.js";
 const DETAILS_EVERY_MS = 30_000;
 const COUNT_TIMEOUT_MS = 15_000;
 const MAX_NAMED_SOURCES = 5;
+const RIGHTS = { send: "SendMessage", consume: "ReceiveMessage", admin: "SetQueueAttributes" };
 const LIMITS = ["rate-limit", "max-in-flight", "group-rate-limit", "group-max-in-flight"];
 
 /** Each tab's path, title and content, and the action that reading it needs. */
@@ -57,7 +58,10 @@ export function QueuePage(/** @type {{name: string, tab?: string}} */ { name, ta
       ${data && html`<${Status} ...${data} /><${Actions} ...${data} />`}
     </div>
     <${Loaded} resource=${{ data, error, loadedMs: data && loadedMs }} what="the queue">
-      ${(props) => html`<${Relations} ...${props} /><${Numbers} ...${props} /><${Tabs} tab=${tab} ...${props} />`}
+      ${(props) => html`
+        <${Relations} ...${props} />
+        <${Numbers} ...${props} />
+        <${Tabs} tab=${tab} ...${props} />`}
     <//>`;
 }
 
@@ -73,7 +77,9 @@ function Actions(/** @type {QueueProps} */ { queue, details }) {
   const toggle = () => call(action, { queue: name }).then(() => `${action}d ${name}.`);
   const opener = (label, needs, Dialog, shortcut) =>
     html`<${Button} denied=${denial(details, needs)} shortcut=${shortcut}
-      onClick=${() => openDialog(html`<${Dialog} queue=${queue} details=${details} />`)}>${label}<//>`;
+      onClick=${() => openDialog(html`<${Dialog} queue=${queue} details=${details} />`)}>
+        ${label}
+      <//>`;
   return html`<div class="actions">
     ${opener("Send", "SendMessage", SendDialog, "s")}
     <${ActionButton} doing=${`${doing} ${name}`} work=${toggle}
@@ -83,7 +89,9 @@ function Actions(/** @type {QueueProps} */ { queue, details }) {
   </div>`;
 }
 
-function Relations(/** @type {QueueProps} */ { queue, details: { sources, settings, sections } }) {
+function Relations(
+  /** @type {QueueProps} */ { queue, details: { allowed, sources, settings, sections } },
+) {
   const links = sources
     .slice(0, MAX_NAMED_SOURCES)
     .map((name, index) => html`${index > 0 && ", "}<${QueueLink} name=${name} />`);
@@ -93,16 +101,21 @@ function Relations(/** @type {QueueProps} */ { queue, details: { sources, settin
     .flatMap(({ fields }) => fields)
     .filter(({ name }) => LIMITS.includes(name) && settings[name]);
   const target = queue.dead_letter_queue;
+  const rights = Object.keys(RIGHTS).filter((right) => allowed.includes(RIGHTS[right]));
   return html`<p class="relations">
+    ${!rights.includes("admin") && html`<span>Your rights here: ${listed(rights) || "none"}</span>`}
     ${sources.length > 0 && html`<span>Holds the dead letters of ${links}${others}</span>`}
     ${
       target &&
-      html`<span>After ${counted(Number(settings["max-receives"]), "receive")}, a message moves to${" "}
+      html`<span>
+        After ${counted(Number(settings["max-receives"]), "receive")}, a message moves to${" "}
         <${QueueLink} name=${target} /></span>`
     }
     ${limits.map(
       ({ name, label }) =>
-        html`<span>${label}: <a href=${queueLink(queue.name, "settings")}>${settings[name]}</a></span>`,
+        html`<span>
+          ${label}: <a href=${queueLink(queue.name, "settings")}>${settings[name]}</a>
+        </span>`,
     )}
   </p>`;
 }
@@ -141,7 +154,8 @@ function Destroy({ name, children, ...rest }) {
   const denied = data && !error ? undefined : "The messages have not been counted.";
   const sentence = (/** @type {Queue} */ queue) => html`<p class="verdict">
     <b>${counted(total(queue), "message")}</b> will be deleted for good: ${number(queue.available)}
-    ${" "}available, ${number(queue.in_flight)} in flight and ${number(queue.delayed)} delayed.</p>`;
+    ${" "}available, ${number(queue.in_flight)} in flight and ${number(queue.delayed)} delayed.
+  </p>`;
   return html`<${Confirm} name=${name} denied=${denied} ...${rest}>
     <${Loaded} resource=${count} what="the count">${sentence}<//>${children}<//>`;
 }
@@ -158,9 +172,10 @@ function DeleteDialog(/** @type {QueueProps} */ { queue: { name }, details: { so
     if (route.value[1] === name) go("#/");
     return `Deleted ${name}.`;
   }
+  const orphans = ` ${counted(sources.length, "queue")} will be left with no dead-letter queue.`;
   return html`<${Destroy} name=${name} title=${`Delete the queue ${name}?`} verb="Delete queue"
       doing=${`Deleting ${name}`} work=${work}>
     <p>Its archive, cron jobs and webhook go with it.
-      ${sources.length > 0 && ` ${counted(sources.length, "queue")} will be left with no dead-letter queue.`}</p>
+      ${sources.length > 0 && orphans}</p>
   <//>`;
 }

@@ -46,7 +46,9 @@ export function SendDialog(/** @type {QueueProps} */ { queue: { name }, details 
       doing=${`Sending to ${name}`} work=${work}>
     <${Field} name="body" label="Message body" as="textarea" rows="6" class="mono" data-focus />
     <div class="pair">
-      ${fields.map(([key, label, hint]) => html`<${Field} name=${key} label=${label} hint=${hint} />`)}
+      ${fields.map(
+        ([key, label, hint]) => html`<${Field} name=${key} label=${label} hint=${hint} />`,
+      )}
     </div>
     <${AttributesField} />
   <//>`;

@@ -35,7 +35,8 @@ export function SettingsTab(/** @type {QueueProps} */ { queue: { name: queue }, 
       form.discard();
       return `Saved the settings of ${queue}.`;
     }
-    openDialog(html`<${Confirm} title=${`Save these settings of ${queue}?`} verb="Save" doing=${doing}
+    openDialog(html`<${Confirm} title=${`Save these settings of ${queue}?`} verb="Save"
+      doing=${doing}
         work=${() => save(true)}>
       ${consequences.map((text) => html`<p class="verdict">${text}</p>`)}<//>`);
     return null;
@@ -45,7 +46,9 @@ export function SettingsTab(/** @type {QueueProps} */ { queue: { name: queue }, 
     const props = { name, label, hint, disabled: Boolean(denied) };
     if (CHOICES[name]) {
       const option = ([value, text]) => html`<option value=${value}>${text}</option>`;
-      return html`<${Field} as="select" ...${props}>${Object.entries(CHOICES[name]).map(option)}<//>`;
+      return html`<${Field} as="select" ...${props}>
+        ${Object.entries(CHOICES[name]).map(option)}
+      <//>`;
     }
     return html`<${name === TARGET ? QueueField : Field} placeholder=${if_empty} ...${props} />`;
   }

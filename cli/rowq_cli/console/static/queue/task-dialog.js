@@ -19,6 +19,7 @@ export const TASK_ACTIONS = {
   CANCEL: "StartCancelTask",
   REPLAY: "StartReplayTask",
 };
+const ALL_GO_THERE = "All of them go here, whichever queue each one failed in.";
 const HOMES = { REDRIVE: "The queue where each one failed", REPLAY: "This queue" };
 
 /** A queue runs one task at a time, so a dry run waits until the one before it has stopped. */
@@ -45,7 +46,9 @@ async function dryRun(request, signal, onProgress) {
   onProgress(task);
 }
 
-/** @param {{queue: string, kind: TaskKind, which: string[] | Search, onStarted?: () => void}} props */
+/**
+ * @param {{queue: string, kind: TaskKind, which: string[] | Search, onStarted?: () => void}} props
+ */
 export function TaskDialog({ queue, kind, which, onStarted }) {
   const form = useForm(`${kind} ${queue}`, { to: "", rate: "" });
   // The choice of another queue is not kept, so that it can never apply by accident next time.
@@ -86,11 +89,12 @@ export function TaskDialog({ queue, kind, which, onStarted }) {
   }
 
   const { verb } = TASK_WORDS[kind];
+  const counting = current ? "Counting…" : "Count the messages";
   const none = task?.count ? undefined : "There is nothing to do.";
   const destinations = Object.entries({ home: HOMES[kind], other: "Another queue" });
   return html`<${FormDialog} title=${`${verb} messages of ${queue}`} form=${form} work=${work}
       doing=${`Starting to ${verb.toLowerCase()} messages of ${queue}`} danger=${kind === "CANCEL"}
-      verb=${task?.done ? `${verb} ${counted(task.count, "message")}` : current ? "Counting…" : "Count the messages"}
+      verb=${task?.done ? `${verb} ${counted(task.count, "message")}` : counting}
       denied=${current && (task?.done ? none : "The dry run has not finished.")}
       onSubmit=${current ? undefined : () => setAsked({ to })}>
     <p>${scopeOf(which)}</p>
@@ -101,11 +105,18 @@ export function TaskDialog({ queue, kind, which, onStarted }) {
     }
     ${
       isElsewhere &&
-      html`<${QueueField} name="to" label="Destination queue" data-focus=${kind === "MOVE" || undefined}
-        hint=${kind === "REDRIVE" ? "All of them go here, whichever queue each one failed in." : undefined} />`
+      html`<${QueueField} name="to" label="Destination queue"
+        data-focus=${kind === "MOVE" || undefined}
+        hint=${kind === "REDRIVE" ? ALL_GO_THERE : undefined} />`
     }
-    ${kind !== "CANCEL" && html`<${Field} name="rate" label="Messages a second" placeholder="As fast as possible" inputmode="numeric" />`}
-    <div role="status">${current && html`<${Verdict} kind=${kind} task=${task} to=${to} which=${which} />`}</div>
+    ${
+      kind !== "CANCEL" &&
+      html`<${Field} name="rate" label="Messages a second" placeholder="As fast as possible"
+        inputmode="numeric" />`
+    }
+    <div role="status">
+      ${current && html`<${Verdict} kind=${kind} task=${task} to=${to} which=${which} />`}
+    </div>
   <//>`;
 }
 
@@ -135,5 +146,7 @@ function Verdict({ kind, task, to, which }) {
     Array.isArray(which) || kind === "REPLAY"
       ? ""
       : " Any that arrive before you confirm are included.";
-  return html`<p class="verdict"><span>${messages} ${fate}. ${task.failure}<br /><small>${stays}${later}</small></span></p>`;
+  return html`<p class="verdict">
+    <span>${messages} ${fate}. ${task.failure}<br /><small>${stays}${later}</small></span>
+  </p>`;
 }

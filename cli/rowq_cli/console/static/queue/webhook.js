@@ -12,8 +12,9 @@ export function WebhookTab(/** @type {QueueProps} */ { queue: { name: queue, web
   const endpoint = service.use()?.endpoint;
   if (!webhook) {
     return html`<div class="card"><${Blank} title="This queue has no webhook">
-      <p>A webhook posts each message to a URL. Setting one prints a signing secret, which the console
-        ${" "}never handles, so use the command line:</p>
+      <p>
+        A webhook posts each message to a URL. Setting one prints a signing secret, which the
+        console never handles, so use the command line:</p>
       <p><code>rowq webhook put ${queue} URL --endpoint-url ${endpoint}</code></p><//></div>`;
   }
   const { origin, failures, succeeded_ms, failed_ms, paused_until_ms, error } = webhook;
@@ -22,7 +23,7 @@ export function WebhookTab(/** @type {QueueProps} */ { queue: { name: queue, web
   const confirm = html`<${Confirm} title=${`Delete the webhook of ${queue}?`} verb="Delete webhook"
       name=${queue} doing=${`Deleting the webhook of ${queue}`} work=${work}>
     <p>Its URL, headers and secret are erased. Messages will wait in the queue. To stop deliveries
-      ${" "}for a while, pause the queue instead.</p><//>`;
+      for a while, pause the queue instead.</p><//>`;
   const when = (ms) => (ms ? html`<${Time} ms=${ms} exact />` : "Never");
   const facts = [
     ["Last success", when(succeeded_ms)],
@@ -39,7 +40,9 @@ export function WebhookTab(/** @type {QueueProps} */ { queue: { name: queue, web
   return html`<section class="card">
     <header>
       <h2 class="mono">${origin}</h2>
-      ${failures ? html`<${Badge} tone="bad">${counted(failures, "failure")} in a row<//>` : working}
+      ${
+        failures ? html`<${Badge} tone="bad">${counted(failures, "failure")} in a row<//>` : working
+      }
       <div class="actions"><${Button} denied=${denial(details, "DeleteWebhook")}
         onClick=${() => openDialog(confirm)}>Delete webhook<//></div>
     </header>
