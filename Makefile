@@ -108,7 +108,7 @@ $(CLIENTS)/.venv/%: $(CLIENTS)/python/%.txt
 	touch $@
 
 $(CLIENTS)/.venv/opentofu:
-	micromamba create --quiet --yes --prefix $(CURDIR)/$@ --channel conda-forge \
+	micromamba create --quiet --yes --prefix $(CURDIR)/$@ --override-channels --channel conda-forge \
 		opentofu=1.11.5 terraform-provider-aws=6.46.0
 
 $(CLIENTS)/javascript/node_modules: $(CLIENTS)/javascript/package-lock.json

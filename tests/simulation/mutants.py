@@ -205,7 +205,7 @@ GUARDS = {
     name: module.__name__
     for module in (guards, limit_guards, queue_guards)
     for name, function in inspect.getmembers(module, callable)
-    if function.__module__ == module.__name__
+    if function.__module__ == module.__name__ and not name.startswith("_")
 }
 
 

@@ -96,8 +96,8 @@ def test_a_failed_adoption_says_why_and_its_rollback_destroys_nothing(site, attr
 
 
 def test_a_kind_from_a_later_release_is_refused(site):
-    unknown = site.create("Topic", {})
-    assert unknown.failure == "This deployment of rowq knows no Custom::RowqTopic. Upgrade it."
+    unknown = site.create("Stream", {})
+    assert unknown.failure == "This deployment of rowq knows no Custom::RowqStream. Upgrade it."
     unknown.delete()
 
 
