@@ -1,6 +1,7 @@
 """What is particular to `rowq.aio`. Most of the library's other tests run on it too."""
 
 import asyncio
+import gc
 import inspect
 import signal
 import threading
@@ -261,6 +262,40 @@ async def test_a_cancellation_from_within_the_function_is_a_failure(queue):
     await queue.send("job")
     [(_, error)] = (await rowq.aio.Worker(work, queue).drain()).failed
     assert isinstance(error, asyncio.CancelledError)
+
+
+@pytest.mark.filterwarnings("ignore:coroutine .* was never awaited")
+@pytest.mark.parametrize(
+    ("method", "mistake"),
+    [
+        ("json", lambda message: message.json()["id"]),
+        ("json", lambda message: str(message.json())),
+        ("open", lambda message: message.open()),
+        ("release", lambda message: message.release(delay=5)),
+        ("defer", lambda message: message.defer(5)),
+        ("reject", lambda message: message.reject("unreadable")),
+    ],
+)
+async def test_a_forgotten_await_is_named_and_loses_no_message(client, queue, method, mistake):
+    async def handle(message):
+        mistake(message)
+
+    await queue.send({"id": 1})
+    await rowq.aio.Worker(handle, queue, retry_delay=0).drain()
+    [letter] = [each async for each in client.queue("dead").peek()]
+    assert f"message.{method}() was not awaited" in letter.failures[-1].error
+    gc.collect()
+
+
+async def test_a_call_that_is_given_to_a_task_is_not_a_forgotten_await(queue):
+    tasks = []
+
+    async def handle(message):
+        tasks.append(asyncio.create_task(message.json()))
+
+    sent = await queue.send({"id": 1})
+    assert (await rowq.aio.Worker(handle, queue).drain()).handled == [sent.id]
+    assert await tasks[0] == {"id": 1}
 
 
 async def test_a_cancelled_poll_leases_nothing(queue, rowq_server):

@@ -9,6 +9,7 @@ import inspect
 from collections.abc import AsyncIterator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from unittest import mock
 
 import rowq
@@ -61,7 +62,8 @@ class Proxy:
             return [self._wrapped(each) for each in value]
         if isinstance(value, rowq.aio.Page):
             return value._replace(messages=self._wrapped(value.messages))
-        if inspect.ismethod(value) or type(value).__module__.startswith("rowq.client.aio"):
+        is_method = inspect.ismethod(value) or isinstance(value, partial)
+        if is_method or type(value).__module__.startswith("rowq.client.aio"):
             return Proxy(self._loop, value)
         return value
 

@@ -14,6 +14,7 @@ from rowq.client import signals
 from rowq.client.errors import InvalidRequest
 from rowq.client.outcomes import Defer
 from rowq.client.payloads import CHUNK_BYTES
+from rowq.client.unawaited import awaits_checked
 
 T = TypeVar("T")
 Ts = TypeVarTuple("Ts")
@@ -139,10 +140,11 @@ class Handler(Generic[T]):
             raise Defer(0)
         self._calls.add(task)
         try:
-            if not inspect.isawaitable(result := self._function(message)):
-                # It could not have awaited a release, so deleting its message might lose it.
-                raise TypeError(_NOT_ASYNC)
-            return await result
+            async with awaits_checked(message):
+                if not inspect.isawaitable(result := self._function(message)):
+                    # It could not have awaited a release, so deleting its message might lose it.
+                    raise TypeError(_NOT_ASYNC)
+                return await result
         except asyncio.CancelledError:
             # The function may only have awaited something else that was cancelled.
             if not task.cancelling():

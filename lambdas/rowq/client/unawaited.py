@@ -1,0 +1,56 @@
+"""Notices that an async function has called a method of its message without `await`.
+
+Python only warns of that. The function returns, and the worker would delete a message that was
+never read, or that the function meant to give back.
+"""
+
+import asyncio
+import inspect
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import asynccontextmanager
+from functools import partial
+from typing import Any
+
+Call = Coroutine[Any, Any, Any]
+
+# `delete` and `extend` are left out, because the worker does both for the function anyway.
+METHODS = ("json", "open", "release", "defer", "reject")
+
+
+@asynccontextmanager
+async def awaits_checked(message: object) -> AsyncIterator[None]:
+    """Raise TypeError if the block leaves a call unawaited, or add a note to the block's error."""
+    calls: list[Call] = []
+
+    def record(method: Callable[..., Call], /, *arguments: Any, **options: Any) -> Call:
+        calls.append(call := method(*arguments, **options))
+        return call
+
+    # Wrapping the class's methods would hide from mocks that they are async.
+    for name in METHODS:
+        setattr(message, name, partial(record, getattr(message, name)))
+    try:
+        yield
+    except Exception as error:
+        if mistake := await _find_mistake(calls):
+            error.add_note(mistake)
+        raise
+    finally:
+        for name in METHODS:
+            delattr(message, name)
+    if mistake := await _find_mistake(calls):
+        raise TypeError(mistake)
+
+
+async def _find_mistake(calls: list[Call]) -> str | None:
+    if not any(map(_has_not_started, calls)):
+        return None
+    # A call that was just given to `create_task` starts at the loop's next turn.
+    await asyncio.sleep(0)
+    for call in filter(_has_not_started, calls):
+        return f"message.{call.__name__}() was not awaited. Put `await` before it."
+    return None
+
+
+def _has_not_started(call: Call) -> bool:
+    return inspect.getcoroutinestate(call) == inspect.CORO_CREATED
