@@ -1,6 +1,7 @@
 """Builds, signs and parses an endpoint's HTTP requests. Each style sends them in its own way."""
 
 import os
+import re
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
@@ -37,6 +38,7 @@ NETWORK_ERRORS = (
     exceptions.IncompleteReadError,
 )
 
+_URL_CREDENTIALS = re.compile(r"://\S*@")
 _SERIALIZER: Any = create_serializer("json")
 _PARSER: Any = create_parser("json")
 
@@ -112,7 +114,8 @@ class Endpoint:
 
     def no_answer(self, error: Exception) -> errors.Unavailable:
         advice = "Is `rowq serve` running?" if self._local else "Check the URL and the network."
-        return errors.Unavailable(f"No answer from {self.url}. {advice} ({error})")
+        reason = _URL_CREDENTIALS.sub("://", str(error)) or type(error).__name__
+        return errors.Unavailable(f"No answer from {self.url}. {advice} ({reason})")
 
     def _from_gateway(self, status: int, text: str) -> errors.RowqError:
         summary = f"{self.url} answered {status} {text[:200]!r}."

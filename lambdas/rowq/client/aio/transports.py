@@ -81,7 +81,8 @@ class Connections:
             ):
                 return Response(response.status, response.headers, await response.read())
         except (aiohttp.ClientError, TimeoutError) as error:
-            raise self._endpoint.no_answer(error) from error
+            # aiohttp's error can quote the proxy's password, so a traceback must leave it out.
+            raise self._endpoint.no_answer(error) from None
 
     async def close(self) -> None:
         if self._session:
