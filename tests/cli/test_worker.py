@@ -67,3 +67,10 @@ def test_it_runs_either_kind_of_function_until_a_signal(run, rowq_client, functi
 def test_what_cannot_work_is_explained(run, arguments, status, cause):
     result = run(*arguments.split())
     assert (result.exit_code, cause in result.stderr) == (status, True), result.output
+
+
+def test_it_says_that_it_is_stopping(rowq_client, run, capfd):
+    rowq_client.create_queue("done")
+    rowq_client.create_queue("jobs").send_many({"n": n} for n in range(3))
+    main(["worker", "worker_app:plain", "jobs", "--concurrency=1"], standalone_mode=False)
+    assert "A second signal stops at once." in capfd.readouterr().err

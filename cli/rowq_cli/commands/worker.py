@@ -2,8 +2,10 @@
 
 import inspect
 import logging
+import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -16,6 +18,8 @@ from rowq_cli.terminal import Exit, Failure, note
 from rowq_cli.times import DURATION
 
 Arguments = dict[str, Any]
+
+_STOPPING = b"Stopping when the running calls have finished. A second signal stops at once.\n"
 
 
 @click.command()
@@ -56,9 +60,9 @@ def worker(
     logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
     with errors_as_exits():
         arguments = connect_arguments(connection, direct=direct)
-        note(f"Running {handler} on {', '.join(weights)}.")
+        banner = f"Running {handler} on {', '.join(weights)}."
         run = _run_async if _is_async(function) else _run_plain
-        run(function, weights, arguments, options)
+        run(function, weights, arguments, options, banner)
 
 
 def _run_plain(
@@ -66,12 +70,15 @@ def _run_plain(
     weights: dict[str, float],
     arguments: Arguments,
     options: Arguments,
+    banner: str,
 ) -> None:
     import rowq
 
     with rowq.connect(**arguments) as client:
         queues = {client.queue(name): weight for name, weight in weights.items()}
-        rowq.Worker(function, queues, **options).run()
+        worker = rowq.Worker(function, queues, **options)
+        with _announced(banner, worker.stop):
+            worker.run()
 
 
 def _run_async(
@@ -79,6 +86,7 @@ def _run_async(
     weights: dict[str, float],
     arguments: Arguments,
     options: Arguments,
+    banner: str,
 ) -> None:
     import asyncio
 
@@ -91,9 +99,27 @@ def _run_async(
     async def run() -> None:
         async with aio.connect(**arguments) as client:
             queues = {client.queue(name): weight for name, weight in weights.items()}
-            await aio.Worker(function, queues, **options).run()
+            worker = aio.Worker(function, queues, **options)
+            with _announced(banner, worker.stop):
+                await worker.run()
 
     asyncio.run(run())
+
+
+@contextmanager
+def _announced(banner: str, stop: Callable[[], None]) -> Iterator[None]:
+    """Say that the worker has started, and later that it is stopping, which can take a while."""
+    from rowq.client.signals import on_signal
+
+    def stop_and_say_so() -> None:
+        stop()
+        # The signal may have interrupted a write to `sys.stderr`, which is not reentrant.
+        with suppress(OSError):
+            os.write(sys.stderr.fileno(), _STOPPING)
+
+    with on_signal(stop_and_say_so):
+        note(banner)
+        yield
 
 
 def _weighted(queue: str) -> tuple[str, float]:
