@@ -74,7 +74,9 @@ def body_text(body: Body) -> str:
         return body
     if not (isinstance(body, Mapping) or is_dataclass(body)):
         raise InvalidRequest(
-            f"A message's body must be a str, a dict or a dataclass, not {type(body).__name__}."
+            f"A message's body must be a str, a dict or a dataclass, not {type(body).__name__}. "
+            "Convert it to text, as with json.dumps or a Pydantic model's model_dump_json. "
+            "For bytes, use send_payload."
         )
     try:
         return json.dumps(
