@@ -76,6 +76,29 @@ def test_each_way_of_failing_is_retried_and_a_signal_lets_the_last_call_finish(q
     assert (jobs.counts().available, jobs.counts().in_flight) == (0, 0)
     for reason in ["ValueError: as asked", "timed out after 1 s", "Its process ended"]:
         assert reason in logged
+    assert "local_function.py" not in logged
+
+
+SLOW_IMPORT = """
+import os, time
+
+parent = os.getppid()
+print("importing", flush=True)
+while os.getppid() == parent:
+    time.sleep(0.01)
+handler = print
+"""
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+def test_a_signal_during_the_import_ends_both_processes_quietly(consume, tmp_path, number):
+    (tmp_path / "slow.py").write_text(SLOW_IMPORT)
+    process = consume("jobs", "slow:handler")
+    assert process.stdout.readline() == "importing\n"
+    process.send_signal(number)
+    # The child holds the pipes too, so this waits for both.
+    _, logged = process.communicate(timeout=PATIENCE_S)
+    assert "Traceback" not in logged
 
 
 def test_a_mistake_is_named_before_any_message_is_taken(queue, consume):

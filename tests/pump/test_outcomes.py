@@ -1,5 +1,6 @@
 """What is recorded when a function fails, and what deferring and rejecting do to a batch."""
 
+import gc
 import json
 from itertools import pairwise
 
@@ -350,3 +351,13 @@ def test_an_async_handler_is_refused():
 
     with pytest.raises(TypeError, match="ordinary function"):
         process_records({"Records": []}, handle)
+
+
+@pytest.mark.filterwarnings("ignore:coroutine .* was never awaited")
+def test_a_record_fails_if_a_wrapper_only_returns_an_async_handlers_coroutine():
+    async def handle(record): ...
+
+    event = {"Records": [{"messageId": "one", "eventSourceARN": "jobs"}]}
+    response = process_records(event, lambda record: handle(record))
+    assert response["batchItemFailures"] == [{"itemIdentifier": "one"}]
+    gc.collect()

@@ -16,7 +16,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from pkgutil import resolve_name
 
-from rowq.client.error_text import error_text
+from rowq.client.error_text import drop_own_frames, error_text
 from rowq.engine import ReleaseOutcome
 from rowq.pump.failures import Failure, FunctionFailed, thrown
 from rowq.pump.interfaces import NotInvoked, Response
@@ -81,6 +81,10 @@ class _Instance:
             fault = self._pipe.recv()
         except EOFError:
             fault = "its process ended"
+        except KeyboardInterrupt:
+            # The process ignores Ctrl-C, and Python would wait for it before exiting.
+            self.end()
+            raise
         if fault:
             self.end()
             raise NotInvoked(f"Could not load {handler}: {fault}")
@@ -109,13 +113,14 @@ def _serve(pipe: Connection, name: str, timeout_s: int) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
     sys.path.insert(0, str(Path.cwd()))
-    try:
-        handler = resolve_name(name)
-    except Exception as error:
-        pipe.send(f"{type(error).__name__}: {error}")
-        return
-    pipe.send("" if callable(handler) else "it is not a function. Write MODULE:HANDLER.")
-    with suppress(EOFError, BrokenPipeError):
+    # The command can end at any time, even while the handler is being imported.
+    with suppress(EOFError, ConnectionError):
+        try:
+            handler = resolve_name(name)
+        except Exception as error:
+            pipe.send(f"{type(error).__name__}: {error}")
+            return
+        pipe.send("" if callable(handler) else "it is not a function. Write MODULE:HANDLER.")
         while True:
             event, request_id = pipe.recv()
             context = Context(name, time.monotonic() + timeout_s, request_id)
@@ -128,9 +133,10 @@ def invoke(handler: Callable[..., object], event: bytes, context: Context) -> by
     try:
         return json.dumps(handler(json.loads(event), context), default=_number).encode()
     except Exception as error:
+        drop_own_frames(error)
         failure = thrown(type(error).__name__, str(error), error_text(error))
         if failure.outcome is not ReleaseOutcome.DEFER:
-            traceback.print_exc()
+            traceback.print_exception(error)
         return failure
 
 

@@ -18,6 +18,15 @@ MAX_CAUSE_BYTES = 700
 
 _TRACEBACK = "Traceback (most recent call last):"
 _CUT = "..."
+_OWN_PACKAGES = {"rowq", "rowq_cli", "rowq_pytest"}
+
+
+def drop_own_frames(error: BaseException) -> None:
+    """Make the traceback start in the user's handler, and not in the code that called it."""
+    entry = error.__traceback__
+    while entry and entry.tb_frame.f_globals.get("__name__", "").partition(".")[0] in _OWN_PACKAGES:
+        entry = entry.tb_next
+    error.__traceback__ = entry
 
 
 def error_text(error: BaseException | str) -> str:

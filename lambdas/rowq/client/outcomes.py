@@ -3,8 +3,9 @@
 `Defer` and `Reject` are not `RowqError`s, so a handler's `except RowqError` does not swallow them.
 """
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from types import AsyncGeneratorType, GeneratorType
 from typing import Generic, NamedTuple, TypeVar
 
 from rowq.client import values
@@ -60,6 +61,12 @@ class Drained(Generic[M]):
             self.deferred.append(message_id)
         else:
             self.failed.append(Failed(message, raised))
+
+
+def check_has_run(result: object) -> None:
+    """Calling an async function or a generator runs none of its code, so that is no success."""
+    if isinstance(result, Awaitable | GeneratorType | AsyncGeneratorType):
+        raise TypeError(f"The function did not do its work, but returned {result!r}.")
 
 
 def report_failure(error: BaseException) -> None:

@@ -6,8 +6,8 @@ import logging
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from rowq.client.error_text import error_text
-from rowq.client.outcomes import Defer, Reject, report_failure
+from rowq.client.error_text import drop_own_frames, error_text
+from rowq.client.outcomes import Defer, Reject, check_has_run, report_failure
 
 log = logging.getLogger(__name__)
 
@@ -45,11 +45,12 @@ def process_records(event: Mapping[str, Any], handle: Callable[[Record], object]
 
 def _attempt(handle: Callable[[Record], object], record: Record) -> dict[str, Any] | None:
     try:
-        handle(record)
+        check_has_run(handle(record))
     except Defer as defer:
         return {"outcome": "DEFER", "delaySeconds": defer.delay_s}
     except Exception as error:
-        log.exception("The handler failed on message %s.", record["messageId"])
+        drop_own_frames(error)
+        log.error("The handler failed on message %s.", record["messageId"], exc_info=error)
         report_failure(error)
         outcome = "REJECT" if isinstance(error, Reject) else "RETRY"
         return {"outcome": outcome, "error": error_text(error)}

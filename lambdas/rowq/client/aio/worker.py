@@ -3,10 +3,9 @@
 import logging
 import math
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from contextlib import asynccontextmanager
 from functools import partial
-from types import AsyncGeneratorType, GeneratorType
 
 from rowq.client import values
 from rowq.client.aio import runtime, transports
@@ -15,8 +14,9 @@ from rowq.client.aio.heartbeat import Heartbeat
 from rowq.client.aio.message import Message
 from rowq.client.aio.queue import Queue
 from rowq.client.aio.retrier import Retrier
+from rowq.client.error_text import drop_own_frames
 from rowq.client.errors import InvalidRequest, RowqError, Unavailable
-from rowq.client.outcomes import Defer, Drained, Reject, report_failure
+from rowq.client.outcomes import Defer, Drained, Reject, check_has_run, report_failure
 from rowq.client.scheduler import Poll, Polling, Scheduler
 from rowq.client.tracing import process_span
 from rowq.client.transport import url_of
@@ -62,7 +62,7 @@ class Worker:
             on_start=partial(self._later, self._scheduler.record_deleting),
             on_done=partial(self._later, self._scheduler.record_deleted),
         )
-        # Only the loop that receives touches the scheduler, so the others leave their news here.
+        # Only the loop that receives uses the scheduler, so other work queues its updates here.
         # `stop` puts None, to wake that loop.
         self._updates = runtime.Mailbox[Callable[[], None] | None]()
         self._stopping = False
@@ -194,9 +194,7 @@ class Worker:
         place = f"{message.id} of {message.queue.name}"
         try:
             with process_span(message):
-                result = await self._handler.call(message)
-                if isinstance(result, Awaitable | GeneratorType | AsyncGeneratorType):
-                    raise TypeError(f"The function did not do its work, but returned {result!r}.")
+                check_has_run(await self._handler.call(message))
         except Defer as deferral:
             log.info("The function deferred %s by %d s", place, deferral.delay_s)
             return deferral
@@ -205,7 +203,8 @@ class Worker:
             return rejection
         # This includes SystemExit, because one message must not end the work on the others.
         except BaseException as error:
-            log.exception("The function failed on %s", place)
+            drop_own_frames(error)
+            log.error("The function failed on %s", place, exc_info=error)
             report_failure(error)
             return error
         return None

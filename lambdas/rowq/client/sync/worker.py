@@ -4,14 +4,14 @@
 import logging
 import math
 import time
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
-from types import AsyncGeneratorType, GeneratorType
 
 from rowq.client import values
+from rowq.client.error_text import drop_own_frames
 from rowq.client.errors import InvalidRequest, RowqError, Unavailable
-from rowq.client.outcomes import Defer, Drained, Reject, report_failure
+from rowq.client.outcomes import Defer, Drained, Reject, check_has_run, report_failure
 from rowq.client.scheduler import Poll, Polling, Scheduler
 from rowq.client.sync import runtime, transports
 from rowq.client.sync.deleter import Deleter
@@ -63,7 +63,7 @@ class Worker:
             on_start=partial(self._later, self._scheduler.record_deleting),
             on_done=partial(self._later, self._scheduler.record_deleted),
         )
-        # Only the loop that receives touches the scheduler, so the others leave their news here.
+        # Only the loop that receives uses the scheduler, so other work queues its updates here.
         # `stop` puts None, to wake that loop.
         self._updates = runtime.Mailbox[Callable[[], None] | None]()
         self._stopping = False
@@ -195,9 +195,7 @@ class Worker:
         place = f"{message.id} of {message.queue.name}"
         try:
             with process_span(message):
-                result = self._handler.call(message)
-                if isinstance(result, Awaitable | GeneratorType | AsyncGeneratorType):
-                    raise TypeError(f"The function did not do its work, but returned {result!r}.")
+                check_has_run(self._handler.call(message))
         except Defer as deferral:
             log.info("The function deferred %s by %d s", place, deferral.delay_s)
             return deferral
@@ -206,7 +204,8 @@ class Worker:
             return rejection
         # This includes SystemExit, because one message must not end the work on the others.
         except BaseException as error:
-            log.exception("The function failed on %s", place)
+            drop_own_frames(error)
+            log.error("The function failed on %s", place, exc_info=error)
             report_failure(error)
             return error
         return None
