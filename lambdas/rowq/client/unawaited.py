@@ -6,12 +6,13 @@ never read, or that the function meant to give back.
 
 import asyncio
 import inspect
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from functools import partial
-from typing import Any
+from types import CoroutineType
+from typing import Any, TypeAlias
 
-Call = Coroutine[Any, Any, Any]
+Call: TypeAlias = "CoroutineType[Any, Any, Any]"
 
 # `delete` and `extend` are left out, because the worker does both for the function anyway.
 METHODS = ("json", "open", "release", "defer", "reject")
