@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack
 
-from benchmarks.breadth import background, commands, console, library, wire
+from benchmarks.breadth import asyncio_library, background, commands, console, library, wire
 from benchmarks.breadth.cases import Case, Interface
 from benchmarks.breadth.site import SIZES, Site, site
 from benchmarks.figures import Figure
@@ -22,6 +22,7 @@ INTERFACES: list[Interface] = [
     wire.JSON,
     wire.QUERY,
     library.LIBRARY,
+    asyncio_library.ASYNCIO_LIBRARY,
     commands.COMMAND_LINE,
     console.CONSOLE,
     background.PUMP,

@@ -4,7 +4,7 @@ import asyncio
 import itertools
 import json
 import tempfile
-from collections.abc import Awaitable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +12,7 @@ from random import Random
 from typing import Any, NamedTuple, TypeVar
 
 import rowq
+import rowq.aio
 from benchmarks.bodies import random_body
 from benchmarks.cost import FIFO_ATTRIBUTES, SENDER
 from rowq.engine import Outgoing
@@ -54,6 +55,8 @@ class Site(Server):
     """The test server, on SQLite in memory, but laying messages out as DynamoDB needs."""
 
     client: rowq.Client
+    aio_client: rowq.aio.Client
+    aio_runner: asyncio.Runner
     folder: Path
 
     def __init__(self, size: Size) -> None:
@@ -79,6 +82,14 @@ class Site(Server):
 
     def wait(self, work: Awaitable[T]) -> T:
         return asyncio.run_coroutine_threadsafe(work, self._loop).result()  # type: ignore[arg-type]
+
+    def run(self, act: Callable[[], Awaitable[T]]) -> T:
+        """Run a call of `aio_client` on the client's loop, which is not the server's."""
+
+        async def call() -> T:
+            return await act()
+
+        return self.aio_runner.run(call())
 
     def arn(self, queue: str) -> str:
         return f"arn:aws:sqs:{self.region}:{self.account}:{queue}"
@@ -183,6 +194,7 @@ def site(size: Size) -> Iterator[Site]:
         made.running(),
         made.serving(store, ManualClock(SystemClock().now_ms())),
         rowq.connect(made.endpoint) as made.client,
+        asyncio.Runner() as made.aio_runner,
         tempfile.TemporaryDirectory() as folder,
     ):
         made.folder = Path(folder)
@@ -191,4 +203,8 @@ def site(size: Size) -> Iterator[Site]:
         for _ in range(size.queues):
             access.create_key(made.name(), send=DEEP)
             access.grant(made.role(), send=DEEP)
-        yield made
+        made.aio_client = rowq.aio.connect(made.endpoint)
+        try:
+            yield made
+        finally:
+            made.run(made.aio_client.close)
