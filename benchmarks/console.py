@@ -23,20 +23,20 @@ SIZES = {"small": (20, 1_000), "large": (1_000, 1_000_000)}
 DEEP = "deep"
 BATCHES_AT_ONCE = 100
 UNKNOWN_ID = "01a3185c-4c4a-7000-9cd3-884b478ed2c0"
-FIRST_SCREEN = "the first screen of queues"
+FIRST_SCREEN, ALL_COUNTED = "the first screen of queues", "every queue counted"
 # Playwright looks for an element at growing intervals, so the page itself notes these times.
 WATCH_OVERVIEW = f"""window.overview = new Promise((resolve) => {{
     const times = {{}};
     const look = () => {{
         if (document.querySelector(".row")) times["{FIRST_SCREEN}"] ??= performance.now() / 1000;
         if (!document.querySelector(".heading time")) return requestAnimationFrame(look);
-        resolve({{...times, "every queue counted": performance.now() / 1000}});
+        resolve({{...times, "{ALL_COUNTED}": performance.now() / 1000}});
     }};
     look();
 }})"""
 
 
-async def fill(folder, queues, messages):
+async def fill(folder, queues, messages, evenly=False):
     """Returns the id of the deep queue's last message."""
     store = SqliteStore(folder)
     engine = Engine(store)
@@ -47,6 +47,8 @@ async def fill(folder, queues, messages):
     targets = [
         others[n // 10 % len(others)] if n % 10 == 0 else DEEP for n in range(messages // 10)
     ]
+    if evenly:
+        targets = [[*others, DEEP][n % queues] for n in range(messages // 10)]
     for start in range(0, len(targets), BATCHES_AT_ONCE):
         names = targets[start : start + BATCHES_AT_ONCE]
         sent = await asyncio.gather(
@@ -88,9 +90,9 @@ def waits_s(page, home, last_id):
         yield name, time.perf_counter() - start_s
 
 
-def measure(queues, messages):
+def measure(queues, messages, evenly=False):
     with tempfile.TemporaryDirectory() as folder:
-        last_id = asyncio.run(fill(Path(folder), queues, messages))
+        last_id = asyncio.run(fill(Path(folder), queues, messages, evenly))
         with (
             command("serve", "--port", "0", "--data", folder) as printed,
             chromium.launched() as browser,
@@ -107,3 +109,7 @@ def run():
     for name, wait_s in large.items():
         note = f"{wait_s / small[name]:.1f} times the small server's"
         yield Figure(f"{name}, s", wait_s, 1 if name == FIRST_SCREEN else None, note=note)
+    # A count reads at most 1,000 rows of a queue, so this spread makes it read the most.
+    spread = measure(*SIZES["large"], evenly=True)
+    for name, budget in {FIRST_SCREEN: 1, ALL_COUNTED: None}.items():
+        yield Figure(f"{name}, spread evenly, s", spread[name], budget)

@@ -108,12 +108,24 @@ def test_a_pasted_id_is_followed_through_its_failures_and_its_redrive(page, visi
     expect(opened(page).get_by_role("listitem")).to_have_text([*map(re.compile, steps)])
     button(page, "Open it there").click()
     expect(listed(page)).to_contain_text("job")
+    expect(opened(page)).to_contain_text(f"Sent as a copy of {original}")
 
     visit(jobs.name)
     search(page, original)
     expect(opened(page)).to_contain_text("It is now in elsewhere")
     search(page, UNKNOWN_ID)
     expect(page.get_by_text(f"Looked for {UNKNOWN_ID} in 4 queues")).to_be_visible()
+
+
+def test_a_uuid_in_a_body_can_be_found_even_if_it_looks_like_a_messages_id(page, visit, jobs):
+    random_id = "9b2f6c1e-3d4a-4b5c-8d6e-7f8091a2b3c4"
+    jobs.send_many([json.dumps({"order": each}) for each in (random_id, UNKNOWN_ID)])
+    visit("jobs")
+    search(page, random_id)
+    expect(listed(page)).to_have_text([re.compile(random_id)])
+    search(page, UNKNOWN_ID)
+    button(page, "Search for it as text instead").click()
+    expect(listed(page)).to_have_text([re.compile(UNKNOWN_ID)])
 
 
 def test_a_fifo_dead_letter_is_not_said_to_be_sent_when_it_was_moved(page, visit, client):

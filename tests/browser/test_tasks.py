@@ -167,3 +167,17 @@ def test_an_archive_is_browsed_and_replayed(page, visit, client):
     confirm(page, "Replay 1 message")
     expect(tray(page)).to_contain_text("Replayed 1 message from jobs.")
     assert bodies(jobs) == [MAIL]
+
+
+def test_closing_the_dialog_stops_its_dry_run(page, visit, client):
+    def keep_running(route):
+        route.fulfill(json=route.fetch().json() | {"done": False, "status": "RUNNING"})
+
+    _, dead = fail(client, "jobs", [MAIL])
+    page.route(re.compile("/api/(Start)?Task$"), keep_running)
+    visit(dead.name)
+    button(page, "Redrive all").click()
+    expect(button(page, "Counting…")).to_be_disabled()
+    with page.expect_request("**/api/StopTask"):
+        page.keyboard.press("Escape")
+    page.unroute_all(behavior="ignoreErrors")

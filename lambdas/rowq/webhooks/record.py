@@ -102,12 +102,12 @@ class WebhookRecords:
         item = await self._store.get(key_of(queue))
         return Webhook.from_item(queue, item) if item else None
 
-    async def stored_between(self, first: str, last: str) -> dict[str, Webhook]:
-        """Like `stored`, for the queues from `first` to `last`, in one read."""
+    async def items_between(self, first: str, last: str) -> dict[str, Item]:
+        """Read the webhooks of many queues at once. One in a newer format fails only its reader."""
         items = await self._store.read(
             Table.QUEUES, PARTITION, after=first[:-1], before=f"{last} ", limit=MAX_WEBHOOKS
         )
-        return {queue: Webhook.from_item(queue, item) for queue, item in items}
+        return dict(items)
 
     async def find(self, queue: str) -> Webhook | None:
         webhook = await self.stored(queue)

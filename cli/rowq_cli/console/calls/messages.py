@@ -82,7 +82,7 @@ class Message(QueueCall):
                     "type": "PURGED" if event.purged else event.type,
                     "at_ms": epoch_ms(event.at),
                     "queue": event.queue,
-                    "id": event.message_id,
+                    "copy_of": event.copy_of,
                     "failure": event.failure and _failure(event.failure),
                 }
                 for event in events

@@ -29,9 +29,12 @@ class Names(Call):
 
 class Queues(Call):
     token: str | None = None
+    limit: int | None = None
 
     def run(self, client: rowq.Client) -> object:
-        page = client.call("DescribeQueues", **without_none(NextToken=self.token))
+        page = client.call(
+            "DescribeQueues", **without_none(NextToken=self.token, MaxResults=self.limit)
+        )
         return {"queues": [*map(_shown, page["Queues"])], "token": page.get("NextToken")}
 
 

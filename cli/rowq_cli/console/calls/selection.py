@@ -2,6 +2,7 @@
 
 import json
 from datetime import datetime
+from uuid import UUID
 
 import msgspec
 
@@ -22,7 +23,8 @@ class Selection(msgspec.Struct, forbid_unknown_fields=True):
     @property
     def message_id(self) -> str | None:
         text = self.search.strip().lower()
-        return text if is_message_id(text) else None
+        # rowq's ids are UUIDs of version 7 or 8. Any other is more likely to be in a body.
+        return text if is_message_id(text) and UUID(text).hex[12] in "78" else None
 
     @property
     def since(self) -> datetime | None:

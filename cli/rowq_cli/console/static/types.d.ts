@@ -117,7 +117,8 @@ interface HistoryEvent {
   type: string;
   at_ms: number;
   queue: string | null;
-  id: string | null;
+  /** The message that a redrive or a replay copied. */
+  copy_of: string | null;
   failure: { receive_count: number; type: string; error: string } | null;
 }
 

@@ -14,7 +14,7 @@ from rowq.protocol.actions.pagination import page_of_names, token_after
 from rowq.protocol.actions.webhooks import webhook_members
 from rowq.protocol.errors import Failure
 from rowq.protocol.model import Members
-from rowq.store import NewerFormat
+from rowq.store import Item, NewerFormat
 from rowq.webhooks.record import Webhook, WebhookRecords
 
 LIMITS = ("RateLimit", "MaxInFlight", "GroupRateLimit", "GroupMaxInFlight")
@@ -28,7 +28,7 @@ TIMEOUT_MS = 5_000
 async def describe_queues(call: Call) -> Members:
     engine = call.engine
     until_ms, (names, token) = engine.clock.now_ms() + TIMEOUT_MS, await _page(call)
-    webhooks = await WebhookRecords(engine).stored_between(names[0], names[-1]) if names else {}
+    webhooks = await WebhookRecords(engine).items_between(names[0], names[-1]) if names else {}
     described: list[Members | None] = []
     for start in range(0, len(names), COUNTS_AT_ONCE):
         if start and engine.clock.now_ms() >= until_ms:
@@ -54,11 +54,11 @@ async def _page(call: Call) -> tuple[list[str], str | None]:
     return [name for name in names if QUEUE_NAME.fullmatch(name)], None
 
 
-async def _entry(call: Call, name: str, webhook: Webhook | None) -> Members | None:
+async def _entry(call: Call, name: str, webhook_item: Item | None) -> Members | None:
     """A queue that cannot be read gets an error of its own, so that it does not hide the others."""
     try:
         await call.permissions.require("GetQueueAttributes", name)
-        return {"QueueName": name} | await _description(call, name, webhook)
+        return {"QueueName": name} | await _description(call, name, webhook_item)
     except QueueDoesNotExist:
         return None
     except (AccessDenied, NewerFormat) as error:
@@ -67,7 +67,7 @@ async def _entry(call: Call, name: str, webhook: Webhook | None) -> Members | No
         return {"QueueName": name, "Error": Failure.of(error).message} if is_listed else None
 
 
-async def _description(call: Call, name: str, webhook: Webhook | None) -> Members:
+async def _description(call: Call, name: str, webhook_item: Item | None) -> Members:
     engine = call.engine
     queue, counts = await engine.queue(name), await engine.counts(name)
     now_ms, policy = engine.clock.now_ms(), queue.redrive_policy
@@ -82,7 +82,8 @@ async def _description(call: Call, name: str, webhook: Webhook | None) -> Member
         "Limits": [limit for limit in LIMITS if queue.attributes.get(limit)],
         "HeldBackBy": await engine.held_back_by(queue, counts),
     }
-    is_current = webhook and webhook.queue_created_ms == queue.created_ms
-    if webhook and is_current and "GetWebhook" in await call.permissions.allowed_on(name):
-        members["Webhook"] = webhook_members(webhook, now_ms)
+    if webhook_item and "GetWebhook" in await call.permissions.allowed_on(name):
+        webhook = Webhook.from_item(name, webhook_item)
+        if webhook.queue_created_ms == queue.created_ms:
+            members["Webhook"] = webhook_members(webhook, now_ms)
     return members

@@ -3,7 +3,7 @@
 import { useEffect, useLayoutEffect } from "../vendor/hooks.js";
 import { Cell } from "./cell.js";
 
-const MESSAGE_ID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/i;
+const MESSAGE_ID = /^[0-9a-f]{8}-[0-9a-f]{4}-[78][0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}$/i;
 
 const parts = () => (location.hash.startsWith("#/") ? location.hash.slice(2).split("/") : []);
 
@@ -48,14 +48,14 @@ export function nameIn(/** @type {string} */ pasted) {
 }
 
 export function messageIdIn(/** @type {string} */ pasted) {
-  const text = nameIn(pasted);
+  const text = pasted.trim();
   return MESSAGE_ID.test(text) ? text.toLowerCase() : null;
 }
 
 /** Return the page for a pasted message id, queue URL or ARN. */
 export function linkFor(/** @type {string} */ pasted) {
   const [section, queue] = route.value;
-  const id = messageIdIn(pasted);
+  const id = messageIdIn(nameIn(pasted));
   if (id) return messageLink(id, section === "queues" ? queue : "");
   if (/^\W*arn:[\w-]+:sns:/.test(pasted)) return topicLink(nameIn(pasted));
   const isQueue = /^\W*(arn:[\w-]+:sqs:|https?:\/\/\S+\/\d{12}\/)\S+\s*$/.test(pasted);

@@ -46,7 +46,8 @@ async function countAll(/** @type {AbortSignal} */ signal) {
   /** @type {Queue[]} */
   let queues = [];
   for (let token = /** @type {string | null} */ (null); ; ) {
-    const page = await call("Queues", { token }, signal);
+    // The very first page is short, so that it shows at once even if every queue is long.
+    const page = await call("Queues", { token, limit: survey.value ? null : ROWS }, signal);
     page.queues.forEach(addSample);
     queues = [...queues, ...page.queues];
     token = page.token;

@@ -15,7 +15,7 @@ import { call } from "../lib/api.js";
 import { counted, label } from "../lib/format.js";
 import { classes, html } from "../lib/html.js";
 import { useResource } from "../lib/polling.js";
-import { go, queueLink } from "../lib/router.js";
+import { go, messageLink, queueLink } from "../lib/router.js";
 import { denial } from "../lib/service.js";
 import { isJson, visible } from "../lib/text.js";
 import { useEffect, useMemo, useRef, useState } from "../vendor/hooks.js";
@@ -122,14 +122,15 @@ function Whereabouts(/** @type {Followed & {askedId: string}} */ { queue, id, me
 function History(/** @type {Followed} */ { events, message, incomplete_reason }) {
   const lastFailure = events.findLast(({ failure }) => failure);
   function step(/** @type {HistoryEvent} */ event) {
-    const { type, at_ms, queue, failure } = event;
+    const { type, at_ms, queue, failure, copy_of } = event;
     const when = html`<small><${Time} ms=${at_ms} exact /></small>`;
     if (!failure) {
       const [text, tone] = EVENTS[type] ?? [label(type), ""];
       const to = queue
         ? html` <${QueueLink} name=${queue} />`
         : text.endsWith(" to") && " another queue";
-      return html`<li class=${tone}><p><span>${text}${to}</span>${when}</p></li>`;
+      const copy = copy_of && html` as a copy of <a href=${messageLink(copy_of)}>${copy_of}</a>`;
+      return html`<li class=${tone}><p><span>${text}${to}${copy}</span>${when}</p></li>`;
     }
     const verb = failure.type === "REJECT" ? "was rejected" : "failed";
     return html`<li class="bad"><details open=${event === lastFailure}>

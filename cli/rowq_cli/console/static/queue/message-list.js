@@ -77,7 +77,11 @@ export function MessageList({
   }
   function rows(/** @type {Listing} */ { token, isCutShort }) {
     const id = messageIdIn(selection.search);
-    if (id && !messages.length) return html`<${Follow} id=${id} from=${queue} />`;
+    if (id && !messages.length) {
+      const asText = () => view.set({ ...view.value, typed: `"${id}"`, search: `"${id}"` });
+      return html`<${Follow} id=${id} from=${queue} />
+        <div class="more"><${Button} onClick=${asText}>Search for it as text instead<//></div>`;
+    }
     const row = (message) => html`<${Row} key=${message.id} queue=${queue} message=${message}
       isCurrent=${message.id === current} canSelect=${Boolean(kind)} onOpen=${open} />`;
     return html`

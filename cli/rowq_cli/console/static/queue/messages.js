@@ -109,7 +109,7 @@ function SearchBox(/** @type {{view: ReturnType<typeof viewOf>}} */ { view }) {
     view.set({ ...view.value, typed: text, search: messageIdIn(text) ?? text, opened: "" });
   function submit(/** @type {Event} */ event) {
     event.preventDefault();
-    const link = !messageIdIn(typed) && linkFor(typed);
+    const link = /^(arn|https?):/.test(typed.trim()) && linkFor(typed);
     if (link) go(link);
     else search(typed);
   }
