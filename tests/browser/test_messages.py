@@ -108,7 +108,6 @@ def test_a_pasted_id_is_followed_through_its_failures_and_its_redrive(page, visi
     expect(opened(page).get_by_role("listitem")).to_have_text([*map(re.compile, steps)])
     button(page, "Open it there").click()
     expect(listed(page)).to_contain_text("job")
-    expect(opened(page)).to_contain_text(f"Sent as a copy of {original}")
 
     visit(jobs.name)
     search(page, original)

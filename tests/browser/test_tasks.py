@@ -15,6 +15,7 @@ from tests.browser.parts import (
     expect_marked,
     field,
     listed,
+    opened,
     search,
     select,
     tab,
@@ -167,6 +168,8 @@ def test_an_archive_is_browsed_and_replayed(page, visit, client):
     confirm(page, "Replay 1 message")
     expect(tray(page)).to_contain_text("Replayed 1 message from jobs.")
     assert bodies(jobs) == [MAIL]
+    tab(page, "Messages")
+    expect(opened(page)).to_contain_text(f"Sent as a copy of {next(jobs.peek()).replay_of}")
 
 
 def test_closing_the_dialog_stops_its_dry_run(page, visit, client):
