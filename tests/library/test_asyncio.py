@@ -284,6 +284,7 @@ async def test_a_forgotten_await_is_named_and_loses_no_message(client, queue, me
     await rowq.aio.Worker(handle, queue, retry_delay=0).drain()
     [letter] = [each async for each in client.queue("dead").peek()]
     assert f"message.{method}() was not awaited" in letter.failures[-1].error
+    assert "rowq/client" not in letter.failures[-1].error
     gc.collect()
 
 

@@ -6,21 +6,20 @@ never read, or that the function meant to give back.
 
 import asyncio
 import inspect
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable
 from functools import partial
 from types import CoroutineType
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
+M = TypeVar("M")
 Call: TypeAlias = "CoroutineType[Any, Any, Any]"
 
 # `delete` and `extend` are left out, because the worker does both for the function anyway.
 METHODS = ("json", "open", "release", "defer", "reject")
 
 
-@asynccontextmanager
-async def awaits_checked(message: object) -> AsyncIterator[None]:
-    """Raise TypeError if the block leaves a call unawaited, or add a note to the block's error."""
+async def call_checking_awaits(function: Callable[[M], Awaitable[object]], message: M) -> object:
+    """Raise TypeError if `function` leaves a call unawaited, or add a note to its own error."""
     calls: list[Call] = []
 
     def record(method: Callable[..., Call], /, *arguments: Any, **options: Any) -> Call:
@@ -31,7 +30,7 @@ async def awaits_checked(message: object) -> AsyncIterator[None]:
     for name in METHODS:
         setattr(message, name, partial(record, getattr(message, name)))
     try:
-        yield
+        result = await function(message)
     except Exception as error:
         if mistake := await _find_mistake(calls):
             error.add_note(mistake)
@@ -41,6 +40,7 @@ async def awaits_checked(message: object) -> AsyncIterator[None]:
             delattr(message, name)
     if mistake := await _find_mistake(calls):
         raise TypeError(mistake)
+    return result
 
 
 async def _find_mistake(calls: list[Call]) -> str | None:

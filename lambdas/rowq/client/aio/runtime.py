@@ -14,7 +14,7 @@ from rowq.client import signals
 from rowq.client.errors import InvalidRequest
 from rowq.client.outcomes import Defer
 from rowq.client.payloads import CHUNK_BYTES
-from rowq.client.unawaited import awaits_checked
+from rowq.client.unawaited import call_checking_awaits
 
 T = TypeVar("T")
 Ts = TypeVarTuple("Ts")
@@ -140,11 +140,7 @@ class Handler(Generic[T]):
             raise Defer(0)
         self._calls.add(task)
         try:
-            async with awaits_checked(message):
-                if not inspect.isawaitable(result := self._function(message)):
-                    # It could not have awaited a release, so deleting its message might lose it.
-                    raise TypeError(_NOT_ASYNC)
-                return await result
+            return await call_checking_awaits(self._start, message)
         except asyncio.CancelledError:
             # The function may only have awaited something else that was cancelled.
             if not task.cancelling():
@@ -153,6 +149,12 @@ class Handler(Generic[T]):
             raise Defer(0) from None
         finally:
             self._calls.discard(task)
+
+    def _start(self, message: T) -> Awaitable[object]:
+        if not inspect.isawaitable(result := self._function(message)):
+            # It could not have awaited a release, so deleting its message might lose it.
+            raise TypeError(_NOT_ASYNC)
+        return result
 
     def cancel(self) -> None:
         self._cancelled = True
