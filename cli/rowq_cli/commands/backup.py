@@ -22,7 +22,7 @@ from rowq_cli.terminal import Failure, pluralise, report
 def backup(target: Path, data: Path, as_json: bool) -> None:
     """Copy a local server's data folder, even while it runs.
 
-    TARGET is a new folder. It gets the queues, messages, payloads and key root.
+    TARGET is a new folder. It gets the queues, messages, payloads and root secret.
     To restore it, run `rowq serve --data TARGET`.
     """
     from rowq.store import StoreError

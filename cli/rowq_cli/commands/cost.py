@@ -47,7 +47,12 @@ def _size(text: str) -> int:
     show_default=True,
     help="rowq's worker, any client that long-polls, a push consumer, or a direct client.",
 )
-@click.option("--pollers", type=click.IntRange(1), default=1, help="How many consumers poll.")
+@click.option(
+    "--pollers",
+    type=click.IntRange(1),
+    default=1,
+    help="How many consumers poll. A push consumer does not.",
+)
 @click.option("--batch", type=click.IntRange(1, 10), default=1, help="Messages in each request.")
 @click.option("--fifo", is_flag=True, help="The queue is a FIFO queue.")
 @click.option("--transactions", is_flag=True, help="Messages are sent in direct transactions.")
