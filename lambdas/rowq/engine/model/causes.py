@@ -68,7 +68,8 @@ _MASKED = (
     rf"{_QUOTED}",
     r'(?:\.\.\.)?".*"(?:\.\.\.)?(?= is not valid JSON)',
 )
-_PARTS = re.compile(
+# This takes 10 ms to compile, so that is left to its first use and not done at every cold start.
+_PARTS = (
     rf"(?P<kept>{'|'.join(_KEPT)})|(?P<masked>{'|'.join(_MASKED)})"
     rf"|(?P<word>{_LETTER}+(?:-+{_LETTER}+)*)"
 )
@@ -91,7 +92,7 @@ _RUN_OF_MASKS = re.compile(
 def cause_of(error: str) -> str:
     """One line, in which `MASK` stands for each id, number, address or time."""
     headline = " ".join(_headline(error).split())[:_MAX_HEADLINE_CHARACTERS]
-    cause = _RUN_OF_MASKS.sub(MASK, _PARTS.sub(_mask_detail, headline))
+    cause = _RUN_OF_MASKS.sub(MASK, re.sub(_PARTS, _mask_detail, headline))
     return cause[:MAX_CAUSE_CHARACTERS]
 
 
