@@ -1,11 +1,13 @@
 """Retrying store calls that failed for a temporary reason."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from contextlib import closing
 from random import Random
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from rowq.engine.base.clock import Clock
+from rowq.engine.base.concurrency import gather_pair
 from rowq.store import (
     Action,
     ConditionFailed,
@@ -23,6 +25,7 @@ from rowq.store import (
 )
 
 T = TypeVar("T")
+U = TypeVar("U")
 
 # Called when a partition is throttled, to do something about it.
 OnThrottle = Callable[[], Awaitable[None]]
@@ -70,6 +73,18 @@ class RetryingStore:
         if not self.traits.shared:
             async with self._long_reads:
                 await asyncio.sleep(0)
+
+    async def with_read(self, call: Coroutine[Any, Any, T], read: Awaitable[U]) -> tuple[T, U]:
+        """Make a call and a read, concurrently if that saves a round trip.
+
+        A local read never waits. Starting tasks would let other requests run before the call, and
+        receivers would then race for the same messages.
+        """
+        if self.traits.shared:
+            return await gather_pair(call, read)
+        with closing(call):
+            found = await read
+            return await call, found
 
     async def pause(self, attempt: int) -> None:
         await self._clock.sleep(

@@ -5,7 +5,6 @@ from functools import partial
 from itertools import takewhile
 from typing import Any, Self
 
-from rowq.engine.base.concurrency import gather_pair
 from rowq.engine.base.errors import TryAgain
 from rowq.engine.core.context import EngineContext
 from rowq.engine.core.receive_request import DeadLetterRule
@@ -86,7 +85,9 @@ class Group:
     async def read_pointer(self, hint: str | None = None) -> Pointer | None:
         """Reads the head too. The group is empty if no pointer is where the head says it is."""
         if hint:
-            head, pointer = await gather_pair(self.read_head(), self.pointer_at(hint))
+            head, pointer = await self._context.store.with_read(
+                self.read_head(), self.pointer_at(hint)
+            )
         else:
             head, pointer = await self.read_head(), None
         for _ in range(MAX_ATTEMPTS):
@@ -209,6 +210,11 @@ class Group:
         is_misdated = queue.delay_s and sent_ms != sent_ms_of(first.sequence)
         self.set_progress(cursor=first.sequence, next_sent_ms=sent_ms if is_misdated else 0)
         return False
+
+    async def trim_log_in(self, transaction: Transaction) -> None:
+        """Delete the finished items in the same commit, which saves `_trim_log` a disk sync."""
+        if self._context.store.traits.deletes_are_cheap:
+            transaction.write(*await self.log.trimming(self.progress.oldest))
 
     def add_writes(self, transaction: Transaction) -> None:
         context, queue, old = self._context, self._queue, self.pointer

@@ -16,8 +16,8 @@ from rowq.engine.model import ids
 from rowq.engine.model.lease import Lease
 from rowq.engine.model.queue import LIFETIME_S, Queue
 from rowq.engine.timeline.bodies import Bodies, erased_contents, is_in_blob
-from rowq.engine.timeline.rows import SENDER, SENT, Row, companion_key, row_key
-from rowq.store import EXPIRES, Delete, Item, Key, Put, Table
+from rowq.engine.timeline.rows import BODY_LOCATION, SENDER, SENT, Row, companion_key, row_key
+from rowq.store import EXPIRES, Delete, Item, Key, Page, Put, Table
 
 _FIRST = "f"
 # The head's next sequence number before the item was appended.
@@ -199,11 +199,19 @@ class Log:
 
     async def trim(self, before: int) -> bool:
         """Delete some items from before that sequence number. Returns whether more may be left."""
-        page = await self._store.range(
-            Table.MESSAGES, self._partition, after="", before=_sort(before), limit=TRIM_ITEMS
-        )
+        page = await self._oldest_items(before)
         await gather_all([self._discard(sort, item) for sort, item in page.items])
         return page.resume is not None
+
+    async def trimming(self, before: int) -> list[Delete]:
+        """The deletes that `trim` would make of items that hold their own bodies."""
+        page = await self._oldest_items(before)
+        return [Delete(self.key(sort)) for sort, item in page.items if BODY_LOCATION not in item]
+
+    async def _oldest_items(self, before: int) -> Page:
+        return await self._store.range(
+            Table.MESSAGES, self._partition, after="", before=_sort(before), limit=TRIM_ITEMS
+        )
 
     async def erase_gaps(self, pointer: Pointer) -> None:
         """Erase the contents of the batches that are gone but lie behind a live message.

@@ -8,7 +8,7 @@ from functools import partial
 from itertools import dropwhile, groupby, takewhile
 
 from rowq.engine.base.batches import chunks_of_ten, map_groups, split
-from rowq.engine.base.concurrency import capture_error, doubling_chunks, gather_all, gather_pair
+from rowq.engine.base.concurrency import capture_error, doubling_chunks, gather_all
 from rowq.engine.base.errors import TryAgain
 from rowq.engine.core.iteration import Cursor, Entries
 from rowq.engine.core.queue_type import QueueType
@@ -129,7 +129,7 @@ class FifoQueue(QueueType):
         def has_these_first(current: Pointer | None) -> bool:
             return current is not None and current.progress.delivered[: len(entries)] == entries
 
-        after, contents = await gather_pair(
+        after, contents = await self.store.with_read(
             self._write_leases(pointer, entries),
             capture_error(
                 self._context.bodies.fetch_all([(each.content_row, each.slot) for each in messages])
@@ -209,6 +209,7 @@ class FifoQueue(QueueType):
             group.delete_leased({handle.position for handle in handles if is_valid(handle)})
             if entries:
                 await group.end_turn()
+                await group.trim_log_in(transaction)
             return [is_valid(handle) for handle in handles]
 
         return await self.atomically(build, repeatable=True)

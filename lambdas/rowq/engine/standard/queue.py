@@ -6,7 +6,7 @@ from functools import partial
 from rowq.engine.archive.writer import archive_sent
 from rowq.engine.base.batches import map_groups, split
 from rowq.engine.base.clock import due_after
-from rowq.engine.base.concurrency import capture_error, gather_all, gather_pair
+from rowq.engine.base.concurrency import capture_error, gather_all
 from rowq.engine.core.iteration import Cursor, Entries
 from rowq.engine.core.queue_type import QueueType
 from rowq.engine.core.receive_request import (
@@ -109,7 +109,7 @@ class StandardQueue(QueueType):
         leasing = timeline.lease(row, wanted, now_ms)
         reading = capture_error(self._context.bodies.fetch(row, slots))
         if BODY_LOCATION in row.item:
-            after, contents = await gather_pair(leasing, reading)
+            after, contents = await self.store.with_read(leasing, reading)
         else:
             contents, after = await reading, await leasing
         won = [slot for slot in slots if after and after.lease(slot) == wanted[slot].lease]
