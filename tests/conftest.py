@@ -1,6 +1,7 @@
 """Fixtures for every test: a harmless AWS environment, a clock, and the two stores."""
 
 import asyncio
+import gc
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -15,6 +16,11 @@ from tests.rig import loopback
 from tests.rig.ministack import running
 
 STORES = ["sqlite", "dynamodb"]
+
+
+def pytest_configure():
+    # A worker holds millions of objects, and by default would scan them all every few tests.
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -11,6 +11,7 @@ from botocore.config import Config
 from botocore.exceptions import ClientError
 
 from rowq.client.endpoint import MODELS
+from tests.rig import loopback
 
 INVALID = "InvalidParameterValue"
 BAD_ATTRIBUTE = "InvalidAttributeValue"
@@ -44,7 +45,7 @@ def connect(
     endpoint, *, key=("test", "test"), attempts=1, retry_mode="standard", models=None, service="sqs"
 ):
     """A client that leaves all validation to the server. `models` is a folder to look in first."""
-    session = botocore.session.Session()
+    session = botocore.session.Session() if models else loopback.botocore_session()
     if models:
         session.get_component("data_loader").search_paths.insert(0, str(models))
     config = Config(

@@ -10,10 +10,15 @@ from contextlib import contextmanager, suppress
 from unittest import mock
 
 import boto3
+import botocore.loaders
+import botocore.session
 
 HOST = "127.0.0.1"
 REGION = "us-east-1"
 ACCESS_KEY = "test"
+
+# A loader parses each of AWS's models once, which is most of the cost of a session's first client.
+_LOADER = botocore.loaders.Loader()
 
 
 def aws_environment(endpoint):
@@ -35,11 +40,22 @@ def aws_environment(endpoint):
     }
 
 
+def botocore_session():
+    """A new session, with hooks of its own, that shares AWS's models with the others."""
+    session = botocore.session.Session()
+    # boto3 adds its own folder for each session.
+    _LOADER.search_paths[:] = dict.fromkeys(_LOADER.search_paths)
+    session.register_component("data_loader", _LOADER)
+    return session
+
+
 class Session(boto3.Session):
     """Its clients all call one endpoint, with dummy credentials."""
 
     def __init__(self, endpoint, certificate=None):
-        super().__init__(ACCESS_KEY, ACCESS_KEY, region_name=REGION)
+        super().__init__(
+            ACCESS_KEY, ACCESS_KEY, region_name=REGION, botocore_session=botocore_session()
+        )
         self._defaults = {"endpoint_url": endpoint, "verify": certificate and str(certificate)}
 
     def client(self, *args, **kwargs):

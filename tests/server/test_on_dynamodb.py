@@ -57,4 +57,5 @@ def test_a_stacks_tables_are_found_by_its_outputs(
 
 
 def test_an_endpoint_that_does_not_answer_is_named(startup_error, nowhere):
-    assert nowhere in startup_error("--store", "dynamodb")
+    # By default boto3 would spend 25 seconds on ten attempts.
+    assert nowhere in startup_error("--store", "dynamodb", AWS_MAX_ATTEMPTS="1")
