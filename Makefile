@@ -36,9 +36,7 @@ docs: .venv/everything
 
 SEEDS ?= 10000
 soak: .venv/everything
-	$(BIN)/python -m tests.simulation --seeds $(SEEDS) $(if $(FROM),--from $(FROM))
-	ROWQ_PUMP_SEEDS=$$(( ($(SEEDS) + 99) / 100 )) $(BIN)/pytest -q -n 2 tests/pump/test_seeds.py
-	TOPIC_SEEDS=$$(( ($(SEEDS) + 9) / 10 )) $(BIN)/pytest -q -n 2 tests/simulation/test_topics.py
+	$(BIN)/python -m tests.simulation --seeds $(SEEDS) $(if $(FROM),--from $(FROM)) $(ONLY)
 
 KILLS ?= 100
 crashes: .venv/everything

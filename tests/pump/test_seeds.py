@@ -1,6 +1,5 @@
-"""Everything goes wrong at once. ROWQ_PUMP_SEEDS=200 runs more seeds."""
+"""Everything goes wrong at once. `make soak ONLY=pump` runs more seeds."""
 
-import os
 from random import Random
 
 import pytest
@@ -43,7 +42,7 @@ class Unreliable:
         return report(call, *failed)
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("ROWQ_PUMP_SEEDS", 3))))
+@pytest.mark.parametrize("seed", range(3))
 @simulated
 async def test_nothing_is_lost_the_cap_holds_and_groups_keep_their_order(seed):
     rng = Random(seed)

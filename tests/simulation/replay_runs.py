@@ -41,20 +41,22 @@ FIFO = STANDARD.fifo(groups=tuple("aab"))
 MAX_ROUNDS = 40
 
 
-def replay_breaches(seed):
-    """The name of each check that fails, with its evidence."""
+def replay_breaches(seed, kind=None):
+    """The name of each check that fails, with its evidence. `kind` is a subclass of the run."""
     with ExitStack() as knobs:
         knobs.enter_context(mock.patch.object(background_errors.log, "disabled", True))
         for name, value in EAGER_ERASURE.items():
             knobs.enter_context(mock.patch(f"rowq.engine.{name}", value))
-        run = worlds.run(ReplayRun(seed).play())
-    return [(check.__name__, each) for check in CHECKS for each in check(run)], run
+        run = worlds.run((kind or ReplayRun)(seed).play())
+    return [(check.__name__, each) for check in run.checks() for each in check(run)], run
 
 
 class ReplayRun:
+    SCENARIOS = STANDARD, FIFO
+
     def __init__(self, seed):
         self.rng, self.is_local = Random(seed), seed % 6 >= 4
-        self.scenario = scenario = FIFO if seed % 2 else STANDARD
+        self.scenario = scenario = self.SCENARIOS[seed % 2]
         skew_ms = 0 if self.is_local else self.rng.choice([0, CLOCK_BOUND_MS - 2])
         self.world = worlds.World(
             seed, skew_ms=skew_ms, traits=LOCAL if self.is_local else DYNAMODB
@@ -87,6 +89,9 @@ class ReplayRun:
         await pass_ms(5_000)
         await self._read_results(self._instance("last"))
         return self
+
+    def checks(self):
+        return CHECKS
 
     def _instance(self, name):
         name = 0 if self.is_local else name
@@ -132,8 +137,7 @@ class ReplayRun:
             await self.world.record(instance, "advance_move", name, call)
         ).answer or self.task
         for caller in (self.source, self.dead):
-            while (await caller.consume(instance, limit=10, visibility_s=600)).answer:
-                pass
+            await self._drain(caller, instance)
             await Jobs(self.world, lambda: instance).run("cleanup")
         self.histories = {
             sent.message_id: await self.world.record(
@@ -141,6 +145,10 @@ class ReplayRun:
             )
             for _, _, sent in self.sent(by=inf)
         }
+
+    async def _drain(self, caller, instance):
+        while (await caller.consume(instance, limit=10, visibility_s=600)).answer:
+            pass
 
     def operations(self, kind):
         return self.world.history.of(self.source.queue, kind)
@@ -153,6 +161,19 @@ class ReplayRun:
             if send.succeeded and send.end <= by
             for message, sent in zip(send.asked["messages"], send.answer, strict=True)
         ]
+
+    def cancellations(self, message, sent):
+        """Each call that may have cancelled or replaced it, and whether it certainly did."""
+        for cancel in self.operations("cancel"):
+            if cancel.asked["id"] == sent.message_id and not cancel.was_refused:
+                yield cancel, cancel.succeeded
+        is_debounced = "DeduplicationMode" in self.source.attributes
+        for send in self.operations("send") if is_debounced else ():
+            ids = {each.deduplication_id for each in send.asked["messages"]} - {None}
+            if sent.message_id in [each.replaced_id for each in send.answer or ()]:
+                yield send, True
+            elif message.deduplication_id in ids and (send.faults or not send.succeeded):
+                yield send, False
 
     def copies(self):
         """The first delivery of each copy that the task made."""
@@ -178,12 +199,14 @@ def not_replayed_once(run):
         for message in send.asked["messages"]:
             sends[message.body].append(send)
     for send, message, sent in run.sent(by=run.started):
-        cancels = [each for each in run.operations("cancel") if each.asked["id"] == sent.message_id]
+        if send.end + message.delay_s * 1000 > run.started:
+            continue  # A message belongs to the time when it is due, which may be after the period.
+        cancels = list(run.cancellations(message, sent))
         originals, is_single = copies[message.body], len(sends[message.body]) == 1
-        if any(each.succeeded and each.end < run.started for each in cancels):
+        if any(is_certain and each.end < run.started for each, is_certain in cancels):
             if sent.message_id in originals:
                 yield "replayed although cancelled", send
-        elif originals.count(sent.message_id) != 1 and all(each.was_refused for each in cancels):
+        elif originals.count(sent.message_id) != 1 and not cancels:
             yield originals, send
         elif len(originals) > 1 and is_single and not send.faults:
             yield "its copies were replayed too", originals, send
@@ -217,7 +240,11 @@ def wrong_history(run):
                 is_in_doubt.add(ids[handle])
             elif delete.answer[index] is None:
                 deleted_by[ids[handle]] = min(deleted_by[ids[handle]], delete.end)
-    cancelled = {each.asked["id"] for each in run.operations("cancel") if each.succeeded}
+    cancelled = {
+        sent.message_id
+        for _, message, sent in run.sent(by=inf)
+        if any(is_certain for _, is_certain in run.cancellations(message, sent))
+    }
     dead = {each.message_id for batch in run.dead.received for each in batch}
     for message_id, history in run.histories.items():
         events = history.answer.events if history.answer else []

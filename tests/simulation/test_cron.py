@@ -1,4 +1,3 @@
-import os
 from dataclasses import replace
 from datetime import datetime
 from unittest import mock
@@ -14,7 +13,7 @@ from tests.simulation import cron
 from tests.simulation.script import QUEUE, cast, simulated, transaction
 from tests.simulation.virtual_time import pass_ms
 
-SEEDS = int(os.environ.get("CRON_SEEDS", 16))
+SEEDS = 16
 SEEDS_PER_MUTANT = 80
 
 

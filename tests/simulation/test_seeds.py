@@ -27,7 +27,7 @@ def test_the_promises_hold(scenario):
     for seed in seeds(scenario, SEEDS_PER_SCENARIO):
         history = first_run(seed) if seed < len(SCENARIOS) else simulate(seed)
         found = breaches(history)
-        assert not found, f"replay with `make soak SEEDS=1 FROM={seed}`\n{found[0]}"
+        assert not found, f"replay with `make soak ONLY=queues SEEDS=1 FROM={seed}`\n{found[0]}"
         deliveries += sum(len(op.answer or ()) for op in history.operations if op.kind == "receive")
     assert deliveries > 20 * SEEDS_PER_SCENARIO
 

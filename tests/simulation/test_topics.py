@@ -1,5 +1,4 @@
 import asyncio
-import os
 from contextlib import suppress
 from dataclasses import replace
 from unittest import mock
@@ -14,7 +13,7 @@ from rowq.engine.topics.repository import TopicRepository
 from rowq.store import ConditionFailed
 from tests.simulation import topics
 
-SEEDS = int(os.environ.get("TOPIC_SEEDS", 12))
+SEEDS = 12
 SEEDS_PER_MUTANT = 60
 PUBLISH = "rowq.engine.topics.publish"
 

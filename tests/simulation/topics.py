@@ -9,7 +9,7 @@ import asyncio
 import json
 from collections import Counter
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from rowq.engine import Attribute, Outgoing, Publication, Sent
 from rowq.store import Absent, Key, Put, Table
@@ -47,11 +47,14 @@ class Change(NamedTuple):
 
 
 class Run:
+    QUEUE_ATTRIBUTES: ClassVar = {}
+
     def __init__(self, seed):
         self.world = worlds.World(seed, faults=FAULTS, skew_ms=900)
         self.rng = self.world.rng
         self.suffix = ".fifo" * (seed % 2)
         self.topic = "events" + self.suffix
+        self.has_groups = bool(self.suffix)
         # The colours that each unchanging subscription takes.
         self.steady = {"all": COLOURS, "red" + self.suffix: {"red"}, "also" + self.suffix: COLOURS}
         self.changes = []
@@ -63,18 +66,26 @@ class Run:
         attributes = {"FifoTopic": str(bool(self.suffix))}
         await engine.topics.create(self.topic, attributes, {}, arn="arn")
         for name, colours in {**self.steady, CHANGING: set(), DELETED: COLOURS}.items():
-            await engine.create_queue(name, {"FifoQueue": "true"} if "." in name else {}, {})
+            kind = {"FifoQueue": "true"} if "." in name else {}
+            await engine.create_queue(name, kind | self.QUEUE_ATTRIBUTES, {})
             await self.subscribe(engine, name, colours)
         self.changes.append(Change(0, 0, set()))
         self.end_ms = true_ms() + RUN_MS
         await asyncio.gather(self.admin(engine), *map(self.publisher, range(PUBLISHERS)))
         await pass_ms(10_000)
         for name in (*self.steady, CHANGING):
-            self.received[name] = numbers = []
-            while deliveries := await engine.receive(name, limit=10):
-                numbers += [int(each.body) for each in deliveries]
-                await engine.delete(name, [each.receipt_handle for each in deliveries])
+            self.received[name] = await self.drain(engine, name)
         return self
+
+    async def drain(self, engine, queue):
+        numbers = []
+        while deliveries := await self.receive(engine, queue):
+            numbers += [int(each.body) for each in deliveries]
+            await engine.delete(queue, [each.receipt_handle for each in deliveries])
+        return numbers
+
+    async def receive(self, engine, queue):
+        return await engine.receive(queue, limit=10)
 
     async def subscribe(self, engine, queue, colours):
         if colours:
@@ -121,8 +132,8 @@ class Run:
         publications = []
         for number, each in enumerate(batch, first):
             message = Outgoing(str(number), {"colour": Attribute("String", each.colour)})
-            if self.suffix:
-                message.group_id, message.deduplication_id = str(each.publisher), str(number)
+            message.group_id = str(each.publisher) if self.has_groups else None
+            message.deduplication_id = str(number) if self.suffix else None
             publications.append(Publication(message))
         if batch[0].in_transaction:
             writes = [Put(own_key(first), {"n": len(batch)}, Absent("n"))]

@@ -1,6 +1,5 @@
-"""Everything goes wrong at once. ROWQ_PUMP_SEEDS=200 runs more seeds."""
+"""Everything goes wrong at once. `make soak ONLY=webhooks` runs more seeds."""
 
-import os
 from itertools import pairwise
 from random import Random
 
@@ -20,7 +19,7 @@ TIMEOUT_S = 4
 REPLIES = [*[OK] * 16, None, Reply(500, {}), Reply(429, {}), Reply(503, {"retry-after": "30"})]
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("ROWQ_PUMP_SEEDS", 2))))
+@pytest.mark.parametrize("seed", range(2))
 @simulated
 async def test_nothing_is_lost_the_cap_holds_and_groups_keep_their_order(seed):
     rng = Random(seed)
