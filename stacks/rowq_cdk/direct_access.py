@@ -50,7 +50,6 @@ _USE_GROUPS = [
     _Permission(("GetItem",), (Table.MESSAGES,), "overrides#*"),
     _CHANGE_HEADS._replace(partitions="*#h*"),
 ]
-_NUMBER_MESSAGES = _Permission(("UpdateItem",), (Table.DEDUP,), "sequence#*")
 _READ_PAYLOAD_STATE = _Permission(("GetItem",), (Table.MESSAGES,), "payload#*")
 # A payload's lifetime is stored in a tag, which both sending and reading extend.
 _KEEP_PAYLOADS = ("s3:GetObjectTagging", "s3:PutObjectTagging")
@@ -190,7 +189,7 @@ def grant_direct_publishing(topic: TopicIdentity, grantee: iam.IGrantable) -> No
     if not (Token.is_unresolved(name) or TOPIC_NAME.fullmatch(name)):
         raise ValueError(f"{name!r} is not a topic's name.")
     maybe_fifo = topic.fifo or Token.is_unresolved(name)
-    permissions = [_READ_RECORD, *([_CLAIM_IDS, _NUMBER_MESSAGES] if maybe_fifo else [])]
+    permissions = [_READ_RECORD, *([_CLAIM_IDS] if maybe_fifo else [])]
     policy = _policy_of(topic.service, grantee)
     policy.allow_items(topic.service.storage, permissions, topic_key(name).partition)
 

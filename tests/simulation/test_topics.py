@@ -1,16 +1,12 @@
 import asyncio
-from contextlib import suppress
-from dataclasses import replace
 from unittest import mock
 
 import pytest
 
-from rowq.engine.base.concurrency import gather_all
+from rowq.engine.core.transaction import Transaction
 from rowq.engine.operations.send import send_valid
-from rowq.engine.topics.notification import Notification
-from rowq.engine.topics.numbering import identify
+from rowq.engine.topics.numbering import Numbering
 from rowq.engine.topics.repository import TopicRepository
-from rowq.store import ConditionFailed
 from tests.simulation import topics
 
 SEEDS = 12
@@ -18,11 +14,12 @@ SEEDS_PER_MUTANT = 60
 PUBLISH = "rowq.engine.topics.publish"
 
 
-async def _claiming_first(context, topic, messages):
-    results, claims = await identify(context, topic, messages)
-    with suppress(ConditionFailed):
-        await gather_all([context.store.write(each) for each in claims.values()])
-    return results, {}
+async def _claiming_first(context, topic, messages, read=Numbering.read):
+    numbering, transaction = await read(context, topic, messages), Transaction(context)
+    numbering.record(transaction, range(len(messages)), reached="")
+    await transaction.commit()
+    numbering.record = mock.Mock()
+    return numbering
 
 
 async def _sending_at_once(transaction, *arguments):
@@ -35,10 +32,6 @@ def _sending_in_the_background(*arguments):
     return asyncio.sleep(0)
 
 
-def _with_a_new_id(self, subscription, queue, copy_for=Notification.copy_for):
-    return replace(copy_for(self, subscription, queue), deduplication_scope=self._sent.message_id)
-
-
 _NO_WAIT = mock.patch.object(TopicRepository, "await_propagation", mock.AsyncMock())
 # For each safeguard, the check that must fail without it, and the patch that takes it away.
 MUTANTS = {
@@ -48,7 +41,7 @@ MUTANTS = {
     ),
     "an id is claimed before its copies are stored": (
         "lost_copy",
-        mock.patch(f"{PUBLISH}.identify", _claiming_first),
+        mock.patch.object(Numbering, "read", _claiming_first),
     ),
     "a new subscription does not wait for the caches": ("lost_copy", _NO_WAIT),
     "a narrower filter does not wait for the caches": ("unwanted_copy", _NO_WAIT),
@@ -56,9 +49,10 @@ MUTANTS = {
         "torn_transaction",
         mock.patch(f"{PUBLISH}.append_valid", _sending_at_once),
     ),
-    "a retry's copies have another id": (
-        "fifo_disorder",
-        mock.patch.object(Notification, "copy_for", _with_a_new_id),
+    "a retry is not recognised": ("fifo_disorder", mock.patch.object(Numbering, "record")),
+    "each queue's copies are stored separately": (
+        "different_orders",
+        mock.patch(f"{PUBLISH}.append_valid", _sending_at_once),
     ),
 }
 
@@ -68,6 +62,15 @@ def test_a_publish_reaches_every_matching_subscription(seed):
     run = topics.simulate(seed)
     assert topics.breaches(run) == []
     assert any(each.succeeded for each in run.published)
+
+
+@pytest.mark.parametrize("seed", range(1, SEEDS, 2))
+def test_a_fifo_publish_that_needs_several_transactions_reaches_each_queue_once(seed):
+    with mock.patch(f"{PUBLISH}.MAX_WRITES", 7):
+        run = topics.simulate(seed)
+    # A publisher that gives up between two transactions leaves its message in only some queues.
+    assert set(dict(topics.breaches(run))) <= {"different_orders"}
+    assert any(each.succeeded and not each.in_transaction for each in run.published)
 
 
 @pytest.mark.parametrize("name", MUTANTS)

@@ -132,7 +132,9 @@ class Run:
         publications = []
         for number, each in enumerate(batch, first):
             message = Outgoing(str(number), {"colour": Attribute("String", each.colour)})
-            message.group_id = str(each.publisher) if self.has_groups else None
+            # Publishers share a FIFO group, and are each a tenant of a standard queue.
+            group_id = "shared" if self.suffix else str(each.publisher)
+            message.group_id = group_id if self.has_groups else None
             message.deduplication_id = str(number) if self.suffix else None
             publications.append(Publication(message))
         if batch[0].in_transaction:
@@ -209,7 +211,15 @@ def fifo_disorder(run):
                     yield f"{own} in {queue}"
 
 
-CHECKS = [lost_copy, unwanted_copy, torn_transaction, fifo_disorder]
+def different_orders(run):
+    """FIFO queues have their common messages in one order, even those whose publish failed."""
+    if run.suffix:
+        red, every = run.received["red.fifo"], run.received["also.fifo"]
+        if red != [number for number in every if run.published[number].colour == "red"]:
+            yield f"{red} and {every}"
+
+
+CHECKS = [lost_copy, unwanted_copy, torn_transaction, fifo_disorder, different_orders]
 
 
 def simulate(seed):

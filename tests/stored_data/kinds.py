@@ -27,7 +27,7 @@ KINDS = {
     "engine/operations/dead_letter.py _alias_key": [f"messages {_EPOCH}.+ alias"],
     "engine/operations/deduplicate.py _claim_keys": [f"dedup {_EPOCH}.+ id"],
     "engine/topics/keys.py claim_key": ["dedup #topic#.+#id#.+ id"],
-    "engine/topics/keys.py counter_keys": [r"dedup #topic#.+#sequence#\d+ last"],
+    "engine/topics/keys.py group_key": ["dedup #topic#.+#group#.+ group"],
     "engine/topics/keys.py topic_key": ["queues #topic#.+# record"],
     "engine/topics/repository.py _writes": ["queues #topics .+"],
     "engine/cron/records.py record_key": ["queues #cron#jobs#.. .+"],

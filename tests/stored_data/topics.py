@@ -29,6 +29,6 @@ async def fill(engine):
 async def check(engine):
     assert await engine.topics.names(after="", limit=2) == [NAME]
     assert (await engine.topics.get(NAME)).tags == {"team": "a"}
-    assert (await publish(engine, PAID, "second")).sequence_number == str(10**19 + 2)
+    assert not (await publish(engine, PAID, "second")).is_duplicate
     await publish(engine, "{}", "third")
     assert [each.body for each in await engine.receive("subscribed", limit=10)] == [PAID]

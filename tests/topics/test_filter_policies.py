@@ -6,11 +6,12 @@ import pytest
 
 from rowq.engine import Attribute, Pattern
 from rowq.engine.model.filter_policies import FilterInput, FilterPolicy, FilterScope
+from rowq.engine.model.pattern_budget import Budget
 
 
 def matches(policy, scope, body="x", **attributes):
     message = FilterInput(body, {name: Attribute(*each) for name, each in attributes.items()})
-    return FilterPolicy.parse(json.dumps(policy), scope).may_match(message)
+    return FilterPolicy.parse(json.dumps(policy), scope).matches(message, Budget(""))
 
 
 @pytest.mark.parametrize(
@@ -58,5 +59,28 @@ def test_in_the_other_filters_a_dot_is_still_a_part_of_the_name():
     assert not Pattern.parse('{"body": {"a.b": [1]}}').matches({"body": '{"a": {"b": 1}}'})
 
 
-def test_a_message_that_is_too_costly_to_test_is_delivered():
-    assert matches({"a": [1]}, FilterScope.BODY, json.dumps({"a": [0] * 100_000}))
+@pytest.mark.parametrize(
+    "choice",
+    [
+        1,
+        2,
+        0,
+        "1",
+        "x",
+        "y",
+        True,
+        False,
+        None,
+        {"exists": True},
+        {"exists": False},
+        {"prefix": "x"},
+        {"prefix": "y"},
+        {"numeric": [">", 1]},
+        {"anything-but": 1},
+    ],
+)
+@pytest.mark.parametrize("array", [[1.0], [True, "x"], [None, 2, "1"], [{"b": 1}, [1]], [False]])
+def test_a_long_array_matches_as_a_short_one_does(choice, array):
+    short, long = (json.dumps({"a": array * times}) for times in (1, 20))
+    policy = {"a": [choice]}
+    assert matches(policy, FilterScope.BODY, long) == matches(policy, FilterScope.BODY, short)

@@ -121,7 +121,7 @@ def test_a_subscription_is_described_changed_and_removed(sns, topic):
     [
         ("https", "https://example.test", "webhook"),
         ("email", "a@example.test", "only with the protocol sqs"),
-        ("sqs", "http://localhost/000000000000/billing", "not its URL"),
+        ("sqs", "http://localhost/000000000000/billing", "a queue's ARN"),
         ("sqs", "arn:aws:sqs:us-east-1:000000000000:missing", "does not exist"),
     ],
 )

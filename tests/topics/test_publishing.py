@@ -129,6 +129,23 @@ def test_each_queue_gets_what_its_filter_matches(topic):
         topic.subscribe("nested", {"a": {"b": [1]}})
 
 
+def test_exact_filters_on_a_very_long_array_give_exact_answers(topic):
+    queues = [topic.subscribe(f"q{n}", {"a": [n]}, scope="MessageBody") for n in range(-11, 1)]
+    topic.publish(json.dumps({"a": [*range(40_000)]}, separators=(",", ":")))
+    assert [len(queue.take()) for queue in queues] == [0] * 11 + [1]
+
+
+def test_a_publish_whose_filters_take_too_much_work_reaches_no_queue(topic):
+    policy = {"a": [{"cidr": f"10.0.{n}.0/24"} for n in range(200)]}
+    queues = [topic.subscribe(name, policy, scope="MessageBody") for name in "ab"]
+    queues.append(topic.subscribe("all"))
+    message = {"Message": json.dumps({"a": [*range(20)]})}
+    with refused("InvalidParameter", "1,000,000 steps"):
+        topic.publish_batch(*[message] * 5)
+    topic.publish_batch(*[message] * 4)
+    assert [len(queue.take()) for queue in queues] == [0, 0, 4]
+
+
 def ids(group, identity):
     return {"MessageGroupId": group, "MessageDeduplicationId": identity}
 

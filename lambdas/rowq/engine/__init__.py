@@ -96,9 +96,9 @@ from rowq.engine.timeline.counters import Change
 from rowq.engine.timeline.counts import EXACT_ROWS, Counts
 from rowq.engine.timeline.rows import time_bound
 from rowq.engine.topics.errors import NotFound, invalid_parameter
+from rowq.engine.topics.fan_out import FanOut
 from rowq.engine.topics.keys import topic_key
 from rowq.engine.topics.notification import Publication
-from rowq.engine.topics.publish import FanOut
 from rowq.engine.topics.topic import (
     DEFAULT_TOPIC_MESSAGE_BYTES,
     TOPIC_NAME,

@@ -38,7 +38,8 @@ def requested_endpoint(members: Members) -> str:
     try:
         check_queue_arn(endpoint := members.get("Endpoint", ""))
     except ValueError:
-        raise invalid_parameter("SQS endpoint ARN", "Give the queue's ARN, not its URL.") from None
+        reason = "It must be a queue's ARN, in the form arn:aws:sqs:REGION:ACCOUNT:QUEUE."
+        raise invalid_parameter("SQS endpoint ARN", reason) from None
     return queue_name_in_arn(endpoint)
 
 

@@ -48,7 +48,7 @@ class PendingMessage:
             system[PAYLOAD_SEAL] = message.payload_seal
         content = Content(message.body, message.attributes, system)
         delay_s = queue.delay_s if message.delay_s is None else message.delay_s
-        return cls(content, sender, delay_s, identity and message.deduplication_scope + identity)
+        return cls(content, sender, delay_s, identity)
 
     @property
     def group_id(self) -> str:

@@ -51,6 +51,10 @@ class Transaction:
     def draft_count(self) -> int:
         return len(self._drafts)
 
+    @property
+    def lanes(self) -> Sequence[tuple[Queue, int]]:
+        return self._lanes
+
     def write(self, *writes: Action) -> None:
         self._writes += writes
 
@@ -94,6 +98,13 @@ class Transaction:
         result: T = self._memo[key]
         return result
 
+    def finish_drafts(self) -> int:
+        """Add their writes, in the order in which they were made. Returns the number of writes."""
+        for draft in self._drafts.values():
+            draft.add_writes(self)
+        self._drafts.clear()
+        return len(self._writes) + len(self._ahead)
+
     async def commit(
         self,
         user_writes: Sequence[Action] = (),
@@ -107,10 +118,9 @@ class Transaction:
         single write is then made without a transaction, at half the cost.
         """
         context = self._context
-        for draft in self._drafts.values():
-            draft.add_writes(self)
+        needed = self.finish_drafts() + len(user_writes)
         writes = [*self._writes, *user_writes]
-        if (needed := len(writes) + len(self._ahead)) > MAX_WRITES:
+        if needed > MAX_WRITES:
             raise InvalidParameterValue(
                 f"A transaction holds at most {MAX_WRITES} writes. This one needs {needed}, "
                 f"of which {needed - len(user_writes)} are for its messages."
@@ -135,8 +145,9 @@ class Transaction:
         )
 
     async def _open_more_lanes(self) -> None:
-        if self._lanes:
-            await self._context.open_more_lanes(*self._lanes[0])
+        """The store does not say which queue was throttled."""
+        by_queue = {queue.name: (queue, lane) for queue, lane in reversed(self._lanes)}
+        await gather_all([self._context.open_more_lanes(*each) for each in by_queue.values()])
 
 
 async def atomically(

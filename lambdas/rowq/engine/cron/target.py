@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from rowq.engine.base.limits import MAX_BATCH
 from rowq.engine.core.context import EngineContext
 from rowq.engine.core.queue_type import OpenQueue
-from rowq.engine.core.stored_message import PendingMessage
 from rowq.engine.core.transaction import Transaction
 from rowq.engine.model import validation
 from rowq.engine.model.messages import Outgoing
 from rowq.engine.model.queue import Queue
-from rowq.engine.operations.deduplicate import append_once
+from rowq.engine.operations.send import append_valid
 from rowq.engine.topics.notification import Publication, validated
 from rowq.engine.topics.service import Topics
 from rowq.engine.topics.topic import Topic, topic_in_target, topic_target
@@ -65,20 +64,5 @@ class Targets:
             publications = [Publication(each) for each in messages]
             await self._topics.append(transaction, target, publications, sender_id=SENDER)
         else:
-            await append_occurrences(self._context, self._open_queue, transaction, target, messages)
-
-
-async def append_occurrences(
-    context: EngineContext,
-    open_queue: OpenQueue,
-    transaction: Transaction,
-    record: Queue,
-    messages: Sequence[Outgoing],
-) -> None:
-    queue = open_queue(await context.lifecycle.ready_for_tenants(record, messages))
-    await queue.use_new_lanes()
-    pending = [PendingMessage.of(queue.record, each, SENDER) for each in messages]
-    for each in pending:
-        # The job's record prevents repeats, and no sender's id may suppress an occurrence.
-        each.deduplication_id = None
-    await append_once(transaction, queue, pending)
+            lifecycle = self._context.lifecycle
+            await append_valid(transaction, lifecycle, self._open_queue, target, messages, SENDER)

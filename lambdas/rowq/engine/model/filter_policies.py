@@ -8,11 +8,13 @@ from enum import StrEnum
 from typing import Any
 
 from rowq.engine.model.messages import Attribute
-from rowq.engine.model.pattern_budget import Budget, FilterTooCostly
+from rowq.engine.model.pattern_budget import Budget
 from rowq.engine.model.pattern_operators import reject
 from rowq.engine.model.patterns import Test, compile_policy, decode_pattern, decode_values
 
 MAX_FILTER_CHARACTERS = 32 * 1024
+# For all of a topic's filters, on all the messages of one publish.
+MAX_PUBLISH_STEPS = 1_000_000
 
 _NAME = "FilterPolicy"
 _STRING_OR_SPACE = re.compile(r'("(?:[^"\\]|\\.)*")|\s+')
@@ -65,13 +67,10 @@ class FilterPolicy:
             _check_flat(tree)
         return FilterPolicy(_STRING_OR_SPACE.sub(r"\1", text), scope, test)
 
-    def may_match(self, message: FilterInput) -> bool:
-        """True also if the budget runs out, so no message is wrongly dropped."""
+    def matches(self, message: FilterInput, budget: Budget) -> bool:
+        """Raises `FilterTooCostly` if the budget runs out."""
         fields = message.body if self.scope is FilterScope.BODY else message.attributes
-        try:
-            return fields is not None and self._test(fields, Budget(""))
-        except FilterTooCostly:
-            return True
+        return fields is not None and self._test(fields, budget)
 
 
 def _check_flat(tree: dict[str, Any]) -> None:

@@ -23,8 +23,6 @@ class Outgoing:
     deduplication_id: str | None = None
     # Authorises access to a large payload. It moves with the message and is never delivered.
     payload_seal: str | None = None
-    # A topic sets this, so that the deduplication id is compared only with that topic's ids.
-    deduplication_scope: str = ""
 
 
 @dataclass(slots=True)

@@ -39,9 +39,9 @@ class Cost(NamedTuple):
 class Budget:
     __slots__ = ("_message_id", "_steps_left")
 
-    def __init__(self, message_id: str) -> None:
+    def __init__(self, message_id: str, steps: int = MAX_STEPS) -> None:
         self._message_id = message_id
-        self._steps_left = MAX_STEPS
+        self._steps_left = steps
 
     def spend(self, steps: int) -> None:
         """Call this before doing the work."""

@@ -8,6 +8,7 @@ import functools
 import json
 from base64 import b64encode
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any, NoReturn
@@ -27,6 +28,7 @@ _FAILURE_MEMBERS = ("error", "cause", SEARCH)
 _FIELD_STEPS = 4
 _CONTAINERS_PER_STEP = 2
 _EXPONENT_STEPS = 15
+_LONG_ARRAY = 16
 
 Test = Callable[[Any, Budget], bool]
 # Returns the values that a name has in an object.
@@ -216,12 +218,36 @@ def _values(container: Mapping[str, Any], name: str, budget: Budget) -> list[Any
     return values
 
 
+class _ScalarSet:
+    """A long array of scalars, indexed once for all the policies that test it."""
+
+    def __init__(self, array: list[Any]) -> None:
+        self.values = dict.fromkeys(array)
+
+    def __contains__(self, choice: Any) -> bool:
+        return choice in (self._numbers if isinstance(choice, Decimal) else self.values)
+
+    @functools.cached_property
+    def _numbers(self) -> set[Any]:
+        return {_number(each) for each in self.values if isinstance(each, bytes)}
+
+
+def _index_array(container: dict[str, Any], name: str) -> None:
+    array = container.get(name)
+    if isinstance(array, list) and len(array) >= _LONG_ARRAY:
+        with suppress(TypeError):  # It holds an object or another array.
+            container[name] = _ScalarSet(array)
+
+
 def _values_by_path(container: Mapping[str, Any], name: str, budget: Budget) -> list[Any]:
     """If there is no field `a.b`, that name leads to the field b of the object a."""
     values: list[Any] = [container]
     for part in [name] if name in container else name.split("."):
         objects = [each for each in values if isinstance(each, dict)]
-        values = [value for each in objects for value in _values(each, part, budget)]
+        values = []
+        for each in objects:
+            _index_array(each, part)
+            values += _values(each, part, budget)
     return values
 
 
@@ -238,14 +264,23 @@ def _alternatives(rule: Any, path: str) -> Test:
                 comparisons.append(choice)
             case list():
                 reject(path, "a list cannot hold a list")
-    exact = one_of([choice for choice in rule if not isinstance(choice, dict)])
-    passes = any_of([exact, *(comparison(choice, path) for choice in comparisons)])
+    exact = [choice for choice in rule if not isinstance(choice, dict)]
+    passes = any_of([one_of(exact), *(comparison(choice, path) for choice in comparisons)])
     cost = functools.reduce(Cost.plus, map(cost_of, comparisons), Cost())
+
+    def test_set(scalars: _ScalarSet, budget: Budget) -> bool:
+        budget.spend(len(exact))
+        return any(choice in scalars for choice in exact) or (
+            bool(comparisons) and any(passes(_charged(v, cost, budget)) for v in scalars.values)
+        )
 
     def test(values: list[Any], budget: Budget) -> bool:
         leaves = [each for each in values if not isinstance(each, dict)]
         return bool(leaves) in presences or any(
-            passes(_charged(leaf, cost, budget)) for leaf in leaves
+            test_set(leaf, budget)
+            if type(leaf) is _ScalarSet
+            else passes(_charged(leaf, cost, budget))
+            for leaf in leaves
         )
 
     return test
@@ -259,6 +294,10 @@ def _charged(leaf: Any, cost: Cost, budget: Budget) -> Any:
     # Converting and hashing a number is slow if it is long or has an exponent.
     steps = cost.steps + (1 if b"e" not in leaf.lower() else _EXPONENT_STEPS)
     budget.spend(steps * (1 + 2 * len(leaf) // CHARACTERS_PER_STEP))
+    return _number(leaf)
+
+
+def _number(leaf: bytes) -> Decimal | bytes:
     try:
         return Decimal(leaf.decode())
     except ArithmeticError:  # Its exponent is out of range, so no pattern can name it.

@@ -83,10 +83,7 @@ async def append_once(
     results = [original or next(appended) for original in originals]
     for message, claim, sent in zip(messages, claims, results, strict=True):
         if sent.is_duplicate:
-            # The first sender may have crashed before it could check that its lane is open.
-            lane = await queue.lane_of(sent.message_id)
-            if lane not in dict(record.lanes.dormant):
-                transaction.require_open_lane(record, lane)
+            require_lane_of_original(transaction, record, await queue.lane_of(sent.message_id))
         elif message.deduplication_id:
             key, *other_keys = _claim_keys(record, message)
             item = new_claim(sent, now_ms, now_ms + record.deduplication_s * 1000)
@@ -97,6 +94,12 @@ async def append_once(
                 transaction.put_unless_written(Put(other, item))
     await record_send(transaction, queue, messages, results)
     return results
+
+
+def require_lane_of_original(transaction: Transaction, queue: Queue, lane: int) -> None:
+    """The first sender may have crashed before it could check that its lane is open."""
+    if lane not in dict(queue.lanes.dormant):
+        transaction.require_open_lane(queue, lane)
 
 
 async def release_id(
@@ -127,7 +130,6 @@ def _claim_keys(queue: Queue, message: PendingMessage) -> list[Key]:
     scopes = [queue.deduplicates_by_group]
     if queue.read_ms < queue.other_scope_until_ms:
         scopes.insert(0, not queue.deduplicates_by_group)
-    # Neither id can contain a space, so a topic's scope, which has two, is never mistaken for one.
     names = [f"{message.group_id * by_group} {message.deduplication_id}" for by_group in scopes]
     return [Key(Table.DEDUP, queue.prefix + name, "id") for name in names]
 

@@ -49,8 +49,13 @@ async def append_valid(
     messages: Sequence[Outgoing],
     sender: str,
 ) -> None:
-    """Like `send_valid`, as a part of a transaction, for messages that repeat no other."""
+    """Like `send_valid`, as a part of a transaction, for a caller that prevents repeats.
+
+    The queue claims no deduplication id, so no other sender's id can make it drop a message.
+    """
     queue = open_queue(await lifecycle.ready_for_tenants(record, messages))
     await queue.use_new_lanes()
     pending = [PendingMessage.of(queue.record, each, sender) for each in messages]
+    for each in pending:
+        each.deduplication_id = None
     await append_once(transaction, queue, pending)

@@ -4,29 +4,26 @@ Each of its partitions starts with `#topic#name#`. So IAM can confine a role to 
 queue of the same name shares nothing with it.
 """
 
-import zlib
-
+from rowq.engine.model.messages import Outgoing
+from rowq.engine.topics.topic import Topic
 from rowq.store import Key, Table
 
 ALL_TOPICS = "#topics"
-# An item takes 1,000 writes a second, so a FIFO topic's groups are spread over several counters.
-_COUNTERS = 16
 
 
 def topic_key(name: str) -> Key:
     return Key(Table.QUEUES, _prefix(name), "record")
 
 
-def claim_key(name: str, identity: str) -> Key:
-    return Key(Table.DEDUP, f"{_prefix(name)}id#{identity}", "id")
+def claim_key(topic: Topic, message: Outgoing) -> Key:
+    """Two messages are duplicates if they have the same key. Neither id can contain a space."""
+    group_id = message.group_id if topic.deduplicates_by_group else ""
+    identity = f"{topic.epoch:x} {group_id} {message.deduplication_id}"
+    return Key(Table.DEDUP, f"{_prefix(topic.name)}id#{identity}", "id")
 
 
-def counter_key(name: str, group_id: str) -> Key:
-    return counter_keys(name)[zlib.crc32(group_id.encode()) % _COUNTERS]
-
-
-def counter_keys(name: str) -> list[Key]:
-    return [Key(Table.DEDUP, f"{_prefix(name)}sequence#{n}", "last") for n in range(_COUNTERS)]
+def group_key(name: str, group_id: str) -> Key:
+    return Key(Table.DEDUP, f"{_prefix(name)}group#{group_id}", "group")
 
 
 def _prefix(name: str) -> str:

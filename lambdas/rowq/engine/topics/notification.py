@@ -11,7 +11,6 @@ from hashlib import sha256
 
 from rowq.engine.base.errors import BatchRequestTooLong
 from rowq.engine.model import validation
-from rowq.engine.model.filter_policies import FilterInput
 from rowq.engine.model.messages import Attribute, Outgoing, Sent
 from rowq.engine.model.queue import Queue
 from rowq.engine.topics.errors import ParameterValueInvalid, invalid_parameter
@@ -36,7 +35,7 @@ def check_batch_size(topic: Topic, publications: Sequence[Publication]) -> None:
     total = sum(validation.size_bytes(each.message) for each in publications)
     if len(publications) > 1 and total > topic.max_message_bytes:
         raise BatchRequestTooLong(
-            f"The messages of a batch have at most {topic.max_message_bytes} bytes together. "
+            f"The messages of a batch may have at most {topic.max_message_bytes} bytes together. "
             f"These have {total}."
         )
 
@@ -54,7 +53,7 @@ def validated(topic: Topic, publication: Publication) -> Publication:
         )
     if subject is not None and not _SUBJECT.fullmatch(subject):
         raise invalid_parameter(
-            "Subject", "It has 1 to 100 characters, none of them a control character."
+            "Subject", "It must have 1 to 100 characters, and no control character."
         )
     for name, attribute in message.attributes.items():
         if problem := validation.attribute_problem(name, attribute):
@@ -103,11 +102,6 @@ def _text_for_queues(body: str, structure: str | None) -> str:
     return text
 
 
-def deduplication_scope(topic: Topic, message: Outgoing) -> str:
-    """Two messages are duplicates if they have the same scope and the same deduplication id."""
-    return f"{topic.epoch:x} {message.group_id if topic.deduplicates_by_group else ''} "
-
-
 class Notification:
     """A message that a topic has accepted. Work that its copies share is done once."""
 
@@ -120,10 +114,6 @@ class Notification:
         self._message = publication.message
         self._sent = sent
         self._now_ms = now_ms
-        self._filter_input = FilterInput(self._message.body, self._message.attributes)
-
-    def matches(self, subscription: Subscription) -> bool:
-        return subscription.filter is None or subscription.filter.may_match(self._filter_input)
 
     def copy_for(self, subscription: Subscription, queue: Queue) -> Outgoing:
         message, is_raw = self._message, subscription.is_raw
@@ -137,8 +127,6 @@ class Notification:
             copy.group_id = message.group_id
         if queue.is_fifo:
             copy.deduplication_id = message.deduplication_id
-            # Otherwise an equal id from another topic or sender would make the queue drop the copy.
-            copy.deduplication_scope = deduplication_scope(self._topic, message)
         return copy
 
     @cached_property

@@ -11,7 +11,7 @@ from rowq.engine.model import json_settings
 from rowq.engine.queues.index import epoch_ended
 from rowq.engine.queues.repository import CACHE_MS
 from rowq.engine.topics.errors import FilterPolicyLimitExceeded, NotFound
-from rowq.engine.topics.keys import ALL_TOPICS, counter_keys, topic_key
+from rowq.engine.topics.keys import ALL_TOPICS, topic_key
 from rowq.engine.topics.topic import TOPIC_NAME, Subscription, Topic, topic_target
 from rowq.store import Absent, Delete, Equals, Item, Key, MissingFeature, Put, Table, Update, Write
 
@@ -86,10 +86,9 @@ class TopicRepository:
         unchanged = Equals(_REVISION, current.revision) if current else Absent(_REVISION)
         listing = Key(Table.QUEUES, ALL_TOPICS, name)
         if wanted is None:
-            counters = counter_keys(name) if current and current.is_fifo else []
             return [
                 Delete(topic_key(name), unchanged),
-                *map(Delete, [listing, *counters]),
+                Delete(listing),
                 epoch_ended(topic_target(name), self._now_ms()),
             ]
         # Unlike a put, an update keeps the fields that a later release has added.

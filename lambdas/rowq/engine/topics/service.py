@@ -9,15 +9,16 @@ from rowq.engine.core.transaction import Transaction
 from rowq.engine.model.messages import Sent
 from rowq.engine.model.validation import MAX_TAGS, check_tags
 from rowq.engine.topics.errors import SubscriptionLimitExceeded, TagLimitExceeded, invalid_parameter
+from rowq.engine.topics.fan_out import FanOut
 from rowq.engine.topics.notification import Publication
-from rowq.engine.topics.numbering import new_uuid
-from rowq.engine.topics.publish import FanOut, Publisher
+from rowq.engine.topics.publish import Publisher
 from rowq.engine.topics.repository import TopicRepository
 from rowq.engine.topics.topic import (
     MAX_SUBSCRIPTIONS,
     Subscription,
     Topic,
     check_topic_name,
+    new_uuid,
     subscription_attributes,
     topic_attributes,
 )
@@ -99,7 +100,7 @@ class Topics:
         If that one's attributes differ from those given, `overwrite` changes them, all at once.
         """
         queue = await self._context.queues.find(queue_name)
-        new_id = new_uuid(self._context)
+        new_id = new_uuid(self._context.rng)
 
         def edit(topic: Topic) -> Topic:
             if queue is None:
@@ -159,7 +160,7 @@ class Topics:
         sender_id: str,
     ) -> list[Sent]:
         """Publish as a part of a transaction."""
-        return await self._publisher.append(transaction, topic, publications, sender_id, topic.arn)
+        return await self._publisher.append(transaction, topic, publications, sender_id)
 
     def _new_topic(
         self, name: str, arn: str, attributes: Mapping[str, str], tags: Mapping[str, str]

@@ -5,7 +5,9 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from random import Random
 from typing import Any
+from uuid import UUID
 
 from rowq.engine.model.attribute_table import MAX_MESSAGE_BYTES
 from rowq.engine.model.filter_policies import FilterPolicy, FilterScope
@@ -117,6 +119,10 @@ class Topic:
 
     def subscription_of(self, queue: str) -> Subscription | None:
         return next((each for each in self.subscriptions if each.queue == queue), None)
+
+
+def new_uuid(rng: Random) -> str:
+    return str(UUID(int=rng.getrandbits(128), version=4))
 
 
 def topic_target(name: str) -> str:

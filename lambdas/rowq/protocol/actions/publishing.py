@@ -59,10 +59,11 @@ async def _publish(call: Call, entries: list[Members]) -> list[Sent | QueueError
 
 
 def _traffic(fan_out: FanOut) -> TopicTraffic:
-    by_queue = {
-        queue.name: Traffic(sent=len(copies), sent_bytes=sum(map(size_bytes, copies)))
-        for queue, copies in fan_out.copies
-    }
+    by_queue: dict[str, Traffic] = {}
+    for queue, copies in fan_out.copies:
+        traffic = by_queue.setdefault(queue.name, Traffic())
+        traffic.sent += len(copies)
+        traffic.sent_bytes += sum(map(size_bytes, copies))
     counts = {
         "NumberOfMessagesPublished": sum(type(each) is Sent for each in fan_out.results),
         "NumberOfNotificationsDelivered": sum(each.sent for each in by_queue.values()),
