@@ -9,6 +9,7 @@ from typing import Any
 import rowq.aio
 from benchmarks.breadth.cases import FLAT, LINEAR, Case, Interface
 from benchmarks.breadth.site import DEEP, TEAM, Site
+from benchmarks.breadth.topics import narrow
 
 Act = Callable[[], Awaitable[object]]
 
@@ -92,6 +93,13 @@ _CASES = [
     ),
     Case("Queue.delete_many", LINEAR, _delete_many),
     Case("Queue.peek", LINEAR, lambda s: partial(_read_all, _new_queue(s, s.size.messages).peek())),
+    Case(
+        "Topic.publish_many",
+        LINEAR,
+        lambda s: partial(
+            s.aio_client.topic(narrow(s).name).publish_many, _bodies(s.size.messages)
+        ),
+    ),
     Case("Message.open", LINEAR, _read_payload),
     Case("Worker.run", LINEAR, lambda s: _worker(s, concurrency=10).run),
     Case("Worker.drain", LINEAR, lambda s: _worker(s, concurrency=10).drain),

@@ -10,7 +10,7 @@ from unittest import mock
 from click.testing import CliRunner
 
 import rowq
-from benchmarks.breadth import cron_and_webhooks
+from benchmarks.breadth import cron_and_webhooks, topics
 from benchmarks.breadth.cases import FLAT, LINEAR, Case, Interface
 from benchmarks.breadth.site import DEAD, DEEP, TEAM, Site, Size, site
 from rowq_cli.main import main
@@ -72,6 +72,7 @@ _CASES = [
     Case("grants", LINEAR, lambda s: ""),
     Case("revoke", LINEAR, lambda s: rowq.Access(s.client).grant(s.role(), send=s.words).arn),
     *cron_and_webhooks.COMMANDS,
+    *topics.COMMANDS,
 ]
 
 

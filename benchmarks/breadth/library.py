@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 import rowq
-from benchmarks.breadth import cron_and_webhooks
+from benchmarks.breadth import cron_and_webhooks, topics
 from benchmarks.breadth.cases import FLAT, LINEAR, Case, Interface
 from benchmarks.breadth.site import DEAD, DEEP, NO_MATCH, TEAM, Site
 from rowq.client.direct import DirectTransport
@@ -198,6 +198,7 @@ _CASES = [
     Case("Access.list_grants", LINEAR, lambda s: _listing(_access(s).list_grants)),
     Case("Access.revoke", LINEAR, _revoke),
     *cron_and_webhooks.METHODS,
+    *topics.METHODS,
 ]
 
 LIBRARY = Interface("library", _CASES)

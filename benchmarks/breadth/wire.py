@@ -15,7 +15,7 @@ import boto3
 from botocore.awsrequest import AWSResponse
 
 import rowq
-from benchmarks.breadth import cron_and_webhooks
+from benchmarks.breadth import cron_and_webhooks, topics
 from benchmarks.breadth.cases import FLAT, LINEAR, Case, Interface
 from benchmarks.breadth.site import (
     DEAD,
@@ -169,6 +169,7 @@ CASES = [
     Case("ListGrants", LINEAR, lambda s: {}),
     Case("RevokeGrant", LINEAR, _granted),
     *cron_and_webhooks.ACTIONS,
+    *topics.ACTIONS,
 ]
 
 
