@@ -101,6 +101,14 @@ def test_a_message_that_one_queue_would_reject_reaches_none(topic):
     assert topic.publish_batch({"Message": "a", "MessageAttributes": eleven})["Failed"] == []
 
 
+@pytest.mark.parametrize("setting", [{"MaximumMessageSize": "1024"}, {"PriorityLevels": "2"}])
+def test_each_queue_checks_its_copy_by_its_own_settings(topic, setting):
+    queues = [topic.subscribe("a"), topic.subscribe("b", **setting)]
+    with refused("InvalidParameter", "would reject"):
+        topic.publish("x" * 2_000, MessageAttributes={"rowq.priority": text("5", "Number")})
+    assert [queue.take() for queue in queues] == [[], []]
+
+
 def test_a_full_batch_arrives_although_its_envelopes_exceed_a_queues_batch(create_topic):
     topic = create_topic(MaximumMessageSize="1048576")
     queue = topic.subscribe("billing", raw=False)

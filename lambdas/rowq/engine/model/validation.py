@@ -1,7 +1,7 @@
 """SQS's rules for names, messages and the parameters of a call."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from decimal import Context, Decimal
 
 from rowq.engine.base.errors import (
@@ -120,6 +120,18 @@ def message_errors(queue: Queue, messages: Sequence[Outgoing]) -> dict[int, Queu
         except QueueError as error:
             found[index] = error.with_traceback(None)
     return found
+
+
+def message_rules(queue: Queue) -> Hashable:
+    """All that `message_errors` reads of a queue, so equal rules give equal results."""
+    return (
+        queue.is_fifo,
+        queue.max_message_bytes,
+        queue.max_delay_s,
+        queue.priority_levels,
+        queue.attributes.get("ContentBasedDeduplication"),
+        bool(queue.deduplication_s or queue.replaces_duplicates),
+    )
 
 
 def priority_of(attributes: Mapping[str, Attribute]) -> int | None:

@@ -1,6 +1,6 @@
 """Working out which queues get a message, and checking each queue's copy. It writes nothing."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -75,12 +75,13 @@ def plan(
     in_order = sorted(
         zip(identities, messages, strict=True), key=lambda each: each[0].sequence_number or ""
     )
+    rules = {name: validation.message_rules(queue) for name, queue in queues.items()}
     for sent, (publication, subscriptions) in in_order:
         if sent.is_duplicate:
             continue
         notification = Notification(topic, arn, publication, sent, now_ms)
         try:
-            copies = _checked_copies(notification, subscriptions, queues)
+            copies = _checked_copies(notification, subscriptions, queues, rules)
         except QueueError as error:
             _reject(fan_out, sent.message_id, error.with_traceback(None))
             continue
@@ -93,17 +94,24 @@ def plan(
 
 
 def _checked_copies(
-    notification: Notification, subscriptions: Sequence[Subscription], queues: Mapping[str, Queue]
+    notification: Notification,
+    subscriptions: Sequence[Subscription],
+    queues: Mapping[str, Queue],
+    rules: Mapping[str, Hashable],
 ) -> dict[str, Outgoing]:
-    copies = {}
+    """Queues with the same rules share a copy, which is made and checked once."""
+    copies, checked = {}, dict[Hashable, Outgoing]()
     for subscription in subscriptions:
         if queue := queues.get(subscription.queue):
-            copies[queue.name] = copy = notification.copy_for(subscription, queue)
-            if error := validation.message_errors(queue, [copy]).get(0):
-                raise InvalidParameterValue(
-                    f"The message was not published, because a subscribed queue would reject its "
-                    f"copy (subscription {subscription.id}). {error}"
-                )
+            kind = subscription.is_raw, rules[queue.name]
+            if (copy := checked.get(kind)) is None:
+                copy = checked[kind] = notification.copy_for(subscription, queue)
+                if error := validation.message_errors(queue, [copy]).get(0):
+                    raise InvalidParameterValue(
+                        f"The message was not published, because a subscribed queue would reject "
+                        f"its copy (subscription {subscription.id}). {error}"
+                    )
+            copies[queue.name] = copy
     return copies
 
 

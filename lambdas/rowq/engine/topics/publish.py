@@ -184,7 +184,15 @@ class Publisher:
                     log.warning("Topic %s is skipping the deleted queue %s.", topic.name, name)
                 return None
 
-        return {each.name: each for each in await gather_all(list(map(ready, names))) if each}
+        # A task costs more than a look at the cache, so only the reads get one.
+        queues, reads = [], []
+        for name in names:
+            if self._context.queues.cached(name):
+                queues.append(await ready(name))
+            else:
+                reads.append(name)
+        queues += await gather_all([ready(name) for name in reads])
+        return {each.name: each for each in queues if each}
 
 
 def _queue_names(messages: Sequence[Routed]) -> Iterable[str]:
