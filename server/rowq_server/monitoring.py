@@ -112,6 +112,10 @@ class Monitor:
         for metric, name in _TOPIC_METRICS.items() if self._by_topic else ():
             lines += _heading(metric, name)
             lines += [f'{metric}{{topic="{t}"}} {n[name]}\n' for t, n in self._by_topic.items()]
+        if deleted := await engine.topics.deleted_queues():
+            metric = "rowq_subscriptions_without_queue"
+            lines += _heading(metric, "NumberOfSubscriptionsWithoutQueue")
+            lines += [f'{metric}{{topic="{t}"}} {len(names)}\n' for t, names in deleted.items()]
         errors = "rowq_background_errors_total"
         lines += [f"# HELP {errors} Failures that no caller saw\n", f"# TYPE {errors} counter\n"]
         return "".join([*lines, f"{errors} {engine.errors.total}\n"])

@@ -49,3 +49,8 @@ class TopicIdentity(Construct):
     def metric_number_of_notifications_failed(self, **options: Any) -> cloudwatch.Metric:
         """The copies that were skipped because their queue has been deleted."""
         return self.metric("NumberOfNotificationsFailed", **options)
+
+    def metric_number_of_subscriptions_without_queue(self, **options: Any) -> cloudwatch.Metric:
+        """It has no data while every subscribed queue exists."""
+        options.setdefault("statistic", "Maximum")
+        return self.metric("NumberOfSubscriptionsWithoutQueue", **options)

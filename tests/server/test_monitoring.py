@@ -41,6 +41,15 @@ async def test_a_publish_counts_for_its_topic_and_for_each_queue(engine):
     }
 
 
+async def test_a_subscription_of_a_deleted_queue_has_a_gauge(engine):
+    await engine.create_queue("deleted", {}, {})
+    await engine.topics.create("events", {}, {}, arn="arn")
+    await engine.topics.subscribe("events", "deleted", {})
+    await engine.delete_queue("deleted")
+    response = await Monitor(engine, has_key=False, token=None).handle(get("/metrics"))
+    assert b'rowq_subscriptions_without_queue{topic="events"} 1\n' in response.body
+
+
 def test_each_queue_has_sqss_metrics_until_it_is_deleted(serve):
     server = serve("--memory")
     queue = server.queue()

@@ -1,6 +1,7 @@
 """The function that runs the background jobs, once a minute."""
 
 import os
+from functools import partial
 from typing import Any
 
 from aws_lambda_powertools.metrics.functions import is_metrics_disabled
@@ -11,6 +12,7 @@ from rowq.handlers.shared.runtime import engine, loop, session
 from rowq.jobs import Host, background_jobs, run_concurrently
 from rowq.jobs.move_executions import MoveExecutions
 from rowq.jobs.queue_gauges import QueueGauges
+from rowq.jobs.topic_gauges import publish_topic_gauges
 from rowq.store.payloads.s3 import S3Payloads
 from rowq.telemetry.logs import log_invocation
 
@@ -22,6 +24,7 @@ host = Host(
     S3Payloads(os.environ["ROWQ_BUCKET"], session),
     start_pumps=starter.start_for_all,
     publish_gauges=None if is_metrics_disabled() else QueueGauges(engine).run,
+    publish_topic_gauges=None if is_metrics_disabled() else partial(publish_topic_gauges, engine),
     cron_wait_ms=65_000,
 )
 jobs = background_jobs(engine, host)

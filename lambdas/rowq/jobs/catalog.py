@@ -38,6 +38,7 @@ class Host(NamedTuple):
     sweep_payloads: Step | None = None
     start_pumps: Step | None = None
     publish_gauges: Step | None = None
+    publish_topic_gauges: Step | None = None
     # How long the cron job may wait for an occurrence. It must exceed the time to its next run.
     cron_wait_ms: int = 0
 
@@ -63,4 +64,5 @@ def background_jobs(engine: Engine, host: Host) -> list[Job]:
         *hosted("store", 1, host.maintain_store, is_per_process=True),
         *hosted("payloads", 1, host.sweep_payloads, is_per_process=True),
         *hosted("gauges", 60, host.publish_gauges, is_heavy=True),
+        *hosted("topic-gauges", 60, host.publish_topic_gauges, is_heavy=True),
     ]

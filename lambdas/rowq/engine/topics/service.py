@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
+from rowq.engine.base.concurrency import gather_all, gather_in_chunks
 from rowq.engine.core.context import EngineContext
 from rowq.engine.core.queue_type import OpenQueue
 from rowq.engine.core.transaction import Transaction
@@ -22,6 +24,8 @@ from rowq.engine.topics.topic import (
     subscription_attributes,
     topic_attributes,
 )
+
+_READS_AT_ONCE = 25
 
 
 class Topics:
@@ -161,6 +165,20 @@ class Topics:
     ) -> list[Sent]:
         """Publish as a part of a transaction."""
         return await self._publisher.append(transaction, topic, publications, sender_id)
+
+    async def deleted_queues(self) -> dict[str, list[str]]:
+        """By topic, the subscribed queues that no longer exist. It reads every topic."""
+        deleted, after = {}, ""
+        while names := await self.names(after=after, limit=_READS_AT_ONCE):
+            topics = [each for each in await gather_all([*map(self.find, names)]) if each]
+            subscribed = {each.queue for topic in topics for each in topic.subscriptions}
+            reads = [partial(self._context.queues.find, name) for name in sorted(subscribed)]
+            existing = {each.name for each in await gather_in_chunks(reads, _READS_AT_ONCE) if each}
+            for topic in topics:
+                if gone := [s.queue for s in topic.subscriptions if s.queue not in existing]:
+                    deleted[topic.name] = gone
+            after = names[-1]
+        return deleted
 
     def _new_topic(
         self, name: str, arn: str, attributes: Mapping[str, str], tags: Mapping[str, str]
