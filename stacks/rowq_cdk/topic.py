@@ -50,6 +50,8 @@ class BaseTopic(TopicIdentity):
             raise ValueError(f"The queue {queue.queue_name} is in another service.")
         if queue.fifo and not (self.fifo or Token.is_unresolved(self.topic_name)):
             raise ValueError(f"The FIFO queue {queue.queue_name} needs a FIFO topic.")
+        if queue in self._queues:
+            raise ValueError(f"The queue {queue.queue_name} already subscribes to this topic.")
         attributes = delivery_attributes(filter_policy, filter_on_body=filter_on_body, raw=raw)
         with _as_value_error(f"The subscription of {queue.queue_name}"):
             subscription_attributes({}, _resolved(attributes))

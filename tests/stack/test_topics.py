@@ -54,3 +54,6 @@ def test_a_mistake_fails_the_synthesis(service):
     imported = Topic.from_topic_name(stack, "Any", service=service, topic_name="*")
     with pytest.raises(ValueError, match="not a topic's name"):
         imported.grant_direct_access(iam.User(stack, "User"))
+    topic.add_subscription(queue)
+    with pytest.raises(ValueError, match="already subscribes"):
+        topic.add_subscription(queue, raw=False)
