@@ -95,7 +95,8 @@ class Numbering:
             sent, until_ms = self.results[index], self._now_ms + DEDUPLICATION_MS
             item = deduplicate.new_claim(sent, self._now_ms, until_ms)
             progress = {_REACHED: max(reached, each.reached)} if reached else {}
-            is_same = guards.id_is_unclaimed(each.claim and each.claim[guards.CLAIMED_UNTIL])
+            read_until_ms = each.claim[guards.CLAIMED_UNTIL] if each.claim else None
+            is_same = guards.id_is_unclaimed(read_until_ms)
             claims.append(Put(each.key, {**item, **progress}, is_same))
             holders.setdefault(each.group_id, sent.message_id if reached else "")
         transaction.write(*(self._group_write(*each) for each in holders.items()))
