@@ -228,3 +228,12 @@ def test_a_redrive_takes_one_cause_and_keeps_the_failures(source, dead, release,
     assert {each["Body"]: told(each) for each in back} == {
         body: [(1, errors[body]), (1, EXPIRED)] for body in "ac"
     }
+
+
+def test_half_a_surrogate_pair_in_a_functions_error_does_not_hide_the_message(
+    create_either, release, get
+):
+    queue = create_either()
+    sent = queue.send()
+    release(queue, queue.receive_one(), Error=json.dumps({"errorMessage": "cut \ud83d"}))
+    assert [each["Cause"] for each in get(queue, sent)["Failures"]] == ["Error: cut ?"]

@@ -125,3 +125,12 @@ async def test_an_answer_swells_at_most_fivefold_even_inside_lambdas_json(wire, 
         # As Lambda's runtime encodes a handler's result, since Python 3.12.
         size = len(json.dumps(response.body.decode(), ensure_ascii=False).encode())
         assert len(body) < size <= 5 * len(body.encode()) + 1000
+
+
+async def test_an_error_with_colour_codes_is_escaped_so_that_the_xml_parses(wire):
+    await wire.query("SendMessage", {"MessageBody": "a"}, path=PATH)
+    (handle,) = texts(await wire.query("ReceiveMessage", path=PATH), "ReceiptHandle")
+    release = {"ReceiptHandle": handle, "Error": "\x1b[31mred\uffff"}
+    await wire.query("ReleaseMessage", release, path=PATH)
+    peeked = await wire.query("PeekMessages", path=PATH)
+    assert texts(peeked, "Error") == ["\\u001b[31mred\\uffff"]

@@ -151,4 +151,9 @@ def _sanitized(message: str) -> str:
     if len(message) > MAX_MESSAGE_CHARACTERS:
         half = MAX_MESSAGE_CHARACTERS // 2
         message = f"{message[:half]}...{message[-half:]}"
-    return _NOT_IN_XML.sub(lambda match: f"\\u{ord(match[0]):04x}", message)
+    return representable_in_xml(message)
+
+
+def representable_in_xml(text: str) -> str:
+    """XML has no way to write these characters, so each is shown as its `\\u` escape."""
+    return _NOT_IN_XML.sub(lambda match: f"\\u{ord(match[0]):04x}", text)

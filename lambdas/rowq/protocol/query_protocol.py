@@ -8,7 +8,13 @@ from rowq.access import Request
 from rowq.protocol.actions import BY_NAME, SNS_ACTIONS, Action
 from rowq.protocol.addresses import queue_name_in_path
 from rowq.protocol.dialects import SNS, SNS_VERSION, SQS
-from rowq.protocol.errors import Failure, InvalidAction, MalformedQueryString, UnknownOperation
+from rowq.protocol.errors import (
+    Failure,
+    InvalidAction,
+    MalformedQueryString,
+    UnknownOperation,
+    representable_in_xml,
+)
 from rowq.protocol.json_protocol import to_json
 from rowq.protocol.model import Members, Operation
 from rowq.protocol.query_shapes import VALUE, Tree, json_tree_from, members_from
@@ -71,7 +77,9 @@ class QueryProtocol:
 
     def _xml(self, status: int, root: str, tree: Tree) -> Response:
         namespace = self._dialect.namespace
-        body = f'<?xml version="1.0"?><{root} xmlns="{namespace}">{_content(tree)}</{root}>'
+        # Bodies are validated, but a consumer's error may hold anything, such as colour codes.
+        content = representable_in_xml(_content(tree))
+        body = f'<?xml version="1.0"?><{root} xmlns="{namespace}">{content}</{root}>'
         return Response(status, {"content-type": "text/xml"}, body.encode())
 
 

@@ -126,7 +126,9 @@ def _unwrapped(error: str) -> str:
     if error.startswith("{"):
         with suppress(ValueError, RecursionError, KeyError):
             report = json.loads(error)
-            return f"{report.get('errorType', 'Error')}: {report['errorMessage']}"
+            text = f"{report.get('errorType', 'Error')}: {report['errorMessage']}"
+            # JSON can spell half of a surrogate pair, which no response could then encode.
+            return text.encode(errors="replace").decode()
     return error
 
 
