@@ -41,3 +41,5 @@ def errors_prefixed(place: object) -> Iterator[None]:
         yield
     except (ValueError, OSError, QueueError, click.ClickException) as error:
         raise Failure(f"{place}: {error}") from None
+    except RecursionError:
+        raise Failure(f"{place}: Its tables or arrays are nested too deeply.") from None

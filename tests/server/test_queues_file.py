@@ -67,6 +67,8 @@ def test_the_files_dead_letter_queue_has_its_arn_in_the_callers_region(serve, tm
         ("[queues.jobs]\nmax-receives = 3", "needs a dead-letter-queue"),
         ("[queues.jobs]\ndead-letter-queue = 'dead.fifo'", "or neither"),
         ("[queues.jobs]\ndead-letter-queue = 'jobs'", "its own dead-letter queue"),
+        pytest.param("a = " + "[" * 2_000, "nested too deeply", id="deep arrays"),
+        pytest.param("[queues.jobs.tags" + ".a" * 2_000 + "]", "nested too deeply", id="deep keys"),
     ],
 )
 def test_a_mistake_in_the_file_is_named(tmp_path, text, cause):
