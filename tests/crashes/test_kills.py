@@ -11,7 +11,7 @@ from random import Random
 
 import pytest
 
-from tests.crashes.load import Load
+from tests.crashes.load import QUEUES, Load
 
 KILLS = int(os.environ.get("KILLS", "3"))
 
@@ -21,6 +21,7 @@ async def survive(serve, kills, *arguments):
     for _ in range(kills):
         server = serve(*arguments)
         await load.create_queues(server.port)
+        await load.try_exhausted_limits(server.port)
         running = asyncio.create_task(load.run(server.port))
         enough = asyncio.create_task(load.until_deleted(load.rng.randint(1, 300)))
         await asyncio.wait([running, enough], return_when=asyncio.FIRST_COMPLETED)
@@ -30,7 +31,9 @@ async def survive(serve, kills, *arguments):
         await running
     server = serve(*arguments)
     await load.create_queues(server.port)
+    await load.try_exhausted_limits(server.port)
     await load.drain(server.port)
+    await load.check_archives(server.port)
     assert server.stop() == (0, "")
     return load
 
@@ -40,14 +43,15 @@ async def test_kills_under_load_lose_nothing_and_bring_nothing_back(serve, tmp_p
     load = await survive(serve, KILLS)
     print(f"\n{KILLS} kills, {len(load.sent)} sends and {len(load.deleted)} deletes acknowledged")
     assert load.breaches == []
-    assert {name[0] for name in load.deleted} == {"jobs", "jobs.fifo", "failing", "failing.fifo"}
+    assert {name[0] for name in load.deleted} == QUEUES.keys() - {"dead", "dead.fifo"}
     with closing(sqlite3.connect(tmp_path / ".rowq" / "rowq.db")) as database:
         assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
 
 
 async def test_the_ledger_detects_a_server_that_loses_messages(serve):
     load = await survive(serve, 1, "--memory")
-    assert any("was lost" in breach for breach in load.breaches)
+    for kind in ("was lost", "allowed 4 deliveries", "not in the archive"):
+        assert any(kind in breach for breach in load.breaches)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="It finds the child in /proc.")

@@ -3,6 +3,8 @@
 import json
 import re
 
+from rowq.protocol.actions import BY_NAME
+
 AUTHORIZATION = (
     "AWS4-HMAC-SHA256 Credential=any/20270101/us-east-1/sqs/aws4_request, SignedHeaders=host, "
     f"Signature={'0' * 64}"
@@ -11,7 +13,7 @@ AUTHORIZATION = (
 
 def head(action, *headers):
     """Without an action it is a request in the Query protocol."""
-    target = [f"X-Amz-Target: AmazonSQS.{action}"] if action else []
+    target = [f"X-Amz-Target: {BY_NAME[action].operation.target}"] if action else []
     lines = ["POST / HTTP/1.1", "Host: localhost", f"Authorization: {AUTHORIZATION}", *target]
     return "\r\n".join([*lines, *headers, "\r\n"]).encode()
 
