@@ -8,7 +8,8 @@ from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 
 from rowq.engine.model.attribute_table import SETTINGS
-from tests.fuzzing.world import arn
+from tests.fuzzing.feature_world import LIMITED, RATE, TOPICS, topic_arn
+from tests.fuzzing.world import NOW_MS, arn
 
 # `make fuzz` raises this.
 EFFORT = int(os.environ.get("FUZZ_EFFORT", "1"))
@@ -28,6 +29,7 @@ ODD_TEXT = [
     "<&",
     "\n",
     "é" * 300,
+    "[" * 2_000,
 ]
 NUMBERS = ["0", "1", "9", "a", "-1", "1e999", "1e9999999999999999999", "NaN", "9" * 5_000]
 CHARACTERS = st.sampled_from(ODD_TEXT) | st.text(st.characters(exclude_categories=()), max_size=4)
@@ -76,7 +78,8 @@ def members_like(shape, known, name=""):
     elif shape.type == "map":
         fitting = st.dictionaries(parts["key"].map(str), parts["value"], max_size=2)
     elif shape.type in ("integer", "long"):
-        fitting = mostly(st.integers(0, 10), st.sampled_from([-1, 2**31 - 1, 2**63 - 1]))
+        usual = st.sampled_from(known[name]) if name in known else st.integers(0, 10)
+        fitting = mostly(usual, st.sampled_from([-1, 2**31 - 1, 2**63 - 1]))
     elif shape.type == "boolean":
         fitting = st.booleans()
     else:
@@ -86,7 +89,8 @@ def members_like(shape, known, name=""):
 
 
 def known_values(world):
-    queues = ["jobs", "jobs.fifo", "dead", "dead.fifo"]
+    queues = ["jobs", "jobs.fifo", "dead", "dead.fifo", LIMITED]
+    topics = [topic_arn(each) for each in TOPICS]
     ids = [*world.ids["jobs"], *world.ids["jobs.fifo"]]
     return {
         **dict.fromkeys(["QueueUrl", "Send", "Consume", "Admin"], queues),
@@ -98,12 +102,33 @@ def known_values(world):
         "TaskHandle": world.tasks,
         "NextToken": list(world.tokens.values()),
         "DataType": ["String", "Number", "Binary"],
-        "State": ["AVAILABLE", "DELAYED", "IN_FLIGHT", "BACKING_OFF"],
+        "State": ["AVAILABLE", "DELAYED", "IN_FLIGHT", "BACKING_OFF", "ARCHIVED"],
         "Filter": ['{"body":["text"]}'],
         "Url": ["https://app.test/hook"],
         "Sha256": ["0" * 64],
         "AWSAccountIds": ["1" * 12],
         "PrincipalArn": ["arn:aws:iam::123456789012:role/worker"],
+        **dict.fromkeys(["TopicArn", "TargetArn", "ResourceArn"], topics),
+        "SubscriptionArn": world.subscriptions or WORDS,
+        "Protocol": ["sqs"],
+        "Endpoint": [arn(each) for each in queues],
+        "AttributeName": [
+            "DisplayName",
+            "MaximumMessageSize",
+            "FilterPolicy",
+            "RawMessageDelivery",
+        ],
+        "AttributeValue": ["true", "1024", '{"colour":["red"]}'],
+        "MessageStructure": ["json"],
+        "Message": ["text", '{"default":"text"}'],
+        "Name": ["first", "new", "new.fifo"],
+        "Expression": ["every 10s", "* * * * *"],
+        "TimeZone": ["UTC", "Europe/Berlin"],
+        "Missed": ["ONCE", "SKIP"],
+        "MessageGroupId": ["g", "other"],
+        "RateLimit": [json.dumps(RATE)],
+        "Outcome": ["RETRY", "DEFER", "REJECT"],
+        "EndTime": [NOW_MS + 1],
     }
 
 

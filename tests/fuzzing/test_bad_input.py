@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from functools import cache
 from urllib.parse import quote, urlencode
 
 import pytest
@@ -10,17 +11,24 @@ from hypothesis import strategies as st
 
 from rowq.protocol.actions import BY_NAME
 from tests.behaviour.clients import ITEM_NAMES
+from tests.fuzzing.feature_targets import FEATURE_TARGETS
+from tests.fuzzing.feature_world import FeatureWorld
+from tests.fuzzing.file_targets import FILE_TARGETS
 from tests.fuzzing.strategies import damaged, known_values, members_like, seeded
 from tests.fuzzing.targets import TARGETS
-from tests.fuzzing.world import filled_world
+from tests.fuzzing.world import World, filled_world
+
+ALL_TARGETS = TARGETS | FEATURE_TARGETS | FILE_TARGETS
+# These go to several actions or queues, and each specimen suits only some of them.
+SHARED_SPECIMENS = {"listing token", "decoded listing token", "archived message id"}
 
 
-@pytest.fixture(scope="module")
-def sample():
+@cache
+def sample(kind):
     """A world to take ids and handles from."""
 
     async def build():
-        async with filled_world() as world:
+        async with filled_world(kind) as world:
             return world
 
     return asyncio.run(build())
@@ -45,12 +53,14 @@ def parameters(value, shape, name):
 
 
 @pytest.mark.parametrize("action", sorted(BY_NAME))
-def test_any_request_in_either_protocol_is_served_or_refused(sample, action):
+def test_any_request_in_either_protocol_is_served_or_refused(action):
     operation = BY_NAME[action].operation
-    requests = st.lists(members_like(operation.input, known_values(sample)), min_size=4, max_size=4)
+    kind = World if operation.target.startswith("AmazonSQS") else FeatureWorld
+    known = known_values(sample(kind))
+    requests = st.lists(members_like(operation.input, known), min_size=4, max_size=4)
 
     async def attempt(requests):
-        async with filled_world() as world:
+        async with filled_world(kind) as world:
             for members in requests:
                 pairs = [("Action", action), *parameters(members, operation.input, "")]
                 await world.raw(urlencode(pairs, errors="surrogatepass").encode(), {})
@@ -64,21 +74,33 @@ def test_any_request_in_either_protocol_is_served_or_refused(sample, action):
     check()
 
 
-@pytest.mark.parametrize("name", TARGETS)
-def test_damaged_text_is_served_or_refused(sample, name):
-    target = TARGETS[name]
+@pytest.mark.parametrize("name", ALL_TARGETS)
+def test_damaged_text_is_served_or_refused(name):
+    target, kind = ALL_TARGETS[name], World if name in TARGETS else FeatureWorld
+    # A world with every feature takes longer to fill, so each one is given more texts.
+    worlds, size = (10, 4) if kind is World else (3, 12)
 
     async def attempt(texts):
-        async with filled_world() as world:
+        async with filled_world(kind) as world:
             for text in texts:
                 await target.attempt(world, text)
 
-    @seeded(10)
-    @given(st.lists(damaged(target.specimens(sample)), min_size=4, max_size=4))
+    @seeded(worlds)
+    @given(st.lists(damaged(target.specimens(sample(kind))), min_size=size, max_size=size))
     def check(texts):
         asyncio.run(attempt(texts))
 
     check()
+
+
+@pytest.mark.parametrize("name", sorted(ALL_TARGETS.keys() - TARGETS.keys() - SHARED_SPECIMENS))
+async def test_a_specimen_is_served(name):
+    """Otherwise its damaged forms would all stop at the same early check."""
+    target = ALL_TARGETS[name]
+    async with filled_world(FeatureWorld) as world:
+        for text in target.specimens(world):
+            await target.attempt(world, text)
+        assert world.refusals == []
 
 
 @seeded(30)

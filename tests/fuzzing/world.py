@@ -1,8 +1,10 @@
 """A service whose queues hold every kind of message, and which fails a test on any fault."""
 
 import json
+import re
 from contextlib import asynccontextmanager
 from random import Random
+from typing import ClassVar
 from xml.etree import ElementTree
 
 from rowq.access import EVERYTHING, AccessKey, Caller, KeyAuthenticator, Registry
@@ -20,6 +22,7 @@ NOW_MS = 1_800_000_000_000
 KEY = AccessKey("admin", "secret", EVERYTHING)
 QUEUES = ("jobs", "jobs.fifo")
 BODIES = ['{"kind":"paid","total":5,"from":"10.0.0.1","tags":[["a"],{"b":null}]}', "text", "é"]
+FAULT_OF_AN_ENTRY = re.compile(rb'"SenderFault": ?false|<SenderFault>false')
 
 
 def arn(queue):
@@ -38,26 +41,32 @@ class EveryPayload(PayloadFolder):
 class World:
     """Every one is the same, down to its ids and handles."""
 
+    QUEUE_ATTRIBUTES: ClassVar = {}
+
     def __init__(self, store):
         self.clock = ManualClock(NOW_MS)
-        self.engine = Engine(store, clock=self.clock, rng=Random(0))
+        self.background_errors, self.refusals = [], []
+        self.engine = Engine(
+            store,
+            clock=self.clock,
+            rng=Random(0),
+            on_background_error=lambda *error: self.background_errors.append(error),
+        )
         self.engine.stop_waiting()
         self._keys = KeyAuthenticator(self._find_key, self.clock)
+        pumps = Consumers(self.engine, Random(0))
+        self.webhooks = Webhooks(self.engine, fixed_root("r" * 32), AddressPolicy(), pumps)
         self.service = Service(
             self.engine,
             self,
             account="123456789012",
             region="eu-west-1",
             registry=Registry(self.engine, fixed_root("r" * 32)),
-            webhooks=Webhooks(
-                self.engine,
-                fixed_root("r" * 32),
-                AddressPolicy(),
-                Consumers(self.engine, Random(0)),
-            ),
+            webhooks=self.webhooks,
             payloads=EveryPayload(None, self.clock),
         )
         self.handles, self.ids, self.tokens, self.tasks = {}, {}, {}, []
+        self.subscriptions = []
 
     async def authenticate(self, request):
         if "authorization" in request.headers:
@@ -77,14 +86,23 @@ class World:
         else:
             reason = b'"message"' in response.body.lower() and json.loads(response.body)
         assert response.status == 200 or reason or response.error == "UnknownOperation"
+        assert not FAULT_OF_AN_ENTRY.search(response.body), (body, response.body)
+        if response.status != 200:
+            self.refusals.append(reason)
         return response
 
     async def call(self, action, /, **members):
         target = {"x-amz-target": BY_NAME[action].operation.target}
         return json.loads((await self.raw(json.dumps(members).encode(), target)).body)
 
+    async def fill_all(self):
+        for queue in QUEUES:
+            await self.fill(queue)
+        await self.start_move("jobs.fifo")
+
     async def fill(self, queue):
         kind = {"FifoQueue": "true", "ContentBasedDeduplication": "true"} if "." in queue else {}
+        kind |= self.QUEUE_ATTRIBUTES
         policy = json.dumps({"deadLetterTargetArn": arn(dead(queue)), "maxReceiveCount": 2})
         await self.call("CreateQueue", QueueName=dead(queue), Attributes=kind)
         await self.call("CreateQueue", QueueName=queue, Attributes=kind | {"RedrivePolicy": policy})
@@ -100,10 +118,13 @@ class World:
         task = await self.call("StartMessageMoveTask", SourceArn=arn(dead(queue)))
         self.tasks.append(task["TaskHandle"])
 
-    async def carry_on(self):
-        """Whatever was accepted must not make a later request fail."""
+    async def advance_tasks(self):
         for source, task_id in await self.engine.moves.under_way():
             await self.engine.moves.advance(source, task_id, for_ms=0)
+
+    async def carry_on(self):
+        """Whatever was accepted must not make a later request fail."""
+        await self.advance_tasks()
         self.clock.advance(31_000)
         for queue in QUEUES:
             await self.call("ListMessageMoveTasks", SourceArn=arn(dead(queue)))
@@ -123,14 +144,13 @@ class World:
 
 
 @asynccontextmanager
-async def filled_world():
+async def filled_world(kind=World):
     store = SqliteStore(None)
     try:
-        world = World(store)
-        for queue in QUEUES:
-            await world.fill(queue)
-        await world.start_move("jobs.fifo")
+        world = kind(store)
+        await world.fill_all()
         yield world
         await world.carry_on()
+        assert not world.background_errors
     finally:
         await store.close()
