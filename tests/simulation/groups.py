@@ -19,6 +19,14 @@ def _writes_head(call):
     return call.kind == "write" and "#h" in call.subject.key.partition
 
 
+def _is_transaction(call):
+    return call.kind == "transact"
+
+
+def _is_fifo_send(call):
+    return _is_transaction(call) and len(call.subject) > 2
+
+
 RATE = replace(
     CROWD,
     name="group rate",
@@ -63,6 +71,25 @@ GROUP_RACES = replace(
     least_throttle=0.02,
     knobs={**EAGER_PARKING, **HASTY_LANES},
 )
+# Groups are often empty, and other calls overtake a send between its read and its write.
+SLOW_SENDS = replace(
+    GROUP_RACES,
+    name="slow sends to groups",
+    weights={"send": 10, "consume": 24},
+    lifted=LIFTED,
+    groups=tuple("abcd"),
+    workers=10,
+    bursts=1,
+    pauses_ms=(100,),
+    batches=(1,),
+    delays_s=(0,),
+    visibilities_s=(3,),
+    waits_s=(0,),
+    stalls=(1,),
+    stalls_ms=(500,),
+    may_stall=_is_transaction,
+    least_throttle=0,
+)
 GROUPS = [
     RATE,
     RATE.fifo(),
@@ -101,6 +128,17 @@ GROUPS = [
         pauses_ms=(20, 100),
     ),
     GROUP_RACES,
+    SLOW_SENDS,
+    SLOW_SENDS.fifo(
+        name="fifo overrides during slow sends",
+        weights={"send": 7, "consume": 14, "limit_group": 4},
+        groups=tuple("abcdef"),
+        second_share=0,
+        transactions=0,
+        stalls=(2,),
+        stalls_ms=(1_000,),
+        may_stall=_is_fifo_send,
+    ),
     replace(WRONG_CLOCKS, name="groups and wrong clocks", attributes=LOOSE, groups=RATE.groups),
     replace(
         LOCAL_ERASURE,
@@ -120,10 +158,10 @@ def _forgetting_the_bucket(group, save=Group._updating_head):
 MUTANTS = {
     "head_is_unchanged": ("group cap",),
     "no_row_change_since": ("group races",),
-    "group_is_ready_by": ("group races",),
+    "group_is_ready_by": ("slow sends to groups",),
     "no_release_since": ("deletes under a group cap",),
     "group_is_due": ("deletes under a group cap",),
-    "override_is_unchanged": ("fifo all four limits and group overrides",),
+    "override_is_unchanged": ("fifo overrides during slow sends",),
     "a group's tokens are not taken": (
         "group rate",
         "model.group_limits.GroupLimits.take",

@@ -46,19 +46,20 @@ def scenario_of(seed):
     return SCENARIOS[seed % len(SCENARIOS)]
 
 
-def simulate(seed):
-    """Return the run's history."""
+def simulate(seed, scenario=None):
+    """Return the run's history. Unless a scenario is given, the seed picks it."""
+    scenario = scenario or scenario_of(seed)
     with ExitStack() as knobs:
-        for name, value in scenario_of(seed).knobs.items():
+        for name, value in scenario.knobs.items():
             knobs.enter_context(mock.patch(f"rowq.engine.{name}", value))
         # The history counts the failures that are reported, and a soak would log millions.
         knobs.enter_context(mock.patch.object(background_errors.log, "disabled", True))
-        return worlds.run(Run(seed).play())
+        return worlds.run(Run(seed, scenario).play())
 
 
 class Run:
-    def __init__(self, seed):
-        self.scenario = scenario = scenario_of(seed)
+    def __init__(self, seed, scenario):
+        self.scenario = scenario
         self.rng = rng = Random(seed)
         self.world = worlds.World(
             seed,

@@ -12,6 +12,26 @@ from tests.simulation.runs import SCENARIOS, scenario_of, simulate
 SEEDS_PER_SCENARIO = 5
 # A mutant's runs stop at the first breach, which most seeds show.
 SEEDS_PER_MUTANT = 300
+# Where few seeds show it, the search starts from one that did. If a change to the engine makes one
+# of these tests slow, `pytest -rP` prints the seed to put here.
+FIRST_SEEDS = {
+    "no_row_change_since": 4441,
+    "no_release_since": 3281,
+    "lease_ends_as_read": 4722,
+    "lanes_are_unchanged": 3049,
+    "group_has_pointer": 1177,
+    "slot_is_filled": 2327,
+    "head_is_unchanged": 698,
+    "record_is_unchanged": 633,
+    "payload_was_not_sent_again": 18,
+    "a miss follows one locator only": 16,
+    "a lane closes on its senders": 2411,
+    "a put is repeated as it is": 1340,
+    "a group's permit ends by any clock": 1144,
+    "an export misses a row that moves back": 1642,
+    "a wrong clock's floor stays": 654,
+}
+BY_NAME = {scenario.name: scenario for scenario in SCENARIOS}
 
 # Two tests need each scenario's first seed.
 first_run = cache(simulate)
@@ -43,7 +63,7 @@ def test_every_guard_has_a_mutant():
 
 @pytest.mark.parametrize("name", mutants.MUTANTS)
 def test_without_a_safeguard_the_checker_finds_a_breach(name):
-    failed = failed_checks(mutants.scenario_for(name), mutants.changes_for(name))
+    failed = failed_checks(name, mutants.scenario_for(name), mutants.changes_for(name))
     # These two can also come of a mutant that merely makes a job fail.
     with closing(failed):
         assert any(check not in ("false_alarm", "not_erased") for check in failed)
@@ -52,18 +72,20 @@ def test_without_a_safeguard_the_checker_finds_a_breach(name):
 @pytest.mark.parametrize("name", PAST_FAULTS)
 def test_a_past_fault_is_found_by_its_check(name):
     scenario, check, *changes = PAST_FAULTS[name]
-    with closing(failed_checks(scenario, changes)) as failed:
+    with closing(failed_checks(name, scenario, changes)) as failed:
         assert check in failed
 
 
-def failed_checks(scenario, changes):
+def failed_checks(name, scenario, changes):
     """The name of each check that fails, seed after seed, with those changes to the engine."""
+    first = FIRST_SEEDS.get(name, 0)
     with ExitStack() as stack:
         for patch in mutants.patches(changes):
             stack.enter_context(patch)
-        for seed in seeds(scenario, SEEDS_PER_MUTANT):
+        for seed in range(first, first + SEEDS_PER_MUTANT):
+            print("seed", seed)
             try:
-                history = simulate(seed)
+                history = simulate(seed, BY_NAME[scenario])
             except (KeyError, AssertionError):
                 continue  # It tripped on data that it had broken; let the checker say so.
             yield from (breach.promise for breach in breaches(history))
@@ -79,7 +101,5 @@ def failed_checks(scenario, changes):
         (5866, "groups and wrong clocks"),
     ],
 )
-def test_a_seed_that_once_found_a_fault_finds_none(seed, scenario, monkeypatch):
-    [named] = [each for each in SCENARIOS if each.name == scenario]
-    monkeypatch.setattr("tests.simulation.runs.scenario_of", lambda _: named)
-    assert not breaches(simulate(seed))
+def test_a_seed_that_once_found_a_fault_finds_none(seed, scenario):
+    assert not breaches(simulate(seed, BY_NAME[scenario]))

@@ -23,7 +23,8 @@ class Instance(NamedTuple):
 def run(coroutine):
     """Run on virtual time, and drop whatever a crash has left hanging."""
     with asyncio.Runner(loop_factory=VirtualLoop) as runner:
-        return runner.run(coroutine)
+        # `runner.run` would format the result, a whole history, as it restores its signal handler.
+        return runner.get_loop().run_until_complete(coroutine)
 
 
 class World:
