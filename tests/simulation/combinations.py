@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from dataclasses import replace
-from functools import partial, wraps
+from functools import wraps
 
 from rowq.engine import Kind, Order, Period
 from tests.simulation import group_checks, limit_checks, replay_runs, topics
@@ -92,8 +92,7 @@ def replay_differs(run):
     for queue, replayed in run.replayed.items():
         received = run.received[queue]
         if queue.endswith(".fifo"):
-            by_group = partial(sorted, key=lambda number: run.published[number].publisher)
-            is_right = by_group(received) == by_group(replayed)
+            is_right = received == replayed
         else:
             acknowledged = {number for number in received if run.published[number].succeeded}
             is_right = Counter(acknowledged) <= Counter(replayed) <= Counter(received)
