@@ -38,6 +38,7 @@ def test_one_subscriber_cannot_change_the_subscription_of_another(site, subscrip
     for key in (other, admin):
         answer = site.call("SetSubscriptionAttributes", by=key, **subscription, **change)
         assert answer.error == "AccessDenied"
+        assert "needs the admin right on that queue" in str(answer)
     assert site.call("Unsubscribe", by=other, **subscription).error == "AccessDenied"
     site.must("SetSubscriptionAttributes", by=owner, **subscription, **change)
     site.must("Unsubscribe", by=admin, **subscription)

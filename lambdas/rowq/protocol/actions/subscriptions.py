@@ -4,8 +4,10 @@ A subscription puts messages in a queue, and its filter decides which. So whoeve
 one needs rights on that queue too, and one subscriber cannot change another's.
 """
 
+from collections.abc import Sequence
 from contextlib import suppress
 
+from rowq.access.errors import AccessDenied
 from rowq.access.scopes import Right
 from rowq.engine import NotFound, Subscription, Topic
 from rowq.protocol.actions.call import Call
@@ -30,7 +32,7 @@ async def subscribe(call: Call) -> Members:
 async def unsubscribe(call: Call) -> None:
     if not call.caller.scope.covers_topic(call.topic, [Right.TOPIC_ADMIN]):
         with suppress(NotFound):
-            await call.permissions.require("SetQueueAttributes", (await _requested(call)).queue)
+            await _require_rights_on(call, (await _requested(call)).queue, ["SetQueueAttributes"])
     await call.engine.topics.unsubscribe(call.topic, requested_subscription(call.input))
 
 
@@ -77,9 +79,16 @@ async def _requested(call: Call) -> Subscription:
     return topic.subscription(requested_subscription(call.input))
 
 
-async def _require_rights_on(call: Call, queue: str) -> None:
-    await call.permissions.require("SetQueueAttributes", queue)
-    await call.permissions.require("SendMessage", queue)
+async def _require_rights_on(
+    call: Call, queue: str, actions: Sequence[str] = ("SetQueueAttributes", "SendMessage")
+) -> None:
+    try:
+        for action in actions:
+            await call.permissions.require(action, queue)
+    except AccessDenied as denied:
+        raise AccessDenied(
+            f"Changing a queue's subscription needs the admin right on that queue too. {denied}"
+        ) from None
 
 
 def _arn(call: Call, topic: str, subscription: Subscription) -> str:
