@@ -93,6 +93,14 @@ def test_damaged_text_is_served_or_refused(name):
     check()
 
 
+@pytest.mark.parametrize("name", TARGETS)
+async def test_an_archive_makes_no_specimen_a_fault(name):
+    """A handle is also sealed for a queue of the other type, whose archive must not read it."""
+    async with filled_world(FeatureWorld) as world:
+        for text in TARGETS[name].specimens(world):
+            await TARGETS[name].attempt(world, text)
+
+
 @pytest.mark.parametrize("name", sorted(ALL_TARGETS.keys() - TARGETS.keys() - SHARED_SPECIMENS))
 async def test_a_specimen_is_served(name):
     """Otherwise its damaged forms would all stop at the same early check."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from rowq.engine.base.errors import InvalidParameterValue, ReceiptHandleIsInvalid
 from rowq.engine.model import lease as leases
+from rowq.engine.model.ids import GROUP_DIGITS
 
 _PATTERN = re.compile(
     rf"(\h{{1,12}}+)_((?:\h{{12}}\.)?\h{{31}})_(\h{{1,14}}+)_(\h{{1,17}}+)_({leases.ENCODED_PATTERN})(?:_(1\h{{16}}))?".replace(
@@ -42,11 +43,15 @@ class ReceiptHandle:
             handle = cls(
                 int(epoch, 16), sort, int(position, 16), row_slots_or_group, lease, int(lane, 16)
             )
-            if queue_name.endswith(".fifo") or (
-                handle.position < 10 and row_slots_or_group.isdigit()
-            ):
+            if handle._has_form_of(is_fifo=queue_name.endswith(".fifo")):
                 return handle
         raise ReceiptHandleIsInvalid(text)
+
+    def _has_form_of(self, *, is_fifo: bool) -> bool:
+        """The checksum is no secret, so it does not show that the fields make a message id."""
+        if is_fifo:
+            return len(self.row_slots_or_group) == GROUP_DIGITS
+        return self.position < 10 and self.row_slots_or_group.isdigit()
 
 
 def _checksum(queue_name: str, text: str) -> str:
