@@ -7,8 +7,9 @@ export PATH := $(CURDIR)/$(BIN):$(CURDIR)/node_modules/.bin:$(PATH)
 run: .venv/server
 	$(BIN)/rowq serve
 
+# Many containers turn off the bytecode cache, and the tests start Python again and again.
 test: lint node_modules
-	$(BIN)/pytest -n 2 --dist worksteal
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 2 --dist worksteal
 
 lint: .venv/everything node_modules
 	$(BIN)/ruff check .

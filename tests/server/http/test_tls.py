@@ -20,7 +20,8 @@ from tests.server.raw import AUTHORIZATION
 
 def self_signed(folder, name, protection=("-nodes",), host="IP:127.0.0.1"):
     certificate, key = folder / f"{name}.crt", folder / f"{name}.key"
-    command = f"openssl req -x509 -newkey rsa:2048 -subj /CN=rowq -addext subjectAltName={host}"
+    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=rowq"
+    command += f" -addext subjectAltName={host}"
     files = "-out", certificate, "-keyout", key
     subprocess.run([*command.split(), *files, *protection], check=True, capture_output=True)
     return certificate, key
