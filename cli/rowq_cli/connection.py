@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 _EXITS = {
     "ConfigurationError": Exit.USAGE,
     "QueueNotFound": Exit.NOT_FOUND,
+    "TopicNotFound": Exit.NOT_FOUND,
     "MessageNotFound": Exit.NOT_FOUND,
     "AccessDenied": Exit.DENIED,
     "Unavailable": Exit.UNAVAILABLE,

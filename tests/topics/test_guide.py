@@ -28,7 +28,7 @@ def test_the_commands(client, run):  # noqa: F811
     assert "does not subscribe" in run.error("topic unsubscribe orders billing")
     assert run.json("topics") == [{"name": "orders"}]
     run("topic delete orders --yes")
-    assert "does not exist" in run.error("publish orders hello")
+    assert "does not exist" in run.error("publish orders hello", 3)
 
 
 def test_each_publish_command_to_a_fifo_topic_is_a_new_message(client, run):  # noqa: F811
