@@ -160,3 +160,21 @@ def test_a_crash_at_any_call_strands_nothing_and_leaves_nothing_behind(waiting):
     while not worlds.run(play(calls)):
         calls += 1
     assert calls >= 4
+
+
+def test_a_slow_receive_pays_for_every_token_that_came_while_it_was_reading():
+    """Under a limit of the whole queue, a receive dates its leases before it reads a group."""
+
+    async def play():
+        limit = '{"limit": 1, "periodSeconds": 2, "burst": 2}'
+        slow, other = await _racing(*"abcdef", GroupRateLimit=limit, MaxInFlight="100")
+        assert len(await other.engine.receive(NAME, limit=10)) == 2
+        await pass_ms(2_050)
+        gate = slow.link.gate(lambda call: call.kind == "get" and "#h" in call.subject.partition)
+        receiving = asyncio.ensure_future(slow.engine.receive(NAME, limit=10))
+        await gate.reached.wait()
+        await pass_ms(2_050)
+        gate.open()
+        return len(await receiving), len(await other.engine.receive(NAME, limit=10))
+
+    assert worlds.run(play()) == (2, 0)

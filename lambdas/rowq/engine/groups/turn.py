@@ -29,10 +29,13 @@ class Turn:
         self.permits: dict[tuple[str, int], str] = {}
         self._queue = queue
         self._allowed = 0
+        # Tokens are taken as of when they were counted, or the newest would be given out twice.
+        self._allowed_at_ms = 0
 
     async def read(self, wanted: int, max_receives: Callable[[Row], int | None]) -> "Turn":
         group, self._max_receives = await self.group.read(), max_receives
-        self._allowed = group.head.allowance(group.limits, self._queue.clock.now_ms(), wanted)
+        self._allowed_at_ms = self._queue.clock.now_ms()
+        self._allowed = group.head.allowance(group.limits, self._allowed_at_ms, wanted)
         self.front = await Front(self._queue, group, max_receives).read(self._allowed)
         return self
 
@@ -67,7 +70,7 @@ class Turn:
         group.grant(permits, terms.now_ms)
         group.head = replace(
             group.head,
-            bucket=group.limits.take(group.head.bucket, terms.now_ms, len(permits)),
+            bucket=group.limits.take(group.head.bucket, self._allowed_at_ms, len(permits)),
             ready_ms=self.front.ready_ms(ends_ms),
         )
         return await group.end_turn()
