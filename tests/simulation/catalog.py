@@ -16,8 +16,9 @@ class Simulation(NamedTuple):
     share: float
 
 
-def _queues(seed):
-    history, scenario = runs.simulate(seed), runs.scenario_of(seed)
+def _queues(scenarios, seed):
+    scenario = scenarios[seed % len(scenarios)]
+    history = runs.simulate(seed, scenario)
     return history.calls, [f"({scenario.name}) {each}" for each in checker.breaches(history)]
 
 
@@ -37,7 +38,8 @@ def _asserted(module, seed):
 
 
 SIMULATIONS = {
-    "queues": Simulation(_queues, 1),
+    "queues": Simulation(partial(_queues, runs.SCENARIOS), 1),
+    "limited-queues": Simulation(partial(_queues, combinations.SCENARIOS), 0.1),
     "replays": Simulation(partial(_replays, replay_runs.ReplayRun), 0.1),
     "limited-replays": Simulation(partial(_replays, combinations.LimitedReplayRun), 0.1),
     "cron": Simulation(partial(_checked, cron.simulate, cron.breaches), 0.1),

@@ -5,11 +5,20 @@ from dataclasses import replace
 from functools import wraps
 
 from rowq.engine import Kind, Order, Period
-from tests.simulation import group_checks, limit_checks, replay_runs, topics
+from tests.simulation import (
+    debounce,
+    group_checks,
+    groups,
+    limit_checks,
+    live_tasks,
+    replay_runs,
+    topics,
+)
 from tests.simulation import world as worlds
 from tests.simulation.limits import rate
 from tests.simulation.link import Faults
 from tests.simulation.queue_history import QueueHistory
+from tests.simulation.releases import RELEASES
 from tests.simulation.scenarios import BACKOFF
 from tests.simulation.virtual_time import true_ms
 
@@ -38,6 +47,26 @@ DEBOUNCED = replace(
 FIFO = replace(
     replay_runs.FIFO, weights=_WEIGHTS, attributes={**ARCHIVE_AND_LIMITS, "FifoQueue": "true"}
 )
+
+
+def _with_limits(scenario):
+    limits = {
+        "RateLimit": rate(40, burst=9),
+        "MaxInFlight": "8",
+        "GroupRateLimit": rate(5, burst=3),
+    }
+    is_fifo = "FifoQueue" in scenario.attributes
+    return replace(
+        scenario,
+        name=f"{scenario.name} under limits",
+        attributes=scenario.attributes | limits | ({} if is_fifo else {"GroupMaxInFlight": "2"}),
+        lifted=groups.LIFTED,
+        groups=scenario.groups if is_fifo else groups.RATE.groups,
+    )
+
+
+# For the usual run and its checker: whatever removes a message must also keep its group going.
+SCENARIOS = [_with_limits(each) for each in (*debounce.SCENARIOS, *live_tasks.SCENARIOS, *RELEASES)]
 
 
 def _on_the_source(check):

@@ -31,7 +31,7 @@ MUTANTS = {
 }
 
 
-@pytest.mark.parametrize("name", ["limited-replays", "limited-topics"])
+@pytest.mark.parametrize("name", ["limited-queues", "limited-replays", "limited-topics"])
 @pytest.mark.parametrize("seed", [0, 1, 4])
 def test_the_promises_hold(name, seed):
     operations, found = SIMULATIONS[name].check(seed)
