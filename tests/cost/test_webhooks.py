@@ -2,9 +2,9 @@
 
 import asyncio
 
-from benchmarks import billing
 from benchmarks.cost import SENDER
 from rowq.engine import Outgoing
+from rowq_cli.cost import billing
 from tests.pump.lambdas import Platform
 from tests.simulation import world as worlds
 from tests.simulation.virtual_time import pass_ms
