@@ -14,7 +14,7 @@ PARTITION = "#webhooks"
 # Raise this for a webhook with a setting that an older pump must not ignore.
 FORMAT = 1
 MAX_WEBHOOKS = 10_000
-# A webhook that is newer than this may belong to a queue that a cache does not show yet.
+# A webhook that is newer than this is not erased, as its queue may be too new for the cache.
 NEW_MS = 10_000
 
 
@@ -103,7 +103,7 @@ class WebhookRecords:
         return Webhook.from_item(queue, item) if item else None
 
     async def items_between(self, first: str, last: str) -> dict[str, Item]:
-        """Read the webhooks of many queues at once. One in a newer format fails only its reader."""
+        """Read many queues' webhooks, unparsed so that one in a newer format fails alone."""
         items = await self._store.read(
             Table.QUEUES, PARTITION, after=first[:-1], before=f"{last} ", limit=MAX_WEBHOOKS
         )

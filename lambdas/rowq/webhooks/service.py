@@ -52,7 +52,7 @@ class Webhooks:
     async def put(self, queue: str, settings: WebhookSettings) -> str | None:
         """Create or replace the webhook, and end any pause. A secret that is kept is not returned.
 
-        Headers are never kept, so that they cannot be sent to a URL by someone who lacks them.
+        Old headers are dropped, or a caller could learn them by changing the URL to their own.
         """
         settings.check()
         self.policy.check(Url.parse(settings.url))
@@ -91,7 +91,7 @@ class Webhooks:
     async def delete(self, queue: str) -> None:
         """It is not an error if the queue has no webhook."""
         if await self._engine.store.write(Delete(record.key_of(queue))):
-            await self._outlast_caches()
+            await self._wait_for_caches()
 
     async def _change(self, queue: str, edit: _Edit) -> str | None:
         engine = self._engine
@@ -130,17 +130,17 @@ class Webhooks:
             return secret if secret in (settings.secret, new_secret) else None
 
         secret = await compare_and_swap(attempt, what="the webhook", pause=engine.store.pause)
-        await self._outlast_caches()
+        await self._wait_for_caches()
         await self._pumps.trigger(queue)
         return secret
 
-    async def _outlast_caches(self) -> None:
+    async def _wait_for_caches(self) -> None:
         if self._engine.store.traits.shared:
             await self._engine.clock.sleep(CACHE_MS)
 
 
 def _retiring(old: Credentials, secret: str, overlap_s: int | None, now_ms: int) -> dict[str, int]:
-    """The secrets that go on signing beside `secret`. An overlap also shortens the earlier ones."""
+    """The old secrets that still sign, and until when. A given overlap also caps earlier ones."""
     end_ms = now_ms + (OVERLAP_S if overlap_s is None else overlap_s) * 1000
     earlier = {
         each: until_ms if overlap_s is None else min(until_ms, end_ms)

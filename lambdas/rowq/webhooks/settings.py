@@ -10,7 +10,7 @@ from rowq.webhooks.addresses import Url
 
 TIMEOUT_S = 30
 MAX_TIMEOUT_S = 600
-# A small web server can take this many, and a large one is worth a deliberate choice.
+# The default is low enough for a small web server.
 CONCURRENCY = 10
 MAX_CONCURRENCY = 1_000
 MAX_HEADERS = 20

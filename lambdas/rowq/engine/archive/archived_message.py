@@ -22,7 +22,7 @@ PURGED = "PURGED"
 
 @dataclass(slots=True, kw_only=True)
 class ArchivedMessage(StoredMessage):
-    """Its `row` is its entry, and its `due_ms` is the time by which periods choose it."""
+    """`row` is the message's entry, and `due_ms` is the time that a period is compared with."""
 
     # None while it is still in the queue.
     ending: Ending | None
@@ -80,7 +80,7 @@ def kept_messages(queue: Queue, entry: Entry, log: EventLog) -> list[ArchivedMes
 
 
 def _unrecorded_ending(queue: Queue, entry: Entry) -> Ending | None:
-    """Neither an expiry nor a purge writes anything for a message. They follow from the record."""
+    """Infer an expiry or a purge from the queue's record, as neither writes to the event log."""
     events = []
     if entry.retention_start_ms <= queue.retention_cutoff_ms:
         events.append(Event(EventType.EXPIRED, _expired_ms(queue, entry)))
@@ -90,7 +90,7 @@ def _unrecorded_ending(queue: Queue, entry: Entry) -> Ending | None:
 
 
 def _expired_ms(queue: Queue, entry: Entry) -> int:
-    """It is exact unless the retention has been changed. Then it errs toward keeping the entry."""
+    """When the entry's messages expired. After a change of retention, this may be too late."""
     by_retention_ms = entry.retention_start_ms + queue.retention_s * 1000
     if entry.retention_start_ms > queue.expired_ms:  # It was still there at the last change.
         return max(by_retention_ms, queue.modified_ms)
@@ -98,7 +98,7 @@ def _expired_ms(queue: Queue, entry: Entry) -> int:
 
 
 def _last_lease(reports: Sequence[FailedDelivery]) -> Lease | None:
-    """Stands for the lease of a message whose deliveries are known only from their reports."""
+    """Reconstruct the last lease of a message whose deliveries are known only from reports."""
     if not reports:
         return None
     first_ms, last = min(each.time_ms for each in reports), max(reports)

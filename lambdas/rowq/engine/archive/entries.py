@@ -15,7 +15,7 @@ from rowq.store import Item, Key, Table
 # DynamoDB does not split a partition whose keys only increase, so entries are hashed over these.
 SHARDS = 32
 
-# When the messages were first due. Periods are chosen by this time.
+# When the messages were first due. A period selects messages by this time.
 ARCHIVED = "a"
 # When the retention that applied at the send would have ended.
 EXPIRY = "e"
@@ -26,7 +26,7 @@ BODY_ID = "i"
 KNOWN_AS = tuple(f"k{slot}" for slot in range(MAX_BATCH))
 # For each slot: the id of the earlier message of this queue that was replayed or redriven as it.
 COPY_OF = tuple(f"c{slot}" for slot in range(MAX_BATCH))
-# In the item that finds a dead letter by its original id.
+# An attribute of the alias, which is the item that finds a dead letter by its original id.
 STORED_ID = "i"
 
 _SEQUENCES_PER_MS = 1_000
@@ -49,9 +49,10 @@ def is_fifo_id(message_id: str) -> bool:
 
 
 def position_of(message_id: str) -> tuple[str, int]:
-    """What the messages of one entry have in common, and this message's number among them.
+    """Split an id into the stem that its entry's messages share, and its number among them.
 
-    That is a row's id and a slot, or else a millisecond with a FIFO group, and a microsecond.
+    On a standard queue those are the row's id and the slot. On a FIFO queue, the stem is the
+    millisecond and the group, and the number is the microsecond.
     """
     if not is_fifo_id(message_id):
         return ids.row_and_slot(message_id)

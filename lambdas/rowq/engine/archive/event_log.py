@@ -20,7 +20,7 @@ _ENDING, _FAILURE, _COPY = "e", "f", "r"
 _TYPE = "y"
 _TIME = "t"
 _QUEUE = "q"
-# The attributes for one slot are its number, and these letters with its number.
+# Slot 3, for example, has the attributes `3`, `l3` and `d3`.
 _LEASE, _DUE = "l", "d"
 MAX_ITEMS = 2_000
 
@@ -35,7 +35,7 @@ class Ending(NamedTuple):
 
 
 class EventLog(NamedTuple):
-    """Each member is by slot."""
+    """Each member maps a slot to the events of its message."""
 
     endings: Mapping[int, Ending]
     reports: Mapping[int, list[FailedDelivery]]
@@ -97,7 +97,7 @@ async def log_keys(store: RetryingStore, queue: Queue, entry_sort: str) -> list[
 
 
 def _precedence(ending: Ending) -> tuple[bool, int]:
-    """A delete also succeeds if the message has already left, so any other ending is true."""
+    """Any other ending wins over a delete, which also succeeds on a message that has left."""
     return ending.event.type is EventType.DELETED, ending.event.time_ms
 
 

@@ -108,7 +108,7 @@ class Archive:
         """The messages of a period, oldest first, from `start` on."""
         after, before = self._bounds(period)
         if start:
-            # A partly read entry is read again. No other key lies between it and its predecessor.
+            # The range starts just before a partly read entry, so that the entry is read again.
             after = max(after, start.sort if start.position is None else _just_before(start.sort))
         async with aclosing(self._merged(after, before)) as pages:
             async for page in pages:
@@ -131,7 +131,7 @@ class Archive:
             if len(page) < MAX_PAGE_ENTRIES:
                 return count
             first_ms, last_ms = page[0].due_ms, page[-1].due_ms
-            # A burst says little about the rest of the period, so it counts as a second at least.
+            # A page is taken to span at least a second, or one burst would inflate the estimate.
             return count * max(1, (period.end_ms - first_ms) / max(1_000, last_ms - first_ms))
 
         return round(sum(await gather_all([count_shard(shard) for shard in range(SHARDS)])))

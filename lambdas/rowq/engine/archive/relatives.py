@@ -16,7 +16,8 @@ async def senior_relatives(
 ) -> AsyncGenerator[ArchivedMessage, None]:
     """The relatives that rank before `message`: by generation, and then by when they were made.
 
-    All relatives agree on that order, so exactly one of any set of them has no senior in the set.
+    The order is the same from every relative. So among any set of relatives exactly one ranks
+    first, and a replay sends only that one.
     """
     original = await _oldest_ancestor(archive, message)
     if original is message:

@@ -40,7 +40,7 @@ async def archive_arrivals(
     arrivals: Sequence[Sent],
     originals: Mapping[PendingMessage, str] | None = None,
 ) -> None:
-    """Archive what the transaction appends. `originals` has what each copy is a copy of."""
+    """Archive what the transaction appends. `originals` gives each copy's original id."""
     if queue.record.archive_s:
         for put in await _new_entries(queue, messages, arrivals, originals or {}):
             transaction.write(put)
@@ -112,7 +112,7 @@ async def record_copies(
 
 async def failure_writes(queue: QueueType, stored_id: str, failure: FailedDelivery) -> list[Put]:
     """The queue's own report is erased with the message, so the archive needs its own."""
-    # An error's text could never be erased with an entry that does not exist.
+    # A log is erased with its entry, so an error must not be written for a missing entry.
     if not (queue.record.archive_s and await Archive(queue).entry_of(stored_id)):
         return []
     return await _log_writes(
@@ -121,7 +121,7 @@ async def failure_writes(queue: QueueType, stored_id: str, failure: FailedDelive
 
 
 def expires_s(queue: QueueType, entry_sort: str) -> int:
-    """The TTL of an entry and all its items. On DynamoDB it erases them, which costs nothing."""
+    """The TTL of an entry and its log. On DynamoDB, TTL erases them, because that is free."""
     is_erased_by_job = queue.store.traits.deletes_are_cheap
     archive_s = MAX_ARCHIVE_S if is_erased_by_job else queue.record.archive_s
     return _time_ms(entry_sort) // 1000 + LIFETIME_S + archive_s + TTL_MARGIN_S
@@ -199,7 +199,7 @@ async def _new_entry(
         entries.body_key(record, sort, body_id),
         [each.content.pack() for each in by_id.values()],
         room_bytes=queue.store.traits.item_bytes,
-        # Deleting a blob is free, so the erasure job does it, and ArchiveSeconds may be raised.
+        # ArchiveSeconds may rise, so the blob gets the longest lifetime. Erasure deletes it sooner.
         expires_s=due_s + LIFETIME_S + MAX_ARCHIVE_S,
     )
     item = {**contents, **_times(queue, sort, last), SENDER: last.sender, **ttl}

@@ -19,7 +19,7 @@ from rowq.engine.model.messages import Outgoing
 from rowq.engine.topics.errors import NotFound
 from rowq.store import Conflict, StoreError, Throttled, Uncertain
 
-# An occurrence that is later than this has been missed. A deployed stack may lose a tick or two.
+# An occurrence that is later than this has been missed. A shared store allows for two lost ticks.
 GRACE_MS = 10_000
 SHARED_GRACE_MS = 200_000
 RETRY_MS = 2_000
@@ -39,7 +39,7 @@ class Firing:
         self._grace_ms = SHARED_GRACE_MS if context.store.traits.shared else GRACE_MS
 
     async def fire(self, jobs: Sequence[JobId]) -> None:
-        """A job that fails is put off, and holds up no other job."""
+        """A job that fails is retried later, and holds up no other job."""
         try:
             advanced, rejected = await atomically(self._context, partial(self._build, jobs))
         except (QueueDoesNotExist, NotFound):

@@ -8,7 +8,7 @@ from rowq.engine.cron.schedule import Schedule
 
 MAX_PERIODS = 6
 
-# The time after the first of these, up to and including the second.
+# A start, which is excluded, and an end, which is included.
 Period = tuple[int, int]
 
 
@@ -65,6 +65,6 @@ def _with_period(periods: tuple[Period, ...], new: Period) -> tuple[Period, ...]
         else:
             merged.append((after_ms, until_ms))
     if len(merged) > MAX_PERIODS:
-        # Counting an old gap as sent cannot cause a repeat, as forgetting a period could.
+        # The two oldest periods are merged. Dropping one instead could send an occurrence twice.
         merged[:2] = [(merged[0][0], merged[1][1])]
     return tuple(merged)

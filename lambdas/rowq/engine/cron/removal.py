@@ -10,7 +10,7 @@ from rowq.engine.cron.target import Targets
 from rowq.engine.cron.timetable import Timetable
 from rowq.store import ConditionFailed
 
-# A deletion that a slow process or a slow clock recorded late is still seen.
+# Each sweep overlaps the last by this much, to see deletions that a slow process or clock recorded.
 OVERLAP_MS = 90_000
 
 
@@ -31,7 +31,7 @@ async def remove_orphans(
     until_ms: int | None = None,
 ) -> bool:
     """Delete those jobs that do not belong to the queue. Returns False if time ran out."""
-    # It is read after the records, so that the job of a new queue is not judged by the old one.
+    # The queue is read after the records, so a new queue's job is not compared with the old queue.
     queue = await targets.find(name)
     for record in records:
         if until_ms and context.clock.now_ms() >= until_ms:
@@ -67,7 +67,7 @@ class Sweeper:
         self._swept_ms = started_ms
 
     async def _possible_orphans(self, now_ms: int) -> list[Record]:
-        """At first that is every job, and later only those whose targets have just ended."""
+        """Every job on the first run. After that, only those whose targets have just ended."""
         if self._swept_ms is None or not any(self._timetable):
             return list(self._timetable)
         ended = await self._context.index.ended_since(min(self._swept_ms, now_ms) - OVERLAP_MS)

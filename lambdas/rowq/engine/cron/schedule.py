@@ -52,7 +52,7 @@ class Schedule:
         return _first_after(self.fields, self.zone, time_ms // 1000) * 1000
 
     def latest(self, first_ms: int, until_ms: int) -> int:
-        """The last occurrence up to `until_ms`, given an earlier one. It is found by bisection."""
+        """Bisect for the last occurrence up to `until_ms`. `first_ms` is an earlier occurrence."""
         while self.after(first_ms) <= until_ms:
             middle_ms = (first_ms + until_ms) // 2
             if (found_ms := self.after(middle_ms)) <= until_ms:

@@ -58,7 +58,7 @@ class Scheduler:
         return self._timetable.next_ms()
 
     async def erase_orphans(self, until_ms: int) -> None:
-        """It works from what `run` has read, and so costs nothing if there are no jobs."""
+        """This uses the records that `run` has read, so it costs nothing if there are no jobs."""
         await self._sweeper.run(until_ms)
 
     def _worth_waiting_for(self, until_ms: int) -> int | None:
@@ -87,7 +87,8 @@ class Scheduler:
         await gather_all([work() for _ in range(min(len(waiting), TRANSACTIONS_AT_ONCE))])
 
     def _series(self, due: Sequence[Record]) -> list[deque[Sequence[JobId]]]:
-        """Batches that must run one after another: those of one message group would conflict."""
+        """Split the jobs into series of batches. A message group stays in one series, as its
+        batches would conflict if they ran concurrently."""
         by_queue: dict[str, list[Record]] = defaultdict(list)
         for record in sorted(due, key=lambda each: (each.progress.next_ms, each.id)):
             by_queue[record.id.queue].append(record)

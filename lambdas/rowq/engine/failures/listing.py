@@ -76,16 +76,16 @@ def _has_reports(message: StoredMessage) -> bool:
 def combined_failures(
     message: StoredMessage, content: Content, reports: Sequence[FailedDelivery], now_ms: int
 ) -> list[FailedDelivery]:
-    failures = _brought_along(message, content)
+    failures = _from_earlier_queues(message, content)
     if message.lease:
-        # A dead letter's receive count goes on from the one that it arrived with.
+        # A dead letter's receive count continues from the count that it arrived with.
         earlier = int(content.system_attributes.get(RECEIVES, 0))
         here = _in_this_queue(message, reports, now_ms)
         failures += [each._replace(receives=earlier + each.receives) for each in here]
     return failures[-MAX_FAILURES:]
 
 
-def _brought_along(message: StoredMessage, content: Content) -> list[FailedDelivery]:
+def _from_earlier_queues(message: StoredMessage, content: Content) -> list[FailedDelivery]:
     system = content.system_attributes
     if FAILURES in system:
         stored = json.loads(zlib.decompress(b64decode(system[FAILURES])))
@@ -110,7 +110,7 @@ def _in_this_queue(
     reported = {each.receives: each for each in reports if each.receives <= lease.receives}
     ended_by_ms = {lease.receives - 1: lease.received_ms}
     if lease.is_released:
-        # A retry has a report. After a deferral, the count is that of the delivery before.
+        # A retry has a report of its own. A deferral has none, and has lowered the count by one.
         ended_by_ms = {lease.receives - (lease.receives in reported): lease.received_ms}
     elif message.state(now_ms) is not State.IN_FLIGHT:
         ended_by_ms[lease.receives] = max(lease.received_ms, message.due_ms - lease.backoff_ms)
@@ -121,7 +121,7 @@ def _in_this_queue(
 def _with_expired_leases(
     failed: int, reported: Mapping[int, FailedDelivery], ended_by_ms: Mapping[int, int]
 ) -> list[FailedDelivery]:
-    """The last of that many failures. An unknown time is interpolated between the known ones."""
+    """The last ten of `failed` failures. Unknown times are interpolated between known ones."""
     known_ms = {**ended_by_ms, **{number: each.time_ms for number, each in reported.items()}}
 
     def expired_lease(number: int) -> FailedDelivery:

@@ -1,4 +1,4 @@
-"""Reading a few rows of a lane, to tell whether it has a backlog, and whose that is."""
+"""Sampling a few rows of a lane, to find the tenants that have a backlog in it."""
 
 from collections import Counter
 
@@ -16,14 +16,14 @@ TENANTS = "tn"
 NO_TENANT = tenant_of("")
 
 SAMPLE_ROWS = 64
-# A flood has this many of the messages in the sample, which is more than one batch holds.
+# A flood has at least this many of the sample's messages, so that one batch is not a flood.
 FLOOD_MESSAGES = 12
-# It also has this share of them, as rows of ten messages make a much larger sample.
+# It also has at least this share of them, because a sample of full rows is ten times as large.
 FLOOD_SHARE = 1 / 8
 # Parking keeps the leased rows at the front of a lane well below this number.
 MAX_ROWS = 320
 RECENT_MS = CLOCK_BOUND_MS + 250
-# DynamoDB bills a dozen small rows as one.
+# One read unit covers about this many small rows.
 FIRST_PAGE_ROWS = 12
 
 
@@ -46,7 +46,7 @@ class BacklogReader:
         self._now_ms = now_ms
 
     async def floods_in(self, lane: int, delay_s: int) -> list[str]:
-        """The tenants whose backlog a message that is sent with this delay would wait behind."""
+        """The tenants with a backlog ahead of a message that is sent now with this delay."""
         due_ms = self._now_ms + delay_s * 1000
         waiting = await self._waiting(lane, "", due_ms, SAMPLE_ROWS)
         floods = _floods_among(waiting)
@@ -57,7 +57,7 @@ class BacklogReader:
         return list(dict.fromkeys(floods))
 
     async def is_idle(self, lane: int) -> bool:
-        """A flood of delayed messages is a backlog before it is due."""
+        """Messages that are due within 15 minutes count too, as a flood may be delayed."""
         return not await self._waiting(lane, "", self._now_ms + SQS_MAX_DELAY_S * 1000, 1)
 
     async def _waiting(self, lane: int, after: str, due_ms: int, rows: int) -> list[list[str]]:

@@ -1,8 +1,9 @@
 """Which lanes the tenants of one priority level send to, and how that changes. There is no I/O.
 
-The lanes form eight *sets*, each of every eighth lane. All quiet tenants share one set, which
-receivers read first. Receivers read the other sets too, so a placement is only a hint: if it is
-stale or lost, messages are delivered in a less fair order, but they are all delivered.
+The lanes are divided into eight *sets*, by their number modulo eight. A tenant with a large backlog
+is a *flood*. All other tenants share one set, which receivers read first. Receivers read the other
+sets too, so a placement is only a hint: if it is stale or lost, messages are delivered in a less
+fair order, but they are all delivered.
 """
 
 import json
@@ -13,15 +14,15 @@ from typing import Any, NamedTuple, Self
 
 from rowq.engine.queues.lifecycle import TENANT_LANES
 
-# A new flood gets a set of its own only if this many are then left for the quiet tenants' moves.
+# A new flood gets a set of its own only if this many stay vacant, for quiet tenants to move to.
 RESERVED_SETS = 2
 MAX_FLOODS_IN_SET = 16
 # A set is kept for at least this long, so that its flood's senders have time to move to it.
 HOLD_MS = 2_000
-# A tenant with this many of the latest samples is taken for a flood.
+# A tenant that appears this often in the latest samples counts as a flood.
 FLOOD_SAMPLES = 4
 KEPT_SAMPLES = 24
-# Once that many are kept, no more than one is added in this time, as one item takes all the writes.
+# Once the list is full, samples are added at most this often, because they all write one item.
 SAMPLE_INTERVAL_MS = 20
 
 
@@ -40,14 +41,14 @@ class Backlog(NamedTuple):
 
 @dataclass(frozen=True)
 class Placement:
-    # It is not set 0, which has whatever was sent before the queue had tenants.
+    # The quiet tenants' set. Set 0 is avoided, as it has the messages from before the first tenant.
     shared: int = 1
     # How many lanes of the shared set are used. A receive reads them all before a flood's.
     width: int = 1
     widened_ms: int = 0
-    # By set, the oldest first.
+    # The sets that hold floods, by their numbers, oldest first.
     backlogs: Mapping[int, Backlog] = field(default_factory=dict)
-    # The tenants of a few messages in the shared set, from senders that may not read it.
+    # Senders that may not read the shared set list the tenants of some of their messages here.
     samples: tuple[str, ...] = ()
     sampled_ms: int = 0
     # The fields that a later release stored. They are written back unchanged.
@@ -88,7 +89,7 @@ class Placement:
         """Move everyone out of the shared set, in which these tenants have a backlog.
 
         The quiet tenants move, so that they do not wait for what the floods have sent so far. The
-        floods move too, so that they do not bury the delayed and retried messages that stay behind.
+        floods move too, so that they do not hold up the delayed and retried messages left behind.
         """
         if not floods:
             return self
@@ -120,6 +121,6 @@ class Placement:
         return [each for each, backlog in backlogs if abs(now_ms - backlog.since_ms) >= HOLD_MS]
 
     def releasing(self, drained: Collection[int]) -> Self:
-        """Their floods are quiet tenants again."""
+        """Make these sets vacant, so that their floods count as quiet tenants again."""
         backlogs = {each: backlog for each, backlog in self.backlogs.items() if each not in drained}
         return replace(self, backlogs=backlogs)

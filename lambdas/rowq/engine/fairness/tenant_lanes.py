@@ -1,7 +1,7 @@
 """Choosing the lane for a tenant's message, and the order in which a receive reads the lanes.
 
-Each process looks at the shared lane itself, so it need not have seen a flood being sent. What it
-finds goes in an item of the `dedup` table, which direct clients may write too.
+Each process samples the shared set itself, so it also finds floods that others have sent. It stores
+the resulting placement in the `dedup` table, which direct clients may write too.
 """
 
 import logging
@@ -40,12 +40,12 @@ from rowq.store import (
     Uncertain,
 )
 
-# Floods that are noticed one after another take this long each, and all must fit in two seconds.
+# How long a placement is cached. Several floods, found one by one, must be isolated in two seconds.
 FRESH_MS = 250
-# To notice its own flood early, a sender also looks again after this many messages to the shared
-# set, or after twice as many as it sent between its last two looks.
+# To notice its own flood early, a sender also inspects the shared set after sending it this many
+# messages, or twice as many as between its last two inspections if that is more.
 FRESH_MESSAGES = 32
-# Receivers release sets and dismiss samples this often, for the senders that may not read a lane.
+# Receivers inspect the lanes this often, on behalf of the senders that may not read them.
 RECEIVER_INSPECTION_MS = 1_000
 INSPECTION_ATTEMPTS = 3
 SAMPLED_SHARE = 1 / 8
@@ -103,7 +103,7 @@ class TenantLanes:
         return [self._view(queue, each.level).placement.set_of(each.tenant) for each in arrivals]
 
     def pick(self, queue: Queue, level: int, tenants: Sequence[str]) -> int:
-        """The lane for a row. Its tenants may have parted since it was packed."""
+        """The lane for a row. If its tenants are now in different sets, it uses the shared one."""
         placement = self._view(queue, level).placement
         sets = {placement.set_of(tenant) for tenant in tenants}
         return self._lane(
@@ -111,7 +111,7 @@ class TenantLanes:
         )
 
     async def widen(self, queue: Queue, lane: int) -> None:
-        """Call this when a lane is throttled. If it is shared, twice as many lanes will be."""
+        """Call this when a lane is throttled. If it is in the shared set, that set doubles."""
         if not queue.has_tenants:
             return
         view = self._view(queue, lane // MAX_LANES)
@@ -119,7 +119,7 @@ class TenantLanes:
         def may_widen(placement: Placement) -> bool:
             return (
                 lane % TENANT_LANES == placement.shared
-                and placement.width <= _strides(queue)
+                and placement.width <= _lanes_per_set(queue)
                 and not self._is_within(COOLDOWN_MS, placement.widened_ms)
             )
 
@@ -131,7 +131,7 @@ class TenantLanes:
             await self._update(queue, view, widened)
 
     async def in_order(self, queue: Queue, lanes: list[int]) -> list[int]:
-        """Reorder the lanes within each level. They are given by level, and then at random."""
+        """Put each level's lanes in the order for reading. The levels keep their order."""
         levels = [[lanes[n] for n in each] for each in split(lanes, lambda n: n // MAX_LANES)]
         ordered = await gather_all([self._level_in_order(queue, each) for each in levels])
         return [lane for each in ordered for lane in each]
@@ -145,7 +145,7 @@ class TenantLanes:
         shared = [lane for lane in lanes if lane % MAX_LANES in numbers]
         others = [lane for lane in lanes if lane % MAX_LANES not in numbers]
         view.receives += 1
-        # Each of the other lanes leads in turn, so none is left waiting by a run of bad luck.
+        # The other lanes take turns to come first, because a random order could starve one.
         leader = sorted(others)[view.receives % len(others)]
         others.sort(key=lambda lane: lane != leader)
         return shared + others if view.receives % FLOODS_TURN else others + shared
@@ -156,7 +156,7 @@ class TenantLanes:
         if has_surged or not self._is_within(FRESH_MS, view.inspected_ms):
             view.sent_before, view.sent = view.sent, 0
             if self._is_within(2 * FRESH_MS, view.inspected_ms):
-                # What is known is recent enough for concurrent sends, so they need not look too.
+                # Concurrent sends can use the cached placement while this one inspects.
                 view.inspected_ms = self._clock.now_ms()
             delay_s = max(each.delay_s for each in arrivals)
             inspected = partial(self._inspected, queue, view, delay_s)
@@ -164,8 +164,8 @@ class TenantLanes:
         placement = view.placement
         quiet = [each for each in arrivals if placement.set_of(each.tenant) == placement.shared]
         view.sent += len(quiet)
-        is_blind = self._is_within(REFUSED_MS, view.refused_ms)
-        if is_blind and self._rng.random() < SAMPLED_SHARE * len(quiet):
+        cannot_read_lanes = self._is_within(REFUSED_MS, view.refused_ms)
+        if cannot_read_lanes and self._rng.random() < SAMPLED_SHARE * len(quiet):
             await self._update(queue, view, partial(self._sampled, self._rng.choice(quiet).tenant))
 
     async def _sampled(self, tenant: str, placement: Placement) -> Placement:
@@ -201,7 +201,7 @@ class TenantLanes:
         now_ms = self._clock.now_ms()
         reader, held = BacklogReader(self._store, queue, now_ms), placement.releasable(now_ms)
 
-        # Senders spread evenly over a set, so one lane stands for it, and readers spread too.
+        # Senders spread evenly over a set, so one random lane is a fair sample of it.
         def floods_in_shared(placement: Placement) -> Awaitable[list[str]]:
             return reader.floods_in(self._lane(queue, level, placement, placement.shared), delay_s)
 
@@ -222,19 +222,19 @@ class TenantLanes:
         # Each move uses up a vacant set, which may turn out to have a backlog of its own.
         while (moved := placement.isolating(floods, now_ms)).shared != placement.shared:
             placement, floods = moved, await floods_in_shared(moved)
-        # The width follows the queue's lanes down as they close.
-        width = moved.width if moved.width <= 2 * _strides(queue) else _strides(queue)
+        # The shared set shrinks when the queue closes lanes.
+        width = moved.width if moved.width <= 2 * _lanes_per_set(queue) else _lanes_per_set(queue)
         return replace(moved, width=width, samples=())
 
     async def _update(self, queue: Queue, view: _View, edit: Edit, attempts: int = 1) -> None:
-        """A failure is reported, and the process goes on for a while with what it knew."""
+        """After a failure, which is reported, the cached placement is used for another period."""
         updating = self._read_and_edit(view, edit, attempts)
         if await self._errors.attempt(queue.name, _ACTIVITY, updating) is not None:
             view.read_ms = view.inspected_ms = self._clock.now_ms()
 
     async def _read_and_edit(self, view: _View, edit: Edit, attempts: int) -> None:
         read_ms = self._clock.now_ms()
-        _adopt(view, await self._store.get(view.key), read_ms)
+        _cache(view, await self._store.get(view.key), read_ms)
         for _ in range(attempts):
             current, revision = view.placement, view.revision
             if (wanted := await edit(current)) == current:
@@ -249,15 +249,17 @@ class TenantLanes:
             try:
                 await self._store.write(Put(view.key, item, unchanged))
             except ConditionFailed as lost:
-                _adopt(view, lost.item, read_ms)
+                _cache(view, lost.item, read_ms)
             else:
-                _adopt(view, item, read_ms)
+                _cache(view, item, read_ms)
                 return
 
     def _lane(self, queue: Queue, level: int, placement: Placement, number: int) -> int:
         """One of the lanes that senders use in that set, at random."""
-        strides = min(_strides(queue), placement.width if number == placement.shared else MAX_LANES)
-        return level * MAX_LANES + self._rng.randrange(strides) * TENANT_LANES + number
+        lanes = min(
+            _lanes_per_set(queue), placement.width if number == placement.shared else MAX_LANES
+        )
+        return level * MAX_LANES + self._rng.randrange(lanes) * TENANT_LANES + number
 
     def _view(self, queue: Queue, level: int) -> _View:
         if (view := self._views.get((queue.prefix, level))) is None:
@@ -270,12 +272,12 @@ class TenantLanes:
         return 0 <= self._clock.now_ms() - since_ms < duration_ms
 
 
-def _adopt(view: _View, item: Item | None, read_ms: int) -> None:
+def _cache(view: _View, item: Item | None, read_ms: int) -> None:
     view.read_ms, view.revision = read_ms, item[REVISION] if item else ""
     view.placement = Placement.parse(item[_PLACEMENT]) if item else Placement()
 
 
-def _strides(queue: Queue) -> int:
+def _lanes_per_set(queue: Queue) -> int:
     """How many lanes of each set senders may use."""
     return queue.lanes.sending // TENANT_LANES
 

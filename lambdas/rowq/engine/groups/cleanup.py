@@ -16,9 +16,9 @@ from rowq.engine.operations.receive_cleanup import FREE_ROWS
 from rowq.engine.timeline.rows import Row
 from rowq.engine.timeline.scan import Obstacles
 
-# How many rows a step moves. It is more than the ten that a turn can lease.
+# A step moves more rows than the ten that a turn can lease, so that clean-up keeps up.
 MOVED_ROWS = 16
-# A group with the highest cap stays below this, so its rows are not parked while in flight.
+# This is above the highest cap, so the rows of a capped group are not parked while in flight.
 MAX_LEASED_IN_PLACE = 128
 
 
@@ -36,7 +36,7 @@ async def clear_front(queue: QueueType, front: Front, rule: DeadLetterRule) -> b
 
 
 async def park_together(queue: QueueType, group: Group, rows: Sequence[Row]) -> list[Row]:
-    """It is one transaction, as several that wrote the same head would conflict."""
+    """Park the rows in one transaction, because several would conflict on the group's head."""
     with queue.transaction() as transaction:
         parked = [move_row(transaction, row, {}, None, queue.clock.now_ms()) for row in rows]
         transaction.write(group.noting_row_move())

@@ -15,9 +15,9 @@ from rowq.engine.timeline.rows import time_bound
 from rowq.store import Item, Key
 
 EXACT_GROUPS = 200
-# Of a queue with more groups, this many are read, for the age of its oldest message.
+# If a queue has more groups, only this many are read, to find the age of its oldest message.
 SAMPLED_GROUPS = 20
-# Reading a group's lane is a call, and is charged to a recount's budget as this many rows.
+# Each group's lane needs a store call, which a recount's budget counts as this many rows.
 ROWS_A_GROUP = 4
 
 
@@ -28,7 +28,7 @@ async def count_with_groups(queue: QueueType, counters: Counters) -> Counts:
 
 
 async def count_group(reader: CountReader, queue: QueueType, group: Group) -> Counts:
-    """Exact for a short group. For a long one, its head says how many were not read."""
+    """The count of a short group is exact. A long group's unread part comes from its head."""
     now_ms, record = queue.clock.now_ms(), queue.record
     totals, now = RowTotals(record, now_ms, now_ms), time_bound(now_ms + 1)
     read = partial(reader.read, record, totals.add, lanes=[group.lane])

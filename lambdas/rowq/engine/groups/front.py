@@ -57,7 +57,7 @@ class Front:
         self.misdated: list[Row] = []
 
     async def read(self, messages: int) -> "Front":
-        """Read that many available messages and one more, to learn whether the group has more."""
+        """Find that many available messages, and one extra to learn whether any will be left."""
         wanted = messages + 1
         await self._scan.read(
             self._queue.store,
@@ -95,7 +95,7 @@ class Front:
         ready_ms = min([scan.next_due_ms, *times])
         if self.needs_cleanup or scan.overflowed or not scan.finished:
             ready_ms = min(ready_ms, due_after(self._now_ms, 0))
-        # Only a later time has to be guarded against sends, and all past times are as good.
+        # All past times mean the same, and raising the head's time would need a guard on sends.
         return min(ready_ms, self.group.head.ready_ms) if ready_ms <= self._now_ms else ready_ms
 
     def _parse(self, key: Key, item: Item) -> Row:

@@ -2,7 +2,7 @@
 
 A group that has messages always has a pointer, which is due no later than the group can deliver.
 That needs no transaction, which would double the cost: the new pointer is always put before the
-old one is deleted, and a pointer is deleted only after a write to the head has disowned it.
+old one is deleted, and a pointer is deleted only once the head no longer names it.
 """
 
 from collections.abc import Collection, Mapping
@@ -25,13 +25,13 @@ from rowq.engine.timeline.guards import HEAD_VERSION, LAST_RELEASE, LAST_ROW_CHA
 from rowq.engine.timeline.rows import row_key
 from rowq.store import AllOf, ConditionFailed, Delete, Exists, Key, Put, Table, Update
 
-_MAX_NAMESAKES = 1_000
+_MAX_HEADS_WITH_ONE_PREFIX = 1_000
 
 
 async def lanes_holding(context: EngineContext, queue: Queue, row_id: str) -> list[int]:
     """A row's id has only the start of its group's number, so there may be several to try."""
     partition = _heads_partition(queue, ids.group_prefix_of(row_id))
-    heads = await context.store.read(Table.MESSAGES, partition, limit=_MAX_NAMESAKES)
+    heads = await context.store.read(Table.MESSAGES, partition, limit=_MAX_HEADS_WITH_ONE_PREFIX)
     return [FIRST_GROUP_LANE + int(sort, 16) for sort, _ in heads]
 
 
@@ -45,7 +45,7 @@ class Group:
     def __init__(self, context: EngineContext, queue: Queue, number: int) -> None:
         self.number = number
         self.lane = FIRST_GROUP_LANE + number
-        # As it is stored, and as it is to be. The second has no lapsed permits.
+        # `stored` is the head as it was read. `head` is the one to write, without expired permits.
         self.stored = self.head = Head()
         self._key = Key(
             Table.MESSAGES, _heads_partition(queue, ids.group_prefix(number)), f"{number:016x}"
@@ -61,14 +61,14 @@ class Group:
         return GroupLimits.of(self._queue, self.head.override)
 
     async def read(self) -> "Group":
-        """Read this before the group's rows, so that a row which is missed fails a guard."""
+        """Read the head before the rows, so that a guard fails if a row arrives in between."""
         if not self._is_read:
             store = self._context.store
             item = await store.get(self._key)
             self.stored = Head.from_item(item or {})
             self.head = self.stored.at(self._context.clock.now_ms())
             if is_future(self.stored.written_ms, self._context.clock.now_ms()):
-                # The next write hides that a wrong clock has been here, and may have dated rows.
+                # The wrong clock may have dated rows too, and the next write erases the evidence.
                 await self._context.cleanup_requests.add(self._queue.name, Need.CORRECT_DATES)
             if item is None:
                 override = await read_override(store, self._queue, self.number)
@@ -82,7 +82,7 @@ class Group:
         self.head = self.head.with_permits(permits, self.limits)
 
     def claims(self, now_ms: int) -> dict[str, int]:
-        """By its digest, until when each message that has a permit is left to its receiver."""
+        """For each message that has a permit, by its digest, the end of its lease."""
         by_end = sorted(self.head.permits.items(), key=lambda each: each[1])
         ends_ms = {name[:MESSAGE_CHARACTERS]: ms - self._margin_ms for name, ms in by_end}
         return {digest: end_ms for digest, end_ms in ends_ms.items() if end_ms > now_ms}
@@ -91,7 +91,7 @@ class Group:
         self.head = replace(self.head, messages=self.head.messages + messages)
 
     def add_writes(self, transaction: Transaction) -> None:
-        """For a transaction that adds rows. A sender's role may not delete a pointer."""
+        """Like `save`, for a send. It deletes no pointer, because a sender's role may not."""
         stored, head = self.stored, self.head
         if head.ready_ms == stored.ready_ms and not self._is_pointer_late():
             # Senders to a group that has a backlog do not compete with each other or its receivers.
@@ -99,7 +99,7 @@ class Group:
                 {LAST_ROW_CHANGE: self._token()},
                 guards.group_is_ready_by(head.ready_ms),
             )
-            transaction.write(Update(self._key, marks, self._added(), when=is_ready))
+            transaction.write(Update(self._key, marks, self._count_change(), when=is_ready))
         else:
             if self._is_pointer_late():
                 self._place_pointer()
@@ -109,7 +109,7 @@ class Group:
         self._require_open_lane(transaction)
 
     def noting_row_move(self) -> Update:
-        """A transaction that moves one of the rows writes this, unless it changes the version."""
+        """The write to the head for a transaction that moves a row but does not call `save`."""
         return Update(self._key, {LAST_ROW_CHANGE: self._token()})
 
     def release(self, transaction: Transaction, permits: Collection[str]) -> None:
@@ -121,9 +121,11 @@ class Group:
         elif held:
             is_due = guards.group_is_due(now_ms)
             marks = {LAST_RELEASE: self._token()}
-            transaction.write(Update(self._key, marks, self._added(), held, when=is_due))
-        elif stored.pointer and self._added():
-            transaction.write(Update(self._key, add=self._added(), when=Exists(HEAD_VERSION)))
+            transaction.write(Update(self._key, marks, self._count_change(), held, when=is_due))
+        elif stored.pointer and self._count_change():
+            transaction.write(
+                Update(self._key, add=self._count_change(), when=Exists(HEAD_VERSION))
+            )
 
     def save(self, transaction: Transaction) -> None:
         """Write the head, and move the pointer if it is no longer where it belongs."""
@@ -141,8 +143,8 @@ class Group:
     async def end_turn(self) -> bool:
         """Write the head of a group whose pointer is due. Returns False if another write won.
 
-        The due pointer stands in for the new one until `replace_pointer`, so the loser of a race
-        between receivers has written nothing.
+        The new pointer is put later, by `replace_pointer`, and the due one covers the group until
+        then. So a receiver that loses the race has written nothing.
         """
         self._place_pointer()
         try:
@@ -178,7 +180,7 @@ class Group:
         self.head = replace(head, pointer=pointer, superseded="", since_ms=head.since_ms or now_ms)
 
     def _next_lane(self, *, is_due: bool) -> int:
-        """A receiver that reads the lanes in turn could miss a due pointer that changed lanes."""
+        """A due pointer keeps its lane, or a receiver that reads lanes in turn could miss it."""
         lanes = self._queue.lanes
         if is_due and (lane := ids.lane_of(self.stored.pointer)) < lanes.occupied:
             return lane
@@ -213,9 +215,9 @@ class Group:
         remove = sorted(old.keys() - new.keys())
         if head.is_empty:
             return Update(self._key, assign, remove=[*remove, MESSAGES], when=AllOf(conditions))
-        return Update(self._key, assign, self._added(), remove, AllOf(conditions))
+        return Update(self._key, assign, self._count_change(), remove, AllOf(conditions))
 
-    def _added(self) -> dict[str, int]:
+    def _count_change(self) -> dict[str, int]:
         added = self.head.messages - self.stored.messages
         return {MESSAGES: added} if added else {}
 

@@ -39,7 +39,7 @@ _SINCE = "f"
 _BUCKET = "b"
 _WRITTEN = "t"
 
-# A permit is an attribute. Its name is a digest of its message, and then one of its lease.
+# Each permit is an attribute, whose name is a digest of its message and then a digest of its lease.
 MESSAGE_CHARACTERS = 4
 _PERMIT_CHARACTERS = 7
 # Without a cap, permits only keep two receivers from spending tokens on one message.
@@ -102,7 +102,7 @@ class Head:
         )
 
     def versioned_attributes(self) -> Item:
-        """What only a write that changes the version may add or change."""
+        """The attributes that may be written only together with a new version."""
         attributes = {
             _GROUP_ID: self.group_id,
             OVERRIDE: self.override,
@@ -133,7 +133,7 @@ class Head:
         return int(self.pointer[:12], 16) if self.pointer else NEVER_MS
 
     def at(self, now_ms: int) -> Self:
-        """Without the permits that have lapsed, and with a wrong clock's times corrected."""
+        """The head without its expired permits, and with a wrong clock's times corrected."""
         error_ms = self.written_ms - now_ms if is_future(self.written_ms, now_ms) else 0
         ends = ((name, end_ms - error_ms) for name, end_ms in self.permits.items())
         head = replace(self, permits={name: end_ms for name, end_ms in ends if end_ms > now_ms})
@@ -158,12 +158,12 @@ class Head:
         return limits.tokens(self.bucket, now_ms, wanted)
 
     def next_permit_ms(self, limits: GroupLimits) -> int:
-        """From when the cap allows another lease, if none is given back sooner."""
+        """When the cap next allows a lease, unless a permit is returned. It is 0 below the cap."""
         if not 0 < limits.max_in_flight <= len(self.permits):
             return 0
         return sorted(self.permits.values())[-limits.max_in_flight]
 
     def due_ms(self, limits: GroupLimits, now_ms: int) -> int:
-        """Where the pointer belongs. A group that can deliver now goes behind the others."""
+        """The due time for the pointer. A group that can deliver now goes behind the others."""
         next_token_ms = limits.next_token_ms(self.bucket, now_ms)
         return max(self.ready_ms, next_token_ms, self.next_permit_ms(limits), due_after(now_ms, 0))

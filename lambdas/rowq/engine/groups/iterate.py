@@ -36,7 +36,7 @@ async def iterate_with_groups(
 async def group_lanes(
     queue: QueueType, first: int, listings: Listings, cache_key: str
 ) -> AsyncGenerator[int, None]:
-    """From `first` on and in order, the lane of each group that has held a message throughout."""
+    """The groups' lanes in order, from `first`. Only a group that empties can be missed."""
     rank, listing = f"{first:x}", listings.get(cache_key)
     while True:
         if listing is None or listing.start > rank:

@@ -31,7 +31,7 @@ def change_leases_in(
         slot = handle.position
         if row.lease(slot) == handle.lease and _change_permit(group, row, handle, state, now_ms):
             wanted[slot, handle.lease] = state
-        # A call that is repeated finds its own change.
+        # A repeated call finds the change that it has already made, and succeeds.
         is_repeat = (row.lease(slot), row.until_ms(slot)) == state
         held.append(is_repeat or (slot, handle.lease) in wanted)
     if wanted:
@@ -68,7 +68,7 @@ def may_revive(group: Group, row: Row, slot: int, now_ms: int) -> bool:
 def _change_permit(
     group: Group, row: Row, handle: ReceiptHandle, state: LeaseState, now_ms: int
 ) -> bool:
-    """Returns False for a lease that has lapsed, and whose place another message has taken."""
+    """Returns False if the lease has ended, and the group's cap has filled up since."""
     name = permit_of(handle)
     needs_permit = state.end_ms > now_ms and name not in group.head.permits
     if needs_permit and not may_revive(group, row, handle.position, now_ms):

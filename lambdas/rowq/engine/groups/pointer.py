@@ -14,8 +14,8 @@ from rowq.store import Item, Key
 # A group's rows are in a lane of their own, whose number is this plus the group's number.
 FIRST_GROUP_LANE = 2**64
 
-# A pointer has no version. A receiver that does not know of pointers yet takes one for an empty
-# row, and its delete then fails `row_is_here`.
+# A pointer has no version attribute. So if a receiver with an old copy of the queue's record
+# mistakes one for an empty row, its delete fails the guard `row_is_here`.
 _GROUP = "g"
 _SINCE = "f"
 _LIMITS = "l"
@@ -58,11 +58,11 @@ class GroupPointer(Row):
         return [], available
 
     def is_expired(self, retention_cutoff_ms: int, now_ms: int) -> bool:
-        """Whether the messages that it was due for have expired. Later ones may not have."""
+        """Whether the group's first messages have expired. Its later ones may still be live."""
         return self.due_ms <= retention_cutoff_ms
 
     def is_misdated(self, now_ms: int) -> bool:
-        """Whether a wrong clock has dated it, or limits that have since been changed."""
+        """Whether its due time came from a wrong clock, or from limits that have since changed."""
         has_old_limits = self.item[_LIMITS] != _checksum(self._queue)
         return is_future(self.sent_ms, now_ms) or (has_old_limits and self.due_ms > now_ms)
 

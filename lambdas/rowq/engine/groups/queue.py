@@ -60,7 +60,7 @@ class GroupedQueue(StandardQueue):
 
     def __init__(self, context: EngineContext, record: Queue) -> None:
         super().__init__(context, record)
-        # A group has one turn in a poll, which could otherwise return a message twice.
+        # Each group gets one turn in a poll. A second turn could return the same message again.
         self._served: set[int] = set()
         self._lost_turns = count()
 
@@ -179,7 +179,9 @@ class GroupedQueue(StandardQueue):
             self._served.add(group.number)
         if unused:
             refund = (group.head.bucket, bucket) if len(unused) == len(turn.permits) else None
-            await self.best_effort("give back a permit", self._undo(group.lane, unused, refund))
+            await self.best_effort(
+                "give back a permit", self._return_unused(group.lane, unused, refund)
+            )
         await clear_front(self, turn.front, rule)
         return attempts
 
@@ -194,10 +196,10 @@ class GroupedQueue(StandardQueue):
                 return await self._write_leases(changed, leases, now_ms)
         return attempt
 
-    async def _undo(
+    async def _return_unused(
         self, lane: int, permits: Collection[str], refund: tuple[Bucket, Bucket] | None
     ) -> None:
-        """For messages that were cancelled or moved between their permits and their leases."""
+        """Return the permits and tokens of messages that were gone before they could be leased."""
 
         async def build(transaction: Transaction) -> None:
             group = await self.group(lane).read()
@@ -240,7 +242,7 @@ class GroupedQueue(StandardQueue):
                 transaction.clean_up_after_commit(self.record, release, "give back a permit")
 
     async def _release(self, lane: int, permits: Collection[str], *, removed: int) -> None:
-        """Tell a group's head of messages that are gone."""
+        """Update a group's head after messages have left: its permits, count and due time."""
 
         async def build(transaction: Transaction) -> None:
             group = await self.group(lane).read()
@@ -296,7 +298,7 @@ class GroupedQueue(StandardQueue):
     async def lanes_with_rows(self, first: int = 0) -> AsyncGenerator[int, None]:
         async for lane in super().lanes_with_rows(first):
             yield lane
-        # A job that goes on where it stopped need not list the groups again.
+        # The listing is cached, so that a job that resumes need not list the groups again.
         listings, key = self._context.group_listings, f"{self.record.prefix}lanes"
         if first < FIRST_GROUP_LANE:
             listings.pop(key, None)

@@ -22,7 +22,7 @@ from rowq.engine.queues.repository import QueueRepository
 
 
 class OverrideChange(NamedTuple):
-    """What is None stays as it is."""
+    """A change to a group's override. A field that is None is left unchanged."""
 
     is_paused: bool | None = None
     # JSON, as for `GroupRateLimit`.
@@ -78,7 +78,7 @@ async def set_group_limits(
     record, epoch = await queues.fresh(name), 0
     check_has_groups(record)
     change.check(record)
-    # After a purge meanwhile, a sender may have made the group a new head without the override.
+    # Repeat after a concurrent purge, as a sender may have created a new head without the override.
     while record.epoch != epoch:
         if not record.overrides_epoch:
             await queues.change(name, _with_overrides)

@@ -11,9 +11,9 @@ from rowq.engine.standard.iterate import iterate_rows
 
 
 async def check_can_limit_groups(queue: QueueType, changes: Mapping[str, str]) -> None:
-    """The limits could not apply to the messages that lie on a standard queue's open lanes.
+    """A standard queue must be empty, because group limits do not cover its ordinary lanes.
 
-    A message that is sent during the change is as safe there as any, but is not limited.
+    A message that is sent during the change may go to such a lane. It is delivered with no limit.
     """
     turned_on = [name for name in GROUP_LIMITS if changes.get(name)]
     if not turned_on or queue.record.is_fifo or queue.record.has_group_limits:

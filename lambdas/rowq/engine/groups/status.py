@@ -54,13 +54,13 @@ class GroupPage(NamedTuple):
 async def list_groups(
     queue: QueueType, limiter: Limiter, *, group_id: str | None, limit: int, token: str | None
 ) -> GroupPage:
-    """The first page also has the empty groups that have overrides, as far as there is room."""
+    """If it has room, the first page also lists the empty groups that have overrides."""
     check_has_groups(queue.record)
     check_identifier("MessageGroupId", group_id)
     if not 1 <= limit <= MAX_RESULTS:
         raise InvalidParameterValue.of("MaxResults", limit, f"Must be from 1 to {MAX_RESULTS}.")
-    of_queue = ["Paused"] * queue.record.is_paused + await limiter.reached(queue)
-    groups = _groups_of(queue, of_queue)
+    queue_wide_reasons = ["Paused"] * queue.record.is_paused + await limiter.reached(queue)
+    groups = _groups_of(queue, queue_wide_reasons)
     if group_id:
         return GroupPage([await groups.status_by_id(group_id)], None)
     names, reached = await _pointers(queue, Cursor.decode(token) if token else None, RANKED_ROWS)
@@ -99,7 +99,7 @@ async def is_group_at_cap(queue: QueueType, group_id: str) -> bool:
 async def _pointers(
     queue: QueueType, start: Cursor | None, most_rows: int
 ) -> tuple[list[str], Cursor | None]:
-    """The identities of the pointers from `start` on, and where to go on from."""
+    """The identities of the pointers from `start` on, and the cursor of the next page."""
     names, rows_read = dict[str, None](), 0
     for lane in sorted(queue.record.lanes.all_numbers()):
         if start and lane < start.lane:
@@ -118,10 +118,10 @@ async def _pointers(
 class _Groups(ABC):
     """A queue's groups, by the identities of their pointers."""
 
-    def __init__(self, queue: QueueType, holding_all: Sequence[str]) -> None:
-        """`holding_all` names the queue's own settings that hold every group back."""
+    def __init__(self, queue: QueueType, queue_wide_reasons: Sequence[str]) -> None:
+        """`queue_wide_reasons` names the queue's own settings that hold every group back."""
         self._queue = queue
-        self._holding_all = holding_all
+        self._queue_wide_reasons = queue_wide_reasons
 
     @abstractmethod
     def name_of(self, group_id: str) -> str: ...
@@ -153,7 +153,7 @@ class _Groups(ABC):
             "GroupPaused": limits.is_paused,
             "GroupRateLimit": limits.rate and not limits.rate.tokens(bucket, now_ms),
             "GroupMaxInFlight": is_full,
-            **dict.fromkeys(self._holding_all, True),
+            **dict.fromkeys(self._queue_wide_reasons, True),
         }
         names = tuple(name for name, applies in reasons.items() if applies and counts.visible)
         return GroupStatus(group_id, counts, Override.decode(override), names)
@@ -196,7 +196,7 @@ class _FifoGroups(_Groups):
         return self._described(group_id, counts, progress.override, progress.bucket)
 
     async def _group_id(self, pointer: Pointer) -> str | None:
-        """Only the group's messages have its id. A consumer may take each as it is read."""
+        """Read the group's id from one of its messages. Retry if a consumer deletes that one."""
         for _ in range(MAX_ATTEMPTS):
             with suppress(TryAgain):
                 async with aclosing(self._queue.messages_in(pointer, -1)) as messages:
@@ -213,5 +213,5 @@ class _FifoGroups(_Groups):
         raise TryAgain("A group kept changing while it was being read.")
 
 
-def _groups_of(queue: QueueType, holding_all: Sequence[str]) -> _Groups:
-    return (_FifoGroups if queue.record.is_fifo else _StandardGroups)(queue, holding_all)
+def _groups_of(queue: QueueType, queue_wide_reasons: Sequence[str]) -> _Groups:
+    return (_FifoGroups if queue.record.is_fifo else _StandardGroups)(queue, queue_wide_reasons)

@@ -78,7 +78,7 @@ class Turn:
     def leases_still_possible(
         self, row: Row, wanted: dict[int, LeaseState], terms: LeaseTerms, now_ms: int
     ) -> dict[int, LeaseState]:
-        """For a row that has changed since it was chosen: the leases that its permits allow."""
+        """The leases that the permits still cover, in a row that changed after it was chosen."""
         slots = [slot for slot in row.available(now_ms) if slot in wanted]
         if max_receives := self._max_receives(row):
             _, slots = row.exhausted(slots, max_receives)
@@ -102,7 +102,7 @@ class Turn:
         return unused
 
     async def _is_being_replaced(self) -> bool:
-        """A pointer that the head does not name is usually about to be deleted, or to be named."""
+        """If the head names another pointer, wait to see whether some process deletes this one."""
         store = self._queue.store
         if self.group.stored.pointer == self.pointer.key.sort:
             return False

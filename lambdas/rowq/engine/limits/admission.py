@@ -25,12 +25,12 @@ from rowq.engine.limits.token_bucket import Take, TokenBucket
 from rowq.engine.model.lease import LeaseTerms
 from rowq.engine.model.rate_limit import RateLimit
 
-# At a high rate, a receive lets tokens build up for this long, so the bucket needs few writes.
+# At a high rate, a receive lets tokens build up for this long, so the bucket needs fewer writes.
 BATCH_MS = 20
-# A long poll whose tokens went to others spreads its next try over this many intervals or more.
+# A long poll that keeps losing tokens to others adds a random wait of this many intervals or more.
 SPREADING = 3
 SMALL_BURST = 4
-# A lease is dated by when its permit was taken, so a permit is not used once it is this old.
+# A lease starts when its permit was taken, so an older permit would shorten the lease too much.
 FRESH_PERMIT_MS = 200
 
 
@@ -65,7 +65,7 @@ class Admission:
         """`QueueType.lease`, within the limits. Raises `HeldBack` if they allow nothing."""
         if not (queue.record.rate_limit or queue.record.max_in_flight):
             return await queue.lease(rows, request, budget)
-        # Only a read of a group's log tells how many messages its row stands for.
+        # A group's pointer does not show how many messages the group has, so ask for the most.
         wanted = budget.messages if queue.ROWS_HIDE_MESSAGES else _count(rows)
         allowed = await self._acquire(queue, request, wanted)
         if self._permits:
@@ -162,7 +162,8 @@ class Admission:
     ) -> HeldBack:
         now_ms, alarms = queue.clock.now_ms(), self._limiter.alarms
         if queue.store.traits.shared:
-            # Another process can free a permit at any time, but can only change the rate.
+            # Another process can free a permit at any time, so a capped poll polls as usual. Tokens
+            # come early only if the limit is changed, so a rate-limited poll can sleep longer.
             return HeldBack(min(due_ms, now_ms + LONGEST_PAUSE_MS if by_rate else request.until_ms))
         # Only one long poll wakes for the limit. It wakes the next as it returns.
         self.stop_waiting()
@@ -175,7 +176,8 @@ class Admission:
 def _spread_ms(rate: RateLimit, misses: int) -> int:
     """Polls in other processes wake for the same token, so those that keep losing back off.
 
-    They do so later if the burst is small, as a token is then lost unless somebody is on time.
+    With a small burst they back off only after more losses, because a token is then wasted unless
+    some poll wakes on time.
     """
     excess = max(0, misses - max(0, SMALL_BURST - rate.burst))
     return min(LONGEST_PAUSE_MS, max(BATCH_MS, rate.interval_us // 1000) * SPREADING * excess**2)

@@ -1,4 +1,4 @@
-"""A receive's side of `MaxInFlight`: finding free permits, and taking them."""
+"""Finding and taking free permits of `MaxInFlight`, for a receive."""
 
 from rowq.engine.core.queue_type import QueueType
 from rowq.engine.limits import permits
@@ -9,7 +9,8 @@ from rowq.engine.queues.repository import is_known_everywhere
 # One read unit covers this many items. With more, a receive first tries one of them at random.
 ITEMS_PER_READ = 5
 
-# The generation of the cap whose earlier leases have all ended. It saves new processes the search.
+# This attribute names the cap's generation once its earlier leases have all ended, so that new
+# processes need not search for them.
 _CLEARED = "c"
 
 
@@ -43,15 +44,18 @@ class Cap:
         queue, record = self._queue, self._queue.record
         if (count := permits.item_count(record.max_in_flight)) > ITEMS_PER_READ:
             one = PermitItem(queue, permits.series_of(record), queue.rng.randrange(count))
-            if self._has(wanted, [await one.read()]):
+            if self._has_enough_free(wanted, [await one.read()]):
                 return
-        if self._has(wanted, await permits.read_items(queue)) or self._earlier.count == 0:
+        if (
+            self._has_enough_free(wanted, await permits.read_items(queue))
+            or self._earlier.count == 0
+        ):
             return
         # Until every process knows of the cap, more leases without a permit can start.
-        is_spreading = record.pending_change and not is_known_everywhere(
+        is_change_pending = record.pending_change and not is_known_everywhere(
             record, queue.clock.now_ms()
         )
-        if not (is_spreading and queue.store.traits.shared):
+        if not (is_change_pending and queue.store.traits.shared):
             await self._earlier.update(queue)
 
     async def take(self, wanted: int, end_ms: int) -> list[Permit]:
@@ -71,7 +75,7 @@ class Cap:
         self._items = await permits.read_items(queue)
         return await self.take(wanted, end_ms)
 
-    def _has(self, wanted: int, items: list[PermitItem]) -> bool:
+    def _has_enough_free(self, wanted: int, items: list[PermitItem]) -> bool:
         self._items, generation = items, self._queue.record.cap_generation
         # A queue that was created with its cap is in generation 0, and has no earlier leases.
         if any(item.item.get(_CLEARED, 0) == generation for item in items):

@@ -1,7 +1,7 @@
 """The leases that began before `MaxInFlight` was turned on or lowered, and have no permit.
 
-Each of them takes one off the cap until it ends. A process finds them once, on the timeline. None
-can start afterwards, so it need only check which of those are left.
+Each of them lowers the cap by one until it ends. A process searches the timeline for them once. No
+more can start after that, so it then only checks which of them remain.
 """
 
 import asyncio
@@ -18,7 +18,7 @@ from rowq.engine.timeline.rows import time_bound
 from rowq.engine.timeline.scan import retention_bound
 
 # Leased rows are at the front of a lane, or parked among its delayed rows. The search of either
-# part ends after this many rows in a row without one, divided among the lanes.
+# part ends after this many consecutive rows with no lease. The lanes share that number.
 WAITING_ROWS = 1_000
 PAGE_ROWS = 250
 # Under group limits each group has a lane of its own. The search reads no more of them than this.
@@ -39,7 +39,7 @@ class EarlierLeases:
 
     @property
     def count(self) -> int | None:
-        """There are no more than this. None if that is not known."""
+        """An upper bound on the number of earlier leases, or None if there is none yet."""
         return None if self._handles is None or self._is_partial else len(self._handles)
 
     def note_all_ended(self) -> None:

@@ -29,7 +29,7 @@ async def change_leases(queue: QueueType, changes: Sequence[LeaseChange]) -> Seq
     """`QueueType.change_visibility`, within the cap. Returns whether each lease was still held.
 
     A permit is extended before its lease and shortened after it, so a crash leaves the lease
-    covered. A lease that has ended cannot be extended once another has its permit.
+    covered. A lease that has ended cannot be extended once another lease has taken its permit.
     """
     if not (queue.record.max_in_flight or any(has_permit(handle.lease) for handle, _ in changes)):
         return await queue.change_visibility(changes)
@@ -44,17 +44,17 @@ async def change_leases(queue: QueueType, changes: Sequence[LeaseChange]) -> Seq
     await gather_all([update.prepare() for update in updates])
     earlier_ends_ms = await _ends_of_earlier_leases(queue, extended)
 
-    def has_lost_its_place(handle: ReceiptHandle) -> bool:
+    def has_lost_its_permit(handle: ReceiptHandle) -> bool:
         if handle in earlier_ends_ms and earlier_ends_ms[handle] <= queue.clock.now_ms():
             return True
         return handle in extended and any(each.has_lost(_permit(handle)) for each in updates)
 
-    allowed = [(handle, state) for handle, state in changes if not has_lost_its_place(handle)]
+    allowed = [(handle, state) for handle, state in changes if not has_lost_its_permit(handle)]
     changed = dict(compress(allowed, await queue.change_visibility(allowed) if allowed else []))
     finishing = gather_all([update.finish({*map(_permit, changed)}) for update in updates])
     await (finishing if extended else queue.best_effort(permits.FREEING, finishing))
-    # These ended, or were released by a concurrent call, just before they were extended.
-    if late := [(each, changed.pop(each)) for each in [*changed] if has_lost_its_place(each)]:
+    # These leases ended or were released just before their extension, so it must be undone.
+    if late := [(each, changed.pop(each)) for each in [*changed] if has_lost_its_permit(each)]:
         await queue.change_visibility([(each, _released(queue, state)) for each, state in late])
     return [handle in changed for handle, _ in changes]
 
@@ -88,8 +88,8 @@ class _PermitUpdate:
 
         def end_ms(permit: Permit) -> int:
             wanted_ms = (self._wanted_ms if permit in changed else self._previous_ms)[permit]
-            is_alone = item.stamp(permit) == self._stamps[permit]
-            return wanted_ms if is_alone else max(wanted_ms, item.end_ms(permit))
+            is_unchanged = item.stamp(permit) == self._stamps[permit]
+            return wanted_ms if is_unchanged else max(wanted_ms, item.end_ms(permit))
 
         await item.set_ends(lambda: {permit: end_ms(permit) for permit in self._held()})
 
@@ -100,7 +100,7 @@ class _PermitUpdate:
 async def _ends_of_earlier_leases(
     queue: QueueType, handles: Sequence[ReceiptHandle]
 ) -> dict[ReceiptHandle, int]:
-    """A lease from before the cap counts only until it ends, so it must not start again."""
+    """When each lease from before the cap ends. It has no permit, so cannot be extended later."""
     if not queue.record.max_in_flight:
         return {}
     series, ends_ms = series_of(queue.record), {}
@@ -108,8 +108,8 @@ async def _ends_of_earlier_leases(
     for handle, message in zip(earlier, await queue.find_leased(earlier), strict=True):
         backoff_ms = Lease.decode(handle.lease).backoff_ms
         # A release with a backoff is dated by its caller's clock, which may be ahead of this one.
-        doubt_ms = CLOCK_BOUND_MS if backoff_ms and queue.store.traits.shared else 0
-        ends_ms[handle] = message.due_ms - backoff_ms - doubt_ms if message else 0
+        skew_ms = CLOCK_BOUND_MS if backoff_ms and queue.store.traits.shared else 0
+        ends_ms[handle] = message.due_ms - backoff_ms - skew_ms if message else 0
     return ends_ms
 
 

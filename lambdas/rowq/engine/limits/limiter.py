@@ -9,8 +9,8 @@ from rowq.engine.limits.earlier_leases import EarlierLeases
 from rowq.engine.limits.token_bucket import BucketClock, TokenBucket
 from rowq.engine.queues.repository import CACHED_QUEUES
 
-# A limit that holds consumers back still has a little to give at most instants: the tokens of
-# this long, or this fraction of its permits.
+# A limit that holds consumers back is seldom at exactly zero. It counts as reached if it has only
+# the tokens that it gains in this time, or less than this fraction of its permits.
 SPARE_MS = 50
 SPARE_FRACTION = 0.05
 
@@ -48,7 +48,7 @@ class Limiter:
         return names
 
     async def next_token_ms(self, queue: QueueType) -> int:
-        """The rate limit allows no delivery before this. A delete can free a permit at any time."""
+        """When the rate limit next allows a delivery. The cap's next permit cannot be predicted."""
         if not (bucket := self.bucket(queue)):
             return 0
         await bucket.read()

@@ -17,7 +17,7 @@ from rowq.engine.model.lease import FIRST_PERMIT_BIT, RANDOM_BITS, Lease
 from rowq.engine.model.queue import Queue
 from rowq.store import EXPIRES, AllOf, ConditionFailed, Item, Key, Table, Update
 
-# Two full batches. They fit in one write unit.
+# An item holds the permits of two full batches, which fit in one write unit.
 PERMITS_PER_ITEM = 20
 MAX_ATTEMPTS = 16
 # An item is kept for longer than any lease can last.
@@ -43,7 +43,7 @@ class Permit(NamedTuple):
     # It is 0 for a lease that has no permit.
     series: int
     number: int
-    # A random number that tells this holder of the permit from others.
+    # A random number that distinguishes this holder of the permit from earlier and later ones.
     holder: int
 
     @classmethod
@@ -57,7 +57,7 @@ class Permit(NamedTuple):
 
     @property
     def place(self) -> int:
-        """Its place within its item."""
+        """The permit's index within its item."""
         return self.number % PERMITS_PER_ITEM
 
 
@@ -90,7 +90,7 @@ class PermitItem:
     def ends_ms(self, cap: int) -> dict[int, int]:
         """When each permit that is numbered below `cap` is free."""
         item, now_ms = self.item, self._queue.clock.now_ms()
-        # A permit that a wrong clock has dated counts as free, or it could stop the queue for days.
+        # A permit written by a clock far ahead counts as free, or it could stop the queue for days.
         return {
             self._first + at: 0
             if is_future(item.get(_STAMP[at], 0), now_ms)
@@ -123,14 +123,14 @@ class PermitItem:
             holder = rng.getrandbits(RANDOM_BITS - _NUMBER_BITS)
             numbers = rng.sample(free, min(count, len(free)))
             permits[:] = [Permit(self._series, number, holder) for number in numbers]
-            return self._setting(dict.fromkeys(permits, end_ms), marks)
+            return self._update_of_ends(dict.fromkeys(permits, end_ms), marks)
 
         await self._edit(choose)
         return permits
 
     async def set_ends(self, choose: Callable[[], Mapping[Permit, int]]) -> None:
-        """`choose` gives the new ends, and is called again if another writer gets in first."""
-        await self._edit(lambda: self._setting(choose(), {}))
+        """`choose` gives the new ends, and is called again after a lost race."""
+        await self._edit(lambda: self._update_of_ends(choose(), {}))
 
     async def free(self, permits: Sequence[Permit]) -> None:
         """The first attempt assumes that all are still held, which saves a read."""
@@ -144,7 +144,7 @@ class PermitItem:
 
         await self._edit(choose)
 
-    def _setting(self, ends_ms: Mapping[Permit, int], marks: Item) -> Update | None:
+    def _update_of_ends(self, ends_ms: Mapping[Permit, int], marks: Item) -> Update | None:
         now_ms, clauses = self._queue.clock.now_ms(), []
         assign = {**marks, EXPIRES: now_ms // 1000 + KEPT_S}
         for permit, end_ms in ends_ms.items():
@@ -184,11 +184,11 @@ async def read_items(queue: QueueType) -> list[PermitItem]:
 
 def by_item(queue: QueueType, permits: Iterable[Permit]) -> list[tuple[PermitItem, list[Permit]]]:
     """The permits, grouped by the item that has them. The items have not been read."""
-    real = [permit for permit in permits if permit.series]
-    groups = split(real, lambda each: (each.series, each.number // PERMITS_PER_ITEM))
+    numbered = [permit for permit in permits if permit.series]
+    groups = split(numbered, lambda each: (each.series, each.number // PERMITS_PER_ITEM))
     return [
         (PermitItem(queue, some[0].series, some[0].number // PERMITS_PER_ITEM), some)
-        for some in ([real[index] for index in group] for group in groups)
+        for some in ([numbered[index] for index in group] for group in groups)
     ]
 
 

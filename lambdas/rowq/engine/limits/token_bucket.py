@@ -12,9 +12,9 @@ from rowq.store import EXPIRES, ConditionFailed, Item, Key, Table, Update
 
 MAX_ATTEMPTS = 12
 REFUND_ATTEMPTS = 4
-# The item is kept for this long after the bucket is full, when it no longer says anything.
+# The item expires this long after the bucket is full, because a missing item means a full bucket.
 KEPT_S = 3_600
-# A receive that comes for its token up to this late takes it as of when it was due.
+# If a receive wakes up to this late for a token, the take is backdated to when the token was due.
 LATENESS_MS = 50
 
 _TAKEN = "t"
@@ -68,7 +68,7 @@ class TokenBucket:
         return self.rate.due_ms(self._state, self._clock.now_ms(), tokens) - self._clock.lead_ms
 
     async def read(self) -> None:
-        self._see(await self._queue.store.get(self._key))
+        self._remember(await self._queue.store.get(self._key))
 
     async def take(self, *, least: int, most: int, waiting_since_ms: int) -> Take | None:
         """Take as many tokens as there are, within these bounds."""
@@ -78,11 +78,11 @@ class TokenBucket:
             tokens = min(most, self.rate.tokens(self._state, at_ms))
             if tokens < least:
                 return None
-            update = self._taking(at_ms, tokens, writer)
+            update = self._take_update(at_ms, tokens, writer)
             try:
-                self._see(update.apply(await self._queue.store.write(update)))
+                self._remember(update.apply(await self._queue.store.write(update)))
             except ConditionFailed as lost:
-                self._see(lost.item)
+                self._remember(lost.item)
                 # A write whose response was lost may fail when it is repeated.
                 if self._item.get(WRITER) != writer:
                     raise
@@ -93,8 +93,8 @@ class TokenBucket:
     async def refund(self, take: Take, tokens: int) -> None:
         """Put back tokens for which no message was leased.
 
-        If others have taken tokens since, the bucket might have overflowed meanwhile without this
-        take. So the refund is then less what the bucket has gained since the take.
+        Without this take, the bucket might have filled up and stopped gaining tokens. So if others
+        have taken tokens since, the refund is reduced by what the bucket has gained meanwhile.
         """
         queue, item, interval_us = self._queue, take.item, self.rate.interval_us
         for attempt in range(REFUND_ATTEMPTS):
@@ -112,13 +112,13 @@ class TokenBucket:
             except ConditionFailed as lost:
                 item = lost.item or {}
 
-    def _see(self, item: Item | None) -> None:
+    def _remember(self, item: Item | None) -> None:
         self._item = item or {}
         self._state = Bucket(item[FULL_AT], item[_TAKEN], item[INTERVAL]) if item else Bucket()
         self._clock.observe(self._state.taken_ms)
 
     def _time_of_take(self, waiting_since_ms: int) -> int:
-        """With a small burst, the time that it takes to wake up would be lost at every token."""
+        """Backdate a late take. With a small burst, each late wake-up would lower the rate."""
         rate, now_ms = self.rate, self._clock.now_ms()
         if not waiting_since_ms:
             return now_ms
@@ -126,7 +126,7 @@ class TokenBucket:
         is_just_full = 0 < now_ms - full_ms < min(LATENESS_MS, rate.interval_us / 1000)
         return full_ms if is_just_full else now_ms
 
-    def _taking(self, at_ms: int, tokens: int, writer: int) -> Update:
+    def _take_update(self, at_ms: int, tokens: int, writer: int) -> Update:
         """The usual conditions are ranges, so that concurrent takes can all succeed."""
         rate, stored, now_us = self.rate, self._state, at_ms * 1000
         latest_us = now_us + rate.burst * rate.interval_us

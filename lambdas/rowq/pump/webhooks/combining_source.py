@@ -16,7 +16,7 @@ from rowq.pump.interfaces import Codes
 T = TypeVar("T")
 R = TypeVar("R")
 
-# The longest that a delete waits for those of the other messages in progress.
+# A delete waits up to this long, to be combined with the deletes of other messages in progress.
 LINGER_S = 0.02
 
 

@@ -1,4 +1,4 @@
-"""How hard to press an endpoint, given how its last requests went."""
+"""Choosing a webhook's concurrency and pauses, from the results of its last requests."""
 
 import math
 from dataclasses import replace
@@ -31,7 +31,7 @@ class Pacing:
 
     def __init__(self, health: Health, max_calls: int) -> None:
         self.health = replace(health)
-        # Requests that fail together slow the pump only once. This counts those occasions.
+        # Counts the slow-downs. Requests that started before the last one do not cause another.
         self.round = 0
         self._max_calls = max_calls
         self._calls = 1.0 if health.pause_ms else float(max_calls)

@@ -44,7 +44,7 @@ class Endpoint(NamedTuple):
     read_webhook: Callable[[], Awaitable[Webhook | None]]
     # Takes a message's id, and returns a link to its large payload if it may have one.
     link_payload: Callable[[str], Awaitable[str | None]]
-    # This dates the signatures. It is the real time even where a test moves the engine's clock.
+    # Signatures use this clock, which keeps real time even when a test moves the engine's clock.
     wall_clock: Clock
 
 
@@ -83,7 +83,9 @@ class Poster:
 
     async def __call__(self, event: bytes) -> Response:
         preparing = self._prepare(json.loads(event)["Records"][0])
-        del event  # A hundred of these, of up to 2 MB each, would otherwise wait for replies.
+        del (
+            event
+        )  # Otherwise a hundred events of up to 2 MB would stay in memory until replies come.
         try:
             async with asyncio.timeout(PREPARE_S):
                 request = await preparing

@@ -63,7 +63,7 @@ class WebhookPumps:
         self._is_stopping = False
 
     async def run(self, request: PumpRequest, traffic: Traffic, *, for_ms: int) -> None:
-        """Be the pump that a `PumpStarter` has asked for."""
+        """Run the pump that a `PumpStarter` has requested."""
         engine = self._engine
         if (webhook := await self._records.find(request.queue)) is None:
             return
@@ -148,7 +148,7 @@ class WebhookPumps:
         return (await self._payloads.download_link(payload, self._origin)).url
 
     async def _report_changed_root(self, webhook: Webhook) -> None:
-        """No message is received, so none spends a receive."""
+        """Pause the webhook without receiving, so that no message's receive count rises."""
         now_ms = self._engine.clock.now_ms()
         error = InvalidParameterValue(ROOT_CHANGED)
         self._engine.errors.report(webhook.queue, "deliver to a webhook", error)
