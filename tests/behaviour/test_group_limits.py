@@ -124,7 +124,7 @@ def test_a_bad_override_is_refused_with_the_reason(create_queue, extensions, mem
 
 
 def test_a_queue_that_cannot_take_an_override_says_why(queue, fifo, extensions):
-    with refused("AWS.SimpleQueueService.UnsupportedOperation", "GroupMaxInFlight first"):
+    with refused("AWS.SimpleQueueService.UnsupportedOperation", "while the queue is empty"):
         limit(extensions, queue, "a", Paused=True)
     with refused(INVALID, "one consumer at a time"):
         limit(extensions, fifo, "a", MaxInFlight=2)
