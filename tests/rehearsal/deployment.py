@@ -130,4 +130,4 @@ def eventually(read, expected, *, within_s=60):
     deadline = time.monotonic() + within_s
     while (found := read()) != expected and time.monotonic() < deadline:
         time.sleep(0.25)
-    assert found == expected
+    assert found == expected, found

@@ -149,11 +149,11 @@ def test_events_of_sns_s3_and_eventbridge_are_forwarded(letters, client):
     def subject(event):
         if "Records" in event:
             return event["Records"][0]["s3"]["object"]["key"]
-        return event.get("Message") or event.get("detail-type")
+        return event.get("Message") or event.get("detail-type") or event["Event"]
 
-    eventually(
-        lambda: {subject(each.json()) for each in queue.peek()}, {"published", "put", "uploaded"}
-    )
+    # S3 also sends a test event when a notification is set up, as it does to an SQS queue.
+    expected = {"published", "put", "uploaded", "s3:TestEvent"}
+    eventually(lambda: {subject(each.json()) for each in queue.peek()}, expected)
 
 
 def test_what_was_waiting_is_drained_after_a_deployment_onto_the_retained_tables(
@@ -195,6 +195,10 @@ def test_what_was_waiting_is_drained_after_a_deployment_onto_the_retained_tables
 def test_every_check_passes_and_leaves_nothing(staging, client):
     report = json.loads(command(f"rowq check --stack {staging.name} --json"))
     print(*report["checks"], sep="\n")
-    assert {each["status"] for each in report["checks"]} == {"passed"}
+    # This stack has no function URL, as the emulator's would not say who the caller is.
+    others = {
+        each["name"]: each["status"] for each in report["checks"] if each["status"] != "passed"
+    }
+    assert others == {"function-url": "skipped"}
     assert not list(client.queues("rowq-check-"))
     assert [key.name for key in rowq.Access(client).list_keys() if "check" in key.name] == []
