@@ -15,11 +15,12 @@ from tests.simulation import (
     topics,
 )
 from tests.simulation import world as worlds
+from tests.simulation.erasures import ERASURES
 from tests.simulation.limits import rate
 from tests.simulation.link import Faults
 from tests.simulation.queue_history import QueueHistory
 from tests.simulation.releases import RELEASES
-from tests.simulation.scenarios import BACKOFF
+from tests.simulation.scenarios import BACKOFF, EVERYDAY
 from tests.simulation.virtual_time import true_ms
 
 ARCHIVE_AND_LIMITS = {
@@ -65,8 +66,12 @@ def _with_limits(scenario):
     )
 
 
-# For the usual run and its checker: whatever removes a message must also keep its group going.
-SCENARIOS = [_with_limits(each) for each in (*debounce.SCENARIOS, *live_tasks.SCENARIOS, *RELEASES)]
+# These go to the usual run and its checker. A queue with priorities cannot have group limits.
+SCENARIOS = [
+    _with_limits(each)
+    for each in (*debounce.SCENARIOS, *live_tasks.SCENARIOS, *RELEASES, *EVERYDAY, *ERASURES)
+    if "PriorityLevels" not in each.attributes
+]
 
 
 def _on_the_source(check):
