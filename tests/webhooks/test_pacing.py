@@ -2,6 +2,7 @@
 
 import json
 from itertools import pairwise
+from unittest import mock
 
 import pytest
 
@@ -177,3 +178,13 @@ async def test_a_webhook_and_a_consumer_with_filters_exclude_each_other():
     await platform.consumer("filtered", filters=filters)
     with pytest.raises(FilterConflict):
         await platform.put("filtered")
+
+
+@simulated
+async def test_every_webhook_is_found_however_many_pages_they_fill():
+    platform, names = WebhookPlatform(), [f"jobs{number}" for number in range(5)]
+    for name in names:
+        await platform.webhook(name)
+    with mock.patch("rowq.engine.base.retrying_store.PAGE_ITEMS", 2):
+        found = await WebhookRecords(platform.engine).sweep()
+    assert [webhook.queue for webhook in found] == names

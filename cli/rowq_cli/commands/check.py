@@ -22,7 +22,7 @@ _COLOURS = {"passed": "green", "failed": "red", "skipped": "yellow"}
 @service_command
 @click.argument("names", metavar="[CHECK]...", nargs=-1)
 def check(client: "rowq.Client", names: tuple[str, ...], as_json: bool) -> None:
-    """Test each endpoint and feature of a service, as a client.
+    """Test the endpoints and main features of a service, as a client.
 
     It creates temporary queues named rowq-check-*, and deletes them. Name checks to run only those.
     """

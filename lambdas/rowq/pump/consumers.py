@@ -25,7 +25,6 @@ FORMAT = 1
 CONSUMERS = "#consumers"
 # With a queue's name before it, this is the partition of the row that `trigger` writes.
 TRIGGER_SUFFIX = "#bell"
-MAX_CONSUMERS = 10_000
 ITEM_TTL_S = 86_400
 # A pump keeps each running call's event in memory, and an event may be 6 MB.
 CALLS_PER_PUMP = 32
@@ -205,9 +204,7 @@ class Consumers:
         """A record in a newer format is reported and skipped, so that the others keep working."""
         if not self._functions:
             return []
-        items = await self._store.read(
-            Table.QUEUES, CONSUMERS, after=after, before=before, limit=MAX_CONSUMERS
-        )
+        items = await self._store.read_all(Table.QUEUES, CONSUMERS, after=after, before=before)
         consumers = []
         for sort, item in items:
             try:

@@ -13,7 +13,6 @@ from rowq.webhooks import encryption
 PARTITION = "#webhooks"
 # Raise this for a webhook with a setting that an older pump must not ignore.
 FORMAT = 1
-MAX_WEBHOOKS = 10_000
 # A webhook that is newer than this is not erased, as its queue may be too new for the cache.
 NEW_MS = 10_000
 
@@ -104,8 +103,8 @@ class WebhookRecords:
 
     async def items_between(self, first: str, last: str) -> dict[str, Item]:
         """Read many queues' webhooks, unparsed so that one in a newer format fails alone."""
-        items = await self._store.read(
-            Table.QUEUES, PARTITION, after=first[:-1], before=f"{last} ", limit=MAX_WEBHOOKS
+        items = await self._store.read_all(
+            Table.QUEUES, PARTITION, after=first[:-1], before=f"{last} "
         )
         return dict(items)
 
@@ -124,7 +123,7 @@ class WebhookRecords:
                 await self._store.write(Delete(key_of(queue), Equals("revision", webhook.revision)))
             return None
 
-        items = await self._store.read(Table.QUEUES, PARTITION, limit=MAX_WEBHOOKS)
+        items = await self._store.read_all(Table.QUEUES, PARTITION)
         attempt = self._engine.errors.attempt
         found = await gather_all(
             [attempt(queue, "read a webhook", keep_or_erase(queue, item)) for queue, item in items]

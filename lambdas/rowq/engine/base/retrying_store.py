@@ -34,6 +34,7 @@ MAX_ATTEMPTS = 6
 FIRST_PAUSE_MS = 20
 # The gateway gives up on a request after 30 seconds.
 TIMEOUT_MS = 8_000
+PAGE_ITEMS = 1_000
 
 
 class RetryingStore:
@@ -100,6 +101,18 @@ class RetryingStore:
         return self.retry(
             lambda: self.once.range(table, partition, after=after, before=before, limit=limit)
         )
+
+    async def read_all(
+        self, table: Table, partition: str, *, after: str = "", before: str = "~"
+    ) -> list[tuple[str, Item]]:
+        """Read a whole range, which must fit in memory."""
+        items: list[tuple[str, Item]] = []
+        while True:
+            page = await self.read(table, partition, after=after, before=before, limit=PAGE_ITEMS)
+            items += page
+            if len(page) < PAGE_ITEMS:
+                return items
+            after = page[-1][0]
 
     async def read(
         self, table: Table, partition: str, *, after: str = "", before: str = "~", limit: int
