@@ -57,6 +57,9 @@ def visit(page, endpoint):
 
     def open_page(queue=None):
         page.goto(f"{endpoint}/console/#/" + (f"queues/{queue}" if queue else ""))
+        # A change of fragment leaves the page before it on screen for a moment.
+        title = queue.partition("/")[0] if queue else "Queues"
+        expect(page.get_by_role("heading", level=1)).to_have_text(title)
         expect(page.get_by_text("Live", exact=True)).to_be_visible()
         expect(page.get_by_text(re.compile("^Loading"))).to_have_count(0)
 

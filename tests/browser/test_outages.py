@@ -24,6 +24,7 @@ def test_a_hang_shows_on_a_scrolled_list_and_a_click_during_it_recovers(
             link = running.enter_context(command("console", "--endpoint-url", endpoint))()
         page.goto(link)
         expect(queue_names(page)).to_have_count(40)
+        expect(page.get_by_text("Live", exact=True)).to_be_visible()
         last = page.get_by_role("link", name="queue-39")
         last.scroll_into_view_if_needed()
         with server.hanging():
@@ -37,11 +38,11 @@ def test_a_hang_shows_on_a_scrolled_list_and_a_click_during_it_recovers(
 
 
 def test_a_hang_is_reported_within_five_seconds_of_the_pages_clock(page, visit, jobs):
-    page.clock.install()
+    page.clock.install(time=0)
+    page.clock.pause_at(3_600)
     visit("jobs")
-    next_heartbeat = held(page, "Tasks")
-    next_heartbeat()
-    page.clock.pause_at(page.evaluate("Date.now()") / 1000 + 3)
+    held(page, "Tasks")
+    page.clock.run_for(5_000)
     expect(page.get_by_text("The service is not responding.")).to_be_visible()
 
 

@@ -65,8 +65,8 @@ def test_the_browser_itself_refuses_to_make_markup_of_a_string(browser, endpoint
 
 def test_a_link_admits_one_browser_which_never_sees_the_key(page, browser):
     secret = "correct-horse-battery-staple"
-    key, answers = f"admin:{secret}", []
-    page.on("requestfinished", lambda request: answers.append(request.response().body()))
+    key, finished = f"admin:{secret}", []
+    page.on("requestfinished", lambda request: finished.append(request))
     with (
         command("serve", "--memory", "--port", "0", ROWQ_ADMIN_KEY=key) as served,
         command("console", "--endpoint-url", served(), ROWQ_KEY=key) as printed,
@@ -75,6 +75,7 @@ def test_a_link_admits_one_browser_which_never_sees_the_key(page, browser):
         link = printed()
         page.goto(link)
         expect(page.get_by_text("No queues yet")).to_be_visible()
+        expect(page.get_by_text("Live", exact=True)).to_be_visible()
         assert "ticket" not in page.url
 
         second.goto(link)
@@ -84,6 +85,7 @@ def test_a_link_admits_one_browser_which_never_sees_the_key(page, browser):
         second.reload()
         expect(second.get_by_text("No queues yet")).to_be_visible()
 
+        answers = [request.response().body() for request in finished.copy()]
         kept = page.context.storage_state()
         page.close()
     assert kept["cookies"] == []
