@@ -98,12 +98,21 @@ def connect_arguments(options: Mapping[str, Any], *, direct: bool = False) -> di
     }
 
 
-def connection_options() -> str:
-    """Return the connection options in use, to append to a command suggested to the user."""
+def connection_options(*, for_any_shell: bool = False) -> str:
+    """Return the connection options in use, to append to a command suggested to the user.
+
+    With `for_any_shell`, they name the service even if the environment chose it.
+    """
     context = click.get_current_context()
+    values = dict(context.params)
+    if for_any_shell:
+        from rowq.client.connection import destination
+
+        endpoint_url, stack = destination(values["endpoint_url"], values["stack"])
+        values |= {"stack": stack} if stack else {"endpoint_url": endpoint_url}
     words: list[str] = []
     for option in context.command.params:
-        if option.name in _NAMES and (value := context.params[option.name]):
+        if option.name in _NAMES and (value := values[option.name]):
             words += [option.opts[0]] if value is True else [option.opts[0], value]
     return f" {shlex.join(words)}" if words else ""
 

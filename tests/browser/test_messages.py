@@ -61,7 +61,11 @@ def test_markup_stays_text_everywhere(page, visit, client, endpoint):
     assert body(page).text_content() == json.dumps(json.loads(REFUND), indent=2)
     expect(page.get_by_role("group", name="The error")).to_have_text(f"{MARKUP}\\u{{202e}}")
     expect(page.locator("main img, main script")).to_have_count(0)
-    assert page.title() == "jobs-dead · rowq"
+    expect(page).to_have_title("jobs-dead · rowq")
+    page.get_by_role("region", name="Causes").get_by_role("button").first.click()
+    button(page, "Redrive all matches").click()
+    expect(page.get_by_text(re.compile(r"with the cause “.*\\u\{202e\}”"))).to_have_count(2)
+    assert "\u202e" not in page.locator("body").aria_snapshot()
     assert all(url.startswith(f"{endpoint}/console") for url in fetched)
 
 
@@ -145,6 +149,16 @@ def test_relative_times_keep_moving(page, visit, jobs):
     visit("jobs")
     page.clock.fast_forward("05:00")
     expect(listed(page)).to_contain_text(re.compile("sent 5m"))
+
+
+def test_in_a_narrow_window_x_selects_the_message_that_has_the_focus(page, visit, jobs):
+    jobs.send_many(["a", "b", "c"])
+    page.set_viewport_size({"width": 800, "height": 700})
+    visit("jobs")
+    expect(listed(page)).to_have_count(3)
+    page.keyboard.type("jjjx")
+    expect(listed(page).last.get_by_role("checkbox")).to_be_checked()
+    expect(page.get_by_text("1 selected")).to_be_visible()
 
 
 def test_on_a_phone_a_message_opens_in_view(page, visit, jobs):

@@ -84,7 +84,7 @@ def test_old_expiring_and_growing_backlogs_need_attention(page, tmp_path):
         expect(page.get_by_role("row", name="old Waiting for 1h")).to_be_visible()
         expect(page.get_by_role("row", name="expiring Oldest expires in")).to_be_visible()
         growing.send_many(["x"] * 50)
-        expect(page.get_by_role("row", name="growing Growing by")).to_be_visible()
+        expect(page.get_by_role("row", name="growing Grew by 50 in")).to_be_visible()
         page.close()
 
 
@@ -109,6 +109,8 @@ def test_a_url_or_an_arn_can_be_typed_or_pasted(page, visit, client, jobs):
     expect(heading(page)).to_have_text("jobs")
     paste(page, f' "{other.attributes()["QueueArn"]}"\n')
     expect(heading(page)).to_have_text("other.fifo")
+    page.keyboard.press("q")
+    expect(queue_names(page)).to_have_text(["jobs", "other.fifo"])
 
 
 def test_the_empty_page_names_this_server_and_can_create_a_queue(page, visit, client, endpoint):

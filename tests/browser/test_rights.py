@@ -39,6 +39,8 @@ def test_a_restricted_key_is_offered_only_what_it_may_do(page):
             tab(page, "Settings")
             expect(field(page, "Visibility timeout")).to_be_disabled()
 
+            tab(page, "Topics")
+            expect(page.get_by_text("No topics that you can see")).to_be_visible()
             page.keyboard.press("q")
             tab(page, "jobs")
             expect(page.get_by_text("You lack the right to PeekMessages here.")).to_be_visible()

@@ -39,6 +39,8 @@ def test_dead_letters_are_grouped_by_cause_and_one_cause_is_redriven(page, visit
     expect(tray(page)).to_contain_text("Redrove 2 messages from jobs-dead.")
     expect(causes).to_have_count(2)
     assert bodies(jobs) == [REFUND] * 2
+    tab(page, "Activity")
+    expect(page.get_by_text("Started to redrive 2 messages of jobs-dead.")).to_be_visible()
 
 
 def test_a_redrive_by_keyboard_alone(page, visit, client):
@@ -55,6 +57,7 @@ def test_a_redrive_by_keyboard_alone(page, visit, client):
     page.keyboard.press("r")
     expect(button(page, "Redrive 1 message")).to_be_visible()
     page.keyboard.press("Control+Enter")
+    expect(dialog(page)).to_have_count(0)
     expect(tray(page)).to_contain_text("Redrove 1 message")
     assert bodies(jobs) == [second]
     page.keyboard.press("q")
@@ -69,6 +72,7 @@ def test_a_stray_is_moved_alone_and_no_other_message_goes_astray(page, visit, cl
     button(page, "Redrive all").click()
     expect(dialog(page)).to_contain_text("Would leave 1 message sent here directly")
     confirm(page, "Redrive 2 messages")
+    expect(tray(page)).to_contain_text("Redrove 2 messages")
     fail_again = other.receive()[0]
     fail_again.reject("again")
 
@@ -145,6 +149,7 @@ def test_messages_of_a_live_queue_are_moved_and_deleted(page, visit, client, job
     button(page, "Move selected").click()
     page.keyboard.type("other\n")
     confirm(page, "Move 1 message")
+    expect(tray(page)).to_contain_text("Moved 1 message")
     expect(listed(page)).to_have_count(3)
 
     search(page, "mail")
@@ -169,7 +174,29 @@ def test_an_archive_is_browsed_and_replayed(page, visit, client):
     expect(tray(page)).to_contain_text("Replayed 1 message from jobs.")
     assert bodies(jobs) == [MAIL]
     tab(page, "Messages")
-    expect(opened(page)).to_contain_text(f"Sent as a copy of {next(jobs.peek()).replay_of}")
+    original = next(jobs.peek()).replay_of
+    expect(opened(page)).to_contain_text(f"Sent as a copy of {original}")
+    tab(page, original)
+    expect(opened(page)).to_contain_text("Processed and deleted")
+
+
+def test_a_replay_says_that_it_copies_dead_letters_and_how_to_leave_them_out(page, visit, client):
+    jobs = client.create_queue("jobs", ArchiveSeconds=3_600)
+    jobs.send("processed")
+    jobs.delete_many(jobs.receive())
+    jobs.configure(RedrivePolicy=fail(client, "other", [])[0].attributes()["RedrivePolicy"])
+    jobs.send("failed")
+    jobs.receive()[0].reject("no")
+    visit("jobs/archive")
+    button(page, "Replay this period").click()
+    expect(button(page, "Replay 2 messages")).to_be_visible()
+    advice = dialog(page).get_by_text("Dead letters, and messages that").inner_text()
+    page.keyboard.press("Escape")
+    search(page, re.search("{.*}", advice)[0])
+    button(page, "Replay all matches").click()
+    confirm(page, "Replay 1 message")
+    expect(tray(page)).to_contain_text("Replayed 1 message")
+    assert bodies(jobs) == ["processed"]
 
 
 def test_closing_the_dialog_stops_its_dry_run(page, visit, client):
@@ -179,7 +206,8 @@ def test_closing_the_dialog_stops_its_dry_run(page, visit, client):
     _, dead = fail(client, "jobs", [MAIL])
     page.route(re.compile("/api/(Start)?Task$"), keep_running)
     visit(dead.name)
-    button(page, "Redrive all").click()
+    with page.expect_request("**/api/StartTask"):
+        button(page, "Redrive all").click()
     expect(button(page, "Counting…")).to_be_disabled()
     with page.expect_request("**/api/StopTask"):
         page.keyboard.press("Escape")

@@ -58,7 +58,7 @@ class Page:
 
 @pytest.fixture
 def open_page(rowq_client):
-    return lambda sessions: Page(Console(rowq_client, sessions))
+    return lambda sessions: Page(Console(rowq_client, sessions, ""))
 
 
 @pytest.fixture

@@ -28,11 +28,13 @@ def test_a_server_that_requires_keys_is_seen_only_through_a_console_that_has_one
             assert answer.status == 403
             assert b"rowq console" in answer.data
 
-        with command("console", "--endpoint-url", endpoint, ROWQ_KEY=KEY) as printed:
+        with command("console", ROWQ_ENDPOINT_URL=endpoint, ROWQ_KEY=KEY) as printed:
             link = urlsplit(printed())
             assert link.hostname == "127.0.0.1"
             origin = f"http://{link.netloc}"
             assert call(origin, "Names").status == 401
             session = call(origin, "SignIn", link.fragment.removeprefix("ticket=")).json()
             assert call(origin, "Names", session["session"]).json() == []
-            assert call(origin, "Service", session["session"]).json()["endpoint"] == endpoint
+            about = call(origin, "Service", session["session"]).json()
+            assert about["endpoint"] == endpoint
+            assert about["connection_options"] == f" --endpoint-url {endpoint}"

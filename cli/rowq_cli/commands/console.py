@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from rowq_cli.connection import connected
+from rowq_cli.connection import connected, connection_options
 from rowq_cli.terminal import note, print_line
 
 if TYPE_CHECKING:
@@ -36,5 +36,6 @@ def console(client: "rowq.Client", port: int) -> None:
         note(
             "Open this link. It works once, and then another is printed. Ctrl-C stops the console."
         )
-        server = HttpServer(Console(client, sessions), on_start=sessions.issue_ticket)
+        app = Console(client, sessions, connection_options(for_any_shell=True))
+        server = HttpServer(app, on_start=sessions.issue_ticket)
         asyncio.run(server.serve([listener]))

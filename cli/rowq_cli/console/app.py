@@ -13,6 +13,7 @@ from rowq.protocol import Response
 from rowq_cli.console import guard
 from rowq_cli.console.calls import CALLS
 from rowq_cli.console.calls.errors import described
+from rowq_cli.console.calls.queues import Service
 from rowq_cli.console.guard import Sessions
 from rowq_server.http import Incoming
 
@@ -32,10 +33,16 @@ _STATUSES = {"AccessDenied": 403, "QueueNotFound": 404, "MessageNotFound": 404, 
 
 
 class Console:
-    """Without `sessions`, any program on this machine may use it with the client's rights."""
+    """Without `sessions`, any program on this machine may use it with the client's rights.
 
-    def __init__(self, client: rowq.Client, sessions: Sessions | None) -> None:
+    The page appends `connection_options` to each command that it suggests.
+    """
+
+    def __init__(
+        self, client: rowq.Client, sessions: Sessions | None, connection_options: str
+    ) -> None:
         self._client = client
+        self._connection_options = connection_options
         self._sessions = sessions
         # The local server needs the loop's default executor to serve these threads' requests.
         self._threads = ThreadPoolExecutor(CALLS_AT_ONCE)
@@ -97,6 +104,9 @@ class Console:
         except (msgspec.DecodeError, UnicodeError) as error:
             return _error_response(400, "InvalidRequest", f"The request cannot be read: {error}.")
         try:
+            if isinstance(call, Service):
+                options = {"connection_options": self._connection_options}
+                return _json(200, call.run(self._client) | options)
             return _json(200, call.run(self._client))
         except click.ClickException as error:  # The calls share the command line's parsers.
             return _json(400, described(rowq.InvalidRequest(error.message), call.FIELDS))

@@ -1,6 +1,7 @@
 """Serves /console on the local server. The console is imported on the first request."""
 
 import asyncio
+import shlex
 from typing import TYPE_CHECKING
 
 from rowq.protocol import Response
@@ -35,4 +36,5 @@ class Mount:
         import rowq
         from rowq_cli.console.app import Console
 
-        return Console(rowq.connect(self._endpoint, key="console:console"), sessions=None)
+        client = rowq.connect(self._endpoint, key="console:console")
+        return Console(client, None, f" --endpoint-url {shlex.quote(self._endpoint)}")

@@ -17,7 +17,7 @@ _LIMIT_LABELS |= {"GroupPaused": "a paused group"}
 
 
 class Service(Call):
-    def run(self, client: rowq.Client) -> object:
+    def run(self, client: rowq.Client) -> Members:
         endpoint = repr(client.transport).rpartition("@")[2]
         return {"endpoint": endpoint, "scope": client.call("GetCallerRights")["Scope"]}
 

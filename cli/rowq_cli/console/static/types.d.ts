@@ -1,7 +1,7 @@
 // What the calls in ../calls return. Times are in milliseconds since the epoch.
 
 interface Answers {
-  Service: { endpoint: string; scope: Record<string, string[]> };
+  Service: { endpoint: string; connection_options: string; scope: Record<string, string[]> };
   Names: string[];
   Queues: { queues: Queue[]; token: string | null };
   Count: Queue;

@@ -5,7 +5,7 @@ import { Cell } from "../lib/cell.js";
 import { duration, fromNow, moment, number } from "../lib/format.js";
 import { classes, html } from "../lib/html.js";
 import { queueLink } from "../lib/router.js";
-import { health } from "../lib/service.js";
+import { health, service } from "../lib/service.js";
 import { useEffect, useState } from "../vendor/hooks.js";
 
 const COPIED_MS = 2_000;
@@ -93,6 +93,12 @@ export function Facts(/** @type {{facts: [unknown, unknown][]}} */ { facts }) {
 
 export function Blank({ title, level = "h2", children }) {
   return html`<div class="blank"><${level}>${title}<//>${children}</div>`;
+}
+
+/** A `rowq` command to suggest, with the options that reach the service on screen. */
+export function Command(/** @type {{words: string}} */ { words }) {
+  const about = service.use();
+  return about && html`<p><code>rowq ${words}${about.connection_options}</code></p>`;
 }
 
 export function Problem({ children }) {

@@ -33,7 +33,10 @@ export function onKey(/** @type {KeyboardEvent} */ event) {
   } else if (Object.hasOwn(STEPS, key) && (key.length === 1 || target.closest(".row"))) {
     step(STEPS[key]);
   } else {
-    const offered = document.querySelector(`[data-key="${CSS.escape(key)}"]`);
+    // Every row offers the same keys, and the row with the focus need not be the open one.
+    const offered = [target.closest(".row"), document.querySelector(".row.current"), document]
+      .map((within) => within?.querySelector(`[data-key="${CSS.escape(key)}"]`))
+      .find(Boolean);
     if (!(offered instanceof HTMLElement)) return;
     if (offered.matches("[type=search]")) offered.focus();
     else offered.click();

@@ -38,7 +38,7 @@ export function explained(/** @type {Failure} */ error) {
 /**
  * What an action's work returns: the sentence that reports its result, and perhaps a link.
  * Null means that something else on the page reports it.
- * @typedef {string | {text: string, href: string} | null} Outcome
+ * @typedef {string | {text: string, href?: string, isDismissed?: boolean} | null} Outcome
  */
 
 /**

@@ -1,11 +1,14 @@
 // Calls to the process that serves this page. It holds the credentials; the page never does.
 
+import { visibleText } from "./text.js";
+
 const SESSION = "rowq-session";
 
 export class Failure extends Error {
   /** @param {{kind: string, text: string, field?: string | null, uncertain?: boolean}} answer */
   constructor({ kind, text, field = null, uncertain = false }) {
-    super(text);
+    // An error may quote what a user or a message wrote.
+    super(visibleText(text));
     this.kind = kind;
     this.field = field;
     this.uncertain = uncertain;

@@ -60,6 +60,12 @@ export function useRight(rights, name) {
   return Boolean(scope.Admin?.includes("*") || rights.some((right) => scope[right]?.some(covers)));
 }
 
+/** A hook that says whether there may be queues or topics that the caller cannot see. */
+export function useIsRestricted() {
+  const about = service.use();
+  return Boolean(about && !about.scope.Admin?.includes("*"));
+}
+
 /** Return why the caller may not take one of the API's actions on a queue, if it may not. */
 export function denial(/** @type {Details} */ details, /** @type {string} */ action) {
   return details.allowed.includes(action) ? undefined : `You lack the right to ${action} here.`;

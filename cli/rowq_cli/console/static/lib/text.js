@@ -17,6 +17,11 @@ export function visible(/** @type {string} */ text) {
   );
 }
 
+/** The same as plain text, for quoting in a sentence or a label. */
+export function visibleText(/** @type {string} */ text) {
+  return text.replace(new RegExp(HIDDEN, "gu"), escaped);
+}
+
 export function isJson(/** @type {string} */ text) {
   try {
     return JSON.parse(text) instanceof Object;

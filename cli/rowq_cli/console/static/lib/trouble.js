@@ -56,8 +56,8 @@ export function troublesOf(/** @type {Queue} */ queue, /** @type {boolean} */ ho
   } else if (!holdsDeadLetters && queue.available && ageS >= OLD_S) {
     add("backlog", `Waiting for ${duration(ageS)}`);
   }
-  const growth = holdsDeadLetters ? 0 : growthPerMinute(samplesOf(queue.name));
-  if (growth) add("backlog", `Growing by ${number(growth)} a minute`);
+  const growth = !holdsDeadLetters && describedGrowth(samplesOf(queue.name));
+  if (growth) add("backlog", growth);
   if (queue.paused) add("paused", "Paused");
   if (queue.held_back_by.length) {
     add("limited", `Held back by ${listed(queue.held_back_by)}`);
@@ -65,13 +65,15 @@ export function troublesOf(/** @type {Queue} */ queue, /** @type {boolean} */ ho
   return found;
 }
 
-function growthPerMinute(/** @type {Sample[]} */ all) {
+/** It gives what was counted, because a rate from a few seconds would exaggerate one burst. */
+function describedGrowth(/** @type {Sample[]} */ all) {
   const recent = all.filter((sample) => Date.now() - sample.atMs < TREND_MS);
-  if (recent.length < TREND_SAMPLES) return 0;
+  if (recent.length < TREND_SAMPLES) return "";
   const [first, [previous, last]] = [recent[0], recent.slice(-2)];
   const growth = last.depth - first.depth;
   const isGrowing =
     last.depth >= previous.depth &&
     growth >= Math.max(LEAST_GROWTH, first.depth * LEAST_GROWTH_SHARE);
-  return isGrowing ? Math.ceil((growth * 60_000) / Math.max(1_000, last.atMs - first.atMs)) : 0;
+  const span = duration((last.atMs - first.atMs) / 1_000);
+  return isGrowing ? `Grew by ${number(growth)} in ${span}` : "";
 }

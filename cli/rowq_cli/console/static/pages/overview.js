@@ -1,6 +1,6 @@
 // The first page: what needs attention, and every queue's counts.
 
-import { Badge, Blank, Button, CountCells, Loaded, Time } from "../components/controls.js";
+import { Badge, Blank, Button, Command, CountCells, Loaded, Time } from "../components/controls.js";
 import { openDialog } from "../components/dialog.js";
 import { Plot } from "../components/plot.js";
 import { call } from "../lib/api.js";
@@ -9,7 +9,8 @@ import { counted, number, total } from "../lib/format.js";
 import { classes, html } from "../lib/html.js";
 import { EVERY_MS, SLOW_TIMEOUT_MS, useResource } from "../lib/polling.js";
 import { go, linkFor, nameIn, queueLink, usePage } from "../lib/router.js";
-import { service, useRight } from "../lib/service.js";
+import { useIsRestricted, useRight } from "../lib/service.js";
+import { visibleText } from "../lib/text.js";
 import { addSample, KINDS, samplesOf, troublesOf } from "../lib/trouble.js";
 import { CreateQueueDialog } from "../queue/create.js";
 import { useMemo } from "../vendor/hooks.js";
@@ -86,10 +87,13 @@ function Freshness(/** @type {Survey} */ { queues, countedMs }) {
 }
 
 function NoQueues() {
-  const endpoint = service.use()?.endpoint;
+  if (useIsRestricted()) {
+    return html`<div class="card"><${Blank} title="No queues that you can see">
+      <p>The console lists only the queues on which its key or role has a right.</p><//></div>`;
+  }
   return html`<div class="card"><${Blank} title="No queues yet">
     <p>Use <b>Create queue</b> above, or any SQS client, or run:</p>
-    ${endpoint && html`<p><code>rowq create jobs --endpoint-url ${endpoint}</code></p>`}
+    <${Command} words="create jobs" />
   <//></div>`;
 }
 
@@ -118,6 +122,8 @@ function Queues(/** @type {Survey} */ { queues, isComplete }) {
     const isExact = all.some(({ queue }) => queue.name === name);
     const only = isComplete && name && matching.length === 1 && matching[0].queue.name;
     const link = linkFor(text) ?? (isExact ? queueLink(name) : only && queueLink(only));
+    // An id or an address matches no name, so as a filter it would hide every queue afterwards.
+    if (linkFor(text)) change({ text: "" });
     if (link) go(link);
   }
   function onInput({ target, inputType }) {
@@ -126,9 +132,10 @@ function Queues(/** @type {Survey} */ { queues, isComplete }) {
     else change({ text: target.value });
   }
 
+  const shownName = visibleText(name);
   const nothing = html`<${Blank}
     title=${linkFor(text) ? "Press Enter to open it" : "No queue matches"}>
-    <p>Looked at ${counted(all.length, "queue")}${name && ` for a name that contains “${name}”`}
+    <p>Looked at ${counted(all.length, "queue")}${name && ` for a name that contains “${shownName}”`}
       ${kind && `, under “${KINDS[kind].title}”`}.</p>
     <${Button} onClick=${() => change({ text: "", kind: "" })}>Show all queues<//><//>`;
   return html`

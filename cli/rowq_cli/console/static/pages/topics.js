@@ -9,7 +9,7 @@ import { counted } from "../lib/format.js";
 import { html } from "../lib/html.js";
 import { useResource } from "../lib/polling.js";
 import { nameIn, topicLink, usePage } from "../lib/router.js";
-import { useRight } from "../lib/service.js";
+import { useIsRestricted, useRight } from "../lib/service.js";
 
 const EVERY_MS = 30_000;
 const typed = remembered("topics", "");
@@ -20,7 +20,8 @@ export function TopicsPage() {
   const resource = useResource("topics", (signal) => call("Topics", {}, signal), schedule);
   const denied = useRight(["TopicAdmin"]) ? undefined : "You lack the admin right on any topic.";
   const create = () => openDialog(html`<${CreateTopicDialog} />`);
-  const none = html`<${Blank} title="No topics yet">
+  const title = useIsRestricted() ? "No topics that you can see" : "No topics yet";
+  const none = html`<${Blank} title=${title}>
     <p>
       A topic copies each message that is published to it into every queue that subscribes.
     </p>

@@ -7,7 +7,7 @@ import { counted, number } from "../lib/format.js";
 import { classes, html } from "../lib/html.js";
 import { useResource } from "../lib/polling.js";
 import { denial } from "../lib/service.js";
-import { visible } from "../lib/text.js";
+import { visible, visibleText } from "../lib/text.js";
 import { useState } from "../vendor/hooks.js";
 import { TASK_ACTIONS, TaskDialog } from "./task-dialog.js";
 
@@ -51,7 +51,8 @@ export function Causes({ queue, details, chosen, onChoose }) {
             <rect width="100" height="6" /><rect width=${(100 * count) / all} height="6" /></svg>
           <span class=${classes(cause ? "mono" : "muted")}>${visible(text)}</span>
         </button>
-        <${Button} aria-label=${`Redrive ${text}`} denied=${denial(details, TASK_ACTIONS.REDRIVE)}
+        <${Button} aria-label=${`Redrive ${visibleText(text)}`}
+          denied=${denial(details, TASK_ACTIONS.REDRIVE)}
           onClick=${() => openDialog(dialog)}>Redrive<//>
       </li>`;
     }

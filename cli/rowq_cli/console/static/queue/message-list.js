@@ -188,7 +188,7 @@ function Row({ queue, message, isCurrent, canSelect, onOpen }) {
   // On a narrow screen an open message replaces the list, so there the focus alone opens nothing.
   const onFocus = () => matchMedia("(width >= 900px)").matches && onOpen(id);
   const checkbox = html`<label class="check"><input type="checkbox" aria-label=${`Select ${id}`}
-    data-key=${isCurrent ? "x" : undefined} checked=${isSelected} onChange=${toggle} /></label>`;
+    data-key="x" checked=${isSelected} onChange=${toggle} /></label>`;
   return html`<li class=${classes("row", isCurrent && "current")}>
     ${canSelect && checkbox}
     <button data-row id=${`row-${id}`} aria-current=${isCurrent} onFocus=${onFocus}

@@ -3,6 +3,7 @@
 import { call } from "../lib/api.js";
 import { remembered } from "../lib/cell.js";
 import { messageIdIn } from "../lib/router.js";
+import { visibleText } from "../lib/text.js";
 
 export const PAGE_SIZE = 50;
 // One call reads at most 2,000 messages, and may find nothing in them.
@@ -58,7 +59,7 @@ export function described(/** @type {Search} */ { search, cause }) {
   else if (text) parts.push(`matching “${text}”`);
   if (cause) parts.push(`with the cause “${cause}”`);
   if (cause === "") parts.push("with no recorded failure");
-  return parts.join(" and ");
+  return visibleText(parts.join(" and "));
 }
 
 export function whereItLooked(/** @type {string} */ search) {

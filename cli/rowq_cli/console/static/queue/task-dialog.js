@@ -20,6 +20,9 @@ export const TASK_ACTIONS = {
   REPLAY: "StartReplayTask",
 };
 const ALL_GO_THERE = "All of them go here, whichever queue each one failed in.";
+const REPLAYS_UNFINISHED =
+  "Dead letters, and messages that are still in the queue, are copied too if they match. " +
+  'For processed messages alone, search for {"attributes": {"Outcome": ["DELETED"]}}.';
 const HOMES = { REDRIVE: "The queue where each one failed", REPLAY: "This queue" };
 
 /** A queue runs one task at a time, so a dry run waits until the one before it has stopped. */
@@ -81,7 +84,9 @@ export function TaskDialog({ queue, kind, which, onStarted }) {
     const started = await call("StartTask", { ...request, rate: form.values.rate, dry_run: false });
     noteTask(started, { expected: task?.count });
     onStarted?.();
-    return null;
+    // The task has its own notice, so this is only for the record of the user's actions.
+    const messages = counted(task?.count ?? 0, "message");
+    return { text: `Started to ${verb.toLowerCase()} ${messages} of ${queue}.`, isDismissed: true };
   }
   function choose(/** @type {string} */ choice) {
     setElsewhere(choice === "other");
@@ -141,12 +146,12 @@ function Verdict({ kind, task, to, which }) {
     CANCEL: "will be deleted, and never delivered",
     REPLAY: `will be sent again${to ? ` to ${to}` : ""}, as copies`,
   }[kind];
-  const stays = kind === "REPLAY" ? "" : "Messages in flight stay.";
+  const scope = kind === "REPLAY" ? REPLAYS_UNFINISHED : "Messages in flight stay.";
   const later =
     Array.isArray(which) || kind === "REPLAY"
       ? ""
       : " Any that arrive before you confirm are included.";
   return html`<p class="verdict">
-    <span>${messages} ${fate}. ${task.failure}<br /><small>${stays}${later}</small></span>
+    <span>${messages} ${fate}. ${task.failure}<br /><small>${scope}${later}</small></span>
   </p>`;
 }

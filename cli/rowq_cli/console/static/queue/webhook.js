@@ -1,21 +1,20 @@
 // A queue's webhook, and how its deliveries are going.
 
-import { Badge, Blank, Button, Facts, Time } from "../components/controls.js";
+import { Badge, Blank, Button, Command, Facts, Time } from "../components/controls.js";
 import { Confirm, openDialog } from "../components/dialog.js";
 import { call } from "../lib/api.js";
 import { counted, duration } from "../lib/format.js";
 import { html } from "../lib/html.js";
-import { denial, service } from "../lib/service.js";
+import { denial } from "../lib/service.js";
 import { visible } from "../lib/text.js";
 
 export function WebhookTab(/** @type {QueueProps} */ { queue: { name: queue, webhook }, details }) {
-  const endpoint = service.use()?.endpoint;
   if (!webhook) {
     return html`<div class="card"><${Blank} title="This queue has no webhook">
       <p>
         A webhook posts each message to a URL. Setting one prints a signing secret, which the
         console never handles, so use the command line:</p>
-      <p><code>rowq webhook put ${queue} URL --endpoint-url ${endpoint}</code></p><//></div>`;
+      <${Command} words=${`webhook put ${queue} URL`} /><//></div>`;
   }
   const { origin, failures, succeeded_ms, failed_ms, paused_until_ms, error } = webhook;
   const work = () =>
