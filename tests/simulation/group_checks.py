@@ -82,8 +82,9 @@ def group_may_be_held_back(queue, life, receive):
         # A bucket is full again this long after its last use.
         since = receive.start - burst / per_ms - queue.timing.skew - 1
         recent = [each for each in takers if since <= each.end and each.start <= receive.end]
-        if sum(each.asked["limit"] * (1 + each.faults) for each in [*recent, receive]) > burst:
-            return bool(recent or receive.faults)
+        asked = sum(each.asked["limit"] * (1 + each.faults) for each in [*recent, receive])
+        if asked > burst and (recent or receive.faults):
+            return True
     return bool(caps) and places_maybe_taken(queue, lives, receive, others) >= min(map(int, caps))
 
 

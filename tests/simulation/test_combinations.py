@@ -5,7 +5,10 @@ from contextlib import ExitStack
 import pytest
 
 from tests.simulation.catalog import SIMULATIONS
+from tests.simulation.checker import breaches
+from tests.simulation.combinations import SCENARIOS
 from tests.simulation.mutants import awaiting, patches
+from tests.simulation.runs import simulate
 
 SEEDS_PER_MUTANT = 20
 NO_GROUP_TOKENS = ("model.group_limits.GroupLimits.take", lambda _, bucket, *__: bucket)
@@ -37,6 +40,12 @@ def test_the_promises_hold(name, seed):
     operations, found = SIMULATIONS[name].check(seed)
     assert not found, found[0]
     assert operations > 20
+
+
+def test_a_group_with_tokens_may_still_be_held_back_by_its_cap():
+    """In this run a receive is rightly empty, days after any other has taken a token."""
+    [scenario] = [each for each in SCENARIOS if each.name == "schedules under limits"]
+    assert not breaches(simulate(11_000_320, scenario))
 
 
 @pytest.mark.parametrize("name", MUTANTS)
