@@ -109,6 +109,16 @@ def test_a_risky_setting_is_saved_only_when_confirmed(
     assert settings(page) != before
 
 
+def test_removing_the_last_group_limit_asks_first_because_it_resumes_paused_groups(page, jobs):
+    jobs.configure(GroupMaxInFlight=2)
+    jobs.send("x", group_id="acme")
+    jobs.set_group_limits("acme", paused=True)
+    assert configure(page, group_max_in_flight="", group_rate_limit="5/s") == []
+    (said,) = configure(page, group_rate_limit="")
+    assert "any paused group will deliver again" in said
+    assert jobs.receive(wait=0) == []
+
+
 def attribute(name, kind, value):
     return {"body": "x", "attributes": [{"name": name, "type": kind, "value": value}]}
 

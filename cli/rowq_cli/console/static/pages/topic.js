@@ -35,8 +35,8 @@ export function TopicPage(/** @type {{name: string}} */ { name: topic }) {
   }
   const confirmDelete = html`<${Confirm} title=${`Delete the topic ${topic}?`} verb="Delete topic"
       name=${topic} doing=${`Deleting the topic ${topic}`} work=${deleteTopic}>
-    <p>This ends ${count === undefined ? "its subscriptions" : counted(count, "subscription")}.
-      The queues and their messages stay.</p><//>`;
+    <p>This ends ${count === undefined ? "its subscriptions" : counted(count, "subscription")},
+      ${" "}and deletes any cron jobs of the topic. The queues and their messages stay.</p><//>`;
   const opener = (label, denied, content, kind = "plain") =>
     html`<${Button} kind=${kind} denied=${denied || undefined} onClick=${() => openDialog(content)}>
       ${label}

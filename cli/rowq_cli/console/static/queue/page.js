@@ -175,7 +175,7 @@ function DeleteDialog(/** @type {QueueProps} */ { queue: { name }, details: { so
   const orphans = ` ${counted(sources.length, "queue")} will be left with no dead-letter queue.`;
   return html`<${Destroy} name=${name} title=${`Delete the queue ${name}?`} verb="Delete queue"
       doing=${`Deleting ${name}`} work=${work}>
-    <p>Its archive, cron jobs and webhook go with it.
+    <p>Any archived messages, cron jobs and webhook are deleted too.
       ${sources.length > 0 && orphans}</p>
   <//>`;
 }

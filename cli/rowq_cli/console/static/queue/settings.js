@@ -1,4 +1,4 @@
-// A queue's settings and limits. A change that could delete messages is confirmed first.
+// A queue's settings and limits. A change that could do harm is confirmed first.
 
 import { Button, CopyButton, Facts, Time } from "../components/controls.js";
 import { Confirm, openDialog } from "../components/dialog.js";
