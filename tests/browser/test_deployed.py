@@ -30,5 +30,9 @@ def test_from_the_first_page_to_a_deployed_redrive(deployment, page):  # noqa: F
         button(page, "Redrive ValueError: too much").click()
         confirm(page, "Redrive 2 messages")
         expect(tray(page)).to_contain_text("Redrove 2 messages from jobs-dead.")
+        tab(page, "Webhook")
+        expect(page.get_by_role("code")).to_have_text(
+            f"rowq webhook put jobs-dead URL --stack {deployment.name}"
+        )
         page.close()
     assert (bodies(jobs), bodies(dead)) == ([REFUND] * 2, [MAIL])
