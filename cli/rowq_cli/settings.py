@@ -134,6 +134,22 @@ def archive_loss_question(
     )
 
 
+def group_limit_warning(
+    name: str, current: Mapping[str, str], changes: Mapping[str, str]
+) -> str | None:
+    """What follows if these changes remove a standard queue's last limit for each group."""
+    had, has = (
+        any(attributes.get(each) for each in ("GroupRateLimit", "GroupMaxInFlight"))
+        for attributes in (current, {**current, **changes})
+    )
+    if has or not had or name.endswith(".fifo"):
+        return None
+    return (
+        "Without a limit for each group, any paused group will deliver again, and the queue "
+        "must be empty before it can have such a limit again."
+    )
+
+
 def shortened_to(name: str, current: Mapping[str, str], changes: Mapping[str, str]) -> str | None:
     """Return the new duration if it is shorter than the current one. Unset means unlimited."""
     old, new = current.get(name), changes.get(name)

@@ -24,3 +24,13 @@ def test_the_library_ranks_the_groups_of_all_pages(client, monkeypatch):
     for group in "abbcdeee":
         exports.send("export", group_id=group)
     assert [(each.id, each.available) for each in exports.groups(2)] == [("e", 3), ("b", 2)]
+
+
+def test_removing_the_last_group_limit_of_a_queue_with_messages_is_confirmed(run, client):
+    run("create exports --group-max-in-flight 1 --group-rate-limit 100/m")
+    client.queue("exports").send("job", group_id="acme")
+    run("configure exports --set GroupRateLimit=")
+    last = "configure exports --set GroupMaxInFlight="
+    assert "any paused group will deliver again" in run.error(last, status=2)
+    assert client.queue("exports").attributes()["GroupMaxInFlight"] == "1"
+    run(f"{last} --yes")

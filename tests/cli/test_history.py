@@ -115,3 +115,8 @@ def test_erasing_from_the_archive_of_an_empty_queue_is_confirmed(run, client, le
     assert "Erase the archive" in run.error(f"configure jobs --archive {less}", status=2)
     assert jobs.get(gone, include_archived=True).state is rowq.State.ARCHIVED
     run(f"configure jobs --archive {less} --yes")
+
+
+def test_deleting_a_queue_says_that_its_archive_goes_too(run):
+    run("create jobs --archive 30d")
+    assert "The archive of jobs will be erased too" in run.error("delete jobs", status=2)

@@ -64,7 +64,13 @@ def configure(
 ) -> None:
     """Change a queue's settings. The value `off` turns one off."""
     from rowq_cli.dead_letter_queue import attributes_to_set
-    from rowq_cli.settings import QueueSettings, archive_loss_question, check, data_loss_questions
+    from rowq_cli.settings import (
+        QueueSettings,
+        archive_loss_question,
+        check,
+        data_loss_questions,
+        group_limit_warning,
+    )
 
     queue, wanted = client.queue(name), QueueSettings.from_options(options)
     if not (any(wanted) or untag):
@@ -80,6 +86,8 @@ def configure(
             confirm(question, yes)
     if about_archive := archive_loss_question(name, current, wanted.attributes):
         confirm(about_archive, yes)
+    if (warning := group_limit_warning(name, current, wanted.attributes)) and any(queue.counts()):
+        confirm(f"{warning} Remove the limit?", yes)
     if attributes := attributes_to_set(client, wanted):
         queue.configure(**attributes)
     if untag:

@@ -42,6 +42,8 @@ def delete(queue: "rowq.Queue", yes: bool, as_json: bool) -> None:
     held = sum(queue.counts())
     if sources := ", ".join(source.name for source in queue.sources()):
         note(f"{queue.name} is the dead-letter queue of {sources}.")
+    if int(queue.attributes().get("ArchiveSeconds") or 0):
+        note(f"The archive of {queue.name} will be erased too.")
     confirm(f"Delete {queue.name} and its {pluralise(held)} for good?", yes)
     queue.delete()
     report(f"Deleted {queue.name}.", as_json, name=queue.name, messages=held)

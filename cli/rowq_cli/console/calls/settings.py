@@ -27,6 +27,7 @@ from rowq_cli.settings import (
     archive_loss_question,
     as_written,
     check,
+    group_limit_warning,
     shortened_to,
 )
 from rowq_cli.terminal import pluralise
@@ -170,19 +171,10 @@ def _consequences(
         )
     if question := archive_loss_question(queue.name, current, changes):
         yield question
-    if _has_group_limit(current) and not (
-        queue.is_fifo or _has_group_limit({**current, **changes})
-    ):
-        yield (
-            "Without a limit for each group, any paused group will deliver again, and the queue "
-            "must be empty before it can have such a limit again. You can raise the limit instead."
-        )
+    if warning := group_limit_warning(queue.name, current, changes):
+        yield f"{warning} You can raise the limit instead."
     if wanted.target and not _exists(queue.client.queue(wanted.target)):
         yield f"The dead-letter queue {wanted.target} does not exist, and will be created."
-
-
-def _has_group_limit(attributes: Mapping[str, str]) -> bool:
-    return any(attributes.get(name) for name in ("GroupRateLimit", "GroupMaxInFlight"))
 
 
 def _older_than(queue: rowq.Queue, age: timedelta) -> str:
