@@ -95,11 +95,11 @@ class Batch:
             received = sum(await gather_all([self._receive(limit) for limit in limits]))
             self.backlog = received == wanted
             receives = min(2 * receives, CALLS_AT_ONCE) if self.backlog else 1
-            if received < wanted:
+            if not received or (not self.backlog and self._has_caught_up()):
                 await clock.sleep(max(0, min(POLL_MS, closes_ms - clock.now_ms())))
         # Messages that arrived during such a pause are no backlog. Batches that filled together
         # would only race for them.
-        if settings.window_s and clock.now_ms() - self._newest_sent_ms < 2 * POLL_MS:
+        if settings.window_s and self._has_caught_up():
             self.backlog = False
 
     def take_event(self) -> bytes:
@@ -160,6 +160,10 @@ class Batch:
             *(message.message_id, request_id or "unknown", failure.outcome, failure.summary),
             extra={"queue": self._queue, "message_id": message.message_id, "request": request_id},
         )
+
+    def _has_caught_up(self) -> bool:
+        """Whether the batch is waiting for senders. Older messages were held back by a limit."""
+        return self._clock.now_ms() - self._newest_sent_ms < 2 * POLL_MS
 
     async def _is_at_cap(self) -> bool:
         """A batch holds its places while it fills, so at a cap it would be waiting for itself."""
