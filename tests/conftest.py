@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import signal
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -21,6 +22,8 @@ STORES = ["sqlite", "dynamodb"]
 def pytest_configure():
     # A worker holds millions of objects, and by default would scan them all every few tests.
     gc.set_threshold(50_000)
+    # A shell's background job ignores SIGINT, and so would every process that a test starts.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -91,7 +91,7 @@ def test_grants_add_up_and_keys_and_grants_are_listed_across_pages(server, monke
         for arn in arns:
             access.grant(arn, send="jobs")
         both = access.grant(arns[0], send="mail", consume=["a*", "b"])
-        assert both.rights == (("jobs", "mail"), ("a*", "b"), ())
+        assert both.rights == (("jobs", "mail"), ("a*", "b"), (), (), (), ())
         assert [grant.arn for grant in access.list_grants()] == arns
         assert access.revoke(arns[0], consume="b").rights.consume == ("a*",)
         access.revoke(arns[0])

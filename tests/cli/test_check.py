@@ -321,16 +321,8 @@ def test_an_unknown_check_is_refused_with_the_names_that_there_are(run):
     assert "long-poll" in run.error("check nonsense", status=2)
 
 
-@pytest.fixture
-def in_the_foreground():
-    """A shell's background jobs ignore SIGINT, and the tests may be one."""
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    signal.signal(signal.SIGINT, before)
-
-
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupted_run_removes_its_queues(run, client, suffer, in_the_foreground, number):
+def test_an_interrupted_run_removes_its_queues(run, client, suffer, number):
     async def interrupting(request, serve):
         response = await serve(request)
         if action_of(request) == "CreateQueue" and b"-pause" in request.body:
