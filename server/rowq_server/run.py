@@ -12,7 +12,6 @@ from random import Random
 from typing import NamedTuple
 
 import click
-import msgspec
 import uvloop
 
 from rowq.access import (
@@ -117,7 +116,6 @@ async def _serve(
         payloads=backend.payloads,
         webhooks=webhooks,
         check_room=backend.check_room,
-        encode_json=msgspec.json.encode,
     )
     has_key, tls, folder = key is not None, options.tls is not None, backend.payload_folder
     ready = banner(

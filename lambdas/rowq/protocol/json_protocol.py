@@ -1,7 +1,6 @@
 """The JSON protocol, which current SDKs use."""
 
 import json
-from collections.abc import Callable
 from itertools import accumulate
 
 from rowq.access import Request
@@ -21,17 +20,10 @@ _CONTENT_TYPE = "application/x-amz-json-1.0"
 # Text outside ASCII is left unescaped, because escaping can triple its size.
 to_json = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
 
-EncodeJson = Callable[[Members], bytes]
-
-
-def to_json_bytes(members: Members) -> bytes:
-    return to_json(members).encode()
-
 
 class JsonProtocol:
-    def __init__(self, request: Request, encode: EncodeJson) -> None:
+    def __init__(self, request: Request) -> None:
         self._request = request
-        self._encode = encode
 
     def decode_request(self) -> tuple[Action, Members]:
         target = self._request.headers["x-amz-target"]
@@ -48,7 +40,7 @@ class JsonProtocol:
         return action, members
 
     def encode_result(self, operation: Operation, result: Members, request_id: str) -> Response:
-        return Response(200, {"content-type": _CONTENT_TYPE}, self._encode(result))
+        return Response(200, {"content-type": _CONTENT_TYPE}, to_json(result).encode())
 
     def encode_error(self, failure: Failure, request_id: str) -> Response:
         headers = {
@@ -56,7 +48,7 @@ class JsonProtocol:
             "x-amzn-query-error": f"{failure.query_code};{failure.fault}",
         }
         body = {"__type": f"com.amazonaws.sqs#{failure.json_type}", "message": failure.message}
-        return Response(failure.status, headers, self._encode(body))
+        return Response(failure.status, headers, to_json(body).encode())
 
 
 def _check_complexity(body: bytes) -> None:

@@ -13,7 +13,7 @@ from rowq.protocol.addresses import QUEUE_NAME, Addresses
 from rowq.protocol.authorization import authorize, is_on_topic, requested_queue
 from rowq.protocol.errors import Failure
 from rowq.protocol.inputs import read_input
-from rowq.protocol.json_protocol import EncodeJson, JsonProtocol, to_json_bytes
+from rowq.protocol.json_protocol import JsonProtocol
 from rowq.protocol.model import Members, Operation
 from rowq.protocol.outputs import write_output
 from rowq.protocol.query_protocol import QueryProtocol
@@ -47,8 +47,7 @@ class Service:
     Without `check_kms_key`, a queue may name any KMS key. Without `payloads`, large payloads are
     not supported, and likewise for `webhooks`. `check_room` raises `DiskFull` to reject sends while
     the disk still has enough space for consumers to drain the queues. ARNs in responses name the
-    region that the caller signed for, or always `region` if `fixed_region` is set. A server that
-    may use compiled libraries can pass a faster `encode_json`.
+    region that the caller signed for, or always `region` if `fixed_region` is set.
     """
 
     def __init__(
@@ -65,7 +64,6 @@ class Service:
         payloads: Payloads | None = None,
         webhooks: Webhooks | None = None,
         check_room: Callable[[], None] | None = None,
-        encode_json: EncodeJson = to_json_bytes,
     ) -> None:
         self._engine = engine
         self._authenticator = authenticator
@@ -78,13 +76,12 @@ class Service:
             Call, engine, registry or Registry(engine), check_kms_key, run_move, payloads, webhooks
         )
         self._check_room = check_room
-        self._encode_json = encode_json
 
     async def handle(self, request: Request, on_disconnect: OnDisconnect | None = None) -> Response:
         """Never raises. A server that can detect a disconnection passes `on_disconnect`."""
         if len(request.body) > MAX_REQUEST_BYTES:
             return error_response(request, TOO_LARGE)
-        protocol = _protocol_of(request, self._encode_json)
+        protocol = _protocol_of(request)
         request_id = str(uuid4())
         name, queue = None, ""
         try:
@@ -141,7 +138,7 @@ class Service:
 
 def error_response(request: Request, failure: Failure, request_id: str = "") -> Response:
     """Encode an error in the request's protocol. This does not read the body."""
-    return _encode_error(_protocol_of(request, to_json_bytes), failure, request_id or str(uuid4()))
+    return _encode_error(_protocol_of(request), failure, request_id or str(uuid4()))
 
 
 def _encode_error(
@@ -153,10 +150,8 @@ def _encode_error(
     return response
 
 
-def _protocol_of(request: Request, encode_json: EncodeJson) -> JsonProtocol | QueryProtocol:
-    if "x-amz-target" in request.headers:
-        return JsonProtocol(request, encode_json)
-    return QueryProtocol(request)
+def _protocol_of(request: Request) -> JsonProtocol | QueryProtocol:
+    return JsonProtocol(request) if "x-amz-target" in request.headers else QueryProtocol(request)
 
 
 def _log_error(error: Exception, failure: Failure, action: str | None, request_id: str) -> None:
