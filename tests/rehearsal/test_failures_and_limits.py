@@ -1,6 +1,7 @@
 """A deployed push consumer that fails and is fixed, and one that keeps to its queue's limits."""
 
 import json
+import time
 import uuid
 from datetime import timedelta
 from itertools import combinations, pairwise
@@ -40,6 +41,7 @@ PADDING = " " + "x" * 100_000
 class Shop:
     def __init__(self, application, client):
         self.client = client
+        self.opened_ms = int(time.time() * 1000)
         self._application, self._name = application, application.name
         self.deploy(is_fixed=False)
         self.jobs, self.dead, self.mails, self.exports = (
@@ -87,8 +89,9 @@ class Shop:
         return sorted(record["body"] for record in self.done(kind))
 
 
-def log_of(group):
-    pages = boto3.client("logs").get_paginator("filter_log_events").paginate(logGroupName=group)
+def log_of(group, since_ms=0):
+    paginator = boto3.client("logs").get_paginator("filter_log_events")
+    pages = paginator.paginate(logGroupName=group, startTime=since_ms)
     return "\n".join(pages.search("events[].message"))
 
 
@@ -176,5 +179,7 @@ def test_the_state_machine_moves_and_cancels_a_flood(shop, queue_name):
 def test_the_services_functions_had_every_right_that_these_needed(shop, deployment):
     deployment.tick()
     for construct in ("ApiHandler", "PumpingPump", "PumpingDoorbell", "RedriveHandler", "Tick"):
-        log = log_of(deployment.resource("AWS::Logs::LogGroup", construct))
+        # Earlier tests share the deployment, and take rights away from it on purpose.
+        log = log_of(deployment.resource("AWS::Logs::LogGroup", construct), shop.opened_ms)
+        assert "START RequestId" in log
         assert "not authorized" not in log
