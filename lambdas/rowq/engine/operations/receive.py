@@ -4,7 +4,7 @@
 `_receive_from_lane` does the work in each.
 """
 
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -130,10 +130,8 @@ class Receiver:
     ) -> PollResult:
         """The result is empty only if every lane has been read, or a limit holds it back."""
         budget, deliveries, next_due_ms = ResponseBudget(limit), list[Delivery](), request.until_ms
-        lanes, starvation_s = (
-            await self._lanes_in_order(queue.record, request.until_ms),
-            queue.record.starvation_s,
-        )
+        lanes = await self._lanes_in_order(queue.record, request.until_ms)
+        starvation_s = queue.record.starvation_s
         try:
             # To see which priority level is starving, all lanes must be read first.
             for chunk in [lanes] if starvation_s else doubling_chunks(lanes):
@@ -143,9 +141,11 @@ class Receiver:
                 if starvation_s:
                     scans = _starving_first(scans, queue.clock.now_ms() - starvation_s * 1000)
                 for scan in scans:
-                    due_ms = await self._add_from_lane(
-                        queue, admission, request, budget, scan, deliveries
-                    )
+                    async for result in self._results_from_lane(
+                        queue, admission, request, budget, scan, is_first=not deliveries
+                    ):
+                        deliveries += _attach_bodies(queue, result.leased)
+                    due_ms = result.next_due_ms
                     is_filling = budget.messages and len(lanes) <= FILLING_LANES
                     if due_ms is None or (deliveries and not is_filling):
                         return PollResult(deliveries, next_due_ms)
@@ -158,28 +158,32 @@ class Receiver:
             self._context.errors.report(queue.name, "fill a receive's batch", failure)
         return PollResult(deliveries, next_due_ms)
 
-    async def _add_from_lane(
+    async def _results_from_lane(
         self,
         queue: QueueType,
         admission: Admission,
         request: ReceiveRequest,
         budget: ResponseBudget,
         scan: Scan,
-        deliveries: list[Delivery],
-    ) -> int | None:
-        """Add a lane's messages to `deliveries`. Returns the lane's `LaneResult.next_due_ms`."""
+        *,
+        is_first: bool,
+    ) -> AsyncIterator[LaneResult]:
+        """Receive from a lane once, and again while a rate limit's tokens are left over.
+
+        Each result is yielded at once, so that a later failure cannot keep it from the caller.
+        """
         taken: set[str] = set()
         while True:
-            leased, due_ms = await self._receive_from_lane(
-                queue, admission, request, budget, scan, is_first=not deliveries
+            result = await self._receive_from_lane(
+                queue, admission, request, budget, scan, is_first=is_first and not taken
             )
-            deliveries += _attach_bodies(queue, leased)
-            for _, packed in (message for row in leased for message in row.messages):
+            for _, packed in (message for row in result.leased for message in row.messages):
                 budget.take(len(packed))
-            if not (admission.has_tokens and leased and due_ms is None):
-                return due_ms
+            yield result
+            if not (admission.has_tokens and result.leased and result.next_due_ms is None):
+                return
             # Tokens that were taken for rows that others won would be lost to the queue's rate.
-            taken.update(each.row.identity for each in leased)
+            taken.update(each.row.identity for each in result.leased)
             scan = await self._find_due(queue, request, budget, scan.lane)
             scan.ready = [each for each in scan.ready if each[0].identity not in taken]
 
