@@ -1,10 +1,10 @@
-"""Work that no request waits for: pumps, on the simulated platform, move tasks and chores."""
+"""Work that no request waits for: simulated pumps, move tasks and periodic jobs."""
 
 import asyncio
 import json
 import os
 from collections.abc import Callable
-from contextlib import redirect_stdout
+from contextlib import redirect_stderr, redirect_stdout
 from functools import partial
 from io import StringIO
 from typing import Any
@@ -62,6 +62,16 @@ def _fail_half(call: lambdas.Call) -> Any:
     return {"batchItemFailures": [{"itemIdentifier": record["messageId"]} for record in failed]}
 
 
+def _feed_with_failures(s: Site) -> Act:
+    feed = _feed(_many(s), **_ONE_BATCH, **_FAILING)
+
+    def act() -> None:
+        with redirect_stderr(StringIO()):  # The pump logs a line for each failure.
+            feed()
+
+    return act
+
+
 def _idle_tick(s: Site) -> Act:
     async def tick() -> None:
         platform = lambdas.Platform()
@@ -82,7 +92,7 @@ PUMP = Interface(
         Case("feed, large bodies", LINEAR, lambda s: _feed([s.body] * 10)),
         Case("feed, one group", LINEAR, lambda s: _feed(_many(s), "jobs.fifo", group_id="group")),
         Case("filter", LINEAR, lambda s: _feed(_many(s), filters=(NO_MATCH,))),
-        Case("fail, half of a batch", LINEAR, lambda s: _feed(_many(s), **_ONE_BATCH, **_FAILING)),
+        Case("fail, half of a batch", LINEAR, _feed_with_failures),
         Case("post", LINEAR, lambda s: _post(_many(s))),
         Case("post, large bodies", LINEAR, lambda s: _post([s.body] * 10)),
         Case("post, one group", LINEAR, lambda s: _post(_many(s), "jobs.fifo", group_id="group")),
@@ -154,7 +164,7 @@ def _gauges(s: Site) -> Act:
 
 
 JOBS = Interface(
-    "chores",
+    "background jobs",
     [
         Case("count, a batch of the stream", LINEAR, _count_changes),
         Case("cron, many jobs due at once", LINEAR, _cron_jobs),

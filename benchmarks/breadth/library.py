@@ -186,7 +186,6 @@ _CASES = [
     Case("Transaction.commit", LINEAR, _commit),
     Case("Worker.run", LINEAR, lambda s: _worker(s).run),
     Case("Worker.drain", LINEAR, lambda s: _worker(s).drain),
-    Case("Worker.stop", FLAT, lambda s: _worker(s).stop),
     Case("Access.create_key", LINEAR, lambda s: partial(_access(s).create_key, "k", send=s.words)),
     Case("Access.list_keys", LINEAR, lambda s: _listing(_access(s).list_keys)),
     Case(

@@ -90,7 +90,8 @@ def _payload(s: Site) -> Members:
 
 def _filtering(s: Site) -> Members:
     queue = s.new_queue()
-    queue.send(json.dumps({"lines": [{"kind": "a" * 20}] * (s.size.body_bytes // 40)}))
+    # With many more lines, the filter would exceed the limit on its work, and be refused.
+    queue.send(json.dumps({"lines": [{"kind": "a" * 180}] * (s.size.body_bytes // 200 or 1)}))
     pattern = {"body": {"lines": {"kind": [{"wildcard": "*a*a*b"}, {"suffix": "b"}]}}}
     return _on(queue, Filter=json.dumps(pattern))
 
@@ -217,10 +218,16 @@ def _invoke(site: Site, action: str, members: Members) -> Callable[[], None]:
 
 @cache
 def _handler(site: Site) -> Any:
-    """The real handler, over the site's engine and payloads. Its other calls get one answer."""
-    session = boto3.Session()
-    answer = AWSResponse("", 200, {}, None), {"SecretString": json.dumps(events.KEY)}
-    session.events.register("before-call", lambda **_: answer)
+    """The real handler, over the site's engine and payloads. Its calls to AWS are stubbed."""
+    session, success = boto3.Session(), AWSResponse("", 200, {}, None)
+
+    def get_role(params: dict[str, Any], **_: Any) -> tuple[AWSResponse, Members]:
+        arn = f"arn:aws:iam::{site.account}:role/{params['body']['RoleName']}"
+        return success, {"Role": {"Arn": arn, "RoleId": "AROA" + "A" * 17}}
+
+    secret = success, {"SecretString": json.dumps(events.KEY)}
+    session.events.register("before-call", lambda **_: secret)
+    session.events.register("before-call.iam.GetRole", get_role)
     loop = SimpleNamespace(run_until_complete=site.wait)
     environment = events.API_ENVIRONMENT | {"ROWQ_BUCKET": "none", "ROWQ_ACCOUNT": site.account}
     with mock.patch("rowq.handlers.http.endpoints.S3Payloads", return_value=site.payloads):
