@@ -9,7 +9,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import partial
 
-from rowq.engine.base.clock import CLOCK_BOUND_MS, is_future
+from rowq.engine.base.clock import CLOCK_BOUND_MS, due_after, is_future
 from rowq.engine.base.concurrency import gather_all
 from rowq.engine.core.context import EngineContext
 from rowq.engine.core.transaction import Transaction
@@ -116,7 +116,9 @@ class Group:
         """Give back permits. If the pointer need not move, this competes with no other write."""
         stored, now_ms = self.stored, self._context.clock.now_ms()
         held = sorted(stored.permits.keys() & permits)
-        if self.head.ready_ms != stored.ready_ms or (held and stored.pointer_ms > now_ms):
+        if self.head.ready_ms != stored.ready_ms or (
+            held and stored.pointer_ms > self._in_time_ms()
+        ):
             self.save(transaction)
         elif held:
             is_due = guards.group_is_due(now_ms)
@@ -168,8 +170,13 @@ class Group:
         if not stored.pointer:
             return not head.is_empty
         # A message that is available at once must be so by the slowest clock too.
-        in_time_ms = now_ms if head.ready_ms >= stored.ready_ms else 0
+        in_time_ms = self._in_time_ms() if head.ready_ms >= stored.ready_ms else 0
         return stored.pointer_ms > max(head.due_ms(self.limits, now_ms), in_time_ms)
+
+    def _in_time_ms(self) -> int:
+        """A pointer that is due by then can stay. A freed permit must reach the slowest clock."""
+        now_ms = self._context.clock.now_ms()
+        return due_after(now_ms, 0) if self.stored.next_permit_ms(self.limits) else now_ms
 
     def _place_pointer(self) -> None:
         head, now_ms, pointer = self.head, self._context.clock.now_ms(), ""

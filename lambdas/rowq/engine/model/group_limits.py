@@ -5,6 +5,7 @@ from functools import lru_cache
 from hashlib import sha256
 from typing import NamedTuple
 
+from rowq.engine.base.clock import is_future
 from rowq.engine.model.queue import Queue
 from rowq.engine.model.rate_limit import Bucket, RateLimit
 
@@ -52,10 +53,14 @@ class GroupLimits(Override):
         """How many of the wanted deliveries the pause and the rate allow now."""
         if self.is_paused:
             return 0
-        return min(wanted, self.rate.tokens(bucket, now_ms)) if self.rate else wanted
+        if not self.rate:
+            return wanted
+        return min(wanted, self.rate.tokens(bucket, _bucket_time_ms(bucket, now_ms)))
 
     def take(self, bucket: Bucket, now_ms: int, tokens: int) -> Bucket:
-        return self.rate.take(bucket, now_ms, tokens) if self.rate and tokens else bucket
+        if not (self.rate and tokens):
+            return bucket
+        return self.rate.take(bucket, _bucket_time_ms(bucket, now_ms), tokens)
 
     def next_token_ms(self, bucket: Bucket, now_ms: int) -> int:
         """From when the pause and the rate allow a delivery. That may be in the past."""
@@ -63,7 +68,14 @@ class GroupLimits(Override):
             return NEVER_MS
         if not (self.rate and (full_at_us := self.rate.full_at_us(bucket, now_ms))):
             return 0
-        return -(((self.rate.burst - 1) * self.rate.interval_us - full_at_us) // 1000)
+        token_ms = -(((self.rate.burst - 1) * self.rate.interval_us - full_at_us) // 1000)
+        # A token that the last take left over is there already, whatever the reader's clock says.
+        return token_ms if token_ms > bucket.taken_ms else 0
+
+
+def _bucket_time_ms(bucket: Bucket, now_ms: int) -> int:
+    """A bucket's time never goes back, or a slower clock would miss tokens that it has."""
+    return now_ms if is_future(bucket.taken_ms, now_ms) else max(now_ms, bucket.taken_ms)
 
 
 def encode_bucket(bucket: Bucket) -> str:
