@@ -196,6 +196,11 @@ class QueueType(ABC):
         """Run a call that must not fail its caller. A failure is reported and returned."""
         return self._context.errors.attempt(self.name, activity, call)
 
+    async def was_purged_or_deleted(self) -> bool:
+        """Whether that has happened since the call read the queue's record."""
+        current = await self._context.queues.find(self.name, fresh=True)
+        return current is None or current.epoch != self.record.epoch
+
     def notify_long_polls(self) -> None:
         self._context.long_polls.notify(self.name)
 

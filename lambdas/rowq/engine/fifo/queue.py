@@ -141,6 +141,8 @@ class FifoQueue(QueueType):
             await self.group(pointer.group).read_pointer()
         ):
             return None  # The lease was so short that another receiver has taken the messages.
+        if isinstance(contents, BodyMissing) and await self.was_purged_or_deleted():
+            return None
         if isinstance(contents, BodyMissing) and self._context.drops_erased:
             for each in messages:
                 reading = self._context.bodies.fetch(each.content_row, [each.slot])

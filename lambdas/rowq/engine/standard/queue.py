@@ -117,6 +117,8 @@ class StandardQueue(QueueType):
             return None
         if isinstance(contents, BodyMissing) and not await timeline.find(after.key):
             return None  # The lease was so short that another receiver has deleted the message.
+        if isinstance(contents, BodyMissing) and await self.was_purged_or_deleted():
+            return None
         if isinstance(contents, BodyMissing) and self._context.drops_erased:
             await self.remove_expired(after)
             self._context.errors.report(self.name, DROPPING_ERASED, contents)
