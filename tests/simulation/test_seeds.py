@@ -99,6 +99,10 @@ def failed_checks(name, scenario, changes):
         (22090, "fifo wrong clocks"),
         (23186, "fifo counts"),
         (5866, "groups and wrong clocks"),
+        (700865, "fifo group rate"),
+        (701603, "local erasure of groups"),
+        (701687, "deletes under a group cap"),
+        (702290, "counts"),
     ],
 )
 def test_a_seed_that_once_found_a_fault_finds_none(seed, scenario):

@@ -108,11 +108,11 @@ async def count_messages(
             queue, everything.add, after=cutoff, budget=budget
         ):
             return everything.counts
+    in_flight = max(in_flight, estimate.leased)
     if not all_ahead:
         in_flight = max(in_flight, due.in_flight + estimate.parked)
         delayed = max(delayed, estimate.delayed)
     if not all_due:
-        in_flight = max(in_flight, estimate.leased)
         visible = max(visible, estimate.total - in_flight - estimate.delayed)
     if visible and not due.oldest_ms and due.expired:
         # Every row that was read has expired, so the next ones are about to.
