@@ -48,11 +48,25 @@ def test_a_rate_can_be_written_in_several_ways(run):
     assert {run.json(f"cost {rate}")["messages"] for rate in rates} == {2_000_000}
 
 
+def test_a_period_can_be_shortened(run):
+    rates = ["1/sec", "60/m", "60/min", "3600/h", "86400/d", "604800/week"]
+    assert {run.json(f"cost {rate}")["messages"] for rate in rates} == {2_628_000}
+
+
+def test_a_queues_metrics_are_billed_only_for_the_hours_with_traffic(run):
+    rates = ["0/s", "1/month", "12/day", "1/hour"]
+    bills = [run.json(f"cost {rate} --consumer push")["monitoring"] for rate in rates]
+    assert bills == [5.60, 5.60, 6.95, 8.30]
+
+
 @pytest.mark.parametrize(
     ("line", "words"),
     [
         ("10", "such as 10/s"),
         ("10/s --size big", "such as 200"),
+        ("10/s --size 3GiB", "to 1 MiB"),
+        ("10/s --consumer push --pollers 5", "Remove --pollers"),
+        ("10/s --consumer direct --function-url", "Remove --function-url"),
         ("10/s --size 0", "from 1 byte"),
         ("10/s --size 200KiB --batch 10", "a whole batch"),
     ],

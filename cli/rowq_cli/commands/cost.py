@@ -7,18 +7,37 @@ import click
 from click.types import FuncParamType
 
 from rowq_cli.parameters import json_option
-from rowq_cli.terminal import note, print_json, show_table
+from rowq_cli.terminal import note, pluralise, print_json, show_table
 
-_PERIODS_S = {"s": 1, "second": 1, "minute": 60, "hour": 3_600, "day": 86_400, "month": 2_628_000}
+_PERIODS_S = {
+    **dict.fromkeys(["s", "sec", "second"], 1),
+    **dict.fromkeys(["m", "min", "minute"], 60),
+    **dict.fromkeys(["h", "hour"], 3_600),
+    **dict.fromkeys(["d", "day"], 86_400),
+    "week": 604_800,
+    "month": 2_628_000,
+}
 _FACTORS = {"": 1, "k": 1e3, "m": 1e6}
-_BYTES = {"": 1, "b": 1, "kb": 1e3, "kib": 1024, "mb": 1e6, "mib": 1024**2}
+_BYTES = {
+    "": 1,
+    "b": 1,
+    "kb": 1e3,
+    "kib": 1024,
+    "mb": 1e6,
+    "mib": 1024**2,
+    "gb": 1e9,
+    "gib": 1024**3,
+}
 _NUMBER = r"([0-9][0-9,]{0,14}(?:\.[0-9]{1,9})?) ?"
 
 
 def _rate(text: str) -> float:
     found = re.fullmatch(rf"{_NUMBER}([km]?)/({'|'.join(_PERIODS_S)})", text.strip().lower())
     if not found:
-        raise ValueError(f"{text!r} is not a rate such as 10/s, 500/hour or 2M/month.")
+        raise ValueError(
+            f"{text!r} is not a rate such as 10/s, 500/hour or 2M/month. "
+            "The period can be a second, minute, hour, day, week or month."
+        )
     return float(found[1].replace(",", "")) * _FACTORS[found[2]] / _PERIODS_S[found[3]]
 
 
@@ -49,11 +68,18 @@ def _size(text: str) -> int:
 )
 @click.option(
     "--pollers",
-    type=click.IntRange(1),
+    type=click.IntRange(1, 100_000),
     default=1,
-    help="How many consumers poll. A push consumer does not.",
+    show_default=True,
+    help="How many consumers poll the queue. Not for a push consumer.",
 )
-@click.option("--batch", type=click.IntRange(1, 10), default=1, help="Messages in each request.")
+@click.option(
+    "--batch",
+    type=click.IntRange(1, 10),
+    default=1,
+    show_default=True,
+    help="Messages in each request. Every batch is assumed to be full.",
+)
 @click.option("--fifo", is_flag=True, help="The queue is a FIFO queue.")
 @click.option("--transactions", is_flag=True, help="Messages are sent in direct transactions.")
 @click.option("--function-url", is_flag=True, help="Callers use the function URL.")
@@ -71,6 +97,10 @@ def cost(as_json: bool, **options: Any) -> None:
     workload = estimate.Workload(**options)
     if not 1 <= workload.size_bytes * workload.batch <= MAX_MESSAGE_BYTES:
         raise click.UsageError("A message, or a whole batch, holds from 1 byte to 1 MiB.")
+    if workload.consumer == "push" and workload.pollers > 1:
+        raise click.UsageError("A push consumer does not poll. Remove --pollers.")
+    if workload.consumer == "direct" and workload.function_url:
+        raise click.UsageError("A direct client calls no endpoint. Remove --function-url.")
     parts = estimate.month(workload)
     totals = {"rowq": sum(parts.values()), "SQS": estimate.sqs_month(workload)}
     messages = round(workload.per_second * prices.MONTH_S)
@@ -80,5 +110,6 @@ def cost(as_json: bool, **options: Any) -> None:
         return
     rows = [[name, f"${dollars:,.2f}"] for name, dollars in parts.items()]
     rows += [[f"{name}, in all", f"${dollars:,.2f}"] for name, dollars in totals.items()]
-    show_table([f"{messages:,} messages a month", ">"], rows)
+    show_table([f"{pluralise(messages)} a month", ">"], rows)
     note("Computed from list prices in us-east-1, without your own functions and machines.")
+    note("It assumes that the deployment's throttle and your account's quotas allow this rate.")

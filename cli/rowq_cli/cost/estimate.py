@@ -61,8 +61,11 @@ def month(workload: Workload) -> dict[str, float]:
     ticks = Use(Bill(read_units=TICK_READ_UNITS))
     ticks.invoke(1, prices.TICK_S)
     fixed, used = ticks.dollars(MINUTES_A_MONTH), traffic(workload).dollars(MONTH_S)
-    queue_metrics = QUEUE_METRICS if workload.per_second else int(bool(used["logs"]))
+    # A metric is billed for the hours in which it is published. Empty polls publish one.
+    busy_share = min(1, workload.batches_a_second * 3_600)
+    queue_metrics = max(QUEUE_METRICS * busy_share, workload.consumer in ("worker", "sqs-client"))
     monitoring = prices.monitoring(queue_metrics, free_tier=workload.free_tier)
+    monitoring += prices.ALARM_METRIC_PRICE * workload.function_url
     return {part: fixed[part] + used[part] for part in used} | {
         "monitoring": monitoring if workload.monitoring else 0,
         "secrets": prices.SECRETS,

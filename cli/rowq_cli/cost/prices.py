@@ -83,7 +83,7 @@ def request_s(batch: int) -> float:
     return REQUEST_S + (BATCH_REQUEST_S - REQUEST_S) * (batch - 1) / 9
 
 
-def monitoring(queue_metrics: int, *, free_tier: bool) -> float:
+def monitoring(queue_metrics: float, *, free_tier: bool) -> float:
     """A month of the alarms, the dashboard, the deployment's metrics and this many of a queue's."""
     free = FREE_METRICS if free_tier else 0
     return (
